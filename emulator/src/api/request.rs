@@ -1,0 +1,104 @@
+//! An authenticated request, its body and its query.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use url::form_urlencoded;
+use uuid::Uuid;
+
+use super::{ApiError, Incoming, Region, Result, check};
+use crate::iam::access::Caller;
+
+pub struct Request<'a> {
+    pub method: &'a str,
+    pub caller: Caller,
+    pub region: Region,
+    pub query: Query,
+    pub origin: Option<&'a str>,
+    body: &'a Value,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(incoming: &Incoming<'a>, caller: Caller, region: Region) -> Self {
+        Self {
+            method: incoming.method,
+            caller,
+            region,
+            query: Query::parse(incoming.query),
+            origin: incoming.origin,
+            body: incoming.body,
+        }
+    }
+
+    /// Decodes the body. Unknown keys are ignored, and a `null` counts as a key left out.
+    pub fn body<T: DeserializeOwned>(&self) -> Result<T> {
+        let mut body = match self.body {
+            Value::Null => json!({}),
+            Value::Object(_) => self.body.clone(),
+            _ => return Err(ApiError::format("body", "must be a JSON object")),
+        };
+        remove_nulls(&mut body);
+        // Serde's own message would quote the value.
+        serde_path_to_error::deserialize(body).map_err(|error| {
+            ApiError::format(&error.path().to_string(), "has the wrong type or format")
+        })
+    }
+}
+
+fn remove_nulls(value: &mut Value) {
+    match value {
+        Value::Object(keys) => {
+            keys.retain(|_, value| !value.is_null());
+            keys.values_mut().for_each(remove_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
+        _ => {}
+    }
+}
+
+/// A query string. A key with an empty value counts as left out.
+pub struct Query(Vec<(String, String)>);
+
+impl Query {
+    pub fn parse(query: &str) -> Self {
+        let pairs = form_urlencoded::parse(query.as_bytes()).into_owned();
+        Self(pairs.filter(|(_, value)| !value.is_empty()).collect())
+    }
+
+    pub fn all<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        let pairs = self.0.iter().filter(move |(name, _)| name == key);
+        pairs.map(|(_, value)| value.as_str())
+    }
+
+    pub fn text<'a>(&'a self, key: &'a str) -> Option<&'a str> {
+        self.all(key).last()
+    }
+
+    pub fn id(&self, key: &str) -> Result<Option<Uuid>> {
+        self.text(key).map(|id| check::id(key, id)).transpose()
+    }
+
+    pub fn required_id(&self, key: &str) -> Result<Uuid> {
+        check::id(key, self.text(key).unwrap_or_default())
+    }
+
+    pub fn number(&self, key: &str) -> Result<Option<u32>> {
+        let number = self.text(key).map(str::parse).transpose();
+        number.map_err(|_| ApiError::format(key, "must be a whole number"))
+    }
+
+    /// The values of an enum filter, without `unknown_*`, which stands for no filter.
+    pub fn filter(&self, key: &str, allowed: &[&'static str]) -> Result<Filter> {
+        let values = self.all(key).filter(|value| !value.starts_with("unknown_"));
+        let values = values.map(|value| check::one_of(key, value, allowed));
+        Ok(Filter(values.collect::<Result<_>>()?))
+    }
+}
+
+/// The enum values that a list is narrowed to. With none, everything passes.
+pub struct Filter(Vec<&'static str>);
+
+impl Filter {
+    pub fn admits(&self, value: &str) -> bool {
+        self.0.is_empty() || self.0.contains(&value)
+    }
+}

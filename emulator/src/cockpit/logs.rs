@@ -1,0 +1,98 @@
+//! What runs have written. It outlives the runs and their jobs.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::Serialize;
+use uuid::Uuid;
+
+use crate::clock::{DAY, after, before};
+use crate::jobs::definitions::Definition;
+
+pub const RETENTION_DAYS: u32 = 7;
+/// A longer line is split, in bytes.
+pub const LONGEST_LINE: usize = 16384;
+/// Older lines make way, so that a job that never stops writing does not exhaust the memory.
+const LINES_PER_RUN: usize = 20_000;
+
+/// The log of each run, in the order of their first lines.
+#[derive(Default)]
+pub struct Logs(IndexMap<Uuid, RunLog>);
+
+pub struct RunLog {
+    pub run_id: Uuid,
+    pub job: Arc<Definition>,
+    /// Oldest first, no two at the same time.
+    pub lines: VecDeque<Line>,
+}
+
+pub struct Line {
+    pub at: Timestamp,
+    pub stream: Stream,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+impl Logs {
+    pub fn append(
+        &mut self,
+        run_id: Uuid,
+        job: &Arc<Definition>,
+        stream: Stream,
+        mut text: &str,
+        at: Timestamp,
+    ) {
+        let log = self.0.entry(run_id).or_insert_with(|| RunLog {
+            run_id,
+            job: Arc::clone(job),
+            lines: VecDeque::new(),
+        });
+        loop {
+            let (piece, rest) = text.split_at(text.floor_char_boundary(LONGEST_LINE));
+            let earliest = log
+                .lines
+                .back()
+                .map(|last| after(last.at, Duration::from_nanos(1)));
+            log.lines.push_back(Line {
+                at: earliest.map_or(at, |earliest| earliest.max(at)),
+                stream,
+                text: piece.to_owned(),
+            });
+            if log.lines.len() > LINES_PER_RUN {
+                log.lines.pop_front();
+            }
+            if rest.is_empty() {
+                break;
+            }
+            text = rest;
+        }
+    }
+
+    pub fn text_of(&self, run_id: Uuid) -> Vec<String> {
+        let lines = self.0.get(&run_id).into_iter().flat_map(|log| &log.lines);
+        lines.map(|line| line.text.clone()).collect()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &RunLog> {
+        self.0.values()
+    }
+
+    /// Drops the oldest logs once all their lines are past the retention.
+    pub fn expire(&mut self, now: Timestamp) {
+        let oldest_kept = before(now, DAY * RETENTION_DAYS);
+        let is_over = |log: &&RunLog| log.lines.back().is_none_or(|last| last.at < oldest_kept);
+        let over = self.iter().take_while(is_over).count();
+        if over > 0 {
+            self.0.drain(..over);
+        }
+    }
+}

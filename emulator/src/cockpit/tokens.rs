@@ -1,0 +1,106 @@
+//! Tokens: the only credentials that Loki takes.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::PAGE_SIZES;
+use crate::api::check::{self, Pattern, pattern};
+use crate::api::{Answer, ApiError, Listing, Region, Request, Result, with};
+use crate::cloud::Cloud;
+use crate::iam::access::Right;
+
+pub const READ_LOGS: &str = "read_only_logs";
+const SCOPES: [&str; 9] = [
+    READ_LOGS,
+    "write_only_logs",
+    "full_access_logs_rules",
+    "read_only_metrics",
+    "write_only_metrics",
+    "full_access_metrics_rules",
+    "read_only_traces",
+    "write_only_traces",
+    "full_access_alert_manager",
+];
+
+static NAME: Pattern = pattern!("^[A-Za-z0-9_-]{3,50}$");
+
+#[derive(Serialize)]
+pub struct Token {
+    id: Uuid,
+    pub project_id: Uuid,
+    pub region: Region,
+    name: String,
+    pub scopes: Vec<&'static str>,
+    #[serde(skip)]
+    pub secret_key: String,
+    created_at: Timestamp,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    project_id: String,
+    name: String,
+    token_scopes: Vec<String>,
+}
+
+impl Token {
+    pub fn json(&self) -> Value {
+        with(
+            json!(self),
+            json!({ "secret_key": null, "updated_at": self.created_at }),
+        )
+    }
+}
+
+pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
+    let fields: Fields = request.body()?;
+    let project_id = check::id("project_id", &fields.project_id)?;
+    request.caller.require(Right::WriteCockpit, project_id)?;
+    check::matches("name", &fields.name, &NAME)?;
+    let scopes = fields.token_scopes.iter();
+    let scopes = scopes.map(|scope| check::one_of("token_scopes", scope, &SCOPES));
+    let token = Token {
+        id: Uuid::new_v4(),
+        project_id,
+        region: request.region,
+        name: fields.name,
+        scopes: scopes.collect::<Result<_>>()?,
+        secret_key: format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple()),
+        created_at: cloud.now,
+    };
+    let answer = Answer::ok(with(
+        token.json(),
+        json!({ "secret_key": token.secret_key }),
+    ));
+    cloud.tokens.insert(token.id, token);
+    Ok(answer)
+}
+
+pub fn list(cloud: &Cloud, request: &Request) -> Result {
+    let listing = Listing::of(&request.query, PAGE_SIZES, &["created_at", "name"])?;
+    let project_id = request.query.required_id("project_id")?;
+    request.caller.require(Right::ReadCockpit, project_id)?;
+    let wanted = |it: &&Token| (it.project_id, it.region) == (project_id, request.region);
+    let mut found: Vec<_> = cloud.tokens.values().filter(wanted).collect();
+    if listing.order_by == "name" {
+        found.sort_by_key(|it| &it.name);
+    }
+    Ok(listing.answer("tokens", found, |it| it.json()))
+}
+
+pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let id = check::id("token_id", id)?;
+    let token = cloud
+        .tokens
+        .get(&id)
+        .filter(|token| token.region == request.region);
+    let token = token.ok_or_else(|| ApiError::not_found("token", id))?;
+    request
+        .caller
+        .require(Right::WriteCockpit, token.project_id)?;
+    cloud.tokens.shift_remove(&id);
+    Ok(Answer::deleted())
+}

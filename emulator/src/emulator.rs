@@ -1,0 +1,254 @@
+//! The handle through which tests and the binary drive the emulator.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use std::{fmt, io, mem};
+
+use jiff::Timestamp;
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::api::{self, Answer, Incoming};
+use crate::cloud::Cloud;
+use crate::iam::Owner;
+use crate::pipeline::CallLog;
+use crate::traffic::RateLimiter;
+use crate::{Account, Attempt, Call, Fault, Latency, Options, Outcome, Server, Snapshot};
+
+/// A local Scaleway. Clones are cheap and share everything.
+///
+/// Hooks run with the store unlocked, so they may use [`call`](Self::call) and
+/// [`snapshot`](Self::snapshot) on a clone. A hook must not replace or trigger itself.
+/// Methods that take an id do nothing when there is no such object.
+#[derive(Clone)]
+pub struct Emulator {
+    pub(crate) shared: Arc<Shared>,
+}
+
+type Hook<F> = Mutex<Option<Box<F>>>;
+type Interceptor = dyn FnMut(&Call) -> Option<Fault> + Send;
+type Watcher = dyn FnMut(&Snapshot) + Send;
+type Scripter = dyn FnMut(&Value) -> Vec<Attempt> + Send;
+type Follower = dyn FnMut(&str, &str) + Send;
+
+pub(crate) struct Shared {
+    account: Account,
+    cloud: Mutex<Cloud>,
+    pub calls: Mutex<CallLog>,
+    pub latency: Mutex<Latency>,
+    pub limiter: Mutex<RateLimiter>,
+    pub interceptor: Hook<Interceptor>,
+    pub watcher: Hook<Watcher>,
+    scripter: Hook<Scripter>,
+    pub follower: Hook<Follower>,
+}
+
+/// Locks, even after a hook's failed assertion has poisoned the mutex.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Emulator {
+    /// An empty organization with one key. Needs no runtime and opens no socket.
+    pub fn new(options: Options) -> Self {
+        let owner = Owner::generate();
+        let shared = Shared {
+            account: owner.account(),
+            cloud: Mutex::new(Cloud::new(&options, owner)),
+            calls: Mutex::new(CallLog::new(options.record_calls)),
+            latency: Mutex::default(),
+            limiter: Mutex::default(),
+            interceptor: Mutex::default(),
+            watcher: Mutex::default(),
+            scripter: Mutex::default(),
+            follower: Mutex::default(),
+        };
+        Self {
+            shared: Arc::new(shared),
+        }
+    }
+
+    /// The first key, which may act in any project and organization, and its defaults.
+    pub fn account(&self) -> &Account {
+        &self.shared.account
+    }
+
+    /// What the emulator's clock reads.
+    pub fn now(&self) -> Timestamp {
+        self.cloud().now
+    }
+
+    /// Serves HTTP on a thread and runtime of its own, until the [`Server`] is dropped.
+    ///
+    /// # Errors
+    /// If the address is not a loopback one, or cannot be bound.
+    pub fn serve(&self, address: SocketAddr) -> io::Result<Server> {
+        Server::start(self.clone(), address)
+    }
+
+    /// Makes a request as the first key, as someone in the console would: it is not logged,
+    /// watched, faulted, delayed or rate limited. `Value::Null` is an empty body, both ways.
+    pub fn call(&self, method: &str, path_and_query: &str, body: Value) -> (u16, Value) {
+        self.call_as(&self.account().secret_key, method, path_and_query, body)
+    }
+
+    /// Like [`call`](Self::call), with another key. For Loki, give a Cockpit token's key.
+    pub fn call_as(
+        &self,
+        secret_key: &str,
+        method: &str,
+        path_and_query: &str,
+        body: Value,
+    ) -> (u16, Value) {
+        let (path, query) = path_and_query
+            .split_once('?')
+            .unwrap_or((path_and_query, ""));
+        let incoming = Incoming {
+            method,
+            path,
+            query,
+            body: &body,
+            api_key: Some(secret_key),
+            cockpit_token: Some(secret_key),
+            origin: None,
+        };
+        let (answer, _) = self.apply(&incoming, false);
+        (answer.status, answer.body)
+    }
+
+    /// The requests received so far, in order of arrival, with those still unanswered.
+    pub fn calls(&self) -> Vec<Call> {
+        lock(&self.shared.calls).all()
+    }
+
+    /// Forgets the requests received so far.
+    pub fn clear_calls(&self) {
+        lock(&self.shared.calls).clear();
+    }
+
+    /// Shows each request to `hook` as it arrives, to pick a fault. Replaces the previous hook.
+    pub fn intercept(&self, hook: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {
+        *lock(&self.shared.interceptor) = Some(Box::new(hook));
+    }
+
+    /// Shows `hook` the store after each write request that was applied, wholly or in part.
+    /// Replaces the previous hook.
+    pub fn watch(&self, hook: impl FnMut(&Snapshot) + Send + 'static) {
+        *lock(&self.shared.watcher) = Some(Box::new(hook));
+    }
+
+    /// A copy of every object.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot::of(&self.cloud())
+    }
+
+    /// Decides how each new run goes, from its JSON: one [`Attempt`] for each try, the last one
+    /// repeating for as long as the job's retry policy allows. With no script, or an empty one,
+    /// a run succeeds. Has no effect under [`Options::exec`].
+    pub fn script_runs(&self, script: impl FnMut(&Value) -> Vec<Attempt> + Send + 'static) {
+        *lock(&self.shared.scripter) = Some(Box::new(script));
+    }
+
+    /// Ends an unfinished run's current attempt now, starting it first if it is still waiting.
+    pub fn finish_run(&self, run_id: &str, outcome: Outcome) {
+        if let Ok(id) = run_id.parse() {
+            self.cloud().finish_attempt(id, outcome);
+        }
+    }
+
+    /// Removes a run, as when it leaves the 60-day history.
+    pub fn forget_run(&self, run_id: &str) {
+        if let Ok(id) = run_id.parse() {
+            self.cloud().runs.remove(id);
+        }
+    }
+
+    /// Gives a job `count` runs that succeeded, one a minute up to a minute ago.
+    /// They never leave the history by themselves.
+    pub fn seed_history(&self, definition_id: &str, count: usize) {
+        if let Ok(id) = definition_id.parse() {
+            self.cloud().seed_history(id, count);
+        }
+    }
+
+    /// The lines that a run has written, over all its attempts.
+    pub fn run_log(&self, run_id: &str) -> Vec<String> {
+        let lines = |id: Uuid| self.cloud().logs.text_of(id);
+        run_id.parse().map(lines).unwrap_or_default()
+    }
+
+    /// Under [`Options::exec`], gives `hook` the job's name and each line that a run writes.
+    pub fn follow_output(&self, hook: impl FnMut(&str, &str) + Send + 'static) {
+        *lock(&self.shared.follower) = Some(Box::new(hook));
+    }
+
+    /// Whether runs show their variables (the default), or always `{}`.
+    pub fn echo_run_environment(&self, echo: bool) {
+        self.cloud().settings.echo_run_environment = echo;
+    }
+
+    /// Sets how long answers take. A request is applied half-way through.
+    pub fn set_latency(&self, latency: Latency) {
+        *lock(&self.shared.latency) = latency;
+    }
+
+    /// Limits the Jobs requests of each key in a clock second. By default there is no limit.
+    pub fn set_rate_limit(&self, per_second: Option<u32>) {
+        lock(&self.shared.limiter).per_second = per_second;
+    }
+
+    /// Limits the secrets that are not scheduled for deletion. The default is 250.
+    pub fn set_secret_quota(&self, limit: usize) {
+        self.cloud().settings.secret_quota = limit;
+    }
+
+    /// Makes a key from IAM get 403 until it is this old. By default it works at once.
+    pub fn set_grant_delay(&self, delay: Duration) {
+        self.cloud().settings.grant_delay = delay;
+    }
+
+    /// Hides log lines from Loki until they are this old. By default they show at once.
+    pub fn set_log_delay(&self, delay: Duration) {
+        self.cloud().settings.log_delay = delay;
+    }
+
+    /// The store, brought up to the present.
+    pub(crate) fn cloud(&self) -> MutexGuard<'_, Cloud> {
+        let mut cloud = lock(&self.shared.cloud);
+        cloud.catch_up();
+        cloud
+    }
+
+    /// Applies a request. When `watched`, also gives the store as a write left it.
+    pub(crate) fn apply(&self, incoming: &Incoming, watched: bool) -> (Answer, Option<Snapshot>) {
+        let mut cloud = self.cloud();
+        let references = cloud.references.len();
+        let answer = api::route(&mut cloud, incoming);
+        // A batch of references is the one request that can be refused after it has had an effect.
+        let applied = answer.status < 300 || cloud.references.len() != references;
+        let snapshot =
+            (watched && applied && incoming.method != "GET").then(|| Snapshot::of(&cloud));
+
+        let echo = cloud.settings.echo_run_environment;
+        let new_runs: Vec<_> = mem::take(&mut cloud.unscripted)
+            .into_iter()
+            .filter_map(|id| Some((id, cloud.runs.get(id)?.json(echo))))
+            .collect();
+        drop(cloud);
+        for (id, run) in new_runs {
+            let script = lock(&self.shared.scripter).as_mut().map(|hook| hook(&run));
+            lock(&self.shared.cloud).set_script(id, script.unwrap_or_default());
+        }
+        (answer, snapshot)
+    }
+}
+
+impl fmt::Debug for Emulator {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Emulator")
+            .field("account", self.account())
+            .finish_non_exhaustive()
+    }
+}

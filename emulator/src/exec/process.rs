@@ -1,0 +1,136 @@
+//! The life of one attempt's process.
+
+use std::io;
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::process::Child;
+use tokio::sync::oneshot::error::TryRecvError;
+use tokio::{join, select, task, time};
+use uuid::Uuid;
+
+use super::{Launch, command};
+use crate::cockpit::logs::{LONGEST_LINE, Stream};
+use crate::emulator::lock;
+use crate::jobs::definitions::Definition;
+use crate::{Emulator, Outcome};
+
+/// How long to go on reading after the exit. Only a process that has left the group, and so was
+/// not killed with it, can keep the pipes open that long.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// Runs the attempt's command until it exits or the attempt is ended from outside.
+pub async fn supervise(emulator: Emulator, mut launch: Launch) {
+    if is_over(&mut launch) {
+        return;
+    }
+    let (outcome, message) = match run(&emulator, &mut launch).await {
+        Ok(status) => (Outcome::Exit(exit_code(status)), None),
+        Err(message) => (Outcome::failure("application_not_started"), Some(message)),
+    };
+    let cloud = &mut *emulator.cloud();
+    // Asked under the lock, since by now the run may be stopped or in its next attempt.
+    if !is_over(&mut launch)
+        && let Some(run) = cloud.runs.get_mut(launch.run_id)
+    {
+        run.end_attempt(outcome, message, cloud.now, &cloud.settings.timing);
+    }
+}
+
+fn is_over(launch: &mut Launch) -> bool {
+    launch.ended.try_recv() != Err(TryRecvError::Empty)
+}
+
+async fn run(emulator: &Emulator, launch: &mut Launch) -> Result<ExitStatus, String> {
+    let (mut child, _folder) = command::spawn(launch)?;
+    let output = Output {
+        emulator: emulator.clone(),
+        run_id: launch.run_id,
+        job: Arc::clone(&launch.job),
+    };
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let mut copying = tokio::spawn(async move {
+        join!(
+            output.copy(stdout, Stream::Stdout),
+            output.copy(stderr, Stream::Stderr)
+        );
+    });
+
+    let group = child.id();
+    select! {
+        _ = child.wait() => {}
+        _ = &mut launch.ended => {}
+    }
+    // As in a container, nothing outlives the main process.
+    let status = kill(&mut child, group).await;
+    if time::timeout(LAST_WORDS, &mut copying).await.is_err() {
+        copying.abort();
+    }
+    status.map_err(|error| format!("cannot wait for the job's process: {error}"))
+}
+
+/// Killing fails only when nothing is left to kill.
+#[cfg_attr(
+    not(unix),
+    expect(unused_variables, reason = "only Unix has process groups")
+)]
+async fn kill(child: &mut Child, group: Option<u32>) -> io::Result<ExitStatus> {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Pid, Signal, kill_process_group};
+        if let Some(group) = group.and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+    let _ = child.start_kill();
+    child.wait().await
+}
+
+/// Death by a signal is 128 plus its number, as container runtimes report it.
+fn exit_code(status: ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal;
+    }
+    status.code().unwrap_or(1)
+}
+
+struct Output {
+    emulator: Emulator,
+    run_id: Uuid,
+    job: Arc<Definition>,
+}
+
+impl Output {
+    async fn copy(&self, pipe: Option<impl AsyncRead + Unpin>, stream: Stream) {
+        let Some(mut pipe) = pipe.map(BufReader::new) else {
+            return;
+        };
+        let mut line = Vec::new();
+        while let Ok(1..) = (&mut pipe)
+            .take(LONGEST_LINE as u64)
+            .read_until(b'\n', &mut line)
+            .await
+        {
+            self.write(
+                String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']),
+                stream,
+            );
+            line.clear();
+            // A job that floods its output must not starve the requests, a stop among them.
+            task::coop::consume_budget().await;
+        }
+    }
+
+    fn write(&self, line: &str, stream: Stream) {
+        if let Some(hook) = lock(&self.emulator.shared.follower).as_mut() {
+            hook(&self.job.name, line);
+        }
+        let cloud = &mut *self.emulator.cloud();
+        cloud
+            .logs
+            .append(self.run_id, &self.job, stream, line, cloud.now);
+    }
+}

@@ -1,0 +1,123 @@
+//! Applications: the principals that keys belong to.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::access::Right;
+use super::policies::Principal;
+use super::{Labels, PAGE_SIZES, unmanaged};
+use crate::api::{Answer, ApiError, Listing, Request, Result, check, with};
+use crate::cloud::Cloud;
+
+#[derive(Clone, Serialize)]
+pub struct Application {
+    pub id: Uuid,
+    pub organization_id: Uuid,
+    #[serde(flatten)]
+    labels: Labels,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    organization_id: String,
+}
+
+impl Application {
+    pub fn json(&self, cloud: &Cloud) -> Value {
+        let keys = cloud
+            .api_keys
+            .values()
+            .filter(|key| key.application_id == self.id);
+        with(unmanaged(self), json!({ "nb_api_keys": keys.count() }))
+    }
+}
+
+pub fn find<'a>(
+    cloud: &'a Cloud,
+    request: &Request,
+    id: &str,
+    right: Right,
+) -> Result<&'a Application> {
+    let id = check::id("application_id", id)?;
+    let application = cloud.applications.get(&id);
+    let application = application.ok_or_else(|| ApiError::not_found("application", id))?;
+    request
+        .caller
+        .require_in_organization(right, application.organization_id)?;
+    Ok(application)
+}
+
+pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
+    let fields: Fields = request.body()?;
+    let organization_id = check::id("organization_id", &fields.organization_id)?;
+    request
+        .caller
+        .require_in_organization(Right::WriteApplications, organization_id)?;
+    let application = Application {
+        id: Uuid::new_v4(),
+        organization_id,
+        labels: Labels::default().edited(request)?,
+        created_at: cloud.now,
+        updated_at: cloud.now,
+    };
+    Ok(store(cloud, application))
+}
+
+pub fn list(cloud: &Cloud, request: &Request) -> Result {
+    let query = &request.query;
+    let listing = Listing::of(query, PAGE_SIZES, &["created_at", "updated_at", "name"])?;
+    let organization_id = query.required_id("organization_id")?;
+    request
+        .caller
+        .require_in_organization(Right::ReadApplications, organization_id)?;
+    let wanted = |it: &&Application| {
+        it.organization_id == organization_id
+            && query
+                .text("name")
+                .is_none_or(|name| it.labels.name.contains(name))
+    };
+    let mut found: Vec<_> = cloud.applications.values().filter(wanted).collect();
+    match listing.order_by {
+        "name" => found.sort_by_key(|it| &it.labels.name),
+        "updated_at" => found.sort_by_key(|it| it.updated_at),
+        _ => {}
+    }
+    Ok(listing.answer("applications", found, |it| it.json(cloud)))
+}
+
+pub fn get(cloud: &Cloud, request: &Request, id: &str) -> Result {
+    Ok(Answer::ok(
+        find(cloud, request, id, Right::ReadApplications)?.json(cloud),
+    ))
+}
+
+pub fn update(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let mut application = find(cloud, request, id, Right::WriteApplications)?.clone();
+    application.labels = application.labels.edited(request)?;
+    application.updated_at = cloud.now;
+    Ok(store(cloud, application))
+}
+
+/// Takes the application's keys with it, and leaves its policies with no principal.
+pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let id = find(cloud, request, id, Right::WriteApplications)?.id;
+    cloud.applications.shift_remove(&id);
+    cloud.api_keys.retain(|_, key| key.application_id != id);
+    for policy in cloud.policies.values_mut() {
+        if policy.principal == Principal::Application(id) {
+            policy.principal = Principal::Nobody(true);
+        }
+    }
+    Ok(Answer::deleted())
+}
+
+fn store(cloud: &mut Cloud, application: Application) -> Answer {
+    let answer = Answer::ok(application.json(cloud));
+    cloud.applications.insert(application.id, application);
+    answer
+}

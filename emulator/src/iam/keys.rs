@@ -1,0 +1,143 @@
+//! The API keys of applications.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::access::Right;
+use super::{PAGE_SIZES, applications, check_description, unmanaged};
+use crate::api::{Answer, ApiError, Listing, Request, Result, check, patch, with};
+use crate::cloud::Cloud;
+
+#[derive(Clone, Serialize)]
+pub struct ApiKey {
+    access_key: String,
+    #[serde(skip)]
+    pub secret_key: Uuid,
+    pub application_id: Uuid,
+    #[serde(skip)]
+    organization_id: Uuid,
+    description: String,
+    default_project_id: Uuid,
+    pub expires_at: Option<Timestamp>,
+    pub created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    application_id: String,
+    description: Option<String>,
+    default_project_id: Option<String>,
+    expires_at: Option<Timestamp>,
+}
+
+impl ApiKey {
+    pub fn json(&self) -> Value {
+        with(
+            unmanaged(self),
+            json!({ "secret_key": null, "creation_ip": "127.0.0.1" }),
+        )
+    }
+
+    fn edit(&mut self, fields: Fields) -> Result<()> {
+        let project_id =
+            check::optional_id("default_project_id", fields.default_project_id.as_deref())?;
+        patch(&mut self.default_project_id, project_id);
+        patch(&mut self.description, fields.description);
+        patch(&mut self.expires_at, fields.expires_at.map(Some));
+        check_description(&self.description)
+    }
+}
+
+pub fn new_access_key() -> String {
+    let random = Uuid::new_v4().simple().to_string().to_uppercase();
+    format!("SCW{random:.17}")
+}
+
+pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
+    let fields: Fields = request.body()?;
+    let application = applications::find(
+        cloud,
+        request,
+        &fields.application_id,
+        Right::WriteApplications,
+    )?;
+    let mut key = ApiKey {
+        access_key: new_access_key(),
+        secret_key: Uuid::new_v4(),
+        application_id: application.id,
+        organization_id: application.organization_id,
+        description: String::new(),
+        default_project_id: cloud.owner.default_project_of(application.organization_id),
+        expires_at: None,
+        created_at: cloud.now,
+        updated_at: cloud.now,
+    };
+    key.edit(fields)?;
+    let answer = Answer::ok(with(key.json(), json!({ "secret_key": key.secret_key })));
+    cloud.api_keys.insert(key.access_key.clone(), key);
+    Ok(answer)
+}
+
+pub fn list(cloud: &Cloud, request: &Request) -> Result {
+    let query = &request.query;
+    let orders = ["created_at", "updated_at", "expires_at", "access_key"];
+    let listing = Listing::of(query, PAGE_SIZES, &orders)?;
+    let organization_id = query.required_id("organization_id")?;
+    request
+        .caller
+        .require_in_organization(Right::ReadApplications, organization_id)?;
+    let bearer_id = query.id("bearer_id")?;
+    let bearer_types = query.filter("bearer_type", &["application", "user"])?;
+    let wanted = |it: &&ApiKey| {
+        it.organization_id == organization_id
+            && bearer_id.is_none_or(|id| id == it.application_id)
+            && bearer_types.admits("application")
+    };
+    let mut found: Vec<_> = cloud.api_keys.values().filter(wanted).collect();
+    match listing.order_by {
+        "updated_at" => found.sort_by_key(|it| it.updated_at),
+        "expires_at" => found.sort_by_key(|it| it.expires_at.unwrap_or(Timestamp::MAX)),
+        "access_key" => found.sort_by_key(|it| &it.access_key),
+        _ => {}
+    }
+    Ok(listing.answer("api_keys", found, |it| it.json()))
+}
+
+pub fn get(cloud: &Cloud, request: &Request, access_key: &str) -> Result {
+    Ok(Answer::ok(
+        find(cloud, request, access_key, Right::ReadApplications)?.json(),
+    ))
+}
+
+pub fn update(cloud: &mut Cloud, request: &Request, access_key: &str) -> Result {
+    let mut key = find(cloud, request, access_key, Right::WriteApplications)?.clone();
+    key.edit(request.body()?)?;
+    key.updated_at = cloud.now;
+    let answer = Answer::ok(key.json());
+    cloud.api_keys.insert(key.access_key.clone(), key);
+    Ok(answer)
+}
+
+pub fn delete(cloud: &mut Cloud, request: &Request, access_key: &str) -> Result {
+    find(cloud, request, access_key, Right::WriteApplications)?;
+    cloud.api_keys.shift_remove(access_key);
+    Ok(Answer::deleted())
+}
+
+fn find<'a>(
+    cloud: &'a Cloud,
+    request: &Request,
+    access_key: &str,
+    right: Right,
+) -> Result<&'a ApiKey> {
+    let key = cloud.api_keys.get(access_key);
+    let key = key.ok_or_else(|| ApiError::not_found("access_key", access_key))?;
+    request
+        .caller
+        .require_in_organization(right, key.organization_id)?;
+    Ok(key)
+}

@@ -1,0 +1,88 @@
+//! IAM: applications, their keys, and the policies that say what those may do.
+
+pub mod access;
+mod account;
+pub mod applications;
+pub mod keys;
+pub mod policies;
+mod rules;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use account::{Account, Owner};
+
+use crate::api::check::{self, Pattern, pattern};
+use crate::api::{ApiError, PageSizes, Request, Result, patch, with};
+use crate::cloud::Cloud;
+
+const PAGE_SIZES: PageSizes = PageSizes::UpTo(100);
+
+static NAME: Pattern = pattern!("^[A-Za-z0-9_().-]+( +[A-Za-z0-9_().-]+)*$");
+
+pub fn route(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Result {
+    match (request.method, path) {
+        ("POST", ["applications"]) => applications::create(cloud, request),
+        ("GET", ["applications"]) => applications::list(cloud, request),
+        ("GET", ["applications", id]) => applications::get(cloud, request, id),
+        ("PATCH", ["applications", id]) => applications::update(cloud, request, id),
+        ("DELETE", ["applications", id]) => applications::delete(cloud, request, id),
+
+        ("POST", ["policies"]) => policies::create(cloud, request),
+        ("GET", ["policies"]) => policies::list(cloud, request),
+        ("GET", ["policies", id]) => policies::get(cloud, request, id),
+        ("PATCH", ["policies", id]) => policies::update(cloud, request, id),
+        ("DELETE", ["policies", id]) => policies::delete(cloud, request, id),
+
+        ("GET", ["rules"]) => rules::list(cloud, request),
+        ("PUT", ["rules"]) => rules::replace(cloud, request),
+
+        ("POST", ["api-keys"]) => keys::create(cloud, request),
+        ("GET", ["api-keys"]) => keys::list(cloud, request),
+        ("GET", ["api-keys", key]) => keys::get(cloud, request, key),
+        ("PATCH", ["api-keys", key]) => keys::update(cloud, request, key),
+        ("DELETE", ["api-keys", key]) => keys::delete(cloud, request, key),
+        _ => Err(ApiError::no_endpoint()),
+    }
+}
+
+/// What people call an application or a policy. Names need not be unique.
+#[derive(Clone, Default, Serialize)]
+struct Labels {
+    name: String,
+    description: String,
+    tags: Vec<String>,
+}
+
+impl Labels {
+    /// The labels with those in the request's body applied, if they are then valid.
+    fn edited(mut self, request: &Request) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Fields {
+            name: Option<String>,
+            description: Option<String>,
+            tags: Option<Vec<String>>,
+        }
+
+        let fields: Fields = request.body()?;
+        patch(&mut self.name, fields.name);
+        patch(&mut self.description, fields.description);
+        patch(&mut self.tags, fields.tags);
+        check::length("name", &self.name, 1..=64)?;
+        check::matches("name", &self.name, &NAME)?;
+        check_description(&self.description)?;
+        Ok(self)
+    }
+}
+
+fn check_description(description: &str) -> Result<()> {
+    check::length("description", description, 0..=200)
+}
+
+/// An object's JSON, with the flags of one that Scaleway does not manage.
+fn unmanaged(object: &impl Serialize) -> Value {
+    with(
+        json!(object),
+        json!({ "editable": true, "deletable": true, "managed": false }),
+    )
+}

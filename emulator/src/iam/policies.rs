@@ -1,0 +1,190 @@
+//! Policies: rules, given to a principal.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::access::Right;
+use super::rules::{self, Rule};
+use super::{Labels, PAGE_SIZES, unmanaged};
+use crate::api::{Answer, ApiError, Listing, Request, Result, check, patch, with};
+use crate::cloud::Cloud;
+
+#[derive(Clone, Serialize)]
+pub struct Policy {
+    pub id: Uuid,
+    pub organization_id: Uuid,
+    #[serde(flatten)]
+    labels: Labels,
+    #[serde(flatten)]
+    pub principal: Principal,
+    #[serde(skip)]
+    pub rules: Vec<Rule>,
+    created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+/// Groups and users are not emulated: any id is taken, and no key belongs to one.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub enum Principal {
+    #[serde(rename = "application_id")]
+    Application(Uuid),
+    #[serde(rename = "group_id")]
+    Group(Uuid),
+    #[serde(rename = "user_id")]
+    User(Uuid),
+    /// Always `true`, as the API writes it.
+    #[serde(rename = "no_principal")]
+    Nobody(bool),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    organization_id: String,
+    rules: Vec<rules::Fields>,
+    application_id: Option<String>,
+    group_id: Option<String>,
+    user_id: Option<String>,
+    no_principal: bool,
+}
+
+impl Policy {
+    pub fn json(&self) -> Value {
+        self.json_counting(&self.rules)
+    }
+
+    fn json_counting(&self, rules: &[Rule]) -> Value {
+        let scopes: HashSet<_> = rules.iter().flat_map(|rule| rule.scope.ids()).collect();
+        let sets: HashSet<_> = rules
+            .iter()
+            .flat_map(|rule| &rule.permission_set_names)
+            .collect();
+        let counts = json!({
+            "nb_rules": rules.len(),
+            "nb_scopes": scopes.len(),
+            "nb_permission_sets": sets.len(),
+        });
+        with(unmanaged(self), counts)
+    }
+}
+
+impl Fields {
+    fn principal(&self, cloud: &Cloud, organization_id: Uuid) -> Result<Option<Principal>> {
+        let application_id = check::optional_id("application_id", self.application_id.as_deref())?;
+        if let Some(id) = application_id
+            && cloud
+                .applications
+                .get(&id)
+                .is_none_or(|it| it.organization_id != organization_id)
+        {
+            return Err(ApiError::not_found("application", id));
+        }
+        let given = [
+            application_id.map(Principal::Application),
+            check::optional_id("group_id", self.group_id.as_deref())?.map(Principal::Group),
+            check::optional_id("user_id", self.user_id.as_deref())?.map(Principal::User),
+            self.no_principal.then_some(Principal::Nobody(true)),
+        ];
+        let mut given = given.into_iter().flatten();
+        match (given.next(), given.next()) {
+            (principal, None) => Ok(principal),
+            _ => Err(ApiError::constraint(
+                "principal",
+                "a policy has one at most",
+            )),
+        }
+    }
+}
+
+pub fn find<'a>(cloud: &'a Cloud, request: &Request, id: &str, right: Right) -> Result<&'a Policy> {
+    let id = check::id("policy_id", id)?;
+    let policy = cloud
+        .policies
+        .get(&id)
+        .ok_or_else(|| ApiError::not_found("policy", id))?;
+    request
+        .caller
+        .require_in_organization(right, policy.organization_id)?;
+    Ok(policy)
+}
+
+pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
+    let fields: Fields = request.body()?;
+    let organization_id = check::id("organization_id", &fields.organization_id)?;
+    request
+        .caller
+        .require_in_organization(Right::WritePolicies, organization_id)?;
+    let principal = fields.principal(cloud, organization_id)?;
+    let policy = Policy {
+        id: Uuid::new_v4(),
+        organization_id,
+        labels: Labels::default().edited(request)?,
+        principal: principal.ok_or_else(|| ApiError::required("principal"))?,
+        rules: rules::parse(fields.rules, organization_id)?,
+        created_at: cloud.now,
+        updated_at: cloud.now,
+    };
+    // The API's counts lag: they are all 0 in this answer.
+    let answer = Answer::ok(policy.json_counting(&[]));
+    cloud.policies.insert(policy.id, policy);
+    Ok(answer)
+}
+
+pub fn list(cloud: &Cloud, request: &Request) -> Result {
+    let query = &request.query;
+    let listing = Listing::of(query, PAGE_SIZES, &["policy_name", "created_at"])?;
+    let organization_id = query.required_id("organization_id")?;
+    request
+        .caller
+        .require_in_organization(Right::ReadPolicies, organization_id)?;
+    let principals: Vec<_> = query
+        .all("application_ids")
+        .map(|id| check::id("application_ids", id).map(Principal::Application))
+        .collect::<Result<_>>()?;
+    let wanted = |it: &&Policy| {
+        it.organization_id == organization_id
+            && query
+                .text("policy_name")
+                .is_none_or(|name| it.labels.name.contains(name))
+            && (principals.is_empty() || principals.contains(&it.principal))
+    };
+    let mut found: Vec<_> = cloud.policies.values().filter(wanted).collect();
+    if listing.order_by == "policy_name" {
+        found.sort_by_key(|it| &it.labels.name);
+    }
+    Ok(listing.answer("policies", found, |it| it.json()))
+}
+
+pub fn get(cloud: &Cloud, request: &Request, id: &str) -> Result {
+    Ok(Answer::ok(
+        find(cloud, request, id, Right::ReadPolicies)?.json(),
+    ))
+}
+
+pub fn update(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let old = find(cloud, request, id, Right::WritePolicies)?;
+    let mut policy = old.clone();
+    let principal = request
+        .body::<Fields>()?
+        .principal(cloud, policy.organization_id)?;
+    patch(&mut policy.principal, principal);
+    policy.labels = policy.labels.edited(request)?;
+    // New tags or a new principal do not move the time.
+    if policy.labels.name != old.labels.name || policy.labels.description != old.labels.description
+    {
+        policy.updated_at = cloud.now;
+    }
+    let answer = Answer::ok(policy.json());
+    cloud.policies.insert(policy.id, policy);
+    Ok(answer)
+}
+
+pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let id = find(cloud, request, id, Right::WritePolicies)?.id;
+    cloud.policies.shift_remove(&id);
+    Ok(Answer::deleted())
+}

@@ -1,0 +1,273 @@
+//! Job definitions.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::cron::Schedule;
+use super::variables::{self, Variables};
+use super::{PAGE_SIZES, not_found, srn};
+use crate::api::check::{self, Pattern, pattern};
+use crate::api::{Answer, ApiError, Listing, Region, Request, Result, Seconds, patch, with};
+use crate::clock::DAY;
+use crate::cloud::Cloud;
+use crate::iam::access::Right;
+
+const QUOTA: usize = 1000;
+
+static NAME: Pattern = pattern!("^[A-Za-z0-9_-]{3,50}$");
+static IMAGE: Pattern = pattern!(
+    r"(?x)^
+    ( [A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])? (:[0-9]+)? / )?   # registry
+    [a-z0-9]+ ( (\.|__?|-+|/) [a-z0-9]+ )*                      # path
+    ( : [A-Za-z0-9_][A-Za-z0-9_.-]{0,127} )?                    # tag
+    ( @ [A-Za-z][A-Za-z0-9+._-]* : [0-9A-Fa-f]{32,} )?          # digest
+    $"
+);
+
+#[derive(Clone, Serialize)]
+pub struct Definition {
+    pub id: Uuid,
+    pub project_id: Uuid,
+    pub region: Region,
+    pub name: String,
+    description: String,
+    pub image_uri: String,
+    pub cpu_limit: u32,
+    pub memory_limit: u32,
+    pub local_storage_capacity: u32,
+    pub job_timeout: Seconds,
+    pub command: String,
+    pub startup_command: Vec<String>,
+    pub args: Vec<String>,
+    pub environment_variables: Variables,
+    pub cron_schedule: Option<Schedule>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retry_policy: Option<RetryPolicy>,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct RetryPolicy {
+    max_retries: Option<u32>,
+}
+
+/// The body of a create or an update.
+#[derive(Deserialize)]
+struct Fields {
+    project_id: Option<String>,
+    name: Option<String>,
+    description: Option<String>,
+    image_uri: Option<String>,
+    cpu_limit: Option<u32>,
+    memory_limit: Option<u32>,
+    local_storage_capacity: Option<u32>,
+    job_timeout: Option<Seconds>,
+    command: Option<String>,
+    startup_command: Option<Vec<String>>,
+    args: Option<Vec<String>>,
+    environment_variables: Option<Variables>,
+    cron_schedule: Option<ScheduleFields>,
+    retry_policy: Option<RetryPolicy>,
+}
+
+#[derive(Deserialize)]
+struct ScheduleFields {
+    schedule: Option<String>,
+    timezone: Option<String>,
+}
+
+impl Definition {
+    pub fn json(&self) -> Value {
+        let srn = srn(self.region, "job-definitions", self.id);
+        with(json!(self), json!({ "srn": srn }))
+    }
+
+    pub fn max_retries(&self) -> u32 {
+        let policy = self.retry_policy.as_ref();
+        policy.and_then(|it| it.max_retries).unwrap_or(0)
+    }
+
+    pub fn uses_scaleway_registry(&self) -> bool {
+        let registry = self.image_uri.split_once('/');
+        registry.is_some_and(|(host, _)| host.starts_with("rg.") && host.ends_with(".scw.cloud"))
+    }
+
+    fn blank(project_id: Uuid, region: Region, now: Timestamp) -> Self {
+        Self {
+            id: Uuid::new_v4(),
+            project_id,
+            region,
+            name: String::new(),
+            description: String::new(),
+            image_uri: String::new(),
+            cpu_limit: 0,
+            memory_limit: 0,
+            local_storage_capacity: 0,
+            job_timeout: Seconds(DAY),
+            command: String::new(),
+            startup_command: Vec::new(),
+            args: Vec::new(),
+            environment_variables: Variables::new(),
+            cron_schedule: None,
+            retry_policy: None,
+            created_at: now,
+            updated_at: now,
+        }
+    }
+
+    /// The definition with `fields` applied, if that is a valid one.
+    fn edited(mut self, fields: Fields, cloud: &Cloud) -> Result<Self> {
+        patch(&mut self.name, fields.name);
+        patch(&mut self.description, fields.description);
+        patch(&mut self.image_uri, fields.image_uri);
+        patch(&mut self.cpu_limit, fields.cpu_limit);
+        patch(&mut self.memory_limit, fields.memory_limit);
+        patch(
+            &mut self.local_storage_capacity,
+            fields.local_storage_capacity,
+        );
+        patch(&mut self.job_timeout, fields.job_timeout);
+        patch(&mut self.command, fields.command);
+        patch(&mut self.startup_command, fields.startup_command);
+        patch(&mut self.args, fields.args);
+        patch(
+            &mut self.environment_variables,
+            fields.environment_variables,
+        );
+        if let Some(policy) = fields.retry_policy {
+            self.retry_policy = policy.max_retries.is_some().then_some(policy);
+        }
+        if let Some(cron) = fields.cron_schedule {
+            self.cron_schedule = match (cron.schedule, cron.timezone) {
+                (None, None) => None,
+                (schedule, timezone) => Some(Schedule::parse(
+                    "cron_schedule",
+                    &schedule.unwrap_or_default(),
+                    &timezone.unwrap_or_default(),
+                    cloud.now,
+                )?),
+            };
+        }
+        self.updated_at = cloud.now;
+        self.check(cloud)?;
+        Ok(self)
+    }
+
+    fn check(&self, cloud: &Cloud) -> Result<()> {
+        check::matches("name", &self.name, &NAME)?;
+        check::length("description", &self.description, 0..=255)?;
+        if !IMAGE.is_match(&self.image_uri) {
+            return Err(ApiError::format(
+                "image_uri",
+                "must be a container image reference",
+            ));
+        }
+        check::range("cpu_limit", self.cpu_limit, 1..=6000)?;
+        check::range("memory_limit", self.memory_limit, 1..=16384)?;
+        check::range(
+            "local_storage_capacity",
+            self.local_storage_capacity,
+            1..=10240,
+        )?;
+        check::range("retry_policy.max_retries", self.max_retries(), 0..=5)?;
+        if self.job_timeout.0.is_zero() || self.job_timeout.0 > DAY {
+            return Err(ApiError::constraint(
+                "job_timeout",
+                "must be above 0s and at most 86400s",
+            ));
+        }
+        variables::check_plain(cloud, self.id, &self.environment_variables)
+    }
+}
+
+/// The definition with this id in the request's region, if the caller has `right` on it.
+pub fn find<'a>(
+    cloud: &'a Cloud,
+    request: &Request,
+    id: &str,
+    right: Right,
+) -> Result<&'a Definition> {
+    let id = check::id("job_definition_id", id)?;
+    parent(cloud, request, id, "job definition", right)
+}
+
+/// Like [`find`], for the definition that a run, reference or trigger belongs to.
+/// `what` names that object in the 404.
+pub fn parent<'a>(
+    cloud: &'a Cloud,
+    request: &Request,
+    id: Uuid,
+    what: &str,
+    right: Right,
+) -> Result<&'a Definition> {
+    let definition = cloud
+        .definitions
+        .get(&id)
+        .filter(|definition| definition.region == request.region)
+        .ok_or_else(|| not_found(what))?;
+    request.caller.require(right, definition.project_id)?;
+    Ok(definition)
+}
+
+pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
+    let fields: Fields = request.body()?;
+    let project_id = check::id(
+        "project_id",
+        fields.project_id.as_deref().unwrap_or_default(),
+    )?;
+    request.caller.require(Right::WriteJobs, project_id)?;
+    let definition =
+        Definition::blank(project_id, request.region, cloud.now).edited(fields, cloud)?;
+    if cloud.definitions.len() >= QUOTA {
+        return Err(ApiError::quota(
+            "job_definitions",
+            QUOTA,
+            cloud.definitions.len(),
+        ));
+    }
+    Ok(store(cloud, definition))
+}
+
+pub fn list(cloud: &Cloud, request: &Request) -> Result {
+    let listing = Listing::of(&request.query, PAGE_SIZES, &["created_at"])?;
+    let scope = request.caller.list_scope(Right::ReadJobs, &request.query)?;
+    let definitions = cloud.definitions.values();
+    let found = definitions.filter(|it| it.region == request.region && scope.covers(it.project_id));
+    Ok(listing.answer("job_definitions", found.collect(), |it| it.json()))
+}
+
+pub fn get(cloud: &Cloud, request: &Request, id: &str) -> Result {
+    Ok(Answer::ok(
+        find(cloud, request, id, Right::ReadJobs)?.json(),
+    ))
+}
+
+pub fn update(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let definition = find(cloud, request, id, Right::WriteJobs)?.clone();
+    let definition = definition.edited(request.body()?, cloud)?;
+    Ok(store(cloud, definition))
+}
+
+pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let id = find(cloud, request, id, Right::WriteJobs)?.id;
+    if cloud.runs.unfinished().any(|run| run.job.id == id) {
+        return Err(ApiError::untyped(
+            403,
+            "one or more job runs are still running",
+        ));
+    }
+    cloud.definitions.shift_remove(&id);
+    cloud.references.retain(|_, it| it.job_definition_id != id);
+    cloud.triggers.retain(|_, it| it.job_definition_id != id);
+    cloud.runs.remove_all_of(id);
+    Ok(Answer::deleted())
+}
+
+fn store(cloud: &mut Cloud, definition: Definition) -> Answer {
+    let answer = Answer::ok(definition.json());
+    cloud.definitions.insert(definition.id, definition);
+    answer
+}

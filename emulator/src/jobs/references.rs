@@ -1,0 +1,262 @@
+//! Secret references: a version of a secret, given to a job as a variable or a file.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{definitions, not_found, variables};
+use crate::api::{Answer, ApiError, Request, Result, check, patch, with};
+use crate::cloud::Cloud;
+use crate::iam::access::Right;
+use crate::secrets::version::{Revision, Status};
+
+pub const PER_DEFINITION: usize = 100;
+
+#[derive(Clone)]
+pub struct Reference {
+    id: Uuid,
+    pub job_definition_id: Uuid,
+    pub secret_manager_id: Uuid,
+    /// As it was sent.
+    secret_manager_version: String,
+    pub target: Target,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Target {
+    Variable(String),
+    File(String),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Batch {
+    job_definition_id: String,
+    secrets: Vec<Fields>,
+}
+
+#[derive(Deserialize)]
+struct Fields {
+    secret_manager_id: Option<String>,
+    secret_manager_version: Option<String>,
+    env_var_name: Option<String>,
+    path: Option<String>,
+}
+
+/// Why a run cannot have one of its secrets.
+pub struct Unreadable {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Reference {
+    pub fn json(&self) -> Value {
+        let common = json!({
+            "secret_id": self.id,
+            "job_definition_id": self.job_definition_id,
+            "secret_manager_id": self.secret_manager_id,
+            "secret_manager_version": self.secret_manager_version,
+        });
+        let target = match &self.target {
+            Target::Variable(name) => json!({ "env_var": { "name": name } }),
+            Target::File(path) => json!({ "file": { "path": path } }),
+        };
+        with(common, target)
+    }
+
+    fn revision(&self) -> Result<Revision> {
+        Revision::parse("secret_manager_version", &self.secret_manager_version)
+    }
+}
+
+impl Fields {
+    fn target(&self) -> Result<Option<Target>> {
+        match (&self.env_var_name, &self.path) {
+            (None, None) => Ok(None),
+            (Some(name), None) => {
+                variables::check_name("env_var_name", name)?;
+                Ok(Some(Target::Variable(name.clone())))
+            }
+            (None, Some(path)) if path.starts_with('/') && !path.ends_with('/') => {
+                Ok(Some(Target::File(path.clone())))
+            }
+            (None, Some(_)) => Err(ApiError::format(
+                "path",
+                "must be the absolute path of a file",
+            )),
+            (Some(_), Some(_)) => Err(ApiError::constraint("path", "cannot go with env_var_name")),
+        }
+    }
+
+    fn into_reference(self, job_definition_id: Uuid) -> Result<Reference> {
+        let secret_id = self.secret_manager_id.as_deref().unwrap_or_default();
+        let reference = Reference {
+            id: Uuid::new_v4(),
+            job_definition_id,
+            secret_manager_id: check::id("secret_manager_id", secret_id)?,
+            target: self
+                .target()?
+                .ok_or_else(|| ApiError::required("env_var_name"))?,
+            secret_manager_version: self.secret_manager_version.unwrap_or_default(),
+        };
+        reference.revision()?;
+        Ok(reference)
+    }
+}
+
+impl Cloud {
+    pub fn references_of(&self, definition_id: Uuid) -> impl Iterator<Item = &Reference> {
+        let references = self.references.values();
+        references.filter(move |it| it.job_definition_id == definition_id)
+    }
+
+    /// Reads the secrets of a job, for an attempt that starts `at`.
+    pub fn read_references(
+        &mut self,
+        definition_id: Uuid,
+        at: Timestamp,
+    ) -> std::result::Result<Vec<(Target, Vec<u8>)>, Unreadable> {
+        let references: Vec<_> = self.references_of(definition_id).cloned().collect();
+        let read = |reference: Reference| {
+            let version = self
+                .secrets
+                .get_mut(&reference.secret_manager_id)
+                .filter(|secret| secret.deletion_requested_at.is_none())
+                .and_then(|secret| secret.version_mut(reference.revision().ok()?));
+            let (reason, problem) = match version.map(|version| version.read(at)) {
+                Some(Ok(data)) => return Ok((reference.target, data)),
+                Some(Err(Status::Disabled)) => ("secret_disabled", "is disabled"),
+                _ => ("secret_not_found", "is not found"),
+            };
+            let message = format!(
+                "version {} of secret {} {problem}",
+                reference.secret_manager_version, reference.secret_manager_id,
+            );
+            Err(Unreadable { reason, message })
+        };
+        references.into_iter().map(read).collect()
+    }
+}
+
+/// A malformed batch changes nothing. A well-formed one is not atomic: the references before the
+/// one that is refused stay.
+pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
+    let batch: Batch = request.body()?;
+    let id = definitions::find(cloud, request, &batch.job_definition_id, Right::WriteJobs)?.id;
+    if batch.secrets.is_empty() {
+        return Err(ApiError::required("secrets"));
+    }
+    let references = batch.secrets.into_iter().map(|it| it.into_reference(id));
+    let references: Vec<_> = references.collect::<Result<_>>()?;
+    let current = cloud.references_of(id).count();
+    if current + references.len() > PER_DEFINITION {
+        return Err(ApiError::quota(
+            "secrets_per_job_definition",
+            PER_DEFINITION,
+            current,
+        ));
+    }
+    let stored = references.into_iter().map(|it| store(cloud, request, it));
+    let stored: Vec<_> = stored.collect::<Result<_>>()?;
+    Ok(Answer::ok(json!({ "secrets": stored })))
+}
+
+pub fn list(cloud: &Cloud, request: &Request) -> Result {
+    let id = request.query.text("job_definition_id").unwrap_or_default();
+    let id = definitions::find(cloud, request, id, Right::ReadJobs)?.id;
+    let mut found: Vec<_> = cloud.references_of(id).map(Reference::json).collect();
+    found.reverse();
+    Ok(Answer::ok(
+        json!({ "total_count": found.len(), "secrets": found }),
+    ))
+}
+
+pub fn get(cloud: &Cloud, request: &Request, id: &str) -> Result {
+    Ok(Answer::ok(
+        find(cloud, request, id, Right::ReadJobs)?.json(),
+    ))
+}
+
+pub fn update(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let mut reference = find(cloud, request, id, Right::WriteJobs)?.clone();
+    let fields: Fields = request.body()?;
+    match (fields.target()?, &reference.target) {
+        (None, _) => {}
+        (Some(Target::File(_)), Target::Variable(_)) => {
+            return Err(ApiError::constraint(
+                "path",
+                "a variable cannot become a file",
+            ));
+        }
+        (Some(Target::Variable(_)), Target::File(_)) => {
+            return Err(ApiError::constraint(
+                "env_var_name",
+                "a file cannot become a variable",
+            ));
+        }
+        (Some(target), _) => reference.target = target,
+    }
+    patch(
+        &mut reference.secret_manager_version,
+        fields.secret_manager_version,
+    );
+    store(cloud, request, reference).map(Answer::ok)
+}
+
+pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let id = find(cloud, request, id, Right::WriteJobs)?.id;
+    cloud.references.shift_remove(&id);
+    Ok(Answer::deleted())
+}
+
+fn find<'a>(cloud: &'a Cloud, request: &Request, id: &str, right: Right) -> Result<&'a Reference> {
+    let reference = cloud.references.get(&check::id("secret_id", id)?);
+    let reference = reference.ok_or_else(|| not_found("secret"))?;
+    definitions::parent(cloud, request, reference.job_definition_id, "secret", right)?;
+    Ok(reference)
+}
+
+fn store(cloud: &mut Cloud, request: &Request, reference: Reference) -> Result<Value> {
+    check_secret(cloud, request, &reference)?;
+    check_target_is_free(cloud, &reference)?;
+    let json = reference.json();
+    cloud.references.insert(reference.id, reference);
+    Ok(json)
+}
+
+fn check_secret(cloud: &Cloud, request: &Request, reference: &Reference) -> Result<()> {
+    let secret = cloud
+        .secrets
+        .get(&reference.secret_manager_id)
+        .filter(|it| it.region == request.region && it.deletion_requested_at.is_none())
+        .ok_or_else(|| not_found("secret"))?;
+    request
+        .caller
+        .require(Right::ReadSecrets, secret.project_id)?;
+    request
+        .caller
+        .require(Right::AccessSecrets, secret.project_id)?;
+    match secret.version(reference.revision()?).map(|it| it.status()) {
+        Some(Status::Enabled | Status::Disabled) => Ok(()),
+        _ => Err(not_found("secret version")),
+    }
+}
+
+fn check_target_is_free(cloud: &Cloud, reference: &Reference) -> Result<()> {
+    let mut siblings = cloud.references_of(reference.job_definition_id);
+    if siblings.any(|other| other.id != reference.id && other.target == reference.target) {
+        return Err(ApiError::untyped(
+            409,
+            "secret path or env_var_name is duplicated",
+        ));
+    }
+    if let Target::Variable(name) = &reference.target
+        && let Some(definition) = cloud.definitions.get(&reference.job_definition_id)
+        && definition.environment_variables.contains_key(name)
+    {
+        let help = format!("{name} is already a plain variable of the job");
+        return Err(ApiError::constraint("env_var_name", help));
+    }
+    Ok(())
+}

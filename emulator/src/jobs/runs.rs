@@ -1,0 +1,168 @@
+//! The endpoints that start, read and stop runs.
+
+use serde::Deserialize;
+use serde_json::json;
+use uuid::Uuid;
+
+use super::definitions::{self, Definition};
+use super::lifecycle::PARALLEL_RUNS;
+use super::run::{Overrides, Run, State};
+use super::script::Outcome;
+use super::{PAGE_SIZES, not_found, variables};
+use crate::api::{Answer, ApiError, Listing, Request, Result, check};
+use crate::cloud::Cloud;
+use crate::iam::access::Right;
+
+const STATES: [&str; 9] = [
+    "initialized",
+    "validated",
+    "queued",
+    "running",
+    "succeeded",
+    "failed",
+    "interrupting",
+    "interrupted",
+    "retrying",
+];
+const FINAL_STATES: [&str; 3] = ["succeeded", "failed", "interrupted"];
+const REASONS: [&str; 13] = [
+    "invalid_request",
+    "timeout",
+    "cancellation",
+    "technical_error",
+    "image_not_found",
+    "invalid_image",
+    "memory_usage_exceeded",
+    "storage_usage_exceeded",
+    "exited_with_error",
+    "secret_disabled",
+    "secret_not_found",
+    "quota_exceeded",
+    "application_not_started",
+];
+
+#[derive(Deserialize)]
+struct Replicas {
+    replicas: Option<u32>,
+}
+
+pub fn start(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let definition = definitions::find(cloud, request, id, Right::WriteJobs)?;
+    check_may_start(cloud, request, definition)?;
+    let overrides: Overrides = request.body()?;
+    variables::check_plain(cloud, definition.id, &overrides.environment_variables)?;
+    let replicas = request.body::<Replicas>()?.replicas.unwrap_or(1) as usize;
+    if replicas == 0 {
+        return Err(ApiError::constraint("replicas", "must be above 0"));
+    }
+    if replicas > PARALLEL_RUNS {
+        let current = cloud.runs.unfinished().count();
+        return Err(ApiError::quota("job_runs", PARALLEL_RUNS, current));
+    }
+
+    let ids = cloud.start_runs(definition.id, overrides, replicas);
+    let runs = ids.into_iter().filter_map(|id| cloud.runs.get(id));
+    let runs: Vec<_> = runs
+        .map(|run| run.json(cloud.settings.echo_run_environment))
+        .collect();
+    Ok(Answer::ok(json!({ "job_runs": runs })))
+}
+
+/// Whoever starts a job must be able to read its secrets and pull its image.
+fn check_may_start(cloud: &Cloud, request: &Request, definition: &Definition) -> Result<()> {
+    for reference in cloud.references_of(definition.id) {
+        let secret = cloud.secrets.get(&reference.secret_manager_id);
+        let project_id = secret.map_or(definition.project_id, |secret| secret.project_id);
+        request.caller.require(Right::AccessSecrets, project_id)?;
+    }
+    if definition.uses_scaleway_registry() {
+        // There is no registry here to say which project the image is in.
+        request.caller.require_anywhere(Right::PullImages)?;
+    }
+    Ok(())
+}
+
+pub fn list(cloud: &Cloud, request: &Request) -> Result {
+    let listing = Listing::of(&request.query, PAGE_SIZES, &["created_at"])?;
+    let state = request.query.filter("state", &STATES)?;
+    let states = request.query.filter("states", &STATES)?;
+    let reasons = request.query.filter("reasons", &REASONS)?;
+    let definition_ids = listed_definitions(cloud, request)?;
+
+    let state_is_wanted = |name: &str| state.admits(name) && states.admits(name);
+    let wanted = |run: &Run| {
+        state_is_wanted(run.state.name())
+            && reasons.admits(run.ending.reason.as_deref().unwrap_or_default())
+    };
+    let found = if FINAL_STATES.into_iter().any(state_is_wanted) {
+        cloud.runs.of(definition_ids, wanted)
+    } else {
+        let unfinished = cloud.runs.unfinished();
+        unfinished
+            .filter(|run| wanted(run) && definition_ids.contains(&run.job.id))
+            .collect()
+    };
+    let echo = cloud.settings.echo_run_environment;
+    Ok(listing.answer("job_runs", found, |run| run.json(echo)))
+}
+
+/// The definitions whose runs a list covers. One that is gone is no error: it has no runs.
+fn listed_definitions(cloud: &Cloud, request: &Request) -> Result<Vec<Uuid>> {
+    let (caller, query) = (&request.caller, &request.query);
+    let in_region = |definition: &&Definition| definition.region == request.region;
+    let (candidates, scope): (Vec<_>, _) = match query.id("job_definition_id")? {
+        Some(id) => {
+            let definition = cloud.definitions.get(&id).filter(in_region);
+            if let Some(definition) = definition {
+                caller.require(Right::ReadJobs, definition.project_id)?;
+            }
+            (
+                definition.into_iter().collect(),
+                caller.filter_scope(query)?,
+            )
+        }
+        None => (
+            cloud.definitions.values().filter(in_region).collect(),
+            caller.list_scope(Right::ReadJobs, query)?,
+        ),
+    };
+    let covered = candidates
+        .into_iter()
+        .filter(|it| scope.covers(it.project_id));
+    Ok(covered.map(|it| it.id).collect())
+}
+
+pub fn get(cloud: &Cloud, request: &Request, id: &str) -> Result {
+    let run = find(cloud, request, id, Right::ReadJobs)?;
+    Ok(Answer::ok(run.json(cloud.settings.echo_run_environment)))
+}
+
+pub fn stop(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let id = find(cloud, request, id, Right::WriteJobs)?.id;
+    let run = cloud.runs.get_mut(id).ok_or_else(|| not_found("job run"))?;
+    let refusal = format!("a job run that is {} cannot be stopped", run.state.name());
+    match run.state {
+        State::Validated { .. } => return Err(ApiError::untyped(409, refusal)),
+        State::Succeeded | State::Failed | State::Interrupted => {
+            return Err(ApiError::untyped(412, refusal));
+        }
+        State::Interrupting => {}
+        State::Queued | State::Running { .. } | State::FailedForNow | State::Retrying => {
+            let reason = "cancellation".to_owned();
+            run.end_attempt(
+                Outcome::Interrupted { reason },
+                None,
+                cloud.now,
+                &cloud.settings.timing,
+            );
+        }
+    }
+    Ok(Answer::ok(run.json(cloud.settings.echo_run_environment)))
+}
+
+fn find<'a>(cloud: &'a Cloud, request: &Request, id: &str, right: Right) -> Result<&'a Run> {
+    let run = cloud.runs.get(check::id("job_run_id", id)?);
+    let run = run.ok_or_else(|| not_found("job run"))?;
+    definitions::parent(cloud, request, run.job.id, "job run", right)?;
+    Ok(run)
+}

@@ -1,0 +1,32 @@
+//! A local stand-in for the parts of Scaleway's API that the provider uses: Serverless Jobs,
+//! Secret Manager, IAM and Cockpit logs.
+//!
+//! An [`Emulator`] keeps one organization in memory. Reach it over a loopback socket with
+//! [`Emulator::serve`], or with no socket through [`Emulator::handle`]. Tests script its runs,
+//! latency, rate limit and faults through the same handle; none of that is exposed over HTTP.
+//!
+//! Every clock derives from [`tokio::time::Instant`], so a paused runtime controls them all.
+
+mod api;
+mod clock;
+mod cloud;
+mod cockpit;
+mod emulator;
+mod exec;
+mod iam;
+mod jobs;
+mod options;
+mod pipeline;
+mod secrets;
+mod server;
+mod snapshot;
+mod traffic;
+
+pub use emulator::Emulator;
+pub use iam::Account;
+pub use jobs::script::{Attempt, Outcome};
+pub use options::{Options, Timing};
+pub use pipeline::{Call, Fault};
+pub use server::Server;
+pub use snapshot::Snapshot;
+pub use traffic::Latency;

@@ -1,0 +1,109 @@
+//! The `scwjobs-emulator` command.
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use clap::Parser;
+use scwjobs_emulator::{Emulator, Latency, Options, Timing};
+
+/// A local stand-in for Scaleway Serverless Jobs, Secret Manager, IAM and Cockpit logs.
+///
+/// Prints the SCW_* variables that point a client at it, then serves until it is interrupted.
+/// Everything is kept in memory.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The loopback address to listen on; port 0 picks a free one
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
+    listen: SocketAddr,
+
+    /// Run each job's command as a local process, and fire schedules. This is no sandbox
+    #[arg(long)]
+    exec: bool,
+
+    /// Move runs from state to state in 20 ms, instead of seconds
+    #[arg(long)]
+    quick: bool,
+
+    /// How long answers take
+    #[arg(long, value_enum, default_value_t)]
+    latency: Latency,
+
+    /// Answer 429 past this many Jobs requests from one key in a second (Scaleway allows 50)
+    #[arg(long, value_name = "PER_SECOND")]
+    rate_limit: Option<u32>,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    match serve(Arguments::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            note(&format!("scwjobs-emulator: {error}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn serve(arguments: Arguments) -> io::Result<()> {
+    let emulator = Emulator::new(Options {
+        exec: arguments.exec,
+        timing: match arguments.quick {
+            true => Timing::quick(),
+            false => Timing::default(),
+        },
+        record_calls: false,
+        ..Options::default()
+    });
+    emulator.set_latency(arguments.latency);
+    emulator.set_rate_limit(arguments.rate_limit);
+    emulator.follow_output(|job, line| note(&format!("[{job}] {line}")));
+
+    // Whoever has read the variables may signal at once, so the handlers come first.
+    let interrupted = interruption()?;
+    let server = emulator.serve(arguments.listen).map_err(|error| {
+        io::Error::other(format!("cannot listen on {}: {error}", arguments.listen))
+    })?;
+    if arguments.exec {
+        note("scwjobs-emulator: --exec is no sandbox: jobs run on this machine, with your rights");
+    }
+    let variables = server.env().into_iter();
+    let lines: String = variables
+        .map(|(name, value)| format!("{name}={value}\n"))
+        .collect();
+    io::stdout().write_all(lines.as_bytes())?;
+    io::stdout().flush()?;
+
+    interrupted.await;
+    Ok(())
+}
+
+/// Like `eprintln!`, which would panic once the reader has gone.
+fn note(line: &str) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+#[cfg(unix)]
+fn interruption() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn interruption() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        interrupt.recv().await;
+    })
+}

@@ -1,0 +1,75 @@
+//! What is fixed when an emulator is made.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+/// How an [`Emulator`](crate::Emulator) behaves for its whole life.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Run each job's command as a local process and fire schedules, instead of playing scripts.
+    /// Both happen only while a [`Server`](crate::Server) is up. This is no sandbox.
+    pub exec: bool,
+    /// How long a run stays in each state.
+    pub timing: Timing,
+    /// What the emulator's clock reads at first. By default, the real time.
+    pub starts_at: Option<Timestamp>,
+    /// Keep requests for [`Emulator::calls`](crate::Emulator::calls). On by default.
+    pub record_calls: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            exec: false,
+            timing: Timing::default(),
+            starts_at: None,
+            record_calls: true,
+        }
+    }
+}
+
+/// How long a run stays in each state. The default is life-like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timing {
+    /// From the start request to `queued`.
+    pub validated: Duration,
+    /// From `queued` to `running`, for each attempt.
+    pub queued: Duration,
+    /// The length of a scripted attempt that does not give its own.
+    pub running: Duration,
+    /// How long `failed` shows before `retrying`.
+    pub failed: Duration,
+    /// From `retrying` back to `queued`.
+    pub retrying: Duration,
+    /// From `interrupting` to `interrupted`.
+    pub interrupting: Duration,
+}
+
+impl Timing {
+    /// 20 ms in each state.
+    pub fn quick() -> Self {
+        let step = Duration::from_millis(20);
+        Self {
+            validated: step,
+            queued: step,
+            running: step,
+            failed: step,
+            retrying: step,
+            interrupting: step,
+        }
+    }
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self {
+            validated: Duration::from_secs(1),
+            queued: Duration::from_secs(3),
+            running: Duration::from_secs(2),
+            failed: Duration::from_secs(1),
+            retrying: Duration::from_secs(1),
+            interrupting: Duration::from_secs(1),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Latency and the rate limit.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderValue};
+use jiff::Timestamp;
+
+use crate::api::{JOBS, SECRET_MANAGER};
+
+/// How long answers take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Latency {
+    /// Answer at once.
+    #[default]
+    None,
+    /// Take the median time of that kind of request in Scaleway's recorded traffic.
+    Recorded,
+}
+
+impl Latency {
+    pub(crate) fn of(self, method: &str, path: &str) -> Duration {
+        if self == Self::None {
+            return Duration::ZERO;
+        }
+        let segments: Vec<_> = path.split('/').skip(1).collect();
+        Duration::from_millis(match (method, segments.as_slice()) {
+            ("GET" | "DELETE", _) => 46,
+            ("POST", [SECRET_MANAGER, .., "secrets"]) => 130,
+            ("POST", [SECRET_MANAGER, .., "versions"]) => 288,
+            ("POST", [JOBS, .., "job-definitions"]) => 169,
+            ("POST", [JOBS, .., "secrets"]) => 469,
+            ("POST", [JOBS, .., "start"]) => 456,
+            // The figure for PATCH stands in for the writes that have none of their own.
+            _ => 61,
+        })
+    }
+}
+
+/// Counts each key's requests in the current clock second.
+#[derive(Default)]
+pub struct RateLimiter {
+    pub per_second: Option<u32>,
+    second: i64,
+    used: HashMap<String, u32>,
+}
+
+impl RateLimiter {
+    /// Counts a request. Returns whether it may go on, and the headers for its answer.
+    pub fn admit(&mut self, key: &str, now: Timestamp) -> (bool, HeaderMap) {
+        let mut headers = HeaderMap::new();
+        let Some(limit) = self.per_second else {
+            return (true, headers);
+        };
+        if now.as_second() > self.second {
+            self.second = now.as_second();
+            self.used.clear();
+        }
+        let used = self.used.entry(key.to_owned()).or_default();
+        *used = used.saturating_add(1);
+
+        if let Ok(policy) = HeaderValue::try_from(format!("{limit}, {limit};w=1")) {
+            headers.insert("x-ratelimit-limit", policy);
+        }
+        headers.insert("x-ratelimit-remaining", limit.saturating_sub(*used).into());
+        headers.insert("x-ratelimit-reset", 1.into());
+        let admitted = *used <= limit;
+        if !admitted {
+            headers.insert("x-envoy-ratelimited", HeaderValue::from_static("true"));
+        }
+        (admitted, headers)
+    }
+}
