@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::{Answer, with};
 
-/// A refusal. None ever quotes a value from the request's body, as it could be a secret.
+/// A refusal. It may quote a name or an id from the request, but no other value: that could
+/// be a secret.
 pub struct ApiError(Answer);
 
 impl ApiError {

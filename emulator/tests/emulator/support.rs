@@ -186,3 +186,34 @@ pub fn column(list: &Value, key: &str) -> Vec<Value> {
 pub async fn pass(seconds: u64) {
     tokio::time::sleep(Duration::from_secs(seconds)).await;
 }
+
+/// Waits, in real time, for something that another thread or process brings about.
+#[track_caller]
+pub fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = std::time::Instant::now() + Duration::from_secs(60);
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(std::time::Instant::now() < deadline, "it never happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Sends one request over a socket. Returns all that came back before the connection closed.
+pub fn over_socket(url: &str, key: &str, request: &str, body: &Value) -> String {
+    use std::io::{Read, Write};
+
+    let host = url.trim_start_matches("http://");
+    let body = body.to_string();
+    let message = format!(
+        "{request} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\nX-Auth-Token: {key}\r\n\
+         Content-Length: {}\r\n\r\n{body}",
+        body.len(),
+    );
+    let mut stream = std::net::TcpStream::connect(host).unwrap();
+    stream.write_all(message.as_bytes()).unwrap();
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).unwrap();
+    answer
+}

@@ -1,0 +1,71 @@
+//! The `scwjobs-emulator` command.
+
+use std::collections::BTreeMap;
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
+use tokio::time::timeout;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn it_prints_its_variables_runs_a_job_and_exits_cleanly() {
+    timeout(Duration::from_secs(60), use_the_command())
+        .await
+        .unwrap();
+}
+
+async fn use_the_command() {
+    let mut child = Command::new(env!("CARGO_BIN_EXE_scwjobs-emulator"))
+        .args(["--listen", "127.0.0.1:0", "--exec", "--quick"])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    let mut stdout = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut stderr = BufReader::new(child.stderr.take().unwrap()).lines();
+    let mut variables = BTreeMap::new();
+    while variables.len() < 6 {
+        let line = stdout.next_line().await.unwrap().unwrap();
+        let (name, value) = line.split_once('=').unwrap();
+        variables.insert(name.to_owned(), value.to_owned());
+    }
+    assert_eq!(variables["SCW_ACCESS_KEY"].len(), 20);
+    assert_eq!(variables["SCW_DEFAULT_REGION"], "fr-par");
+    assert!(
+        stderr
+            .next_line()
+            .await
+            .unwrap()
+            .unwrap()
+            .contains("no sandbox")
+    );
+
+    let post = |path: &str, body: Value| -> Value {
+        let request = format!("POST {JOBS}/{path}");
+        let answer = over_socket(
+            &variables["SCW_API_URL"],
+            &variables["SCW_SECRET_KEY"],
+            &request,
+            &body,
+        );
+        answer.split_once("\r\n\r\n").unwrap().1.parse().unwrap()
+    };
+    let fields = json!({ "project_id": variables["SCW_DEFAULT_PROJECT_ID"], "startup_command": ["echo", "hello"] });
+    let job = post("job-definitions", Api::new().job_body(fields));
+    post(
+        &format!("job-definitions/{}/start", text(&job["id"])),
+        json!({}),
+    );
+    assert_eq!(stderr.next_line().await.unwrap().unwrap(), "[report] hello");
+
+    let process = Pid::from_raw(child.id().unwrap().try_into().unwrap()).unwrap();
+    kill_process(process, Signal::TERM).unwrap();
+    assert!(child.wait().await.unwrap().success());
+    assert_eq!(stdout.next_line().await.unwrap(), None);
+}
