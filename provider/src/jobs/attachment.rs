@@ -1,0 +1,236 @@
+//! A separate wiring: one variable or file on a job that is defined elsewhere.
+
+use std::collections::BTreeSet;
+
+use uuid::Uuid;
+
+use super::{
+    During, Error, Partial, Platform, Result,
+    error::import_block,
+    inventory::Freshness,
+    wiring::{
+        self, Attempt, Entry, Executor, Observed, Owner, Record, Search, Situation, Stored, Wire,
+        Wires,
+    },
+};
+use crate::scaleway::{
+    Optional,
+    jobs::{Reference, Target},
+};
+
+/// A wiring as it was last seen.
+#[derive(Clone, Debug)]
+pub struct Attachment {
+    pub job: Uuid,
+    pub project: Uuid,
+    pub target: Target,
+    /// Absent when it points at an existing secret.
+    pub stored: Option<Stored>,
+    /// Whether it may have a secret of its own, even one that is not recorded.
+    pub holds_value: bool,
+}
+
+/// A wiring as it is now.
+#[derive(Debug)]
+pub struct Report {
+    pub attachment: Attachment,
+    pub reference: Option<Reference>,
+    /// The condition of its own secret, if it has one.
+    pub entry: Option<Entry>,
+}
+
+impl Attachment {
+    /// A wiring of which only the attributes are known.
+    pub async fn unrecorded(
+        platform: &Platform,
+        job: Uuid,
+        target: Target,
+        holds_value: bool,
+    ) -> Result<Self> {
+        let project = match platform
+            .client
+            .definition(job)
+            .await
+            .optional()
+            .during("read the job")?
+        {
+            Some(job) => job.project_id,
+            None => platform.default_project()?,
+        };
+        Ok(Self {
+            job,
+            project,
+            target,
+            stored: None,
+            holds_value,
+        })
+    }
+
+    fn owner(&self) -> Owner {
+        Owner::Wiring(self.job, self.target.clone())
+    }
+
+    fn record(&self) -> Record {
+        self.stored
+            .iter()
+            .map(|stored| (self.target.clone(), stored.clone()))
+            .collect()
+    }
+
+    async fn observe(&self, platform: &Platform, freshness: Freshness) -> Result<Observed> {
+        let owner = self.owner();
+        let search = self.holds_value.then(|| Search {
+            project: self.project,
+            owner: &owner,
+            recorded: self.stored.iter().map(|stored| stored.secret).collect(),
+            freshness,
+        });
+        let mut seen = Observed::read(platform, search.as_ref(), Some(self.job)).await?;
+        seen.identify(platform, &owner, |found| found.target == self.target)
+            .await?;
+        Ok(seen)
+    }
+
+    fn report(mut self, seen: &Observed) -> Report {
+        let reference = seen.reference(&self.target).cloned();
+        let reference = reference.filter(|found| !seen.others.contains(&found.pointer.secret));
+        let mut entries = seen.inspect(&self.record(), true, &[]);
+        let entry = entries
+            .remove(&self.target)
+            .or(entries.into_values().next());
+        self.holds_value = entry.is_some();
+        Report {
+            attachment: self,
+            reference,
+            entry,
+        }
+    }
+}
+
+/// Creates a wiring or, given `prior`, updates it.
+pub async fn apply(
+    platform: &Platform,
+    job: Uuid,
+    target: &Target,
+    wire: Wire,
+    prior: Option<&Attachment>,
+) -> Result<Report, Partial<Report>> {
+    let _turn = platform.turn(format!("wiring {job} {target}")).await?;
+    let job = platform.job(job).await?;
+    if job.environment_variables.contains_key(target.as_str()) {
+        let detail = format!(
+            "The job {} has the {target} in its plain environment. Remove it there, or choose another name.",
+            job.name
+        );
+        return Err(Error::new("Variable or path given twice", detail)
+            .at("environment")
+            .into());
+    }
+    let mut attachment = Attachment {
+        job: job.id,
+        project: job.project_id,
+        target: target.clone(),
+        stored: prior.and_then(|prior| prior.stored.clone()),
+        holds_value: !matches!(wire, Wire::Existing(_))
+            || prior.is_some_and(|prior| prior.holds_value),
+    };
+    let seen = attachment.observe(platform, Freshness::Now).await?;
+    let (owner, record) = (attachment.owner(), attachment.record());
+    let wires = Wires::from([(target.clone(), wire)]);
+    let borrowed: BTreeSet<_> = prior.iter().map(|prior| prior.target.clone()).collect();
+    let situation = Situation {
+        wires: &wires,
+        record: &record,
+        borrowed: &borrowed,
+        seen: &seen,
+        owner: Some(&owner),
+        attached: true,
+        spare: &[],
+    };
+    // A twin resource's reference looks just like one that a killed create left.
+    if let Some(found) = seen.reference(target).filter(|_| prior.is_none()) {
+        let block = import_block("scwjobs_secret_wiring", &platform.id(found.id));
+        let hint = format!(
+            "If no other resource manages it, as after an apply that was killed, import it:\n\n{block}"
+        );
+        return Err(situation.taken(found).and(hint).into());
+    }
+    let changes = wiring::decide(&situation)?;
+
+    let label = job.name.clone();
+    let mut executor = Executor {
+        platform,
+        project: job.project_id,
+        label: &label,
+        wires: &wires,
+        attempt: Attempt::new(None),
+        owner: Some(owner),
+        job: Some(job),
+        attached: true,
+        seen,
+        placements: changes.placements.clone(),
+    };
+    let result = executor.run(changes.stages()).await;
+    attachment.stored = executor.record(&record).remove(target);
+    let report = attachment.report(&executor.seen);
+    let exists = prior.is_some() || report.reference.is_some() || report.entry.is_some();
+    Partial::of(exists.then_some(report), result)
+}
+
+/// `None` once neither the reference nor a secret of its own is left.
+pub async fn read(platform: &Platform, prior: &Attachment) -> Result<Option<Report>> {
+    let seen = prior.observe(platform, Freshness::Shared).await?;
+    let report = prior.clone().report(&seen);
+    Ok((report.reference.is_some() || !seen.secrets.is_empty()).then_some(report))
+}
+
+/// Takes an existing reference under management, with its secret if a wiring made that.
+pub async fn adopt(platform: &Platform, reference: &Reference) -> Result<Report> {
+    let mut attachment =
+        Attachment::unrecorded(platform, reference.job, reference.target.clone(), true).await?;
+    let seen = attachment.observe(platform, Freshness::Now).await?;
+    if seen.others.contains(&reference.pointer.secret) {
+        let detail = format!(
+            "The {} is one of the job's own secrets. Import the scwjobs_job_definition instead.",
+            reference.target
+        );
+        return Err(Error::new("Not a separate wiring", detail));
+    }
+    attachment.stored = seen.adopt(&reference.target, &reference.pointer);
+    Ok(attachment.report(&seen))
+}
+
+/// Deletes the wiring's reference, then its own secrets. `reference` is the one last seen.
+pub async fn destroy(
+    platform: &Platform,
+    prior: &Attachment,
+    reference: Option<Uuid>,
+) -> Result<()> {
+    let seen = prior.observe(platform, Freshness::Now).await?;
+    let found = seen.reference(&prior.target);
+    if let Some(found) = found.filter(|found| {
+        Some(found.id) == reference || seen.secrets.contains_key(&found.pointer.secret)
+    }) {
+        let deleted = platform.client.delete_reference(found.id).await;
+        deleted.during(format!("take the {} off the job", prior.target))?;
+    }
+    wiring::delete_secrets(
+        platform,
+        seen.secrets.into_values().map(|held| held.info).collect(),
+    )
+    .await
+}
+
+/// The reference that a job has at a variable or path.
+pub async fn find(platform: &Platform, job: Uuid, target: &Target) -> Result<Option<Reference>> {
+    let all = platform
+        .client
+        .references(job)
+        .await
+        .optional()
+        .during("list the job's secret references")?;
+    Ok(all
+        .into_iter()
+        .flatten()
+        .find(|found| found.target == *target))
+}

@@ -1,0 +1,168 @@
+//! Creating and updating a job.
+
+use std::collections::BTreeSet;
+
+use uuid::Uuid;
+
+use super::{Prior, Record, Report, Settings, Spec, decide, fingerprint::Basis, names, read};
+use crate::{
+    jobs::{
+        During, Partial, Platform, Result,
+        inventory::Freshness,
+        wiring::{self, Attempt, Executor, Observed, Owner, Situation},
+    },
+    scaleway::jobs::{Definition, DefinitionFields},
+};
+
+type Applied = Result<Report, Partial<Report>>;
+
+pub async fn create(platform: &Platform, project: Uuid, spec: &Spec) -> Applied {
+    let _turn = names::make_way(platform, project, spec).await?;
+    converge(platform, project, spec, None, None, Observed::default()).await
+}
+
+pub async fn update(platform: &Platform, prior: &Prior, spec: &Spec) -> Applied {
+    let _turn = match spec.settings.name == prior.settings.name {
+        true => None,
+        false => Some(
+            names::reserve(platform, prior.project, spec, Some(prior.id))
+                .await?
+                .0,
+        ),
+    };
+    let observed = read::observe(platform, prior, Some(spec), Freshness::Now);
+    let (job, seen) = tokio::try_join!(platform.job(prior.id), observed)?;
+    converge(platform, prior.project, spec, Some(prior), Some(job), seen).await
+}
+
+async fn converge(
+    platform: &Platform,
+    project: Uuid,
+    spec: &Spec,
+    prior: Option<&Prior>,
+    job: Option<Definition>,
+    seen: Observed,
+) -> Applied {
+    let wanted = match prior.zip(job.as_ref()) {
+        Some((prior, job)) => spec.settings.rebased(&prior.settings, &Settings::from(job)),
+        None => spec.settings.clone(),
+    };
+    let was_scheduled = job
+        .as_ref()
+        .is_some_and(|job| Settings::from(job).schedule.is_some());
+    let before = prior
+        .map(|prior| prior.record.secrets.clone())
+        .unwrap_or_default();
+    let borrowed: BTreeSet<_> = prior
+        .iter()
+        .flat_map(|prior| prior.borrowed.keys().cloned())
+        .collect();
+    let owner = prior.map(|prior| Owner::Job(prior.id));
+    let attempt = Attempt::new((!spec.allow_duplicate_name).then_some(&wanted.name));
+
+    let situation = Situation {
+        wires: &spec.wires,
+        record: &before,
+        borrowed: &borrowed,
+        seen: &seen,
+        owner: owner.as_ref(),
+        attached: true,
+        spare: &[],
+    };
+    let changes = wiring::decide(&situation)?;
+    let placements = changes.placements.clone();
+    let stages = decide::stages(
+        &wanted,
+        project,
+        job.as_ref(),
+        &situation,
+        changes,
+        &attempt,
+    )?;
+
+    let mut executor = Executor {
+        platform,
+        project,
+        label: &wanted.name,
+        wires: &spec.wires,
+        attempt,
+        owner,
+        job,
+        attached: true,
+        seen,
+        placements,
+    };
+    let mut result = executor.run(stages).await;
+
+    let report = executor.job.as_ref().map(|job| {
+        let record = Record {
+            secrets: executor.record(&before),
+            basis: Basis::after(prior, spec, None),
+            gone: false,
+        };
+        let now_borrowed = spec.borrowed();
+        let mut report = Report::new(
+            job,
+            &executor.seen,
+            borrowed.iter().chain(now_borrowed.keys()),
+            record,
+        );
+        if result.is_err() {
+            report.job.record.basis = Basis::after(prior, spec, Some(&report.job));
+        }
+        report
+    });
+    let is_off = report
+        .as_ref()
+        .is_some_and(|report| report.job.settings.schedule.is_none());
+    if was_scheduled && is_off && wanted.schedule.is_some() {
+        result = result.map_err(|error| {
+            error.and("The schedule is switched off, so that the job never runs without its secrets. A successful apply switches it on again.")
+        });
+    }
+    Partial::of(report, result)
+}
+
+/// Creates a definition exactly once. The caller holds the turn on its name.
+pub async fn post(
+    platform: &Platform,
+    project: Uuid,
+    fields: &DefinitionFields,
+) -> Result<Definition> {
+    let is_twin = &|job: &Definition| {
+        fields.name.as_ref() == Some(&job.name)
+            && fields.description.as_ref() == Some(&job.description)
+    };
+    let older = platform
+        .definitions(project, Freshness::Shared, is_twin)
+        .await;
+    let older = &older.during("list the project's jobs")?;
+    let created = platform.client.once(
+        || platform.client.create_definition(fields),
+        |client, _| async move {
+            let twins = platform
+                .through(client)
+                .definitions(project, Freshness::Now, is_twin)
+                .await?;
+            Ok(twins
+                .into_iter()
+                .rfind(|twin| older.iter().all(|old| old.id != twin.id)))
+        },
+    );
+    let job = created.await.during("create the job")?;
+    platform.claim(job.id);
+    platform.note_definition(project, job.id, Some(&job)).await;
+    Ok(job)
+}
+
+pub async fn patch(platform: &Platform, id: Uuid, fields: &DefinitionFields) -> Result<Definition> {
+    let job = platform
+        .client_for(id)
+        .update_definition(id, fields)
+        .await
+        .during("update the job")?;
+    platform
+        .note_definition(job.project_id, id, Some(&job))
+        .await;
+    Ok(job)
+}

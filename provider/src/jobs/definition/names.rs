@@ -1,0 +1,187 @@
+//! One job of a name in a project and region. The API itself allows any number.
+
+use std::time::Duration;
+
+use tokio::sync::OwnedMutexGuard;
+use uuid::Uuid;
+
+use super::{Spec, destroy::remove};
+use crate::{
+    jobs::{
+        During, Error, Platform, Result,
+        error::import_block,
+        inventory::Freshness,
+        rules::did_you_mean,
+        wiring::{Attempt, Wire},
+    },
+    scaleway::{jobs::Definition, runs::Scope, secrets::SecretInfo},
+};
+
+/// How many seconds a create waits for a namesake, which this apply may be destroying.
+const PATIENCE: u32 = 10;
+
+/// The project's jobs, oldest first.
+pub async fn list(platform: &Platform, project: Uuid) -> Result<Vec<Definition>> {
+    let all = platform
+        .definitions(project, Freshness::Shared, |_| true)
+        .await;
+    all.during("list the project's jobs")
+}
+
+/// The one job of that name.
+pub async fn find_by_name(platform: &Platform, project: Uuid, name: &str) -> Result<Definition> {
+    let mut found = named(platform, project, name, Freshness::Now).await?;
+    let place = format!("the project {project} in {}", platform.region());
+    if found.len() > 1 {
+        let ids: Vec<_> = found
+            .iter()
+            .map(|job| format!("\n  - {}", platform.id(job.id)))
+            .collect();
+        let detail = format!(
+            "Several jobs in {place} are named {name:?}. Give the id of one:{}",
+            ids.concat()
+        );
+        return Err(Error::new("Ambiguous job name", detail).at("name"));
+    }
+    match found.pop() {
+        Some(job) => Ok(job),
+        None => {
+            let all = list(platform, project).await?;
+            let hint = did_you_mean(name, all.iter().map(|job| job.name.as_str()));
+            let detail = format!(
+                "No job in {place} is named {name:?}.{hint} Check the name, the project and the region, and that the job has been applied."
+            );
+            Err(Error::new("No such job", detail).at("name"))
+        }
+    }
+}
+
+async fn named(
+    platform: &Platform,
+    project: Uuid,
+    name: &str,
+    freshness: Freshness,
+) -> Result<Vec<Definition>> {
+    let found = platform
+        .definitions(project, freshness, |job| job.name == name)
+        .await;
+    found.during("list the project's jobs")
+}
+
+/// The first of `jobs` that a create cut short did not leave behind.
+async fn first_finished(platform: &Platform, jobs: &[Definition]) -> Result<Option<Uuid>> {
+    for job in jobs {
+        if Attempt::token_in(&job.description).is_none() {
+            return Ok(Some(job.id));
+        }
+        let runs = platform
+            .client
+            .runs(Scope::Job(job.id), &[], 1, |_| true)
+            .await;
+        if !runs
+            .during("list the runs of a job with the same name")?
+            .is_empty()
+        {
+            return Ok(Some(job.id));
+        }
+    }
+    Ok(None)
+}
+
+fn clash(platform: &Platform, name: &str, holder: Uuid) -> Error {
+    let id = platform.id(holder);
+    let detail = format!(
+        "The project already has a job named {name:?}: {id}. Unless this apply destroys that job \
+         first, no second one is made. To manage the existing job, import it:\n\n{}\n\nIf it is in this \
+         state under another address or as a scaleway_job_definition, use a `moved` block \
+         instead. To have two jobs of one name, as a replacement under `create_before_destroy` \
+         needs, set `allow_duplicate_name = true`.",
+        import_block("scwjobs_job_definition", &id)
+    );
+    Error::new("A job with this name already exists", detail).at("name")
+}
+
+/// What the apply would say if it gave a job this name now. `own` is that job, if it exists.
+pub async fn name_clash(
+    platform: &Platform,
+    project: Uuid,
+    name: &str,
+    own: Option<Uuid>,
+) -> Result<Option<Error>> {
+    let mut others = named(platform, project, name, Freshness::Shared).await?;
+    others.retain(|job| Some(job.id) != own);
+    let holder = first_finished(platform, &others).await?;
+    Ok(holder.map(|holder| clash(platform, name, holder)))
+}
+
+/// Takes the turn on a name once no finished job holds it. Also gives the unfinished ones.
+pub(super) async fn reserve(
+    platform: &Platform,
+    project: Uuid,
+    spec: &Spec,
+    own: Option<Uuid>,
+) -> Result<(OwnedMutexGuard<()>, Vec<Definition>)> {
+    let name = &spec.settings.name;
+    let turn = platform
+        .turn(format!("job {}/{project}/{name}", platform.region()))
+        .await?;
+    if spec.allow_duplicate_name
+        || named(platform, project, name, Freshness::Shared)
+            .await?
+            .is_empty()
+    {
+        return Ok((turn, Vec::new()));
+    }
+    let mut waited = 0;
+    loop {
+        let mut others = named(platform, project, name, Freshness::Now).await?;
+        others.retain(|job| Some(job.id) != own);
+        match first_finished(platform, &others).await? {
+            None => return Ok((turn, others)),
+            Some(holder) if waited == PATIENCE => return Err(clash(platform, name, holder)),
+            Some(_) => waited += 1,
+        }
+        platform
+            .clock()
+            .sleep(Duration::from_secs(1))
+            .await
+            .during("wait for the name to be free")?;
+    }
+}
+
+/// Reserves the name for a create, and deletes what earlier creates of it left behind.
+pub(super) async fn make_way(
+    platform: &Platform,
+    project: Uuid,
+    spec: &Spec,
+) -> Result<OwnedMutexGuard<()>> {
+    let name = spec.settings.name.as_str();
+    let stores_values = spec.wires.values().any(|wire| matches!(wire, Wire::Own(_)));
+    let ownerless = |freshness| async move {
+        if spec.allow_duplicate_name || !stores_values {
+            return Ok(Vec::new());
+        }
+        let is_left =
+            |secret: &SecretInfo| Attempt::that_left(secret).is_some_and(|(of, _)| of == name);
+        platform
+            .secrets(project, freshness, is_left)
+            .await
+            .during("list the secrets")
+    };
+    let ((turn, leftovers), suspects) = tokio::try_join!(
+        reserve(platform, project, spec, None),
+        ownerless(Freshness::Shared)
+    )?;
+
+    for job in leftovers {
+        tracing::info!(id = %job.id, "deleting a job that an earlier create left unfinished");
+        remove(platform, project, job.id, None).await?;
+    }
+    if !suspects.is_empty() {
+        for secret in ownerless(Freshness::Now).await? {
+            let deleted = platform.client.delete_secret(secret.id).await;
+            deleted.during("delete a secret that an earlier create left behind")?;
+        }
+    }
+    Ok(turn)
+}

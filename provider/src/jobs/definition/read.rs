@@ -1,0 +1,145 @@
+//! Refreshing a job, and taking one under management.
+
+use uuid::Uuid;
+
+use super::{Borrowed, Prior, Record, Report, Settings, Spec};
+use crate::{
+    jobs::{
+        During, Platform, Result,
+        inventory::Freshness,
+        wiring::{self, Observed, Owner, Search, Wire},
+    },
+    scaleway::{Optional, jobs::Definition},
+};
+
+pub enum Reading {
+    Present(Box<Report>),
+    /// Deleted elsewhere, while secrets of its own remain.
+    Remains,
+    Gone,
+}
+
+/// Reads as much of a job's wiring as `prior` and `spec` give reason to. A job with no secrets
+/// costs no request, and needs no right on Secret Manager.
+pub(super) async fn observe(
+    platform: &Platform,
+    prior: &Prior,
+    spec: Option<&Spec>,
+    freshness: Freshness,
+) -> Result<Observed> {
+    let recorded = &prior.record.secrets;
+    let wires = || spec.into_iter().flat_map(|spec| &spec.wires);
+    let has_own = prior.holds_values || wires().any(|(_, wire)| !matches!(wire, Wire::Existing(_)));
+    let gains_variable = spec.is_some_and(|spec| {
+        spec.settings
+            .env
+            .keys()
+            .any(|name| !prior.settings.env.contains_key(name))
+    });
+    let has_references =
+        has_own || gains_variable || !prior.borrowed.is_empty() || wires().next().is_some();
+
+    let owner = Owner::Job(prior.id);
+    let search = has_own.then(|| Search {
+        project: prior.project,
+        owner: &owner,
+        recorded: recorded.values().map(|stored| stored.secret).collect(),
+        freshness,
+    });
+    let mut seen = Observed::read(
+        platform,
+        search.as_ref(),
+        has_references.then_some(prior.id),
+    )
+    .await?;
+    seen.identify(platform, &owner, |found| {
+        let stored = recorded.get(&found.target).map(|stored| stored.secret);
+        let expected = stored.or(prior
+            .borrowed
+            .get(&found.target)
+            .map(|pointer| pointer.secret));
+        expected.is_some_and(|secret| secret != found.pointer.secret)
+    })
+    .await?;
+    Ok(seen)
+}
+
+async fn find(platform: &Platform, project: Uuid, id: Uuid) -> Result<Option<Definition>> {
+    let listed = platform
+        .definitions(project, Freshness::Shared, |job| job.id == id)
+        .await;
+    match listed.during("list the project's jobs")?.pop() {
+        Some(job) => Ok(Some(job)),
+        None => platform
+            .client
+            .definition(id)
+            .await
+            .optional()
+            .during("read the job"),
+    }
+}
+
+pub async fn read(platform: &Platform, prior: &Prior) -> Result<Reading> {
+    let observed = observe(platform, prior, None, Freshness::Shared);
+    let (job, seen) = tokio::try_join!(find(platform, prior.project, prior.id), observed)?;
+    Ok(match job {
+        Some(job) => {
+            let record = Record {
+                gone: false,
+                ..prior.record.clone()
+            };
+            Reading::Present(Box::new(Report::new(
+                &job,
+                &seen,
+                prior.borrowed.keys(),
+                record,
+            )))
+        }
+        None if seen.secrets.is_empty() => Reading::Gone,
+        None => Reading::Remains,
+    })
+}
+
+/// Builds a record from the API alone. The job's own secrets come back under management, a
+/// wiring's are left to it, and all other references count as borrowed.
+pub async fn adopt(platform: &Platform, id: Uuid) -> Result<Option<Report>> {
+    let Some(job) = platform
+        .client
+        .definition(id)
+        .await
+        .optional()
+        .during("read the job")?
+    else {
+        return Ok(None);
+    };
+    let owner = Owner::Job(id);
+    let mut seen = Observed::read(platform, None, Some(id)).await?;
+    if !seen.references.is_empty() {
+        let search = Search {
+            project: job.project_id,
+            owner: &owner,
+            recorded: Default::default(),
+            freshness: Freshness::Shared,
+        };
+        seen.secrets = search.held(platform).await?;
+        seen.identify(platform, &owner, |_| true).await?;
+    }
+
+    let (mut secrets, mut borrowed) = (wiring::Record::new(), Borrowed::new());
+    for found in seen
+        .references
+        .iter()
+        .filter(|each| !seen.others.contains(&each.pointer.secret))
+    {
+        let target = found.target.clone();
+        match seen.adopt(&target, &found.pointer) {
+            Some(stored) => drop(secrets.insert(target, stored)),
+            None => drop(borrowed.insert(target, found.pointer.clone())),
+        }
+    }
+    let record = Record {
+        secrets,
+        ..Record::starting_from(&Settings::from(&job), &borrowed)
+    };
+    Ok(Some(Report::new(&job, &seen, borrowed.keys(), record)))
+}

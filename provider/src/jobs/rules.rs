@@ -1,0 +1,386 @@
+//! What Scaleway accepts, checked before anything is sent. An `Err` gives the cause and the
+//! remedy; an `*_advice` is a warning. None of them quotes a value that may be secret.
+
+use std::{collections::BTreeMap, sync::LazyLock, time::Duration};
+
+use regex_lite::Regex;
+
+use super::{Fault, run::MARKER_VARIABLE};
+use crate::scaleway::{GoDuration, Region, Secret, jobs::Target};
+
+pub type Verdict = Result<(), String>;
+
+pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+const MAX_SECRET_BYTES: usize = 65_535;
+
+pub fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Verdict {
+    if holds { Ok(()) } else { Err(otherwise()) }
+}
+
+/// The candidate nearest to a misspelt word, as a sentence with a leading space, or nothing.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let word: String = word.to_lowercase().chars().take(100).collect();
+    let scored = candidates.into_iter().map(|candidate| {
+        let lower = candidate.to_lowercase();
+        // "Paris" is near to "Europe/Paris".
+        let last = lower.rsplit('/').next().unwrap_or_default();
+        let distance = |other| strsim::damerau_levenshtein(&word, other);
+        (
+            distance(&lower).min(distance(last)),
+            distance(&lower),
+            candidate,
+        )
+    });
+    match scored.min() {
+        Some((distance, _, nearest)) if distance <= word.len().div_ceil(3) => {
+            format!(" Did you mean {nearest:?}?")
+        }
+        _ => String::new(),
+    }
+}
+
+fn label(text: &str, shortest: usize) -> Verdict {
+    let allowed = |b: u8| b.is_ascii_alphanumeric() || b == b'-' || b == b'_';
+    require(
+        (shortest..=50).contains(&text.len()) && text.bytes().all(allowed),
+        || {
+            let length = text.chars().count();
+            format!(
+                "Expected {shortest} to 50 letters, digits, \"-\" or \"_\", got {text:?} ({length} \
+             characters)."
+            )
+        },
+    )
+}
+
+pub fn job_name(name: &str) -> Verdict {
+    label(name, 3)
+}
+
+pub fn trigger_name(name: &str) -> Verdict {
+    label(name, 1)
+}
+
+pub fn secret_label(name: &str) -> Verdict {
+    require(
+        (1..=200).contains(&name.chars().count()) && !name.contains(char::is_control),
+        || "Expected 1 to 200 printable characters.".to_owned(),
+    )
+}
+
+pub fn runner_name(name: &str) -> Verdict {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "_().- ".contains(c);
+    require(
+        (1..=64).contains(&name.len()) && name.chars().all(allowed) && name.trim() == name,
+        || {
+            format!(
+                "Expected 1 to 64 letters, digits, inner spaces or any of _().- characters, got {name:?}."
+            )
+        },
+    )
+}
+
+pub fn permission_set(name: &str) -> Verdict {
+    require(
+        !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric()),
+        || {
+            format!(
+                "Expected the name of a permission set, such as SecretManagerSecretAccess, got {name:?}."
+            )
+        },
+    )
+}
+
+pub fn description(text: &str) -> Verdict {
+    let length = text.chars().count();
+    require(length <= 255, || {
+        format!("Shorten it to 255 characters: it has {length}.")
+    })
+}
+
+/// Docker's grammar: `[host[:port]/]path[:tag][@digest]`. Crates that parse it compile a Unicode
+/// regex, which costs each provider process more time and memory than all the rest of a plan.
+static IMAGE: LazyLock<Regex> = LazyLock::new(|| {
+    let label = "[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?";
+    let part = "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*";
+    let (tag, digest) = (
+        r"\w[\w.-]{0,127}",
+        "sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}",
+    );
+    let pattern = format!(
+        r"^(?:{label}(?:\.{label})*(?::\d+)?/)?{part}(?:/{part})*(?::{tag})?(?:@(?:{digest}))?$"
+    );
+    Regex::new(&pattern).expect("the pattern is valid")
+});
+
+pub fn image(text: &str) -> Verdict {
+    require(text.len() <= 1000 && IMAGE.is_match(text), || {
+        // An "@" may mean that registry credentials were pasted in.
+        let got = match text.contains('@') || text.len() > 1000 {
+            true => String::new(),
+            false => format!(", got {text:?}"),
+        };
+        format!(
+            "Expected an image such as \"ghcr.io/example/tool:1.4.2\": a lower-case path with no \
+             https://, then a tag or a whole digest{got}."
+        )
+    })
+}
+
+/// Whether the image has a digest, or a tag other than `latest`.
+pub fn is_pinned(image: &str) -> bool {
+    let last = image.rsplit('/').next().unwrap_or_default();
+    last.contains('@') || last.split_once(':').is_some_and(|(_, tag)| tag != "latest")
+}
+
+pub fn pinned(text: &str) -> Verdict {
+    require(image(text).is_err() || is_pinned(text), || {
+        format!(
+            "The image {text:?} is not pinned, so two runs may get different code. Give it a tag \
+             other than \"latest\", or a digest."
+        )
+    })
+}
+
+pub fn size(amount: i64) -> Verdict {
+    require((1..=i64::from(u32::MAX)).contains(&amount), || {
+        format!(
+            "Expected a whole number from 1 to {}, got {amount}.",
+            u32::MAX
+        )
+    })
+}
+
+fn ceiling(amount: i64, most: i64, unit: &str) -> Option<String> {
+    (amount > most).then(|| {
+        format!("Scaleway documents at most {most} {unit}, and may refuse {amount} at apply.")
+    })
+}
+
+pub fn cpu_advice(amount: i64) -> Option<String> {
+    ceiling(amount, 6000, "mvCPU")
+}
+
+pub fn memory_advice(amount: i64) -> Option<String> {
+    ceiling(amount, 16_384, "MiB")
+}
+
+pub fn storage_advice(amount: i64) -> Option<String> {
+    ceiling(amount, 10_240, "MiB")
+}
+
+pub fn replicas_advice(count: i64) -> Option<String> {
+    ceiling(count, 400, "runs in parallel")
+}
+
+pub fn within(number: i64, least: i64, most: i64) -> Verdict {
+    require((least..=most).contains(&number), || {
+        format!("Expected a whole number from {least} to {most}, got {number}.")
+    })
+}
+
+pub fn retries(count: i64) -> Verdict {
+    within(count, 0, 5)
+}
+
+pub fn timeout(limit: GoDuration) -> Verdict {
+    require(limit.0.as_secs() > 0 && limit.0.subsec_nanos() == 0, || {
+        format!("Expected a whole number of seconds, at least \"1s\", got \"{limit}\".")
+    })
+}
+
+pub fn timeout_advice(limit: GoDuration) -> Option<String> {
+    (limit.0 > LONGEST_TIMEOUT)
+        .then(|| format!("Scaleway documents at most 24h, and may refuse {limit} at apply."))
+}
+
+pub fn region_advice(region: &Region) -> Option<String> {
+    (!region.is_known()).then(|| {
+        let (known, hint) = (
+            Region::KNOWN.join(", "),
+            did_you_mean(&region.to_string(), Region::KNOWN),
+        );
+        format!("Serverless Jobs is known in {known}, and not in {region}.{hint}")
+    })
+}
+
+pub fn variable_name(name: &str) -> Verdict {
+    let allowed = |b: u8| b.is_ascii_alphanumeric() || b"_.-".contains(&b);
+    let well_formed = (1..=100).contains(&name.len())
+        && name.bytes().all(allowed)
+        && !name.starts_with(|c: char| c.is_ascii_digit());
+    require(well_formed, || {
+        "A variable's name has 1 to 100 letters, digits, \"_\", \".\" or \"-\", and does not \
+         begin with a digit. Rename it."
+            .to_owned()
+    })?;
+    require(!name.to_ascii_uppercase().starts_with("SCW_SLS"), || {
+        format!("{name} is reserved: Scaleway keeps names that begin with SCW_SLS. Rename it.")
+    })?;
+    require(name != MARKER_VARIABLE, || {
+        format!("{name} is reserved: the provider marks its runs with it. Rename it.")
+    })
+}
+
+/// A word of a command, or an argument.
+pub fn word(text: &str) -> Verdict {
+    require(!text.contains('\0'), || {
+        "No process can receive a NUL character. Remove it.".to_owned()
+    })
+}
+
+pub fn variable_value(value: &str) -> Verdict {
+    word(value)?;
+    let length = value.chars().count();
+    require(length <= 1000, || {
+        format!(
+            "A plain variable holds at most 1000 characters, and this one has {length}. Give it \
+             to the job through `files`."
+        )
+    })
+}
+
+pub fn multi_line_advice(value: &[u8]) -> Option<String> {
+    value.contains(&b'\n').then(|| {
+        "The value has a line break, and may not reach the job intact as a variable. Give it \
+         through `files`, or remove a final line break with trimspace()."
+            .to_owned()
+    })
+}
+
+pub fn secret_value(value: &Secret) -> Verdict {
+    let length = value.expose().len();
+    require(length > 0, || {
+        "The value is empty, which Secret Manager cannot store. Use null to leave it out."
+            .to_owned()
+    })?;
+    require(length <= MAX_SECRET_BYTES, || {
+        format!(
+            "The value has {length} bytes, and a secret holds at most {MAX_SECRET_BYTES}. Split \
+             it, or put it in the image."
+        )
+    })
+}
+
+pub fn file_path(path: &str) -> Verdict {
+    require(path.starts_with('/'), || {
+        format!("Expected an absolute path such as \"/etc/app.yaml\", got {path:?}.")
+    })?;
+    let plain = path[1..]
+        .split('/')
+        .all(|part| !matches!(part, "" | "." | ".."));
+    require(
+        plain && path.len() <= 4096 && !path.contains(char::is_control),
+        || {
+            format!(
+                "Expected the path of a file, with no final or doubled \"/\", no \".\" or \"..\" and \
+             no control character, got {path:?}."
+            )
+        },
+    )
+}
+
+pub fn secret_version(version: &str) -> Verdict {
+    let is_revision = version
+        .parse::<u32>()
+        .is_ok_and(|n| n > 0 && n.to_string() == version);
+    require(
+        is_revision || matches!(version, "latest" | "latest_enabled"),
+        || "Expected a revision number from 1, \"latest\" or \"latest_enabled\".".to_owned(),
+    )
+}
+
+/// Finds each variable or path that is given more than once. Items are `(field, target)`.
+pub fn duplicates(given: impl IntoIterator<Item = (&'static str, Target)>) -> Vec<Fault> {
+    let mut first = BTreeMap::new();
+    let faults = given.into_iter().filter_map(|(field, target)| {
+        let earlier = first.insert(target.clone(), field)?;
+        Some(Fault {
+            field,
+            message: format!(
+                "The {target} is given twice, in `{earlier}` and in `{field}`. Keep one."
+            ),
+            key: Some(target.into()),
+        })
+    });
+    faults.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn only_a_tag_other_than_latest_or_a_digest_pins_an_image() {
+        let digest = format!("alpine@sha256:{}", "a".repeat(64));
+        let latest_with_digest = digest.replace('@', ":latest@");
+        for good in [
+            "scaleway/cli:2",
+            "host:5000/app:1",
+            &digest,
+            &latest_with_digest,
+        ] {
+            assert_eq!(image(good).and(pinned(good)), Ok(()), "{good}");
+        }
+        for loose in ["alpine", "alpine:latest", "host:5000/app"] {
+            assert!(image(loose).is_ok() && pinned(loose).is_err(), "{loose}");
+        }
+        for bad in [
+            "",
+            "Alpine:3",
+            "https://ghcr.io/a:1",
+            "a@sha256:abc",
+            "a:",
+            "a b:1",
+            "a:é",
+        ] {
+            assert!(image(bad).is_err(), "{bad}");
+        }
+        assert!(
+            !image("user:hunter2@host/app:1")
+                .unwrap_err()
+                .contains("hunter2")
+        );
+    }
+
+    #[test]
+    fn variable_names_follow_the_platform() {
+        for good in ["lower_case", "SCW_SECRET_KEY", "a.b-c", &"A".repeat(100)] {
+            assert_eq!(variable_name(good), Ok(()), "{good}");
+        }
+        for bad in [
+            "",
+            "1A",
+            "A=B",
+            "A B",
+            "scw_sls_x",
+            "SCW_SLS",
+            "TF_RUN_KEY",
+            &"A".repeat(101),
+        ] {
+            assert!(variable_name(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_file_has_one_spelling() {
+        assert_eq!(file_path("/etc/my app/.env"), Ok(()));
+        for bad in ["", "etc/a", "/", "/etc/", "/etc//a", "/etc/../a", "/./a"] {
+            assert!(file_path(bad).is_err(), "{bad}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn an_accepted_target_is_told_apart_by_its_text(text in "[/a-zé._ -]{0,12}") {
+            let target = Target::from(text.clone());
+            prop_assert!(file_path(&text).is_err() || matches!(target, Target::File(_)));
+            prop_assert!(variable_name(&text).is_err() || matches!(target, Target::Variable(_)));
+        }
+    }
+}

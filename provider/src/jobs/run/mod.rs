@@ -1,0 +1,326 @@
+//! Running a job once and telling the truth about it. The resource, the action and the command
+//! line all come through [`execute`].
+
+mod history;
+mod marker;
+mod start;
+mod verdict;
+mod watch;
+
+use std::{collections::BTreeMap, time::Duration};
+
+pub(super) use history::stop_all;
+pub use history::{refresh, stop, summarize};
+pub use marker::MARKER_VARIABLE;
+use marker::Marker;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+use watch::Watch;
+
+use super::{During, Error, Platform, Result, definition::Settings, logs};
+use crate::scaleway::{Id, jobs::Definition, runs::Run};
+
+/// Allowed for each attempt to be scheduled and to pull its image.
+const QUEUEING: Duration = Duration::from_secs(15 * 60);
+/// How long runs are waited for after an interruption has asked them to stop.
+const STOPPING: Duration = Duration::from_secs(8);
+
+/// What makes one run differ from another.
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    pub job: Uuid,
+    pub command: Vec<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub replicas: i64,
+    pub triggers: BTreeMap<String, String>,
+    pub idempotency_key: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Until {
+    Running,
+    Ended,
+}
+
+/// How a run is started, waited for and judged.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub wait: Option<Until>,
+    /// Whether an unfinished run with the same inputs is taken for this one, left by an apply
+    /// that was killed.
+    pub resume: bool,
+    pub exclusive: bool,
+    pub stop_on_cancel: bool,
+    pub success_exit_codes: Vec<i64>,
+    /// How many of a failed run's last lines end the error.
+    pub log_lines: usize,
+    /// Whether the log is passed on as progress while the run goes.
+    pub stream_logs: bool,
+    pub timeout: Option<Duration>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            wait: Some(Until::Ended),
+            resume: false,
+            exclusive: false,
+            stop_on_cancel: true,
+            success_exit_codes: vec![0],
+            log_lines: 0,
+            stream_logs: false,
+            timeout: None,
+        }
+    }
+}
+
+pub enum Event {
+    /// What the engine or a run is doing now.
+    Status(String),
+    /// A line of a run's log.
+    Output(String),
+    Warning(Error),
+}
+
+pub type Listener<'a> = &'a (dyn Fn(Event) + Sync);
+
+#[derive(Debug)]
+pub struct Failed {
+    pub error: Error,
+    /// The runs to record. Those left for the next try to pick up are not among them.
+    pub runs: Vec<Run>,
+}
+
+impl From<Error> for Failed {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            runs: Vec::new(),
+        }
+    }
+}
+
+/// Makes sure that the job runs once with these inputs, after stopping the `superseded` runs.
+pub async fn execute(
+    platform: &Platform,
+    inputs: &Inputs,
+    options: &Options,
+    superseded: &[Id],
+    listener: Listener<'_>,
+) -> Result<Vec<Run>, Failed> {
+    let job = platform
+        .job(inputs.job)
+        .await
+        .map_err(|error| error.at("job_definition_id"))?;
+    let settings = Settings::from(&job);
+    let attempts = u32::try_from(settings.retries)
+        .unwrap_or(0)
+        .saturating_add(1);
+    let execution = Execution {
+        platform,
+        marker: Marker::new(inputs, options),
+        limit: options
+            .timeout
+            .unwrap_or((settings.timeout.0 + QUEUEING).saturating_mul(attempts)),
+        job,
+        inputs,
+        options,
+        listener,
+    };
+    execution.run(superseded).await
+}
+
+/// Waits for a run that somebody else started, whatever its outcome.
+pub async fn await_end(platform: &Platform, job: &Definition, run: Run) -> Result<()> {
+    let mut watch = Watch::new(platform, vec![run], history::retries(job));
+    watch.until_over().await.during("wait for the run")
+}
+
+struct Execution<'a> {
+    platform: &'a Platform,
+    job: Definition,
+    inputs: &'a Inputs,
+    options: &'a Options,
+    marker: Marker,
+    limit: Duration,
+    listener: Listener<'a>,
+}
+
+impl Execution<'_> {
+    fn say(&self, status: impl Into<String>) {
+        (self.listener)(Event::Status(status.into()));
+    }
+
+    /// The platform, with the whole time limit ahead.
+    fn timed(&self) -> Platform {
+        self.platform
+            .with_clock(self.platform.clock().within(self.limit))
+    }
+
+    async fn run(&self, superseded: &[Id]) -> Result<Vec<Run>, Failed> {
+        let _key_turn = match self.marker.is_key() {
+            true => Some(
+                self.platform
+                    .turn(format!("key {} {}", self.job.id, self.marker.family()))
+                    .await?,
+            ),
+            false => None,
+        };
+        history::stop_except(&self.timed(), superseded, |run| {
+            self.marker.is_key() && self.marker.is_kin(run)
+        })
+        .await?;
+        if let Some(runs) = self.pick_up().await? {
+            return self.follow(runs, false).await;
+        }
+        if let Some(run) = self.done_before().await? {
+            return Ok(vec![run]);
+        }
+
+        let _job_turn = match self.options.exclusive {
+            true => Some(self.platform.turn(format!("runs {}", self.job.id)).await?),
+            false => None,
+        };
+        if self.options.exclusive {
+            self.wait_until_idle().await?;
+            if let Some(run) = self.done_before().await? {
+                return Ok(vec![run]);
+            }
+        }
+        let runs = self.start().await?;
+        self.follow(runs, true).await
+    }
+
+    async fn wait_until_idle(&self) -> Result<()> {
+        let platform = self.timed();
+        loop {
+            let others = history::unfinished(&platform, &self.job).await?;
+            let Some(first) = others.first() else {
+                return Ok(());
+            };
+            self.say(format!(
+                "Waiting for {} other run(s) of {} to end, such as {}",
+                others.len(),
+                self.job.name,
+                first.id
+            ));
+            let mut watch = Watch::new(&platform, others, history::retries(&self.job));
+            watch
+                .until_over()
+                .await
+                .during("wait for the job's other runs")
+                .map_err(|error| {
+                    error.and(format!(
+                        "Nothing was started: `exclusive` waits for {}.",
+                        watch.describe()
+                    ))
+                })?;
+        }
+    }
+
+    /// Waits for the runs and judges them. Only those `started_here` are stopped on a halt.
+    async fn follow(&self, runs: Vec<Run>, started_here: bool) -> Result<Vec<Run>, Failed> {
+        let platform = self.timed();
+        let mut watch = Watch::new(&platform, runs, history::retries(&self.job));
+        let Some(until) = self.options.wait else {
+            return Ok(watch.runs());
+        };
+
+        let (over, followed) = (CancellationToken::new(), watch.runs());
+        let (waited, ()) = tokio::join!(
+            async {
+                let _ends_streaming = over.clone().drop_guard();
+                watch
+                    .until(until, &self.options.success_exit_codes, self.listener)
+                    .await
+            },
+            async {
+                if self.options.stream_logs
+                    && let Err(error) =
+                        logs::stream(&platform, &self.job, &followed, Some(&over), self.listener)
+                            .await
+                    && platform.clock().check().is_ok()
+                {
+                    (self.listener)(Event::Warning(error));
+                }
+            },
+        );
+        match waited {
+            Ok(()) => self.judge(&watch).await,
+            Err(cause) => Err(self.abandon(&watch, cause, started_here).await),
+        }
+    }
+
+    async fn judge(&self, watch: &Watch<'_>) -> Result<Vec<Run>, Failed> {
+        let runs = watch.runs();
+        let Some((error, culprit)) = verdict::failure(
+            self.platform,
+            &self.job,
+            watch,
+            &self.options.success_exit_codes,
+        ) else {
+            return Ok(runs);
+        };
+        let id = self.platform.id(culprit.id);
+        let log = match self.options.log_lines {
+            _ if self.options.stream_logs => return Err(Failed { error, runs }),
+            0 => format!(
+                "To see its log, run `terraform-provider-scwjobs logs {id}`, or set `log_lines` to have its last lines here."
+            ),
+            count => {
+                match logs::tail(self.platform, &self.job, &culprit, count, self.listener).await {
+                    Ok(lines) if lines.is_empty() => format!(
+                        "Its log is empty so far. Try `terraform-provider-scwjobs logs {id}` later."
+                    ),
+                    Ok(lines) => format!("The last lines of its log:\n  {}", lines.join("\n  ")),
+                    Err(cause) => format!("Its log could not be read. {cause}"),
+                }
+            }
+        };
+        Err(Failed {
+            error: error.and(log),
+            runs,
+        })
+    }
+
+    /// Gives up waiting: on Ctrl-C, at the time limit, or because the API stopped answering.
+    async fn abandon(
+        &self,
+        watch: &Watch<'_>,
+        cause: crate::scaleway::Error,
+        started_here: bool,
+    ) -> Failed {
+        let halted = watch.halt();
+        let mut error = verdict::abandoned(&self.job, watch, halted, cause);
+        if halted.is_none() || !started_here || !self.options.stop_on_cancel {
+            let next = if self.marker.is_resumable() {
+                " If it is still unfinished, the next try picks it up."
+            } else {
+                ""
+            };
+            return error.and(format!("The run was left going.{next}")).into();
+        }
+        let platform = self
+            .platform
+            .with_clock(self.platform.clock().overtime(STOPPING));
+        let mut stopping = Watch::new(&platform, watch.runs(), 0);
+        match stopping.ask_to_stop().await {
+            Err(cause) => error
+                .and(format!(
+                    "The run could not be stopped, and may still be going. {cause}"
+                ))
+                .into(),
+            Ok(()) => {
+                error = match stopping.until_over().await {
+                    Ok(()) => error.and("The run was stopped."),
+                    Err(_) => error.and("The run was asked to stop, and has not ended yet."),
+                };
+                Failed {
+                    error,
+                    runs: stopping.runs(),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Getting hold of the one run: by finding it, or by starting it.
+
+use std::collections::HashSet;
+
+use super::{Event, Execution, MARKER_VARIABLE, Marker, history, verdict::succeeded};
+use crate::{
+    jobs::{During, Error, Result},
+    scaleway::{
+        self, Client,
+        runs::{Overrides, Run, Scope, state},
+    },
+};
+
+/// What a look after a lost answer came to.
+enum Found {
+    Ours(Vec<Run>),
+    /// New runs that may or may not be ours.
+    Unclear(Vec<Run>),
+}
+
+impl Execution<'_> {
+    /// The runs of an earlier try that are still going, unless another resource has taken them.
+    pub(super) async fn pick_up(&self) -> Result<Option<Vec<Run>>> {
+        if !self.marker.is_resumable() {
+            return Ok(None);
+        }
+        let unfinished = history::unfinished(self.platform, &self.job).await?;
+        let mut kin = (unfinished.into_iter().rev())
+            .filter(|run| self.marker.is_kin(run) && run.state != state::INTERRUPTING);
+        let is_free = |run: &Run| {
+            self.marker.is_key() || Marker::on(run).is_some_and(|text| self.platform.claim(text))
+        };
+        let Some(found) = kin.find(is_free) else {
+            return Ok(None);
+        };
+        self.say(format!(
+            "Picking up the run {} of {}, started earlier",
+            found.id, self.job.name
+        ));
+        if self.inputs.replicas == 1 {
+            return Ok(Some(vec![found]));
+        }
+
+        // Some of its replicas may have ended already.
+        let is_sibling = |run: &Run| Marker::on(run) == Marker::on(&found);
+        let runs = history::back_to(&self.platform.client, self.job.id, &found, |runs| {
+            runs.iter().filter(|run| is_sibling(run)).count() as i64 >= self.inputs.replicas
+        });
+        let mut runs = runs.await.during("list the job's runs")?;
+        runs.retain(is_sibling);
+        runs.reverse();
+        self.all_replicas(runs).map(Some)
+    }
+
+    /// A successful run with the same idempotency key.
+    pub(super) async fn done_before(&self) -> Result<Option<Run>> {
+        if !self.marker.is_key() {
+            return Ok(None);
+        }
+        let codes = &self.options.success_exit_codes;
+        let states: &[&str] = if codes == &[0] {
+            &[state::SUCCEEDED]
+        } else {
+            &[state::SUCCEEDED, state::FAILED]
+        };
+        let is_match = |run: &Run| self.marker.is_kin(run) && succeeded(run, codes);
+        let mut checked = 0;
+        let enough = |runs: &[Run]| {
+            runs[std::mem::replace(&mut checked, runs.len())..]
+                .iter()
+                .any(is_match)
+        };
+        let runs = self
+            .platform
+            .client
+            .runs(Scope::Job(self.job.id), states, usize::MAX, enough)
+            .await;
+        let done = runs
+            .during("search the job's history for the idempotency key")?
+            .into_iter()
+            .find(is_match);
+        Ok(done.inspect(|run| {
+            self.say(format!(
+                "Nothing to start: the run {} succeeded with this idempotency key",
+                run.id
+            ))
+        }))
+    }
+
+    pub(super) async fn start(&self) -> Result<Vec<Run>> {
+        let (client, marker) = (&self.platform.client_for(self.job.id), self.marker.text());
+        let mut environment_variables = self.inputs.env.clone();
+        environment_variables.insert(MARKER_VARIABLE.to_owned(), marker.clone());
+        let overrides = Overrides {
+            startup_command: self.inputs.command.clone(),
+            args: self.inputs.args.clone(),
+            environment_variables,
+            replicas: self.inputs.replicas,
+        };
+        let before = &history::newest(client, self.job.id)
+            .await
+            .during("list the job's runs")?;
+        self.platform.claim(&marker);
+
+        let started = client.once(
+            || async { client.start(self.job.id, &overrides).await.map(Found::Ours) },
+            |client, last| self.look(client, before, last),
+        );
+        let step = format!("start the job {}", self.job.name);
+        let runs = match started.await.during(&step)? {
+            Found::Ours(runs) => runs,
+            Found::Unclear(candidates) => {
+                let ids: Vec<_> = candidates
+                    .iter()
+                    .map(|run| format!("\n  - {} ({})", self.platform.id(run.id), run.state))
+                    .collect();
+                let detail = format!(
+                    "The answer to the start was lost, and the API does not show which run it \
+                     made. The start was not sent again, so that the job does not run twice. \
+                     These runs appeared meanwhile:{}\n\nCheck them before applying again. If \
+                     one did the work, record it with `run_on = \"never\"`.",
+                    ids.concat()
+                );
+                return Err(Error::new("Cannot tell whether the run started", detail));
+            }
+        };
+        for run in &runs {
+            self.platform.claim(run.id);
+        }
+        if self.marker.is_key() && !runs.iter().any(|run| self.marker.is_kin(run)) {
+            let detail = format!(
+                "The API does not show {MARKER_VARIABLE} on the run, so a later apply cannot \
+                 recognise it. If the state is lost or the inputs change, the job runs again."
+            );
+            (self.listener)(Event::Warning(
+                Error::new("The idempotency key cannot be honoured", detail).at("idempotency_key"),
+            ));
+        }
+        self.all_replicas(runs)
+    }
+
+    /// Looks for the runs of a start whose answer was lost. `before` were the newest until then.
+    async fn look(
+        &self,
+        client: Client,
+        before: &[Run],
+        last: bool,
+    ) -> scaleway::Result<Option<Found>> {
+        let known: HashSet<_> = before.iter().map(|run| run.id).collect();
+        let reaches_known = |runs: &[Run]| runs.iter().any(|run| known.contains(&run.id));
+        let listed = client
+            .runs(Scope::Job(self.job.id), &[], history::PAGE, reaches_known)
+            .await?;
+        let echoes = listed.iter().any(|run| Marker::on(run).is_some());
+
+        let marker = self.marker.text();
+        let ours: Vec<_> = listed
+            .iter()
+            .rev()
+            .filter(|run| Marker::on(run) == Some(&marker))
+            .cloned()
+            .collect();
+        if !ours.is_empty() {
+            return Ok(
+                (last || ours.len() as i64 >= self.inputs.replicas).then_some(Found::Ours(ours))
+            );
+        }
+        let new = listed
+            .into_iter()
+            .take_while(|run| !known.contains(&run.id));
+        let candidates: Vec<_> = new
+            .filter(|run| !self.platform.is_claimed(run.id))
+            .collect();
+        Ok((last && !echoes && !candidates.is_empty()).then_some(Found::Unclear(candidates)))
+    }
+
+    fn all_replicas(&self, runs: Vec<Run>) -> Result<Vec<Run>> {
+        if runs.len() as i64 >= self.inputs.replicas {
+            return Ok(runs);
+        }
+        let ids: Vec<_> = runs.iter().map(|run| run.id.to_string()).collect();
+        let detail = format!(
+            "{} run(s) were asked for, and the API shows {}: [{}]. Check the job's runs and the \
+             quota of parallel runs before applying again.",
+            self.inputs.replicas,
+            runs.len(),
+            ids.join(", ")
+        );
+        Err(Error::new("Not every replica started", detail).at("replicas"))
+    }
+}

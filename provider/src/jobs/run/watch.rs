@@ -1,0 +1,289 @@
+//! Following runs until they have started or ended.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
+
+use futures::future::{join_all, try_join_all};
+
+use super::{Event, Listener, Until, history, verdict::succeeded};
+use crate::{
+    jobs::Platform,
+    scaleway::{
+        Halt, Optional, Result,
+        runs::{Run, state},
+    },
+};
+
+/// A run with retries left shows `failed` for a moment before `retrying`.
+pub const RETRY_SETTLING: Duration = Duration::from_secs(5);
+/// How long a run may answer 404 before its outcome is unknown.
+const MISSING: Duration = Duration::from_secs(30);
+/// How many polls in a row may fail, each after the client's own retries.
+const OUTAGE_POLLS: u32 = 20;
+/// With more runs than this, one list is cheaper than a request for each.
+const FEW: usize = 2;
+
+/// Whether `attempts` counts from 0 or from 1 is not known, so the last try is doubted too.
+pub fn may_be_retried(run: &Run, retries: i64) -> bool {
+    run.state == state::FAILED && retries > 0 && run.attempts.is_none_or(|n| n <= retries)
+}
+
+/// The pause before the next poll: a second at most in the first minute, and then up to 30.
+fn pause_after(waited: Duration) -> Duration {
+    let quick = (waited / 4).clamp(Duration::from_millis(200), Duration::from_secs(1));
+    let slow = waited.saturating_sub(Duration::from_secs(60)) / 10;
+    slow.clamp(quick, Duration::from_secs(30))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Going,
+    /// Failed or missing, but not yet for long enough to be sure.
+    Doubtful,
+    Ended,
+    Vanished,
+}
+
+struct Tracked {
+    run: Run,
+    missing: bool,
+    /// How long it has looked as it does now.
+    unchanged_for: Duration,
+}
+
+pub struct Watch<'a> {
+    platform: &'a Platform,
+    tracked: Vec<Tracked>,
+    retries: i64,
+    /// The sum of the pauses so far.
+    waited: Duration,
+    failed_polls: u32,
+}
+
+impl<'a> Watch<'a> {
+    /// The runs are those of one job, which allows `retries`.
+    pub fn new(platform: &'a Platform, runs: Vec<Run>, retries: i64) -> Self {
+        let tracked = runs.into_iter().map(|run| Tracked {
+            run,
+            missing: false,
+            unchanged_for: Duration::ZERO,
+        });
+        Self {
+            platform,
+            tracked: tracked.collect(),
+            retries,
+            waited: Duration::ZERO,
+            failed_polls: 0,
+        }
+    }
+
+    pub fn runs(&self) -> Vec<Run> {
+        self.tracked.iter().map(|each| each.run.clone()).collect()
+    }
+
+    pub fn halt(&self) -> Option<Halt> {
+        self.platform.clock().check().err()
+    }
+
+    pub fn standings(&self) -> impl Iterator<Item = (&Run, Standing)> {
+        self.tracked.iter().map(
+            |Tracked {
+                 run,
+                 missing,
+                 unchanged_for,
+             }| {
+                let standing = match *missing {
+                    true if *unchanged_for >= MISSING => Standing::Vanished,
+                    true => Standing::Doubtful,
+                    false
+                        if may_be_retried(run, self.retries) && *unchanged_for < RETRY_SETTLING =>
+                    {
+                        Standing::Doubtful
+                    }
+                    false if run.has_ended() => Standing::Ended,
+                    false => Standing::Going,
+                };
+                (run, standing)
+            },
+        )
+    }
+
+    fn pending(&self) -> impl Iterator<Item = &Run> {
+        let pending = self
+            .standings()
+            .filter(|(_, now)| matches!(now, Standing::Going | Standing::Doubtful));
+        pending.map(|(run, _)| run)
+    }
+
+    /// The runs that are still awaited, for a message.
+    pub fn describe(&self) -> String {
+        let mut named: Vec<_> = (self.pending())
+            .map(|run| {
+                format!(
+                    "run {} ({})",
+                    self.platform.id(run.id),
+                    self.platform.client.clean(&run.state)
+                )
+            })
+            .collect();
+        if named.len() > 5 {
+            let more = named.split_off(5).len();
+            named.push(format!("{more} more"));
+        }
+        named.join(", ")
+    }
+
+    fn status(&self) -> String {
+        let status = match &self.tracked[..] {
+            [Tracked { run, .. }] => format!("Run {}: {}", self.platform.id(run.id), run.state),
+            all => {
+                let mut counts = BTreeMap::<&str, usize>::new();
+                all.iter()
+                    .for_each(|each| *counts.entry(&each.run.state).or_default() += 1);
+                let counts: Vec<_> = counts
+                    .iter()
+                    .map(|(state, n)| format!("{n} {state}"))
+                    .collect();
+                format!("{} replicas: {}", all.len(), counts.join(", "))
+            }
+        };
+        self.platform.client.clean(&status)
+    }
+
+    /// Waits until every run has ended or vanished.
+    pub async fn until_over(&mut self) -> Result<()> {
+        self.until(Until::Ended, &[], &|_| {}).await
+    }
+
+    pub async fn until(
+        &mut self,
+        until: Until,
+        success_exit_codes: &[i64],
+        listener: Listener<'_>,
+    ) -> Result<()> {
+        let mut told = String::new();
+        loop {
+            let status = self.status();
+            if status != told {
+                told.clone_from(&status);
+                listener(Event::Status(status));
+            }
+            let is_over = match until {
+                Until::Ended => self.pending().next().is_none(),
+                Until::Running => {
+                    self.pending().all(|run| run.state == state::RUNNING)
+                        || self.standings().any(|(run, now)| {
+                            now == Standing::Ended && !succeeded(run, success_exit_codes)
+                        })
+                }
+            };
+            if is_over {
+                return Ok(());
+            }
+            self.step().await?;
+        }
+    }
+
+    async fn step(&mut self) -> Result<()> {
+        let mut pause = pause_after(self.waited);
+        if self.standings().any(|(_, now)| now == Standing::Doubtful) {
+            pause = pause.min(Duration::from_secs(1));
+        }
+        self.platform.clock().sleep(pause).await?;
+        self.waited += pause;
+
+        let mut polled = match self.poll().await {
+            Err(error) if error.is_transient() && self.failed_polls < OUTAGE_POLLS => {
+                self.failed_polls += 1;
+                return Ok(());
+            }
+            polled => polled?,
+        };
+        self.failed_polls = 0;
+        for each in &mut self.tracked {
+            let Some(now) = polled.remove(&each.run.id) else {
+                continue;
+            };
+            let look = |run: &Run| (run.state.clone(), run.attempts, run.updated_at);
+            let unchanged = match &now {
+                Some(run) => !each.missing && look(run) == look(&each.run),
+                None => each.missing,
+            };
+            each.unchanged_for = if unchanged {
+                each.unchanged_for + pause
+            } else {
+                Duration::ZERO
+            };
+            each.missing = now.is_none();
+            if let Some(run) = now {
+                each.run = run;
+            }
+        }
+        Ok(())
+    }
+
+    /// The pending runs as they are now. `None` for one that answers 404.
+    pub async fn poll(&self) -> Result<HashMap<uuid::Uuid, Option<Run>>> {
+        let client = &self.platform.client;
+        let mut polled: HashMap<_, _> = self.pending().map(|run| (run.id, None)).collect();
+        if polled.len() > FEW
+            && let Some(oldest) = self.pending().min_by_key(|run| run.created_at)
+        {
+            let has_all = |runs: &[Run]| {
+                runs.iter()
+                    .filter(|run| polled.contains_key(&run.id))
+                    .count()
+                    >= polled.len()
+            };
+            for run in history::back_to(client, oldest.job_definition_id, oldest, has_all).await? {
+                polled.entry(run.id).and_modify(|slot| *slot = Some(run));
+            }
+        }
+        let unlisted = polled.iter().filter(|(_, run)| run.is_none());
+        let reads: Vec<_> = unlisted
+            .map(|(&id, _)| async move { client.run(id).await.optional().map(|run| (id, run)) })
+            .collect();
+        polled.extend(try_join_all(reads).await?);
+        Ok(polled)
+    }
+
+    /// Asks every unfinished run to stop.
+    pub async fn ask_to_stop(&mut self) -> Result<()> {
+        let client = &self.platform.client;
+        let is_stoppable = |run: &Run| !run.has_ended() && run.state != state::INTERRUPTING;
+        let stops = self
+            .tracked
+            .iter_mut()
+            .map(|Tracked { run, .. }| async move {
+                // A stop may be refused because the run has just ended, or has not been queued yet.
+                let mut tries = 0..20;
+                while is_stoppable(run) {
+                    let refused = match client.stop(run.id).await {
+                        Ok(stopped) => {
+                            *run = stopped;
+                            break;
+                        }
+                        Err(error) => error,
+                    };
+                    let Some(now) = client.run(run.id).await.optional()? else {
+                        break;
+                    };
+                    *run = now;
+                    if is_stoppable(run) {
+                        tries
+                            .next()
+                            .filter(|_| !refused.is_transient())
+                            .ok_or(refused)?;
+                        client.clock.sleep(Duration::from_millis(500)).await?;
+                    }
+                }
+                Ok(())
+            });
+        join_all(stops.collect::<Vec<_>>())
+            .await
+            .into_iter()
+            .collect()
+    }
+}

@@ -1,0 +1,128 @@
+//! A job's errors and warnings that concern more than one attribute.
+
+use super::{model, schema::*};
+use crate::{
+    jobs::{
+        definition::{self, Prior, Report},
+        rules,
+    },
+    plugin::{AttributePath, Declared, Diagnostics, Object, Plan, Result, error, warning},
+    resources::{
+        Context,
+        common::{self, PROJECT_ID, REGION, check_choice, check_secret_region, configured},
+    },
+    scaleway::jobs::Target,
+};
+
+pub fn configuration(config: &Object, diagnostics: &mut Diagnostics) {
+    let is_pinning_waived =
+        !config.is_null(&ALLOW_UNPINNED_IMAGE) && config.peek(&ALLOW_UNPINNED_IMAGE) != Some(false);
+    if !is_pinning_waived
+        && let Some(Err(reason)) = config.peek(&IMAGE).map(|image| rules::pinned(&image))
+    {
+        let detail = format!("{reason} To allow it, set `allow_unpinned_image = true`.");
+        diagnostics.add_error(error("Unpinned image", detail, IMAGE.path()));
+    }
+
+    let maps: [&dyn Declared; 5] = [&ENV, &SECRET_ENV, &SECRET_WIRING, &SECRET_ENV_WO, &FILES];
+    let mut given = Vec::new();
+    for block in config.nested(&SECRET_REFERENCE) {
+        if let Err(mut mistake) = check_choice(&block, &[&ENVIRONMENT, &FILE], true) {
+            mistake.attribute = SECRET_REFERENCE.path();
+            mistake.detail = format!("In each `secret_reference`: {}", mistake.detail).into();
+            diagnostics.add_error(mistake);
+        }
+        given.extend(model::target(&block).map(|target| (SECRET_REFERENCE.about().name, target)));
+    }
+    for map in maps {
+        let targets = config
+            .keys(map)
+            .into_iter()
+            .map(|key| Target::from(key.to_owned()));
+        given.extend(targets.map(|target| (map.about().name, target)));
+    }
+    common::report_faults(rules::duplicates(given), diagnostics);
+}
+
+pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Prior>) -> Result<()> {
+    let planned = &plan.planned;
+    for &(attribute, _) in &model::STORED_MAPS {
+        let stored = plan
+            .prior
+            .as_ref()
+            .and_then(|prior| prior.values.peek(attribute))
+            .unwrap_or_default();
+        for (key, value) in planned.peek(attribute).unwrap_or_default() {
+            if value.expose() == model::UNKNOWN_VALUE.as_bytes() && stored.get(&key) != Some(&value)
+            {
+                let detail =
+                    format!("{key} has the placeholder of an import. Give it its real value.");
+                return Err(error("Missing value", detail, attribute.path().key(key)).into());
+            }
+        }
+    }
+
+    let Some(region) = planned.peek(&REGION) else {
+        return Ok(());
+    };
+    for block in planned.nested(&SECRET_REFERENCE) {
+        if let Some((secret, target)) = block.peek(&SECRET_ID).zip(model::target(&block)) {
+            check_secret_region(
+                &secret,
+                &region,
+                &format!("the {target}"),
+                SECRET_REFERENCE.path(),
+            )?;
+        }
+    }
+
+    let takes_name = |name: &String| prior.is_none_or(|prior| prior.settings.name != *name);
+    if planned.peek(&ALLOW_DUPLICATE_NAME) == Some(false)
+        && let Some(name) = planned.peek(&NAME).filter(takes_name)
+        && let Some((platform, project)) = configured(cx).zip(planned.peek(&PROJECT_ID))
+    {
+        // Only a warning is at stake, and the key may not be allowed into the project until apply.
+        let platform = platform.in_region(&region).impatient();
+        match definition::name_clash(&platform, project.0, &name, prior.map(|prior| prior.id)).await
+        {
+            Ok(clash) => clash
+                .into_iter()
+                .for_each(|clash| cx.warn(common::diagnostic(clash))),
+            Err(cause) => cx.warn(common::diagnostic(
+                cause.and("The name will be checked at apply."),
+            )),
+        }
+    }
+    Ok(())
+}
+
+/// Warns of what a refresh found.
+pub fn warn_about(cx: &Context, report: &Report) {
+    let name = &report.job.settings.name;
+    let damaged = report
+        .entries
+        .iter()
+        .filter_map(|(target, entry)| Some(format!("The {target}: {}.", entry.damage?)));
+    common::warn_of_drift(cx, &format!("The job {name}"), &damaged.collect::<Vec<_>>());
+
+    if let Some(legacy) = &report.legacy_command {
+        // Quoted as JSON, and then so that HCL finds no template in it.
+        let words = legacy
+            .split_whitespace()
+            .map(|word| serde_json::Value::from(word).to_string());
+        let list = words
+            .collect::<Vec<_>>()
+            .join(", ")
+            .replace("${", "$${")
+            .replace("%{", "%%{");
+        let detail = format!(
+            "The job {name} still runs Scaleway's deprecated command string, which is left as it \
+             is until `command` is configured. Split at its spaces, it is:\n\n  command = [{list}]"
+        );
+        cx.warn(warning(
+            "Deprecated command string",
+            detail,
+            AttributePath::root(),
+        ));
+    }
+}

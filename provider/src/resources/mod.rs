@@ -1,0 +1,125 @@
+//! Everything that the provider offers, one module each: a schema, and its mapping to `jobs`.
+
+mod codecs;
+mod common;
+mod job_definition;
+mod job_run;
+mod job_runner;
+mod job_trigger;
+mod next_runs;
+mod secret;
+mod secret_value;
+mod secret_wiring;
+
+use crate::{
+    jobs::Platform,
+    plugin::{
+        self, Attribute, AttributePath, Catalog, Failure, Object, Provider, Result, Schema, warning,
+    },
+    scaleway::{
+        Client,
+        credentials::{Credentials, process_environment},
+    },
+};
+
+type Context = plugin::Context<Platform>;
+type Setting = Attribute<Option<String>>;
+
+static ACCESS_KEY: Setting = Attribute::optional(
+    "access_key",
+    "The API key's access key. `SCW_ACCESS_KEY` overrides it.",
+);
+static SECRET_KEY: Setting = Attribute::optional(
+    "secret_key",
+    "The API key's secret key. `SCW_SECRET_KEY` overrides it.",
+)
+.sensitive();
+static PROJECT_ID: Setting = Attribute::optional(
+    "project_id",
+    "The project for new resources. `SCW_DEFAULT_PROJECT_ID` overrides it.",
+);
+static ORGANIZATION_ID: Setting = Attribute::optional(
+    "organization_id",
+    "The organization for new runners. `SCW_DEFAULT_ORGANIZATION_ID` overrides it.",
+);
+static REGION: Setting = Attribute::optional(
+    "region",
+    "The region for new resources and for bare UUIDs: `fr-par` unless a profile says otherwise. \
+     `SCW_DEFAULT_REGION` overrides it.",
+);
+static PROFILE: Setting = Attribute::optional(
+    "profile",
+    "A profile of Scaleway's `config.yaml`, which fills in what this block leaves out.",
+);
+static API_URL: Setting = Attribute::optional(
+    "api_url",
+    "The API's address. Plain `http` is accepted for loopback only. `SCW_API_URL` overrides it.",
+);
+static COCKPIT_TOKEN: Setting = Attribute::optional(
+    "cockpit_token",
+    "A Cockpit token that may read logs. Without it, a temporary one is made whenever logs are \
+     asked for, and then deleted.",
+)
+.sensitive();
+
+static SCHEMA: Schema = Schema {
+    name: "scwjobs",
+    version: 0,
+    description: "Scaleway Serverless Jobs as native resources: a job, its schedule, its secrets and its runs.",
+    attributes: &[
+        &ACCESS_KEY,
+        &SECRET_KEY,
+        &PROJECT_ID,
+        &ORGANIZATION_ID,
+        &REGION,
+        &PROFILE,
+        &API_URL,
+        &COCKPIT_TOKEN,
+    ],
+};
+
+pub struct Scwjobs;
+
+impl Provider for Scwjobs {
+    type Session = Platform;
+
+    fn schema(&self) -> &'static Schema {
+        &SCHEMA
+    }
+
+    fn catalog(&self) -> Catalog<Platform> {
+        Catalog {
+            resources: vec![
+                Box::new(job_definition::JobDefinition),
+                Box::new(job_run::JobRun),
+                Box::new(job_runner::JobRunner),
+                Box::new(job_trigger::JobTrigger),
+                Box::new(secret::SharedSecret),
+                Box::new(secret_wiring::SecretWiring),
+            ],
+            data_sources: vec![Box::new(job_definition::Lookup), Box::new(job_run::History)],
+            actions: vec![Box::new(job_run::RunAction)],
+            lists: vec![Box::new(job_definition::Query)],
+            functions: vec![("next_runs", Box::new(next_runs::NextRuns))],
+        }
+    }
+
+    fn configure(&self, cx: &Context, config: &Object) -> Result<Platform> {
+        let block = |name: &str| config.text(name).map(str::to_owned);
+        let invalid = |detail| Failure::new("Invalid provider configuration", detail);
+        let credentials = Credentials::resolve(&block, &process_environment).map_err(invalid)?;
+        for &(argument, variable) in &credentials.overridden {
+            cx.warn(warning(
+                format!("{variable} overrides `{argument}`"),
+                format!(
+                    "The environment variable {variable} has another value than `{argument}` in \
+                     the provider block, and wins, as it does for the official provider. Unset \
+                     it to use the block's value."
+                ),
+                AttributePath::new(argument),
+            ));
+        }
+        let client = Client::connect(&credentials).map_err(invalid)?;
+        Ok(Platform::new(client, &credentials))
+    }
+}

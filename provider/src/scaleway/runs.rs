@@ -1,0 +1,131 @@
+//! Serverless Jobs: runs.
+
+use std::collections::BTreeMap;
+
+use http::Method;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{Client, Result, or_default, request::Product::Jobs};
+
+/// The states are kept as text, since new ones appear without notice.
+pub mod state {
+    pub const RUNNING: &str = "running";
+    pub const INTERRUPTING: &str = "interrupting";
+    pub const SUCCEEDED: &str = "succeeded";
+    pub const FAILED: &str = "failed";
+    pub const INTERRUPTED: &str = "interrupted";
+
+    pub const UNFINISHED: [&str; 6] = [
+        "initialized",
+        "validated",
+        "queued",
+        RUNNING,
+        "retrying",
+        INTERRUPTING,
+    ];
+    pub const ENDED: [&str; 3] = [SUCCEEDED, FAILED, INTERRUPTED];
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Run {
+    pub id: Uuid,
+    pub job_definition_id: Uuid,
+    pub state: String,
+    pub reason: Option<String>,
+    pub exit_code: Option<i64>,
+    pub error_message: Option<String>,
+    pub attempts: Option<i64>,
+    pub created_at: Option<Timestamp>,
+    pub updated_at: Option<Timestamp>,
+    pub started_at: Option<Timestamp>,
+    pub terminated_at: Option<Timestamp>,
+    pub memory_limit: Option<i64>,
+    pub local_storage_capacity: Option<i64>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub environment_variables: BTreeMap<String, String>,
+}
+
+impl Run {
+    /// Whether it is in a final state, from which a `failed` run may still be retried.
+    pub fn has_ended(&self) -> bool {
+        state::ENDED.contains(&self.state.as_str())
+    }
+}
+
+/// What a start changes about the definition.
+#[derive(Clone, Debug, Serialize)]
+pub struct Overrides {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub startup_command: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    pub environment_variables: BTreeMap<String, String>,
+    pub replicas: i64,
+}
+
+/// Whose runs to list.
+#[derive(Clone, Copy)]
+pub enum Scope {
+    Job(Uuid),
+    Project(Uuid),
+}
+
+impl Client {
+    pub async fn start(&self, job: Uuid, overrides: &Overrides) -> Result<Vec<Run>> {
+        #[derive(Deserialize)]
+        struct Started {
+            job_runs: Vec<Run>,
+        }
+        let request = self.request(
+            Jobs,
+            Method::POST,
+            &["job-definitions", &job.to_string(), "start"],
+        );
+        let request = request.needs(
+            "ServerlessJobsFullAccess, with SecretManagerSecretAccess if the job has secrets and \
+             ContainerRegistryReadOnly if its image is in Scaleway's registry",
+        );
+        Ok(self
+            .send::<Started>(request.json(overrides))
+            .await?
+            .job_runs)
+    }
+
+    pub async fn run(&self, id: Uuid) -> Result<Run> {
+        self.send(self.request(Jobs, Method::GET, &["job-runs", &id.to_string()]))
+            .await
+    }
+
+    pub async fn stop(&self, id: Uuid) -> Result<Run> {
+        let request = self.request(Jobs, Method::POST, &["job-runs", &id.to_string(), "stop"]);
+        self.send(request.json(&json!({})).repeatable()).await
+    }
+
+    /// Runs in any of `states` (all, if there are none), newest first, until there are `enough`.
+    pub async fn runs(
+        &self,
+        scope: Scope,
+        states: &[&str],
+        page_size: usize,
+        enough: impl FnMut(&[Run]) -> bool,
+    ) -> Result<Vec<Run>> {
+        let request = self.request(Jobs, Method::GET, &["job-runs"]);
+        let request = match scope {
+            Scope::Job(id) => request.query("job_definition_id", id),
+            Scope::Project(id) => request.query("project_id", id),
+        };
+        let request = request.query("order_by", "created_at_desc");
+        let request = states
+            .iter()
+            .fold(request, |request, state| request.query("states", state));
+        let page_size = page_size.clamp(1, Jobs.page_size());
+        let mut runs: Vec<Run> = self.list(request, "job_runs", page_size, enough).await?;
+        // A run that starts between two pages pushes another onto both.
+        let mut seen = std::collections::HashSet::new();
+        runs.retain(|run| seen.insert(run.id));
+        Ok(runs)
+    }
+}

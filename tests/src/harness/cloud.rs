@@ -1,0 +1,260 @@
+//! What the emulator holds, and changes made there behind Terraform's back.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use scwjobs_emulator::{Call, Fault, Snapshot};
+use serde_json::{Value, json};
+
+use super::{Lab, text};
+
+pub const JOBS: &str = "/serverless-jobs/v1alpha2/regions/fr-par";
+pub const SECRETS: &str = "/secret-manager/v1beta1/regions/fr-par";
+pub const IAM: &str = "/iam/v1alpha1";
+
+/// The UUID of a `<region>/<uuid>` or of a bare id.
+pub fn uuid(id: &Value) -> &str {
+    text(id).rsplit('/').next().unwrap()
+}
+
+pub fn map<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String> {
+    pairs
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .into()
+}
+
+pub fn refusal() -> Fault {
+    Fault::Refuse {
+        status: 400,
+        body: json!({ "message": "refused by the test" }),
+    }
+}
+
+pub fn is(call: &Call, method: &str, path_end: &str) -> bool {
+    call.method == method && call.path.ends_with(path_end)
+}
+
+/// What a run of the job would get by reference: variable or path to value, or `<unreadable>`.
+pub fn wired_in(snapshot: &Snapshot, job: &Value) -> BTreeMap<String, String> {
+    let references = snapshot
+        .references
+        .iter()
+        .filter(|each| each["job_definition_id"] == job["id"]);
+    let wired = references.map(|reference| {
+        let (secret, wanted) = (
+            &reference["secret_manager_id"],
+            text(&reference["secret_manager_version"]),
+        );
+        let is_live = snapshot
+            .secrets
+            .iter()
+            .any(|each| each["id"] == *secret && each["deletion_requested_at"].is_null());
+        let mut versions = snapshot
+            .versions
+            .iter()
+            .filter(|each| each["secret_id"] == *secret);
+        let version = versions
+            .rfind(|each| wanted == "latest" || wanted.parse().ok() == each["revision"].as_u64());
+        let value = version
+            .filter(|version| is_live && version["status"] == "enabled")
+            .map_or("<unreadable>".to_owned(), |version| {
+                String::from_utf8_lossy(&BASE64_STANDARD.decode(text(&version["data"])).unwrap())
+                    .into_owned()
+            });
+        let target = reference["env_var"]["name"]
+            .as_str()
+            .or(reference["file"]["path"].as_str());
+        (target.unwrap().to_owned(), value)
+    });
+    wired.collect()
+}
+
+impl Lab {
+    /// A request as if from the console, which must succeed.
+    #[track_caller]
+    pub fn api(&self, method: &str, path: &str, body: Value) -> Value {
+        let (status, answer) = self.emulator.call(method, path, body);
+        assert!(status < 300, "{method} {path}: {status} {answer}");
+        answer
+    }
+
+    #[track_caller]
+    pub fn api_delete(&self, path: &str) {
+        self.api("DELETE", path, Value::Null);
+    }
+
+    pub fn project(&self) -> &str {
+        &self.emulator.account().project_id
+    }
+
+    /// Creates a job that Terraform does not know of.
+    pub fn foreign_job(&self, name: &str, more: Value) -> Value {
+        let mut body = json!({
+            "name": name, "project_id": self.project(), "image_uri": "alpine:3",
+            "cpu_limit": 1000, "memory_limit": 2048, "local_storage_capacity": 1024,
+        });
+        body.as_object_mut()
+            .unwrap()
+            .extend(more.as_object().cloned().unwrap_or_default());
+        self.api("POST", &format!("{JOBS}/job-definitions"), body)
+    }
+
+    /// Creates a secret that Terraform does not know of, and gives its UUID.
+    pub fn foreign_secret(&self, name: &str, value: &str) -> String {
+        let secret = self.api(
+            "POST",
+            &format!("{SECRETS}/secrets"),
+            json!({ "name": name, "project_id": self.project() }),
+        );
+        let id = text(&secret["id"]).to_owned();
+        self.api(
+            "POST",
+            &format!("{SECRETS}/secrets/{id}/versions"),
+            json!({ "data": BASE64_STANDARD.encode(value) }),
+        );
+        id
+    }
+
+    /// Wires a secret's latest version to a variable, and gives the reference.
+    pub fn foreign_reference(&self, job: &Value, name: &str, secret: &str) -> Value {
+        let entry = json!({ "secret_manager_id": secret, "secret_manager_version": "latest", "env_var_name": name });
+        let body = json!({ "job_definition_id": job["id"], "secrets": [entry] });
+        self.api("POST", &format!("{JOBS}/secrets"), body)["secrets"][0].clone()
+    }
+
+    /// Starts a run that Terraform does not know of.
+    pub fn foreign_run(&self, job: &Value) -> Value {
+        let path = format!("{JOBS}/job-definitions/{}/start", text(&job["id"]));
+        self.api("POST", &path, json!({}))["job_runs"][0].clone()
+    }
+
+    /// Signs in from now on with a key that has only these permission sets, on the project.
+    pub fn restrict_key(&mut self, on_project: &[&str], on_organization: &[&str]) {
+        let organization = &self.emulator.account().organization_id;
+        let application = self.api(
+            "POST",
+            &format!("{IAM}/applications"),
+            json!({ "name": "restricted", "organization_id": organization }),
+        );
+        let mut rules =
+            vec![json!({ "permission_set_names": on_project, "project_ids": [self.project()] })];
+        if !on_organization.is_empty() {
+            rules.push(
+                json!({ "permission_set_names": on_organization, "organization_id": organization }),
+            );
+        }
+        let policy = json!({ "name": "restricted", "organization_id": organization, "application_id": application["id"], "rules": rules });
+        self.api("POST", &format!("{IAM}/policies"), policy);
+        let key = self.api(
+            "POST",
+            &format!("{IAM}/api-keys"),
+            json!({ "application_id": application["id"] }),
+        );
+        self.set_env("SCW_ACCESS_KEY", text(&key["access_key"]));
+        self.set_env("SCW_SECRET_KEY", text(&key["secret_key"]));
+    }
+
+    /// The one job that exists.
+    #[track_caller]
+    pub fn definition(&self) -> Value {
+        let mut all = self.emulator.snapshot().definitions;
+        assert_eq!(all.len(), 1, "{all:#?}");
+        all.remove(0)
+    }
+
+    /// Changes the one job behind Terraform's back.
+    pub fn patch_job(&self, fields: Value) {
+        self.api(
+            "PATCH",
+            &format!("{JOBS}/job-definitions/{}", text(&self.definition()["id"])),
+            fields,
+        );
+    }
+
+    /// What a run of the one job would get by reference.
+    #[track_caller]
+    pub fn wired(&self) -> BTreeMap<String, String> {
+        wired_in(&self.emulator.snapshot(), &self.definition())
+    }
+
+    /// The first reference to a variable.
+    #[track_caller]
+    pub fn reference(&self, name: &str) -> Value {
+        let mut all = self.emulator.snapshot().references.into_iter();
+        all.find(|each| each["env_var"]["name"] == name).unwrap()
+    }
+
+    pub fn live_secrets(&self) -> Vec<Value> {
+        let all = self.emulator.snapshot().secrets.into_iter();
+        all.filter(|each| each["deletion_requested_at"].is_null())
+            .collect()
+    }
+
+    pub fn runs(&self) -> Vec<Value> {
+        self.emulator.snapshot().runs
+    }
+
+    pub fn run_states(&self) -> Vec<String> {
+        self.runs()
+            .iter()
+            .map(|run| text(&run["state"]).to_owned())
+            .collect()
+    }
+
+    /// Everything that a destroy should have deleted.
+    pub fn leftovers(&self) -> Vec<Value> {
+        let all = self.emulator.snapshot();
+        [
+            all.definitions,
+            all.triggers,
+            all.applications,
+            all.policies,
+            all.tokens,
+            self.live_secrets(),
+        ]
+        .concat()
+    }
+
+    /// The requests other than GET that `action` causes.
+    pub fn writes_during<T>(&self, action: impl FnOnce() -> T) -> Vec<Call> {
+        self.emulator.clear_calls();
+        action();
+        self.emulator
+            .calls()
+            .into_iter()
+            .filter(|call| call.method != "GET")
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn expect_no_write<T>(&self, action: impl FnOnce() -> T) {
+        let writes = self.writes_during(action);
+        let writes: Vec<_> = writes
+            .iter()
+            .map(|call| format!("{} {}", call.method, call.path))
+            .collect();
+        assert_eq!(writes, Vec::<String>::new());
+    }
+
+    /// Breaks the first request that `matches`.
+    pub fn break_once(&self, matches: impl Fn(&Call) -> bool + Send + 'static, fault: Fault) {
+        let mut fault = Some(fault);
+        self.emulator
+            .intercept(move |call| fault.take_if(|_| matches(call)));
+    }
+
+    /// Starts an apply, and returns once the request that `matches` has got `fault`.
+    pub fn apply_until(
+        &self,
+        matches: impl Fn(&Call) -> bool + Clone + Send + 'static,
+        fault: Fault,
+    ) -> super::Running {
+        self.emulator.clear_calls();
+        self.break_once(matches.clone(), fault);
+        let running = self.start("apply -auto-approve");
+        super::wait_until("the request is sent", || {
+            self.emulator.calls().iter().any(&matches)
+        });
+        running
+    }
+}

@@ -1,0 +1,7 @@
+//! Acceptance tests: the real CLIs and the built provider against an in-process emulator.
+
+#![cfg(test)]
+
+mod harness;
+
+mod definition;
