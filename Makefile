@@ -1,0 +1,39 @@
+# Programs that scripts/tools.sh had to install come first.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+export CHECKPOINT_DISABLE := 1
+# Naming a shell makes even an old make look commands up on the PATH above.
+SHELL := /usr/bin/env bash
+
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+# Terraform and OpenTofu both look here unless their configuration says otherwise.
+PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
+
+.PHONY: help demo test lint install docs
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.* ## /make \1: /p' Makefile
+
+demo: ## Apply and destroy examples/quickstart against the emulator
+	@scripts/tools.sh protoc terraform
+	cargo build --locked --bins
+	@scripts/demo.sh "$(TARGET)/debug"
+
+test: ## Run every test
+	@scripts/tools.sh protoc terraform tofu terragrunt
+	cargo test --locked --workspace --no-fail-fast
+
+lint: ## Check formatting, and run the linters
+	@scripts/tools.sh protoc terraform shellcheck
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	shellcheck .ci/run scripts/*.sh
+	terraform fmt -check -diff -recursive examples
+
+install: ## Build the provider, and put it where your own configurations find it
+	@scripts/tools.sh protoc
+	cargo build --locked --release --bin terraform-provider-scwjobs
+	@scripts/install.sh "$(TARGET)/release/terraform-provider-scwjobs" "$(PLUGIN_DIR)"
+
+docs: ## Rewrite the reference pages from the schemas and examples
+	@scripts/tools.sh protoc
+	UPDATE_DOCS=1 cargo test --locked --workspace --lib docs::

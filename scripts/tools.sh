@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Makes sure that each named program is at hand: from PATH if it is new enough, and otherwise
+# installed from conda-forge under .tools, which callers put first on PATH as .tools/bin.
+set -euo pipefail
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+PATH=$tools/bin:$PATH
+
+# Sets the oldest version that will do, the conda-forge package, and where else to get it.
+describe() {
+  case $1 in
+    terraform) oldest=1.14 package='terraform>=1.14' page=https://developer.hashicorp.com/terraform/install ;;
+    tofu) oldest=1.11 package='opentofu>=1.11' page=https://opentofu.org/docs/intro/install/ ;;
+    terragrunt) oldest=1.0 package='terragrunt>=1.0' page=https://github.com/gruntwork-io/terragrunt/releases ;;
+    protoc) oldest=3.15 package=libprotobuf page=https://protobuf.dev/installation/ ;;
+    shellcheck) oldest=0.9 package='shellcheck>=0.9' page=https://www.shellcheck.net ;;
+    *) echo "tools.sh does not know the program $1." >&2 && exit 2 ;;
+  esac
+}
+
+is_new_enough() {
+  local version
+  version=$(CHECKPOINT_DISABLE=1 "$1" --version 2>/dev/null) || return 1
+  # conda-forge's Terragrunt gives no number, so it is judged by a command that old ones lack.
+  if [ "$version" = "terragrunt version latest" ]; then
+    terragrunt stack generate --help >/dev/null 2>&1
+    return
+  fi
+  version=$(grep -Eo '[0-9]+\.[0-9]+' <<<"$version" | sed -n 1p) || return 1
+  [ "$(printf '%s\n' "$oldest" "$version" | sort -t. -k1,1n -k2,2n | sed -n 1p)" = "$oldest" ]
+}
+
+install() {
+  local conda
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+  echo "Installing $1 from conda-forge into .tools" >&2
+  rm -rf "${tools:?}/envs/$1"
+  MAMBA_ROOT_PREFIX=$tools/conda CONDA_PKGS_DIRS=$tools/conda/pkgs \
+    "$conda" create --yes --quiet --prefix "$tools/envs/$1" --override-channels --channel conda-forge "$package" >&2 || return 1
+  mkdir -p "$tools/bin"
+  ln -sf "../envs/$1/bin/$1" "$tools/bin/$1"
+  hash -r
+}
+
+missing=()
+command -v cargo >/dev/null || missing+=("Rust 1.95 or later: https://rustup.rs")
+command -v cc >/dev/null || missing+=("a C compiler, such as Debian's build-essential or Xcode's command line tools")
+for program in "$@"; do
+  describe "$program"
+  is_new_enough "$program" || { install "$program" && is_new_enough "$program"; } ||
+    missing+=("$program $oldest or later: $page (or micromamba, with which this script installs it)")
+done
+
+if [ ${#missing[@]} -gt 0 ]; then
+  echo "Install the following, put it on PATH, and try again:" >&2
+  printf '  - %s\n' "${missing[@]}" >&2
+  exit 1
+fi
