@@ -21,13 +21,6 @@ secret_env    = { DB_URL = "postgres://one", LEFT_OUT = null }
 secret_wiring = { TOKEN = "from-another-unit" }
 "#;
 
-#[track_caller]
-fn assert_has(object: &Value, expected: Value) {
-    for (key, value) in expected.as_object().unwrap() {
-        assert_eq!(&object[key], value, "{key} of {object}");
-    }
-}
-
 on_both_clis! {
     fn a_job_is_created_updated_in_place_and_destroyed(lab) {
         lab.configure(&job(FULL)).apply();

@@ -4,4 +4,19 @@
 
 mod harness;
 
+mod action;
+mod adoption;
+mod command_line;
+mod data_sources;
 mod definition;
+mod end_to_end;
+mod faults;
+mod leaks;
+mod provider;
+mod runner;
+mod runs_honest;
+mod runs_once;
+mod secrets;
+mod state_fixtures;
+mod validation;
+mod wiring;

@@ -16,8 +16,6 @@ pub mod rules;
 pub mod run;
 pub mod runner;
 pub mod shared_secret;
-#[cfg(test)]
-mod tests;
 pub mod trigger;
 pub mod wiring;
 

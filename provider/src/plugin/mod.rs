@@ -5,6 +5,8 @@ mod attribute;
 mod codec;
 mod context;
 mod diagnostics;
+#[cfg(test)]
+mod driver;
 mod function;
 mod grpc;
 mod lifecycle;
@@ -20,6 +22,8 @@ pub use attribute::{Attribute, Declared, Literal, Nested, Nesting, Presence, Sha
 pub use codec::{Codec, Mismatch, parse_text};
 pub use context::Context;
 pub use diagnostics::{Failure, Result, error, warning};
+#[cfg(test)]
+pub use driver::Driver;
 pub use function::{AnyFunction, argument_error, parameter};
 pub use schema::Schema;
 pub use server::{is_launched_by_terraform, serve};

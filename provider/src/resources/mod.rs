@@ -10,6 +10,8 @@ mod next_runs;
 mod secret;
 mod secret_value;
 mod secret_wiring;
+#[cfg(test)]
+mod tests;
 
 use crate::{
     jobs::Platform,

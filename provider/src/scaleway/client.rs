@@ -218,10 +218,10 @@ impl Client {
         };
 
         self.clock.check()?;
-        let paced = request.product == Product::Jobs;
-        if paced {
-            self.clock.race(pacer.turn()).await?;
-        }
+        let ticket = match request.product {
+            Product::Jobs => Some(self.clock.race(pacer.turn()).await?),
+            _ => None,
+        };
         let http = request
             .to_http()
             .map_err(|error| unreachable(&error.to_string()))?;
@@ -238,8 +238,8 @@ impl Client {
         };
         let (status, ms) = (answer.status().as_u16(), started.elapsed().as_millis());
         tracing::debug!(status, ms, "{} {}", request.method, request.url.path());
-        if paced {
-            pacer.learn(answer.headers());
+        if let Some(ticket) = ticket {
+            pacer.learn(ticket, answer.headers());
         }
 
         if !answer.status().is_success() {

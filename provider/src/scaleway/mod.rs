@@ -18,7 +18,10 @@ pub mod runs;
 mod secret;
 pub mod secrets;
 #[cfg(test)]
-mod tests;
+mod tests {
+    mod client;
+    mod credentials;
+}
 mod transport;
 
 pub use client::Client;

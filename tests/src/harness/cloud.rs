@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use scwjobs_emulator::{Call, Fault, Snapshot};
+use scwjobs_emulator::{Attempt, Call, Fault, Snapshot};
 use serde_json::{Value, json};
 
 use super::{Lab, text};
@@ -199,6 +199,38 @@ impl Lab {
             .iter()
             .map(|run| text(&run["state"]).to_owned())
             .collect()
+    }
+
+    /// Makes every run from now on go through these attempts.
+    pub fn script(&self, attempts: impl Into<Vec<Attempt>>) {
+        let attempts = attempts.into();
+        self.emulator.script_runs(move |_| attempts.clone());
+    }
+
+    /// Waits until the provider has polled a run that is running, and so surely knows of it.
+    pub fn await_running(&self, count: usize) {
+        super::wait_until("the runs are running", || {
+            self.run_states()
+                .iter()
+                .filter(|state| *state == "running")
+                .count()
+                == count
+        });
+        self.emulator.clear_calls();
+        super::wait_until("a run is polled", || {
+            self.emulator
+                .calls()
+                .iter()
+                .any(|call| call.path.contains("/job-runs"))
+        });
+    }
+
+    /// Ends every running run, successfully.
+    pub fn finish_runs(&self) {
+        for run in self.runs().iter().filter(|run| run["state"] == "running") {
+            self.emulator
+                .finish_run(text(&run["id"]), scwjobs_emulator::Outcome::Exit(0));
+        }
     }
 
     /// Everything that a destroy should have deleted.

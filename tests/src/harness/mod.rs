@@ -328,3 +328,19 @@ pub fn job(arguments: &str) -> String {
 }
 
 pub const JOB: &str = "scwjobs_job_definition.job";
+
+/// `scwjobs_job_run.run`, of [`job`], with more arguments.
+pub fn run(arguments: &str) -> String {
+    format!(
+        "resource \"scwjobs_job_run\" \"run\" {{\njob_definition_id = {JOB}.id\n{arguments}\n}}\n"
+    )
+}
+
+pub const RUN: &str = "scwjobs_job_run.run";
+
+#[track_caller]
+pub fn assert_has(object: &Value, expected: Value) {
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(&object[key], value, "{key} of {object}");
+    }
+}

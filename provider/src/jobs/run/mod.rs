@@ -4,6 +4,8 @@
 mod history;
 mod marker;
 mod start;
+#[cfg(test)]
+mod tests;
 mod verdict;
 mod watch;
 

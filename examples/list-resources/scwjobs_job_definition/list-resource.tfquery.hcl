@@ -1,0 +1,4 @@
+# terraform query -generate-config-out=jobs.tf
+list "scwjobs_job_definition" "all" {
+  provider = scwjobs
+}

@@ -1,0 +1,6 @@
+import {
+  to = scwjobs_job_runner.ci
+  identity = {
+    id = "11111111-2222-4333-8444-555555555555"
+  }
+}

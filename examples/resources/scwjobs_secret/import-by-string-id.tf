@@ -1,0 +1,4 @@
+import {
+  to = scwjobs_secret.db_url
+  id = "fr-par/11111111-2222-4333-8444-555555555555"
+}

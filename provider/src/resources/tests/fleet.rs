@@ -1,0 +1,130 @@
+//! Request counts and pacing, with many resources in one provider process.
+
+use futures::{StreamExt, stream};
+use scwjobs_emulator::Latency;
+
+use super::*;
+use crate::testing::{JOBS, answer, emulator};
+
+/// Terraform's default.
+const PARALLELISM: usize = 10;
+
+struct Fleet(Vec<(Driver<Platform>, Json)>);
+
+impl Fleet {
+    fn new(prefix: &str, jobs: usize, secrets: usize) -> Self {
+        let values: BTreeMap<_, _> = (0..secrets).map(|n| (format!("S{n}"), "value")).collect();
+        let config = |n| job(json!({ "name": format!("{prefix}-{n}"), "secret_env": values }));
+        Self(
+            (0..jobs)
+                .map(|n| (driver("scwjobs_job_definition"), config(n)))
+                .collect(),
+        )
+    }
+
+    async fn apply(&mut self, emulator: &Emulator) {
+        let process = &platform(emulator);
+        let each = stream::iter(&mut self.0).for_each_concurrent(
+            PARALLELISM,
+            |(driver, config)| async move {
+                driver.apply(|| process.clone(), config).await.unwrap();
+            },
+        );
+        each.await;
+    }
+
+    /// How many resources the plan would change.
+    async fn plan(&mut self, emulator: &Emulator) -> usize {
+        let process = platform(emulator);
+        let plans =
+            stream::iter(&mut self.0).map(|(driver, config)| driver.plan(process.clone(), config));
+        let plans: Vec<_> = plans.buffer_unordered(PARALLELISM).collect().await;
+        plans.into_iter().filter_map(Result::unwrap).count()
+    }
+}
+
+/// The requests since the last call: all of them, and those that were rate limited.
+fn take_counts(emulator: &Emulator) -> (usize, usize) {
+    let calls = emulator.calls();
+    emulator.clear_calls();
+    (
+        calls.len(),
+        calls.iter().filter(|call| call.status == Some(429)).count(),
+    )
+}
+
+fn life_like() -> Emulator {
+    let emulator = emulator();
+    emulator.set_latency(Latency::Recorded);
+    emulator.set_rate_limit(Some(50));
+    emulator
+}
+
+#[tokio::test(start_paused = true)]
+async fn plain_jobs_take_one_request_each_and_one_list_to_refresh() {
+    for size in [100, 1000] {
+        let (emulator, mut fleet) = (life_like(), Fleet::new("job", size, 0));
+        fleet.apply(&emulator).await;
+        assert_eq!(take_counts(&emulator), (size + 1, 0));
+        assert_eq!(fleet.plan(&emulator).await, 0);
+        assert_eq!(take_counts(&emulator), (1, 0));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn jobs_with_secrets_share_their_lists() {
+    let (emulator, mut fleet) = (life_like(), Fleet::new("job", 50, 3));
+    fleet.apply(&emulator).await;
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    // Two lists; for each job a create, its references and its schedule; three requests a secret.
+    assert_eq!(take_counts(&emulator), (2 + 50 * 3 + 150 * 3, 0));
+    assert_eq!(fleet.plan(&emulator).await, 0);
+    // The jobs; four pages of secrets; each job's references; each secret's versions.
+    assert_eq!(take_counts(&emulator), (1 + 4 + 50 + 150, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn drift_is_found_through_the_shared_lists() {
+    let (emulator, mut fleet) = (emulator(), Fleet::new("job", 20, 3));
+    fleet.apply(&emulator).await;
+    let snapshot = emulator.snapshot();
+    let job = |n: usize| {
+        format!(
+            "{JOBS}/job-definitions/{}",
+            snapshot.definitions[n]["id"].as_str().unwrap()
+        )
+    };
+    emulator.call("PATCH", &job(0), json!({ "cpu_limit": 1 }));
+    emulator.call("DELETE", &job(1), Json::Null);
+    let secret = snapshot.secrets.last().unwrap()["id"].as_str().unwrap();
+    emulator.call(
+        "DELETE",
+        &format!("/secret-manager/v1beta1/regions/fr-par/secrets/{secret}"),
+        Json::Null,
+    );
+    assert_eq!(fleet.plan(&emulator).await, 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_leaves_the_state_on_a_lists_word_alone() {
+    let (emulator, mut fleet) = (emulator(), Fleet::new("job", 2, 1));
+    fleet.apply(&emulator).await;
+    emulator.intercept(|call| {
+        let empty = json!({ "job_definitions": [], "secrets": [], "total_count": 0 });
+        call.query
+            .contains("project_id")
+            .then(|| answer(200, empty))
+    });
+    assert_eq!(fleet.plan(&emulator).await, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn eight_processes_that_share_the_limit_all_finish() {
+    let emulator = life_like();
+    let mut fleets: Vec<_> = (0..8)
+        .map(|unit| Fleet::new(&format!("unit{unit}"), 60, 0))
+        .collect();
+    futures::future::join_all(fleets.iter_mut().map(|fleet| fleet.apply(&emulator))).await;
+    assert_eq!(emulator.snapshot().definitions.len(), 480);
+    assert!(take_counts(&emulator).1 > 0, "the limit was never reached");
+}

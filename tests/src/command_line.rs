@@ -1,0 +1,136 @@
+//! `terraform-provider-scwjobs run` and `logs`.
+
+use scwjobs_emulator::Attempt;
+use serde_json::json;
+
+use crate::harness::*;
+
+fn start(lab: &Lab, arguments: &[&str]) -> Running {
+    Running::start(lab.command("terraform-provider-scwjobs").args(arguments))
+}
+
+fn cli(lab: &Lab, arguments: &[&str]) -> Outcome {
+    start(lab, arguments).wait()
+}
+
+#[test]
+fn run_passes_arguments_and_variables_as_text_and_prints_the_log() {
+    let lab = Lab::executing("terraform");
+    lab.foreign_job(
+        "report",
+        json!({ "startup_command": ["sh", "-c", "echo \"$0|$1|$N|$B\"; exit $CODE"] }),
+    );
+    let run = |env| {
+        cli(
+            &lab,
+            &[
+                "run",
+                "--job",
+                "report",
+                "--logs",
+                "--args",
+                r#"["a; b", 2]"#,
+                "--env",
+                env,
+            ],
+        )
+    };
+    let passed = run(r#"{"N": 1.10, "B": true, "CODE": 0}"#)
+        .ok()
+        .says(": succeeded");
+    assert_eq!(passed.stdout, "a; b|2|1.10|true\n");
+    assert!(!passed.stderr.contains(['\r', '\u{1b}']));
+    run(r#"{"CODE": 5}"#).exits(1).says("exit code 5");
+    assert_eq!(lab.emulator.snapshot().tokens.len(), 0);
+}
+
+#[test]
+fn no_wait_prints_the_id_that_logs_then_follows() {
+    let lab = Lab::new();
+    let job = lab.foreign_job("report", json!({}));
+    lab.script([Attempt::endless().logging(["one", "one", "  two"])]);
+    let id = cli(&lab, &["run", "--job", text(&job["id"]), "--no-wait"])
+        .ok()
+        .stdout;
+    assert_eq!(id, format!("fr-par/{}\n", text(&lab.runs()[0]["id"])));
+
+    let following = start(&lab, &["logs", id.trim(), "--follow"]);
+    wait_until("the log shows", || following.printed().contains("two"));
+    lab.finish_runs();
+    assert_eq!(following.wait().ok().stdout, "one\none\n  two\n");
+    assert_eq!(
+        cli(&lab, &["logs", id.trim()]).ok().stdout,
+        "one\none\n  two\n"
+    );
+}
+
+#[test]
+fn ctrl_c_stops_the_run_and_exits_1() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::endless()]);
+    let running = start(&lab, &["run", "--job", "report"]);
+    lab.await_running(1);
+    running.interrupt().exits(1).says("The run was stopped");
+    assert_eq!(lab.run_states(), ["interrupted"]);
+}
+
+#[test]
+fn bad_usage_exits_2_and_starts_nothing() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    cli(&lab, &["--version"])
+        .ok()
+        .says(env!("CARGO_PKG_VERSION"));
+    cli(&lab, &["run", "--help"]).ok().says("--no-wait");
+    cli(&lab, &["run"]).exits(2).says("--job");
+    cli(&lab, &["run", "--job", "report", "--args", "{}"])
+        .exits(2)
+        .says("--args takes a JSON array");
+    cli(&lab, &["run", "--job", "report", "--env", "[1]"])
+        .exits(2)
+        .says("--env takes a JSON object");
+    cli(&lab, &["logs", "yesterday"])
+        .exits(2)
+        .says("<region>/<uuid>");
+    cli(&lab, &["run", "--job", "reprot"])
+        .exits(1)
+        .says("Did you mean \"report\"?");
+    assert_eq!(lab.runs().len(), 0);
+}
+
+#[test]
+fn a_key_that_cannot_read_the_jobs_secrets_is_told_so() {
+    let mut lab = Lab::new();
+    lab.foreign_reference(
+        &lab.foreign_job("report", json!({})),
+        "A",
+        &lab.foreign_secret("a", "a"),
+    );
+    lab.restrict_key(&["ServerlessJobsFullAccess"], &[]);
+    lab.set_env("SCWJOBS_CLOCK_SPEED", "500");
+    cli(&lab, &["run", "--job", "report"])
+        .exits(1)
+        .says("SecretManagerSecretAccess if the job has secrets")
+        .says("ContainerRegistryReadOnly");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn on_a_terminal_progress_is_one_line_that_is_rewritten() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::endless()]);
+    let command = [
+        "-qec",
+        "terraform-provider-scwjobs run --job report",
+        "/dev/null",
+    ];
+    let running = Running::start(lab.command("script").args(command));
+    wait_until("progress shows", || {
+        running.printed().matches(": running (").count() > 1
+    });
+    lab.finish_runs();
+    let shown = running.wait().ok().says(": succeeded (").stdout;
+    assert_eq!(shown.matches('\n').count(), 1, "{shown:?}");
+}

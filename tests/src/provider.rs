@@ -1,0 +1,129 @@
+//! The provider block, and the provider as a process.
+
+use scwjobs_emulator::Fault;
+
+use crate::harness::*;
+
+fn block(arguments: &str) -> String {
+    format!("provider \"scwjobs\" {{\n{arguments}\n}}\n") + &job("")
+}
+
+#[test]
+fn a_profile_in_a_file_saved_on_windows_signs_in() {
+    let mut lab = Lab::new();
+    let keys = ["access_key", "secret_key", "default_project_id"].map(|key| {
+        format!(
+            "    {key}: {} # mine\r\n",
+            lab.env
+                .remove(&format!("SCW_{}", key.to_uppercase()))
+                .unwrap()
+        )
+    });
+    lab.write(
+        "../home/.config/scw/config.yaml",
+        format!(
+            "\u{feff}send_telemetry: false\r\nprofiles:\r\n  prod:\r\n{}",
+            keys.concat()
+        ),
+    );
+    lab.configure(&block(""))
+        .run("plan")
+        .fails()
+        .says("No Scaleway secret key was found");
+    lab.configure(&block("profile = \"prd\""))
+        .run("plan")
+        .fails()
+        .says("Choose one of: default, prod");
+    lab.configure(&block("profile = \"prod\"")).apply();
+    assert_eq!(lab.definition()["project_id"], lab.project());
+}
+
+#[test]
+fn the_environment_overrides_the_block_with_a_warning() {
+    let lab = Lab::new();
+    lab.configure(&block("region = \"nl-ams\""))
+        .apply()
+        .says("SCW_DEFAULT_REGION overrides `region`");
+    assert_eq!(lab.definition()["region"], "fr-par");
+}
+
+#[test]
+fn a_missing_project_and_a_wrong_key_name_their_remedy() {
+    let mut lab = Lab::new();
+    lab.configure(&job(""));
+    let project = lab.env.remove("SCW_DEFAULT_PROJECT_ID").unwrap();
+    lab.run("plan").fails().says("set SCW_DEFAULT_PROJECT_ID");
+    lab.set_env("SCW_DEFAULT_PROJECT_ID", &project);
+    lab.set_env("SCW_SECRET_KEY", "11111111-2222-4333-8444-555555555555");
+    lab.try_apply()
+        .fails()
+        .says("The API key is unknown or has expired");
+}
+
+on_both_clis! {
+    fn a_block_that_is_unknown_at_plan_still_plans_creates(lab) {
+        let mut lab = lab;
+        lab.env.remove("SCW_DEFAULT_REGION");
+        let late = "resource \"terraform_data\" \"late\" { input = \"pl-waw\" }\n";
+        lab.configure(&(block("region = terraform_data.late.output") + late)).apply();
+        assert_eq!(lab.definition()["region"], "pl-waw");
+    }
+
+    fn ctrl_c_keeps_what_was_created(lab) {
+        lab.configure(&job("schedule = \"0 1 * * *\"\nsecret_env = { S = \"x\" }"));
+        lab.apply_until(|call| is(call, "POST", "/versions"), Fault::HangBefore).interrupt().fails().says("interrupted");
+        assert_eq!(uuid(&lab.state(JOB)["id"]), lab.definition()["id"]);
+        assert!(lab.definition()["cron_schedule"].is_null());
+        lab.destroy();
+    }
+}
+
+#[test]
+fn tracing_appears_under_tf_log() {
+    let mut lab = Lab::new();
+    lab.configure(&job(""))
+        .run("plan")
+        .ok()
+        .omits("job-definitions");
+    lab.set_env("TF_LOG_PROVIDER", "DEBUG");
+    lab.run("plan").ok().says(&format!(
+        "[DEBUG] provider.terraform-provider-scwjobs: GET {JOBS}/job-definitions"
+    ));
+}
+
+#[test]
+fn a_value_of_megabytes_gets_its_own_error() {
+    let lab = Lab::new();
+    lab.write("big.txt", "x".repeat(5 << 20));
+    lab.configure(&job("files = { \"/big\" = file(\"big.txt\") }"))
+        .run("plan")
+        .fails()
+        .says("a secret holds at most 65535");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_provider_exits_when_terraform_is_killed() {
+    let lab = Lab::new();
+    lab.script([scwjobs_emulator::Attempt::endless()]);
+    let running = lab
+        .configure(&(job("") + &run("")))
+        .start("apply -auto-approve");
+    lab.await_running(1);
+    // Only this test's processes work in its folder.
+    let in_folder = || {
+        let processes = std::fs::read_dir("/proc").unwrap().flatten();
+        processes
+            .filter(|each| {
+                each.path()
+                    .join("cwd")
+                    .read_link()
+                    .is_ok_and(|cwd| cwd == lab.path(""))
+            })
+            .count()
+    };
+    assert!(in_folder() >= 2);
+    running.kill_parent_only();
+    wait_until("the provider exits", || in_folder() == 0);
+    assert_eq!(lab.run_states(), ["running"]);
+}
