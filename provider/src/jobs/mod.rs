@@ -18,6 +18,7 @@ pub mod runner;
 pub mod shared_secret;
 pub mod trigger;
 pub mod wiring;
+pub mod workload;
 
 pub use error::{During, Error, Fault, Partial, Result};
 pub use platform::Platform;

@@ -12,6 +12,7 @@ mod secret_value;
 mod secret_wiring;
 #[cfg(test)]
 mod tests;
+mod workload;
 
 use crate::{
     jobs::Platform,
@@ -102,7 +103,10 @@ impl Provider for Scwjobs {
             data_sources: vec![Box::new(job_definition::Lookup), Box::new(job_run::History)],
             actions: vec![Box::new(job_run::RunAction)],
             lists: vec![Box::new(job_definition::Query)],
-            functions: vec![("next_runs", Box::new(next_runs::NextRuns))],
+            functions: vec![
+                ("next_runs", Box::new(next_runs::NextRuns)),
+                ("workload", Box::new(workload::ReadWorkload)),
+            ],
         }
     }
 
