@@ -29,9 +29,11 @@ pub fn read(root: &Place, secrets: &BTreeSet<String>) -> Option<Workload> {
 
     let scaleway = workload.section("scaleway");
     let entries = scaleway.section("job");
-    if !entries.is_given() && workload.get("job").is_given() {
-        let misplaced = workload.get("job");
-        misplaced.refuse("Jobs are read from workload.scaleway.job. Move this under `scaleway`.");
+    // A slip of the indentation must not read as a workload with no jobs.
+    for stray in [workload.get("job"), root.get("scaleway").get("job")] {
+        if stray.is_given() && !entries.is_given() {
+            stray.refuse("Jobs are read from workload.scaleway.job. Move these there.");
+        }
     }
     let api_keys = api_keys(&scaleway.get("iam"));
     let jobs = jobs(&entries, stem.as_deref(), &Sources { secrets, api_keys });

@@ -176,7 +176,11 @@ fn a_fault_around_the_jobs_names_its_line_and_remedy() {
         ),
         ("  scaleway:", "  scalway:", 3, "mean \"scaleway\"?"),
         ("job:", "jobs:", 5, "mean \"job\"?"),
-        ("    job:", "  job:", 5, "Move this under `scaleway`"),
+        ("    job:", "  job:", 5, "Move these there"),
+        ("  scaleway:", "scaleway:", 5, "Move these there"),
+        ("  scaleway:", "\u{a0} scaleway:", 3, "no-break space"),
+        ("name: ", "name:\u{a0}", 3, "Line 2 has a no-break space"),
+        ("workload:", "```yaml\nworkload:", 1, "Markdown fence"),
         ("nightly:", "night_ly:", 6, "not kebab-case"),
         ("nightly:", &long_key, 6, "Shorten its key"),
         (
@@ -192,7 +196,7 @@ fn a_fault_around_the_jobs_names_its_line_and_remedy() {
         ("{}}", "{}}, policy: {job-runner: {}}", 4, "this policy"),
         ("{}}", "{}}, application: {job-runner: }", 4, "reserved"),
         ("\"17 6 * * *\"", "*/5 * * * *", 8, "quote a value"),
-        ("        args", "\targs", 9, "Indent with spaces"),
+        ("        args", "\targs", 9, "with a tab"),
         ("[--since, 1d]", "&a [*a]", 9, "its own anchor"),
         ("WORKERS", "\0WORKERS", 11, "NUL character"),
         (

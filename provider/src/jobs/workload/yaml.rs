@@ -17,6 +17,8 @@ pub const MOST_DEPTH: usize = 64;
 const MOST_EXPANDED_VALUES: usize = 500_000;
 const MOST_EXPANDED_BYTES: usize = 16 * MIB;
 
+/// Comes with text pasted from a web page, and is no white space to YAML.
+const NO_BREAK_SPACE: char = '\u{a0}';
 const START: Position = Position { line: 1, column: 0 };
 
 #[derive(Clone)]
@@ -52,6 +54,7 @@ struct Extent {
 pub fn parse(text: &str, faults: &Faults) -> Option<Node> {
     let options = granit_parser::options! { emit_comments: false };
     let mut builder = Builder {
+        text,
         parser: Parser::new_from_str_with_options(text, options),
         anchors: HashMap::new(),
         total: Extent::default(),
@@ -75,7 +78,28 @@ pub fn parse(text: &str, faults: &Faults) -> Option<Node> {
     builder.document(&root)
 }
 
+/// The likeliest remedy. The parser may notice a slip only some lines after it.
+fn syntax_advice(text: &str, line: usize) -> String {
+    let causes = text.lines().take(line).zip(1..).filter_map(|(text, line)| {
+        let remedy = if text.starts_with("```") {
+            "is a Markdown fence: remove it"
+        } else if text.trim_start_matches(' ').starts_with('\t') {
+            "is indented with a tab: use spaces"
+        } else if text.contains(NO_BREAK_SPACE) {
+            "has a no-break space: type a plain one"
+        } else {
+            return None;
+        };
+        Some(format!("Line {line} {remedy}."))
+    });
+    causes.last().unwrap_or_else(|| {
+        "Check the indentation, and quote a value that begins with a sign such as * or holds \": \"."
+            .to_owned()
+    })
+}
+
 struct Builder<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, (Node, Extent)>,
     /// Of all that has been read. Its depth is the deepest reached within the current node.
@@ -98,12 +122,9 @@ impl<'a> Builder<'a> {
             Some(Ok((event, span))) => Some((event, position(&span.start))),
             Some(Err(error)) => {
                 let at = position(error.marker());
-                let message = format!(
-                    "This is not valid YAML at column {}: {}. Indent with spaces, and quote a \
-                     value that begins with a sign such as * or holds \": \".",
-                    at.column + 1,
-                    error.info()
-                );
+                let (cause, advice) = (error.info(), syntax_advice(self.text, at.line));
+                let column = at.column + 1;
+                let message = format!("Not valid YAML at column {column}: {cause}. {advice}");
                 self.give_up(at, path, message)
             }
             None => self.give_up(START, path, "The file ends too early."),
@@ -231,6 +252,10 @@ impl<'a> Builder<'a> {
             let node = self.node(event, at, &inner, depth)?;
 
             let message = match key.map(|key| (entries.get(&key), key)) {
+                // As another tool's key, it would be ignored with all the jobs under it.
+                Some((_, key)) if key.starts_with(NO_BREAK_SPACE) => {
+                    "This line is indented with a no-break space. Type plain ones.".to_owned()
+                }
                 Some((None, key)) => {
                     entries.insert(key, Entry { key_position, node });
                     continue;
