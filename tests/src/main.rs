@@ -20,3 +20,5 @@ mod secrets;
 mod state_fixtures;
 mod validation;
 mod wiring;
+mod workload_function;
+mod workload_module;
