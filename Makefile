@@ -23,11 +23,13 @@ test: ## Run every test
 	cargo test --locked --workspace --no-fail-fast
 
 lint: ## Check formatting, and run the linters
-	@scripts/tools.sh protoc terraform shellcheck
+	@scripts/tools.sh protoc terraform terragrunt shellcheck actionlint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck .ci/run scripts/*.sh
-	terraform fmt -check -diff -recursive examples
+	terraform fmt -check -diff -recursive examples modules
+	terragrunt hcl fmt --check --diff --working-dir examples/terragrunt
+	actionlint .github/workflows/*.yml
 
 install: ## Build the provider, and put it where your own configurations find it
 	@scripts/tools.sh protoc

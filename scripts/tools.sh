@@ -14,6 +14,7 @@ describe() {
     terragrunt) oldest=1.0 package='terragrunt>=1.0' page=https://github.com/gruntwork-io/terragrunt/releases ;;
     protoc) oldest=3.15 package=libprotobuf page=https://protobuf.dev/installation/ ;;
     shellcheck) oldest=0.9 package='shellcheck>=0.9' page=https://www.shellcheck.net ;;
+    actionlint) oldest=1.7 package='actionlint>=1.7' page=https://github.com/rhysd/actionlint/releases ;;
     *) echo "tools.sh does not know the program $1." >&2 && exit 2 ;;
   esac
 }

@@ -18,6 +18,7 @@ mod runs_honest;
 mod runs_once;
 mod secrets;
 mod state_fixtures;
+mod terragrunt;
 mod validation;
 mod wiring;
 mod workload_function;

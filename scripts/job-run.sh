@@ -1,0 +1,117 @@
+#!/usr/bin/env bash
+# The steps of .github/workflows/scaleway-job-run.yml. It needs no other file of this repository,
+# and takes every input from a variable.
+#
+#   job-run.sh install   Fetches the provider and Terragrunt for Linux into TOOLS_DIR.
+#                        PROVIDER_VERSION, TERRAGRUNT_VERSION; for a mirror of GitHub, RELEASES_URL.
+#   job-run.sh run       Starts a job with the key of its runner.
+#                        UNIT_DIR, JOB; optionally RUNNER_UNIT_DIR, JOB_ARGS, JOB_ENV, WAIT.
+set -euo pipefail
+
+provider=terraform-provider-scwjobs
+repository=scwjobs/terraform-provider-scwjobs
+source_address=scwjobs/scwjobs
+
+# Inputs are shown through %q, so that a line break in one cannot begin a workflow command.
+fail() {
+  local format=$1
+  shift
+  # shellcheck disable=SC2059
+  printf "Error: $format\n" "$@" >&2
+  exit 1
+}
+
+need() {
+  local name
+  for name in "$@"; do
+    [ -n "${!name:-}" ] || fail '%s is empty. Give it a value.' "$name"
+  done
+}
+
+# fetch REPOSITORY VERSION ASSET CHECKSUMS: downloads a release's asset, and checks its sum.
+fetch() {
+  local release=${RELEASES_URL:-https://github.com}/$1/releases/download/v$2 file expected
+  [[ $2 =~ ^[0-9][0-9A-Za-z.-]*$ ]] || fail '%q is not a version. Write it like 1.2.3, with no v.' "$2"
+  for file in "$3" "$4"; do
+    curl --fail --silent --show-error --location --retry 3 --output "$file" "$release/$file" ||
+      fail 'Cannot download %s. Check that this release is published.' "$release/$file"
+  done
+  expected=$(awk -v asset="$3" '$2 == asset { print $1 }' "$4")
+  [ "$(sha256sum "$3" | cut -d' ' -f1)" = "$expected" ] ||
+    fail '%s does not match its sum in %s, so it is not used. Try again, or choose another version.' "$3" "$4"
+}
+
+install_tools() {
+  need TOOLS_DIR PROVIDER_VERSION TERRAGRUNT_VERSION
+  local platform archive registry mirror
+  platform=linux_$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+  archive=${provider}_${PROVIDER_VERSION}_$platform.zip
+  mkdir -p "$TOOLS_DIR"
+  cd "$TOOLS_DIR"
+  fetch "$repository" "$PROVIDER_VERSION" "$archive" "${provider}_${PROVIDER_VERSION}_SHA256SUMS"
+  fetch gruntwork-io/terragrunt "$TERRAGRUNT_VERSION" "terragrunt_$platform" SHA256SUMS
+
+  unzip -p "$archive" "${provider}_v$PROVIDER_VERSION" >"$provider"
+  mv "terragrunt_$platform" terragrunt
+  chmod +x "$provider" terragrunt
+
+  # Reading a unit's outputs needs an init, and so the provider. Both CLIs look in this mirror.
+  for registry in registry.terraform.io registry.opentofu.org; do
+    mirror=$HOME/.terraform.d/plugins/$registry/$source_address
+    mkdir -p "$mirror"
+    cp "$archive" "$mirror"
+  done
+}
+
+outputs_of() {
+  [ -f "$1/terragrunt.hcl" ] ||
+    fail '%q has no terragrunt.hcl. Give the folder of a unit, from the root of the repository.' "$1"
+  terragrunt run --working-dir="$1" --non-interactive -- output -json ||
+    fail 'Cannot read the outputs of %q: see above. Check the credentials of its state and the sops key, and that the units it depends on are applied.' "$1"
+}
+
+# query JSON FILTER: the JSON holds secrets, so it goes through a pipe and never into an argument.
+query() {
+  printf '%s' "$1" | jq --raw-output --arg job "$JOB" "$2"
+}
+
+run_job() {
+  need UNIT_DIR JOB
+  local runner_dir=${RUNNER_UNIT_DIR:-$UNIT_DIR} outputs job_id access_key secret_key applied
+  local options=("--args=${JOB_ARGS:-}" "--env=${JOB_ENV:-}")
+  case ${WAIT:-true} in
+    true) ;;
+    false) options+=(--no-wait) ;;
+    *) fail 'WAIT is %q. Use true or false.' "$WAIT" ;;
+  esac
+
+  outputs=$(outputs_of "$UNIT_DIR")
+  # shellcheck disable=SC2016
+  job_id=$(query "$outputs" '.jobs.value[$job].id // empty')
+  if [ -z "$job_id" ]; then
+    applied=$(query "$outputs" '.jobs.value // {} | keys | join(", ")')
+    fail 'The job %q has not been applied in %q. Apply that unit first, or use the key of an applied job: %s.' \
+      "$JOB" "$UNIT_DIR" "${applied:-there is none}"
+  fi
+
+  [ "$runner_dir" = "$UNIT_DIR" ] || outputs=$(outputs_of "$runner_dir")
+  access_key=$(query "$outputs" '.job_runner.value.access_key // empty')
+  secret_key=$(query "$outputs" '.job_runner.value.secret_key // empty')
+  if [ -z "$access_key" ] || [ -z "$secret_key" ]; then
+    fail '%q has no job_runner output with a key. Apply it, or set runner_unit_dir to the unit that makes the runner.' "$runner_dir"
+  fi
+  # Only GitHub takes these lines out of the log.
+  if [ "${GITHUB_ACTIONS:-}" = true ]; then
+    printf '::add-mask::%s\n' "$access_key" "$secret_key"
+  fi
+
+  # With exec, cancelling the step signals the provider itself, which stops the run.
+  export SCW_ACCESS_KEY=$access_key SCW_SECRET_KEY=$secret_key
+  exec "$provider" run "--job=$job_id" "${options[@]}"
+}
+
+case ${1:-} in
+  install) install_tools ;;
+  run) run_job ;;
+  *) echo 'usage: job-run.sh install|run' >&2 && exit 2 ;;
+esac
