@@ -21,5 +21,6 @@ mod state_fixtures;
 mod terragrunt;
 mod validation;
 mod wiring;
+mod worked_examples;
 mod workload_function;
 mod workload_module;

@@ -1,0 +1,7 @@
+teams:
+  analytics:
+    databases: [reports]
+    access: read
+  billing:
+    databases: [invoices]
+    access: write

@@ -1,0 +1,51 @@
+terraform {
+  required_providers {
+    scwjobs = {
+      source = "scwjobs/scwjobs"
+    }
+  }
+}
+
+variable "image" {
+  description = "The release to migrate to and then deploy."
+  type        = string
+  default     = "docker.io/library/alpine:3.22"
+}
+
+variable "migrate_command" {
+  description = "The image's migration tool. The default only pretends."
+  type        = list(string)
+  default     = ["sh", "-c", "test -n \"$DB_PASSWORD\" && echo \"Migrated to $SCW_SLS_IMAGE\""]
+}
+
+variable "db_password" {
+  type      = string
+  sensitive = true
+}
+
+resource "scwjobs_job_definition" "migrate" {
+  name       = "migrate"
+  image      = var.image
+  command    = var.migrate_command
+  timeout    = "30m"
+  secret_env = { DB_PASSWORD = var.db_password }
+}
+
+resource "scwjobs_job_run" "migrate" {
+  job_definition_id = scwjobs_job_definition.migrate.id
+
+  # The image and not the fingerprint, which would also migrate when the password is rotated.
+  triggers = { image = scwjobs_job_definition.migrate.image }
+
+  # If the state is lost after the run, the job's history still shows that it was done.
+  idempotency_key = scwjobs_job_definition.migrate.image
+
+  # Waits for a migration that somebody has started by hand.
+  exclusive = true
+}
+
+# Stands in for what serves the release, such as a scaleway_container.
+resource "terraform_data" "deployment" {
+  input      = var.image
+  depends_on = [scwjobs_job_run.migrate]
+}

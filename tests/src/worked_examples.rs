@@ -1,0 +1,157 @@
+//! The worked examples, with an emulator that really runs their commands.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+fn example(cli: &'static str, name: &str) -> Lab {
+    let lab = Lab::executing(cli);
+    fs::remove_file(lab.path("versions.tf")).unwrap();
+    lab.copy(&repository("examples").join(name), ".");
+    lab
+}
+
+fn set_variables(lab: &Lab, variables: Value) {
+    lab.write("terraform.tfvars.json", variables.to_string());
+}
+
+/// What each run printed, oldest first.
+fn logs(lab: &Lab) -> Vec<String> {
+    let mut runs = lab.runs();
+    runs.sort_by_key(|run| text(&run["created_at"]).parse::<jiff::Timestamp>().unwrap());
+    let log = |run: &Value| lab.emulator.run_log(text(&run["id"])).join("\n");
+    runs.iter().map(log).collect()
+}
+
+#[test]
+fn a_release_is_deployed_only_after_its_one_migration() {
+    let lab = example("terraform", "migrate-then-deploy");
+    let deployed = || lab.state("terraform_data.deployment")["output"]["value"].clone();
+    set_variables(&lab, json!({ "image": "app:1", "db_password": "one" }));
+    lab.apply();
+    assert_eq!(deployed(), "app:1");
+
+    set_variables(&lab, json!({ "image": "app:1", "db_password": "two" }));
+    lab.apply();
+    assert_eq!(lab.wired(), map([("DB_PASSWORD", "two")]));
+    lab.run("state rm scwjobs_job_run.migrate").ok();
+    lab.apply();
+    assert_eq!(logs(&lab), ["Migrated to app:1"]);
+
+    let broken = json!({ "image": "app:2", "db_password": "two", "migrate_command": ["false"] });
+    set_variables(&lab, broken);
+    lab.try_apply().fails();
+    assert_eq!(deployed(), "app:1");
+
+    set_variables(&lab, json!({ "image": "app:2", "db_password": "two" }));
+    lab.apply();
+    assert_eq!(deployed(), "app:2");
+    assert_eq!(logs(&lab), ["Migrated to app:1", "", "Migrated to app:2"]);
+    lab.destroy();
+}
+
+fn converge(cli: &'static str) {
+    let lab = example(cli, "converge-from-document");
+    let first = lab.read("teams.yaml");
+    lab.apply();
+    lab.expect_no_write(|| lab.try_apply().ok());
+
+    let second = first.replace("access: read", "access: admin");
+    lab.write("teams.yaml", &second);
+    lab.apply().says("- access: read + access: admin");
+    let printed = [first, second].map(|yaml| format!("Converging to:\n{}", yaml.trim_end()));
+    assert_eq!(logs(&lab), printed);
+    lab.destroy();
+}
+
+#[test]
+fn a_changed_document_shows_its_diff_and_runs_once() {
+    converge("terraform");
+}
+
+#[test]
+fn a_changed_document_runs_once_with_opentofu() {
+    converge("tofu");
+}
+
+#[test]
+fn a_fleet_is_counted_beside_the_runs_that_were_there() {
+    let lab = example("terraform", "fleet");
+    let other = lab.foreign_job("other", json!({ "startup_command": ["sleep", "3600"] }));
+    let earlier = lab.foreign_run(&other);
+    let running = || {
+        let runs = lab.runs().into_iter();
+        let running = runs.filter(|run| run["state"] == "running");
+        running.map(|run| run["id"].clone()).collect::<Vec<_>>()
+    };
+    wait_until("the earlier run is running", || running().len() == 1);
+
+    set_variables(&lab, json!({ "other_running": 1 }));
+    lab.apply().omits("were expected");
+    let before = running();
+    assert_eq!(before.len(), 6);
+    let miscounted = lab.run("plan -var other_running=0").ok();
+    miscounted.says("has 6 running runs, and 5 were expected");
+
+    let fleet = json!({ "ingest": { "replicas": 1 }, "render": { "replicas": 2, "cpu": 2000, "memory": 4096 } });
+    set_variables(&lab, json!({ "other_running": 1, "fleet": fleet }));
+    lab.apply().omits("were expected");
+    let after = running();
+    let kept = after.iter().filter(|id| before.contains(id)).count();
+    assert_eq!((after.len(), kept), (4, 3));
+
+    lab.run("destroy -auto-approve").ok();
+    assert_eq!(running(), [earlier["id"].clone()]);
+}
+
+#[test]
+fn the_plan_job_plans_the_ref_and_directory_of_each_run() {
+    let lab = example("terraform", "plan-job");
+    let commit = |tag: &str| {
+        for directory in ["network", "my apps"] {
+            let output = format!("output \"from\" {{ value = \"{directory} at {tag}\" }}");
+            lab.write(&format!("../infra/{directory}/main.tf"), output);
+        }
+        let steps = "git init -q && git add . && git -c user.name=test \
+                     -c user.email=test@example.test commit -qm \"$0\" && git tag \"$0\"";
+        let mut git = lab.command("sh");
+        git.args(["-c", steps, tag])
+            .current_dir(lab.path("../infra"));
+        Running::start(&mut git).wait().ok();
+    };
+    commit("v1");
+    commit("v2");
+    // A job gets the emulator's PATH, which need not have the tools that the tests use.
+    let found = Running::start(lab.command("sh").args(["-c", "command -v tofu"]));
+    set_variables(
+        &lab,
+        json!({
+            "git_url": format!("file://{}", lab.path("../infra").display()),
+            "git_password": "hunter2",
+            "cli": found.wait().ok().stdout.trim(),
+            "plans": { "review": { "git_ref": "v1", "directory": "network" } },
+        }),
+    );
+    lab.apply().omits("hunter2");
+    let job = lab.definition();
+    assert_eq!(job["job_timeout"], "3600s");
+    assert!(!job.to_string().contains("hunter2"));
+    assert_eq!(lab.wired()["GIT_PASSWORD"], "hunter2");
+
+    let run = |env: Value| {
+        let mut command = lab.command("terraform-provider-scwjobs");
+        command.args(["run", "--job", "plan", "--env", &env.to_string()]);
+        Running::start(&mut command).wait()
+    };
+    run(json!({ "GIT_REF": "v2", "DIRECTORY": "my apps" })).ok();
+    run(json!({ "DIRECTORY": "network" })).fails();
+    let logs = logs(&lab);
+    let expected = ["network at v1", "my apps at v2", "give each run a branch"];
+    assert_eq!(logs.len(), expected.len());
+    for (log, phrase) in logs.iter().zip(expected) {
+        assert_eq!(log.matches(phrase).count(), 1, "{log}");
+    }
+    lab.destroy();
+}
