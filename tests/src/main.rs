@@ -10,6 +10,7 @@ mod command_line;
 mod data_sources;
 mod definition;
 mod end_to_end;
+mod examples;
 mod faults;
 mod leaks;
 mod provider;

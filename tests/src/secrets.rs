@@ -165,7 +165,9 @@ pub fn expect_each_damage_repaired(lab: &Lab, name: &str, address: &str) {
         );
         assert_eq!(
             (&lab.wired(), lab.live_secrets().len()),
-            (&wired, secrets), "{damage}");
+            (&wired, secrets),
+            "{damage}"
+        );
     }
     lab.api_delete(&format!("{SECRETS}/secrets/{theirs}"));
 }

@@ -1,5 +1,6 @@
 //! The resources and their engine against the emulator, in process and on a paused clock.
 
+mod docs;
 mod fleet;
 mod rotation;
 mod sweep;

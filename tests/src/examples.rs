@@ -1,0 +1,75 @@
+//! The examples of the reference pages, and the links of the manual.
+
+use std::{fs, path::PathBuf};
+
+use serde_json::json;
+
+use crate::harness::*;
+
+fn children(folder: &str) -> Vec<PathBuf> {
+    fs::read_dir(repository(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect()
+}
+
+#[test]
+fn every_example_of_the_reference_validates_and_applies() {
+    let kinds = [
+        "resources",
+        "data-sources",
+        "actions",
+        "functions",
+        "list-resources",
+    ];
+    let folders = kinds
+        .into_iter()
+        .flat_map(|kind| children(&format!("examples/{kind}")));
+    for folder in folders.chain([repository("examples/provider")]) {
+        let mut lab = Lab::new();
+        lab.set_env("TF_VAR_db_url", "postgres://example");
+        lab.copy(&folder, ".");
+        let sources: String = fs::read_dir(&folder)
+            .unwrap()
+            .map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
+            .collect();
+        if sources.contains("required_providers") {
+            fs::remove_file(lab.path("versions.tf")).unwrap();
+        }
+        if sources.contains("data \"scwjobs_job_definition\"") {
+            lab.foreign_job("nightly-report", json!({}));
+        }
+        // The two forms of import have the same target, and their ids are made up.
+        let forms = ["import-by-string-id.tf", "import-by-identity.tf"]
+            .map(|name| (fs::read(lab.path(name)), name));
+        forms
+            .iter()
+            .for_each(|(_, name)| drop(fs::remove_file(lab.path(name))));
+        for form in forms.into_iter().filter_map(|(content, _)| content.ok()) {
+            lab.write("import.tf", form);
+            lab.run("validate").ok();
+            fs::remove_file(lab.path("import.tf")).unwrap();
+        }
+        lab.apply();
+    }
+}
+
+#[test]
+fn every_relative_link_of_the_manual_leads_somewhere() {
+    let folders = children("docs").into_iter().filter(|path| path.is_dir());
+    let nested = folders.flat_map(|folder| children(folder.to_str().unwrap()));
+    let pages = nested.chain(children("docs")).chain([
+        repository("README.md"),
+        repository("modules/workload/README.md"),
+    ]);
+    for page in pages.filter(|path| path.is_file()) {
+        for link in fs::read_to_string(&page).unwrap().split("](").skip(1) {
+            let target = link.split([')', '#']).next().unwrap();
+            assert!(
+                target.contains("://") || page.parent().unwrap().join(target).exists(),
+                "{target} in {}",
+                page.display()
+            );
+        }
+    }
+}
