@@ -1,0 +1,49 @@
+# The assets that the Terraform and OpenTofu registries read. See docs/guides/publishing.md.
+version: 2
+project_name: terraform-provider-scwjobs
+
+before:
+  hooks:
+    - scripts/release-tag.sh {{ .Tag }}
+
+builds:
+  - builder: rust
+    # Cargo cannot put the version in a binary's name, as the registries want. The script does.
+    binary: "{{ .ProjectName }}_v{{ .Version }}"
+    tool: scripts/release-build.sh
+    command: build
+    # GoReleaser insists on --package in a workspace.
+    flags: [--package=terraform-provider-scwjobs, "--name={{ .Name }}"]
+    # Each needs a runner in .github/workflows/release.yml.
+    targets:
+      - x86_64-unknown-linux-musl
+      - aarch64-unknown-linux-musl
+      - x86_64-apple-darwin
+      - aarch64-apple-darwin
+      - x86_64-pc-windows-msvc
+      - aarch64-pc-windows-msvc
+
+archives:
+  - formats: [zip]
+    name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    files: [LICENSE]
+
+checksum:
+  name_template: "{{ .ProjectName }}_{{ .Version }}_SHA256SUMS"
+  algorithm: sha256
+  extra_files: &manifest
+    - glob: terraform-registry-manifest.json
+      name_template: "{{ .ProjectName }}_{{ .Version }}_manifest.json"
+
+signs:
+  - artifacts: checksum
+    cmd: scripts/release-sign.sh
+    args: ["${artifact}", "${signature}"]
+
+release:
+  extra_files: *manifest
+  prerelease: auto
+
+snapshot:
+  # With the usual suffix it would be a prerelease, which init does not select.
+  version_template: "{{ .Version }}"
