@@ -36,6 +36,16 @@ install: ## Build the provider, and put it where your own configurations find it
 	cargo build --locked --release --bin terraform-provider-scwjobs
 	@scripts/install.sh "$(TARGET)/release/terraform-provider-scwjobs" "$(PLUGIN_DIR)"
 
+.PHONY: release-check set-source
+
+release-check: ## Build and sign a release for this machine, then install and apply it
+	@scripts/tools.sh protoc terraform tofu goreleaser gpg jq python3
+	cargo build --locked --bin scwjobs-emulator
+	@scripts/release-check.sh "$(TARGET)/debug/scwjobs-emulator" "$(TARGET)/release-check"
+
+set-source: ## With NAMESPACE=name, set the source address and repository to publish under
+	@scripts/set-source.sh "$$NAMESPACE"
+
 docs: ## Rewrite the reference pages from the schemas and examples
 	@scripts/tools.sh protoc
 	UPDATE_DOCS=1 cargo test --locked --workspace --lib docs::

@@ -12,6 +12,10 @@ describe() {
     terraform) oldest=1.14 package='terraform>=1.14' page=https://developer.hashicorp.com/terraform/install ;;
     tofu) oldest=1.11 package='opentofu>=1.11' page=https://opentofu.org/docs/intro/install/ ;;
     terragrunt) oldest=1.0 package='terragrunt>=1.0' page=https://github.com/gruntwork-io/terragrunt/releases ;;
+    goreleaser) oldest=2.11 package='goreleaser>=2.11' page=https://goreleaser.com/install/ ;;
+    gpg) oldest=2.2 package='gnupg>=2.2' page=https://gnupg.org/download/ ;;
+    jq) oldest=1.6 package='jq>=1.6' page=https://jqlang.org/download/ ;;
+    python3) oldest=3.8 package='python>=3.8' page=https://www.python.org/downloads/ ;;
     protoc) oldest=3.15 package=libprotobuf page=https://protobuf.dev/installation/ ;;
     shellcheck) oldest=0.9 package='shellcheck>=0.9' page=https://www.shellcheck.net ;;
     actionlint) oldest=1.7 package='actionlint>=1.7' page=https://github.com/rhysd/actionlint/releases ;;
@@ -25,6 +29,11 @@ is_new_enough() {
   # conda-forge's Terragrunt gives no number, so it is judged by a command that old ones lack.
   if [ "$version" = "terragrunt version latest" ]; then
     terragrunt stack generate --help >/dev/null 2>&1
+    return
+  fi
+  # conda-forge's GoReleaser gives the date of its commit instead. 2.11 is from July 2025.
+  if [[ $1 = goreleaser && $version =~ v0\.0\.0-([0-9]{6}) ]]; then
+    [ "${BASH_REMATCH[1]}" -ge 202507 ]
     return
   fi
   version=$(grep -Eo '[0-9]+\.[0-9]+' <<<"$version" | sed -n 1p) || return 1
