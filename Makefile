@@ -45,6 +45,7 @@ release-check: ## Build and sign a release for this machine, then install and ap
 
 set-source: ## With NAMESPACE=name, set the source address and repository to publish under
 	@scripts/set-source.sh "$$NAMESPACE"
+	cargo fmt --all
 
 docs: ## Rewrite the reference pages from the schemas and examples
 	@scripts/tools.sh protoc
