@@ -2,7 +2,7 @@
 # Releases a copy of this tree for the host's target, serves it as a registry on loopback, and
 # applies modules/workload with it against the emulator. Does the same for `cargo install --git`.
 # Usage: release-check.sh EMULATOR FOLDER
-# FOLDER keeps the copy, its assets and the compiled code, which a later run reuses.
+# FOLDER keeps the copy, its assets and the compiled dependencies, which a later run reuses.
 set -euo pipefail
 
 usage="usage: release-check.sh EMULATOR FOLDER"
@@ -58,7 +58,7 @@ forget() {
   for name in $(compgen -e | grep -Ei "$1"); do unset "$name"; done
 }
 
-# The fixed date gives an unchanged tree the same commit, which cargo does not compile again.
+# The fixed date gives an unchanged tree the same commit, so cargo's checkouts do not pile up.
 git_in_copy() {
   GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_AUTHOR_DATE=2000-01-01T00:00:00Z GIT_COMMITTER_DATE=2000-01-01T00:00:00Z \
     git -C "$copy" -c user.name=release-check -c user.email=release-check@example.invalid "$@"
@@ -71,8 +71,6 @@ copy_the_tree() {
   git -C "$root" ls-files -z --cached --others --exclude-standard |
     while IFS= read -r -d '' path; do [ ! -e "$root/$path" ] || printf '%s\0' "$path"; done |
     tar -C "$root" --null -T - -cf - | tar -C "$copy" -xf -
-  # Cargo goes by modification times, and the build script watches this folder.
-  touch -r "$root/proto" "$copy/proto"
   quietly git_in_copy init
   # Only the host's target can be run here.
   HOST=$host perl -0pi -e 's/^( +)targets:\n(?: +- .*\n)+/$1targets: [$ENV{HOST}]\n/m or die "no list of targets\n"' "$copy/.goreleaser.yml"
@@ -98,14 +96,28 @@ check_set_source() {
   pass "set-source moves everything to $address"
 }
 
-build_the_release() {
+tag_the_copy() {
   quietly git_in_copy commit --all --message "Release $version"
   quietly git_in_copy tag "v$version"
   # GoReleaser reads no tag from a repository without a remote.
   quietly git_in_copy remote add origin "file://$copy"
   refused "Cargo's version is $version" "$copy/scripts/release-tag.sh" "v$version.1"
   pass "a tag that differs from Cargo's version is refused"
+}
 
+# This comes before GoReleaser's build, which can then reuse what it compiled from the same files.
+install_with_cargo() {
+  echo "Building $version for $host with cargo install --git. This takes minutes."
+  # Cargo takes a git checkout for unchanged, and would install whichever provider it built last.
+  quietly cargo clean --locked --release --manifest-path "$copy/Cargo.toml" --package "$project"
+  cd "$work"
+  AWS_LC_SYS_NO_JITTER_ENTROPY=1 CARGO_TERM_COLOR=never CARGO_TERM_QUIET=false \
+    quietly cargo install --locked --git "file://$copy" --root "$work/cargo" "$project"
+  printed "Compiling $project v$version"
+  pass "cargo install --git compiles the provider"
+}
+
+build_the_release() {
   mkdir -m 700 "$work/gnupg"
   od -An -N16 -tx1 /dev/urandom | tr -d ' ' >"$work/passphrase"
   local gpg=(gpg --homedir "$work/gnupg" --batch --quiet --pinentry-mode loopback --passphrase-file "$work/passphrase")
@@ -113,7 +125,6 @@ build_the_release() {
   "${gpg[@]}" --armor --export >"$work/public.asc"
   key_id=$("${gpg[@]}" --with-colons --list-keys | awk -F: '$1 == "pub" { print $5 }')
 
-  echo "Building $version for $host with GoReleaser. A first build takes minutes."
   cd "$copy"
   GPG_PRIVATE_KEY=$("${gpg[@]}" --armor --export-secret-keys) GPG_PASSPHRASE=$(<"$work/passphrase") \
     quietly goreleaser release --snapshot --clean
@@ -284,10 +295,10 @@ export CARGO_TARGET_DIR=$folder/build CARGO_BUILD_TARGET=$host
 
 copy_the_tree
 check_set_source
+tag_the_copy
+install_with_cargo
 build_the_release
 lay_out_the_registry
-echo "Installing with cargo install --git."
-AWS_LC_SYS_NO_JITTER_ENTROPY=1 quietly cargo install --locked --git "file://$copy" --root "$work/cargo" "$project"
 
 forget '^XDG_|_proxy$'
 start_the_servers
