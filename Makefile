@@ -8,7 +8,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # Terraform and OpenTofu both look here unless their configuration says otherwise.
 PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 
-.PHONY: help demo test lint install docs
+.PHONY: help demo test lint bench install docs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.* ## /make \1: /p' Makefile
@@ -30,6 +30,11 @@ lint: ## Check formatting, and run the linters
 	terraform fmt -check -diff -recursive examples modules
 	terragrunt hcl fmt --check --diff --working-dir examples/terragrunt
 	actionlint .github/workflows/*.yml
+
+bench: ## Measure speed and memory. OFFICIAL=path also measures the official provider's binary
+	@scripts/tools.sh protoc terraform
+	cargo build --locked --release --bin terraform-provider-scwjobs --example bench
+	@"$(TARGET)/release/examples/bench" $(if $(OFFICIAL),"$(OFFICIAL)")
 
 install: ## Build the provider, and put it where your own configurations find it
 	@scripts/tools.sh protoc

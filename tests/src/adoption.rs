@@ -163,13 +163,9 @@ fn seed_official_state(lab: &Lab) -> Option<String> {
             );
         }
     }
-    let registry = if lab.cli == "tofu" {
-        "registry.opentofu.org"
-    } else {
-        "registry.terraform.io"
-    };
+
     let mut state: Value =
-        serde_json::from_str(&state.replace("registry.terraform.io", registry)).unwrap();
+        serde_json::from_str(&state.replace("registry.terraform.io", lab.registry())).unwrap();
     state["resources"]
         .as_array_mut()
         .unwrap()
@@ -177,23 +173,7 @@ fn seed_official_state(lab: &Lab) -> Option<String> {
     lab.write("terraform.tfstate", state.to_string());
 
     // The CLIs want the old provider installed, and ask it for a schema. Any provider will do.
-    let ours = lab
-        .use_mirror()
-        .join(registry)
-        .join("scwjobs/scwjobs")
-        .join(env!("CARGO_PKG_VERSION"));
-    let platform = fs::read_dir(ours)
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .file_name()
-        .into_string()
-        .unwrap();
-    let stand_in = format!(
-        "../mirror/{registry}/scaleway/scaleway/2.0.0/{platform}/terraform-provider-scaleway"
-    );
-    lab.copy(&binaries().join("terraform-provider-scwjobs"), &stand_in);
+    lab.install_as_official(&binaries().join("terraform-provider-scwjobs"));
     Some(secret)
 }
 

@@ -16,14 +16,10 @@ fn address(path: &str, query: &str) -> String {
 fn open(lab: &Lab, version: &str) -> Value {
     let folder = repository("tests/fixtures").join(version);
     lab.copy(&folder.join("main.tf"), "main.tf");
-    let registry = if lab.cli == "tofu" {
-        "registry.opentofu.org"
-    } else {
-        "registry.terraform.io"
-    };
+
     let state = fs::read_to_string(folder.join("state.json"))
         .unwrap()
-        .replace("registry.terraform.io", registry);
+        .replace("registry.terraform.io", lab.registry());
     lab.write("terraform.tfstate", &state);
     serde_json::from_str(&state).unwrap()
 }

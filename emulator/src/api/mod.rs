@@ -76,6 +76,10 @@ fn dispatch(cloud: &mut Cloud, incoming: &Incoming) -> Result {
         ["", "loki", "api", "v1", "query_range"] if incoming.method == "GET" => {
             return cockpit::loki::query_range(cloud, incoming);
         }
+        // The official provider asks until it is told a platform, which would slow its benchmark.
+        ["", "metadata"] if incoming.method == "GET" => {
+            return Ok(Answer::ok(json!({ "platform": "external" })));
+        }
         _ => return Err(ApiError::no_endpoint()),
     };
     let caller = iam::access::authenticate(cloud, incoming.api_key)?;

@@ -173,6 +173,36 @@ impl Lab {
         mirror
     }
 
+    /// The registry that this CLI takes a short source address to be in.
+    pub fn registry(&self) -> &str {
+        if self.cli == "tofu" {
+            "registry.opentofu.org"
+        } else {
+            "registry.terraform.io"
+        }
+    }
+
+    /// Adds a binary to the mirror as `scaleway/scaleway`.
+    pub fn install_as_official(&self, binary: &Path) {
+        let ours = self
+            .use_mirror()
+            .join(self.registry())
+            .join("scwjobs/scwjobs")
+            .join(env!("CARGO_PKG_VERSION"));
+        let platform = fs::read_dir(ours)
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .file_name();
+        let folder = format!(
+            "../mirror/{}/scaleway/scaleway/2.0.0/{}",
+            self.registry(),
+            platform.display()
+        );
+        self.copy(binary, &format!("{folder}/terraform-provider-scaleway"));
+    }
+
     pub fn configure_installation(&self, methods: &str) {
         self.write(
             "../home/terraformrc",

@@ -51,9 +51,13 @@ impl Running {
         }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Sends a signal to `-<pid>` for the whole group, or to `<pid>`. False if nobody is there.
     fn signal(&self, name: &str, prefix: &str) -> bool {
-        let script = format!("kill -s {name} -- {prefix}{}", self.child.id());
+        let script = format!("kill -s {name} -- {prefix}{}", self.id());
         let status = Command::new("bash")
             .args(["-c", &script])
             .stderr(Stdio::null())

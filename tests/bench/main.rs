@@ -1,0 +1,135 @@
+//! `make bench`: real Terraform against the emulator, with Scaleway's recorded latencies and its
+//! rate limit. The one optional argument is the path of the official provider's binary.
+
+#![allow(
+    clippy::unwrap_used,
+    reason = "as in a test, any failure should end the run"
+)]
+
+#[allow(
+    dead_code,
+    unused_imports,
+    unused_macros,
+    reason = "shared with the acceptance tests"
+)]
+#[path = "../src/harness/mod.rs"]
+mod harness;
+mod measure;
+mod subjects;
+
+use std::{env, path::PathBuf};
+
+use measure::{Figures, startup_ms};
+use subjects::Subject;
+
+const REPEATS: usize = 3;
+
+/// Jobs, secrets for each, and the official provider's stated figures: the midpoints of its
+/// seconds to apply and to plan, and its peak memory in MB.
+const SCENARIOS: [(usize, usize, [f64; 3]); 3] = [
+    (1, 3, [1.9, 0.75, 43.0]),
+    (50, 3, [19.0, 7.5, 48.0]),
+    (300, 0, [31.5, 24.0, 48.0]),
+];
+
+/// The apply and the plan, each from the repeat of median length.
+fn median(subject: &Subject, config: &str) -> [Figures; 2] {
+    let repeats: Vec<_> = (0..REPEATS)
+        .map(|_| subject.apply_and_plan(config))
+        .collect();
+    [0, 1].map(|command| {
+        let mut figures: Vec<_> = repeats.iter().map(|each| each[command]).collect();
+        figures.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        figures[REPEATS / 2]
+    })
+}
+
+fn compare(official: Option<&Subject>) {
+    match official {
+        Some(_) => println!("The official provider is measured in this run."),
+        None => {
+            println!("The official provider is not measured: its figures are the stated baseline.")
+        }
+    }
+    println!(
+        "\n| Scenario | Command | Time | Requests | 429s | Peak memory | Floor | Official | As fast | Memory |"
+    );
+    println!("|---|---|---|---|---|---|---|---|---|---|");
+    for (jobs, secrets, stated) in SCENARIOS {
+        let measure = |subject: &Subject| median(subject, &subject.jobs(jobs, secrets));
+        let (ours, floor, theirs) = (
+            measure(&Subject::Ours),
+            measure(&Subject::Floor),
+            official.map(measure),
+        );
+        for (index, command) in ["apply", "plan"].into_iter().enumerate() {
+            let Figures {
+                seconds,
+                requests,
+                limited,
+                peak_mb,
+                ..
+            } = ours[index];
+            let (their_seconds, their_mb, more) = match theirs.map(|figures| figures[index]) {
+                Some(each) => (
+                    each.seconds,
+                    each.peak_mb,
+                    format!(", {} requests, {} 429s", each.requests, each.limited),
+                ),
+                None => (stated[index], stated[2], String::new()),
+            };
+            println!(
+                "| {jobs} × {secrets} secrets | {command} | {seconds:.2} s | {requests} | {limited} | {peak_mb:.1} MB \
+                 | {:.2} s | {their_seconds:.2} s, {their_mb:.0} MB{more} | {:.1}× | {:.0}% |",
+                floor[index].seconds,
+                their_seconds / seconds,
+                100.0 * peak_mb / their_mb
+            );
+        }
+    }
+}
+
+fn scale() {
+    println!("\n| Size | Command | Time | Requests | 429s | Provider's CPU time | Peak memory |");
+    println!("|---|---|---|---|---|---|---|");
+    let jobs = [100, 1000].map(|count| (format!("{count} jobs"), Subject::Ours.jobs(count, 0)));
+    let replicas = [40, 400].map(|count| {
+        (
+            format!("{count} replicas"),
+            harness::job("") + &harness::run(&format!("replicas = {count}")),
+        )
+    });
+    for (size, config) in jobs.into_iter().chain(replicas) {
+        for (command, figures) in ["apply", "plan"]
+            .into_iter()
+            .zip(Subject::Ours.apply_and_plan(&config))
+        {
+            let Figures {
+                seconds,
+                requests,
+                limited,
+                cpu_seconds,
+                peak_mb,
+            } = figures;
+            println!(
+                "| {size} | {command} | {seconds:.1} s | {requests} | {limited} | {cpu_seconds:.2} s | {peak_mb:.1} MB |"
+            );
+        }
+    }
+}
+
+fn main() {
+    let official = env::args_os()
+        .nth(1)
+        .map(|path| Subject::Official(PathBuf::from(path)));
+    println!(
+        "Against the emulator, not Scaleway. Only Jobs requests count toward the limit of 50 a second."
+    );
+    compare(official.as_ref());
+    scale();
+    let lab = Subject::Ours.lab(&Subject::Ours.jobs(1, 0));
+    println!(
+        "\nFrom exec to the first answer: {:.0} ms (median)",
+        startup_ms(&lab)
+    );
+}
