@@ -19,7 +19,7 @@ demo: ## Apply and destroy examples/quickstart against the emulator
 	@scripts/demo.sh "$(TARGET)/debug"
 
 test: ## Run every test
-	@scripts/tools.sh protoc terraform tofu terragrunt
+	@scripts/tools.sh protoc terraform tofu terragrunt curl git jq unzip zip
 	cargo test --locked --workspace --no-fail-fast
 
 lint: ## Check formatting, and run the linters

@@ -6,7 +6,7 @@ set -euo pipefail
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 PATH=$tools/bin:$PATH
 
-# Sets the oldest version that will do, the conda-forge package, and where else to get it.
+# Sets the oldest version that will do (empty for any), the conda-forge package, and where else to get it.
 describe() {
   case $1 in
     terraform) oldest=1.14 package='terraform>=1.14' page=https://developer.hashicorp.com/terraform/install ;;
@@ -19,12 +19,17 @@ describe() {
     protoc) oldest=3.15 package=libprotobuf page=https://protobuf.dev/installation/ ;;
     shellcheck) oldest=0.9 package='shellcheck>=0.9' page=https://www.shellcheck.net ;;
     actionlint) oldest=1.7 package='actionlint>=1.7' page=https://github.com/rhysd/actionlint/releases ;;
+    curl | git | unzip | zip) oldest='' package=$1 page="your system's package manager" ;;
     *) echo "tools.sh does not know the program $1." >&2 && exit 2 ;;
   esac
 }
 
 is_new_enough() {
   local version
+  if [ -z "$oldest" ]; then
+    command -v "$1" >/dev/null
+    return
+  fi
   version=$(CHECKPOINT_DISABLE=1 "$1" --version 2>/dev/null) || return 1
   # conda-forge's Terragrunt gives no number, so it is judged by a command that old ones lack.
   if [ "$version" = "terragrunt version latest" ]; then
@@ -58,7 +63,7 @@ command -v cc >/dev/null || missing+=("a C compiler, such as Debian's build-esse
 for program in "$@"; do
   describe "$program"
   is_new_enough "$program" || { install "$program" && is_new_enough "$program"; } ||
-    missing+=("$program $oldest or later: $page (or micromamba, with which this script installs it)")
+    missing+=("$program${oldest:+ $oldest or later}: $page (or micromamba, with which this script installs it)")
 done
 
 if [ ${#missing[@]} -gt 0 ]; then

@@ -182,3 +182,16 @@ fn a_job_without_secrets_needs_no_right_on_secret_manager() {
             <= 1
     );
 }
+
+#[test]
+fn a_runner_cannot_be_renamed_onto_another() {
+    let lab = Lab::new();
+    let other = "resource \"scwjobs_job_runner\" \"other\" { name = \"taken\" }\n";
+    lab.configure(&(runner("") + other)).apply();
+    lab.expect_no_write(|| {
+        lab.configure(&(runner("name = \"taken\"") + other))
+            .try_apply()
+            .fails()
+            .says("already has a runner named")
+    });
+}

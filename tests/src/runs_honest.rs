@@ -174,6 +174,14 @@ fn the_error_ends_with_the_runs_own_last_lines() {
         failed.stderr
     );
 
+    lab.script([Attempt::exits(1).logging(["only line"])]);
+    lab.configure(&(job("") + &run("log_lines = 50")))
+        .try_apply()
+        .fails()
+        .says("its log: only line")
+        .omits("another run")
+        .omits("third");
+
     assert_eq!(lab.emulator.snapshot().tokens, Vec::<Value>::new());
     let queries: Vec<_> = lab
         .emulator
@@ -245,4 +253,31 @@ fn a_destroy_run_happens_once_before_the_job_and_its_secrets_go() {
         text(&lab.definition()["id"])
     ));
     lab.destroy().says("The job is already gone");
+}
+
+#[test]
+fn a_destroy_run_follows_its_job_to_another_region_and_has_its_own_timeout() {
+    let lab = Lab::new();
+    lab.configure(&(job("") + &run(""))).apply();
+    let on_destroy = run("run_on = \"destroy\"\ntimeouts = { create = \"1h\", delete = \"2s\" }");
+    lab.configure(&(job("region = \"nl-ams\"") + &on_destroy))
+        .apply();
+    lab.script([Attempt::endless()]);
+    lab.run("destroy -auto-approve")
+        .fails()
+        .says("Gave up after 2s");
+    assert_eq!(lab.run_states(), ["interrupted"]);
+}
+
+#[test]
+fn a_replacement_that_is_created_first_does_not_lose_its_live_run() {
+    let lab = Lab::new();
+    lab.script([Attempt::endless()]);
+    lab.configure(
+        &(job("") + &run("wait_until = \"running\"\nlifecycle {\ncreate_before_destroy = true\n}")),
+    )
+    .apply();
+    lab.run(&format!("apply -auto-approve -replace={RUN}")).ok();
+    lab.expect_empty_plan();
+    assert_eq!(lab.run_states(), ["running"]);
 }

@@ -323,3 +323,34 @@ fn the_quota_error_points_to_shared_secrets() {
         .says("in a scwjobs_secret");
     lab.destroy();
 }
+
+#[test]
+fn damage_that_ignore_changes_hides_is_called_out() {
+    let lab = Lab::new();
+    lab.configure(&job(
+        "secret_env = { A = \"a\" }\nlifecycle {\nignore_changes = [secret_env]\n}",
+    ))
+    .apply();
+    lab.api_delete(&format!(
+        "{JOBS}/secrets/{}",
+        text(&lab.reference("A")["secret_id"])
+    ));
+    lab.run("plan")
+        .ok()
+        .says("Stop ignoring `secret_env` for one apply");
+}
+
+#[test]
+fn a_partly_unknown_value_that_turns_out_unchanged_applies() {
+    let lab = Lab::new();
+    let theirs = lab.foreign_secret("theirs", "x");
+    let config = |more: &str, secret: &str, other: u32| {
+        format!("resource \"terraform_data\" \"late\" {{ input = {{ v = 1, other = {other} }} }}\n")
+            + &job(&format!(
+                "env = {{ {more} B = terraform_data.late.output.v }}\nsecret_reference {{\nsecret_id = \"{secret}\"\nsecret_version = terraform_data.late.output.v\nenvironment = \"S\"\n}}"
+            ))
+    };
+    lab.configure(&config("", &format!("fr-par/{theirs}"), 1))
+        .apply();
+    lab.expect_no_write(|| lab.configure(&config("A = null,", &theirs, 2)).apply());
+}

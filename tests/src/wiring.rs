@@ -106,3 +106,30 @@ fn a_variable_given_by_two_resources_fails_the_apply() {
     lab.destroy();
     assert_eq!(lab.emulator.snapshot().references, Vec::<Value>::new());
 }
+
+#[test]
+fn wirings_and_triggers_follow_a_new_address_and_another_region() {
+    let mut lab = Lab::new();
+    // A create has to outwait the destroy that runs beside it, so its ten seconds are real ones.
+    lab.set_env("SCWJOBS_CLOCK_SPEED", "1");
+    let config = |key: &str| {
+        let each = format!("for_each = toset([\"{key}\"])");
+        job("region = \"nl-ams\"")
+            + &wiring(
+                &format!("{JOB}.id"),
+                &format!("{each}\nenvironment = \"A\"\nvalue = each.key"),
+            )
+            + &format!(
+                "resource \"scwjobs_job_trigger\" \"t\" {{\n{each}\njob_definition_id = {JOB}.id\nname = \"t\"\nschedule = \"0 1 * * *\"\n}}"
+            )
+    };
+    for key in ["old", "new"] {
+        lab.configure(&config(key)).apply();
+        assert_eq!(
+            (lab.wired(), lab.live_secrets().len()),
+            (map([("A", key)]), 1)
+        );
+        assert_eq!(lab.emulator.snapshot().triggers.len(), 1);
+    }
+    lab.destroy();
+}

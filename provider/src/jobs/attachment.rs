@@ -107,6 +107,11 @@ impl Attachment {
     }
 }
 
+/// What a wiring takes turns on.
+fn subject(job: Uuid, target: &Target) -> String {
+    format!("wiring {job} {target}")
+}
+
 /// Creates a wiring or, given `prior`, updates it.
 pub async fn apply(
     platform: &Platform,
@@ -115,7 +120,20 @@ pub async fn apply(
     wire: Wire,
     prior: Option<&Attachment>,
 ) -> Result<Report, Partial<Report>> {
-    let _turn = platform.turn(format!("wiring {job} {target}")).await?;
+    // A twin resource's reference looks just like one that a killed create left.
+    let check = || async {
+        let found = match prior {
+            Some(_) => None,
+            None => find(platform, job, target).await?,
+        };
+        Ok(found.map_or(Ok(()), |found| {
+            let block = import_block("scwjobs_secret_wiring", platform.id(found.id));
+            Err(wiring::taken(&found).and(format!(
+                "If no other resource manages it, as after an apply that was killed, import it:\n\n{block}"
+            )))
+        }))
+    };
+    let _turn = platform.reserve(subject(job, target), check).await?;
     let job = platform.job(job).await?;
     if job.environment_variables.contains_key(target.as_str()) {
         let detail = format!(
@@ -147,14 +165,6 @@ pub async fn apply(
         attached: true,
         spare: &[],
     };
-    // A twin resource's reference looks just like one that a killed create left.
-    if let Some(found) = seen.reference(target).filter(|_| prior.is_none()) {
-        let block = import_block("scwjobs_secret_wiring", &platform.id(found.id));
-        let hint = format!(
-            "If no other resource manages it, as after an apply that was killed, import it:\n\n{block}"
-        );
-        return Err(situation.taken(found).and(hint).into());
-    }
     let changes = wiring::decide(&situation)?;
 
     let label = job.name.clone();
@@ -206,6 +216,7 @@ pub async fn destroy(
     prior: &Attachment,
     reference: Option<Uuid>,
 ) -> Result<()> {
+    let _turn = platform.turn(subject(prior.job, &prior.target)).await?;
     let seen = prior.observe(platform, Freshness::Now).await?;
     let found = seen.reference(&prior.target);
     if let Some(found) = found.filter(|found| {

@@ -1,6 +1,6 @@
 //! Errors in the user's terms.
 
-use crate::scaleway::{self, Halt, Id};
+use crate::scaleway::{self, Halt};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -106,7 +106,7 @@ pub struct Fault {
 }
 
 /// The block that adopts an existing object. The provider is never told a resource's address.
-pub(super) fn import_block(resource_type: &str, id: &Id) -> String {
+pub(super) fn import_block(resource_type: &str, id: impl std::fmt::Display) -> String {
     format!(
         "  import {{\n    to = {resource_type}.NAME # this resource's address\n    id = \"{id}\"\n  }}"
     )

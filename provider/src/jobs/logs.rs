@@ -14,7 +14,7 @@ use super::{
     run::{Event, Listener},
 };
 use crate::scaleway::{
-    self, Client, Optional, Secret,
+    self, Client, Secret,
     cockpit::{LogQuery, Stream},
     jobs::Definition,
     runs::Run,
@@ -238,17 +238,14 @@ impl<'a> Reader<'a> {
         };
         let client = self.client.overtime(TIME_LIMIT);
         let deleted: scaleway::Result<()> = async {
-            let id = match id {
-                Some(id) => Some(id),
-                None => {
-                    let tokens = client.tokens(self.job.project_id).await.optional()?;
-                    tokens
-                        .into_iter()
-                        .flatten()
-                        .find(|token| token.name == name)
-                        .map(|token| token.id)
-                }
-            };
+            let (mut id, mut looks) = (id, 0..LATE_POLLS);
+            while id.is_none() && looks.next().is_some() {
+                client.clock.sleep(POLL).await?;
+                let mut tokens = client.tokens(self.job.project_id).await?.into_iter();
+                id = tokens
+                    .find(|token| token.name == name)
+                    .map(|token| token.id);
+            }
             match id {
                 Some(id) => client.delete_token(id).await,
                 None => Ok(()),

@@ -3,6 +3,7 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use tokio::sync::OwnedMutexGuard;
@@ -18,6 +19,9 @@ use crate::scaleway::{
     self, Client, Clock, Id, Region, Secret, credentials::Credentials, jobs::Definition,
     secrets::SecretInfo,
 };
+
+/// In seconds.
+const CLASH_PATIENCE: u32 = 10;
 
 /// A cheap handle, for one region and under one clock.
 #[derive(Clone)]
@@ -120,6 +124,31 @@ impl Platform {
             .race(turn.lock_owned())
             .await
             .during("wait for another resource")
+    }
+
+    /// Takes the turn on a name once `check` finds it free. Its inner error is the clash, which
+    /// is waited out for a while, since this same apply may be destroying the holder.
+    pub(super) async fn reserve<T, Checked>(
+        &self,
+        subject: String,
+        check: impl Fn() -> Checked,
+    ) -> Result<(OwnedMutexGuard<()>, T)>
+    where
+        Checked: Future<Output = Result<Result<T>>>,
+    {
+        let mut seconds = 0..CLASH_PATIENCE;
+        loop {
+            let turn = self.turn(subject.clone()).await?;
+            match check().await? {
+                Ok(found) => return Ok((turn, found)),
+                Err(clash) => seconds.next().ok_or(clash)?,
+            };
+            drop(turn);
+            self.clock()
+                .sleep(Duration::from_secs(1))
+                .await
+                .during("wait for the name to be free")?;
+        }
     }
 
     /// Takes `subject` for the rest of this process's life. False if it was already taken.

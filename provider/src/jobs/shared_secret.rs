@@ -19,11 +19,12 @@ use crate::scaleway::{
     jobs::{Pointer, Target},
 };
 
-/// Where the value is, and where the one before it was.
+/// Where the value is, and where it was before.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Versions {
     pub current: Option<Stored>,
-    previous: Option<Pointer>,
+    /// Kept readable until the next change, as jobs may still be on them.
+    kept: Vec<Pointer>,
 }
 
 /// A shared secret as it was last seen.
@@ -75,7 +76,7 @@ impl Shared {
     }
 
     fn report(self, seen: &Observed) -> Report {
-        let spare = self.versions.previous.as_slice();
+        let spare = &self.versions.kept;
         let entry = seen
             .inspect(&self.versions.record(), false, spare)
             .remove(&slot());
@@ -109,7 +110,7 @@ pub async fn apply(
         prior.map(|prior| Owner::Shared(prior.id)),
         Wires::from([(slot(), wire)]),
     );
-    let decide = |spare: &Option<Pointer>| {
+    let decide = |spare: &[Pointer]| {
         wiring::decide(&Situation {
             wires: &wires,
             record: &record,
@@ -117,16 +118,29 @@ pub async fn apply(
             seen: &seen,
             owner: owner.as_ref(),
             attached: false,
-            spare: spare.as_slice(),
+            spare,
         })
     };
-    let mut changes = decide(&before.previous)?;
+    let mut changes = decide(&before.kept)?;
+    // Jobs may be on a later version, from an apply that was killed before its state was saved.
+    // If the outgoing one is damaged, this is a repair and no earlier one goes either.
+    let mut in_use = seen.history();
+    if before
+        .current
+        .as_ref()
+        .is_some_and(|stored| seen.is_readable(stored))
+    {
+        let older = in_use
+            .iter()
+            .position(|each| Some(each) == outgoing.as_ref());
+        in_use.drain(..older.unwrap_or(0));
+    }
     if changes
         .placements
         .values()
         .any(|placement| placement.revision.is_none())
     {
-        changes = decide(&outgoing)?;
+        changes = decide(&in_use)?;
     }
 
     let mut executor = Executor {
@@ -155,7 +169,7 @@ pub async fn apply(
     let moved = current.as_ref().map(Stored::pointer) != outgoing;
     let versions = Versions {
         current,
-        previous: if moved { outgoing } else { before.previous },
+        kept: if moved { in_use } else { before.kept },
     };
     let report = match executor.owner {
         Some(Owner::Shared(id)) => Some(
@@ -222,7 +236,7 @@ pub async fn adopt(platform: &Platform, id: Uuid) -> Result<Report> {
     shared.name = held.info.description.clone();
     shared.versions = Versions {
         current,
-        previous: history.pop(),
+        kept: history,
     };
     Ok(shared.report(&seen))
 }

@@ -24,18 +24,27 @@ pub async fn apply(
     fields: &TriggerFields,
 ) -> Result<Trigger> {
     let (name, client) = (&fields.name, platform.client_for(job));
-    let _turn = platform.turn(format!("trigger {job} {name}")).await?;
-    let holder = named(client.clone(), job, name)
-        .await
-        .during("list the job's triggers")?;
-    if let Some(holder) = holder.filter(|holder| Some(holder.id) != own) {
+    let check = || async {
+        let holder = named(client.clone(), job, name)
+            .await
+            .during("list the job's triggers")?;
+        let Some(holder) = holder.filter(|holder| Some(holder.id) != own) else {
+            return Ok(Ok(()));
+        };
         let detail = format!(
             "The job already has a trigger named {name:?}. Choose another name, or import that \
              trigger:\n\n{}",
-            import_block("scwjobs_job_trigger", &platform.id(holder.id))
+            import_block("scwjobs_job_trigger", platform.id(holder.id))
         );
-        return Err(Error::new("A trigger with this name already exists", detail).at("name"));
-    }
+        Ok(Err(Error::new(
+            "A trigger with this name already exists",
+            detail,
+        )
+        .at("name")))
+    };
+    let _turn = platform
+        .reserve(format!("trigger {job} {name}"), check)
+        .await?;
     match own {
         Some(id) => client
             .update_trigger(id, fields)

@@ -266,7 +266,7 @@ impl Nested {
         }
     }
 
-    pub(super) fn same_object(&self, a: &Object, b: &Object) -> bool {
+    fn same_object(&self, a: &Object, b: &Object) -> bool {
         self.attributes.iter().all(|each| a.agrees_with(b, *each))
     }
 }

@@ -92,16 +92,27 @@ fn propose(attributes: &[&dyn Declared], config: &Object, prior: Option<&Object>
             (Presence::Default(default), Value::Null) => default.value(),
             (_, configured) => propose_blocks(attribute, configured, prior),
         };
-        // Terraform accepts the stored spelling only if neither side is null.
-        let kept = stored.filter(|stored| {
-            !stored.is_null() && !wanted.is_null() && attribute.same(stored, &wanted)
-        });
-        planned.put(attribute, kept.cloned().unwrap_or(wanted));
+        planned.put(attribute, spelling(attribute, wanted, stored.as_slice()));
     }
     planned
 }
 
-/// Plans each block against the stored one that means the same. Other values pass through.
+/// `wanted`, or one of the `stored` values if that is another spelling of it.
+///
+/// Only text is respelt. A collection could be partly unknown in the plan and whole at apply,
+/// and Terraform refuses a change to the parts that it already knew.
+fn spelling(attribute: &dyn Declared, wanted: Value, stored: &[&Value]) -> Value {
+    let is_text = |value: &Value| matches!(value, Value::Value(Known::Text(_)));
+    if !is_text(&wanted) || stored.contains(&&wanted) {
+        return wanted;
+    }
+    let same = stored
+        .iter()
+        .find(|old| is_text(old) && attribute.same(old, &wanted));
+    same.map_or(wanted, |&old| old.clone())
+}
+
+/// Plans each block, with the spellings of the stored ones. Other values pass through.
 fn propose_blocks(attribute: &dyn Declared, configured: &Value, prior: Option<&Object>) -> Value {
     let (Shape::Nested(nested), Value::Value(Known::List(blocks))) =
         (attribute.shape(), configured)
@@ -109,13 +120,19 @@ fn propose_blocks(attribute: &dyn Declared, configured: &Value, prior: Option<&O
         return configured.clone();
     };
     let stored = prior.map(|prior| prior.nested(nested)).unwrap_or_default();
-    let planned = blocks.iter().map(|block| match Object::from_value(block) {
-        None => block.clone(),
-        Some(block) => {
-            let wanted = propose(nested.attributes, &block, None);
-            let kept = stored.iter().find(|old| nested.same_object(old, &wanted));
-            kept.cloned().unwrap_or(wanted).into_value()
+    let planned = blocks.iter().map(|block| {
+        let Some(config) = Object::from_value(block) else {
+            return block.clone();
+        };
+        let mut planned = propose(nested.attributes, &config, None);
+        for &inner in nested.attributes {
+            let spellings: Vec<_> = stored.iter().map(|old| old.raw(inner)).collect();
+            planned.put(
+                inner,
+                spelling(inner, planned.raw(inner).clone(), &spellings),
+            );
         }
+        planned.into_value()
     });
     Known::List(planned.collect()).into()
 }

@@ -104,10 +104,9 @@ fn known_target(values: &Object) -> Result<Target> {
 
 /// The platform in the job's region, which a bare `job_definition_id` leaves to the stored `id`.
 fn locate(platform: Platform, values: &Object) -> Result<Platform> {
-    Ok(platform.at(&values
-        .peek(&ID)
-        .flatten()
-        .unwrap_or(values.get(&PARENT_JOB)?)))
+    let job = values.get(&PARENT_JOB)?;
+    let stored = values.peek(&ID).flatten().filter(|_| job.region.is_none());
+    Ok(platform.at(&stored.unwrap_or(job)))
 }
 
 async fn attachment(platform: &Platform, state: &State) -> Result<Attachment> {

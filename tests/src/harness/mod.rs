@@ -55,7 +55,7 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     let found = repository("../shared").join(path);
     if !found.exists() {
         // Written directly, since the test harness swallows `eprintln!`.
-        writeln!(io::stderr(), "SKIPPED: ../shared/{path} is absent").unwrap();
+        let _ = writeln!(io::stderr(), "SKIPPED: ../shared/{path} is absent");
         return None;
     }
     Some(found)

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use uuid::Uuid;
 
-use super::{Prior, Record, Report, Settings, Spec, decide, fingerprint::Basis, names, read};
+use super::{
+    Prior, Record, Report, Schedule, Settings, Spec, decide, fingerprint::Basis, names, read,
+};
 use crate::{
     jobs::{
         During, Partial, Platform, Result,
@@ -115,9 +117,15 @@ async fn converge(
     let is_off = report
         .as_ref()
         .is_some_and(|report| report.job.settings.schedule.is_none());
-    if was_scheduled && is_off && wanted.schedule.is_some() {
+    if let Some(Schedule { cron, timezone }) =
+        wanted.schedule.as_ref().filter(|_| was_scheduled && is_off)
+    {
         result = result.map_err(|error| {
-            error.and("The schedule is switched off, so that the job never runs without its secrets. A successful apply switches it on again.")
+            error.and(format!(
+                "The schedule ({cron}, {timezone}) is switched off, so that the job never runs \
+                 without its secrets. A successful apply switches it on again, unless \
+                 `ignore_changes` covers it."
+            ))
         });
     }
     Partial::of(report, result)

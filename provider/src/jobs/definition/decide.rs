@@ -7,7 +7,7 @@ use super::Settings;
 use crate::{
     jobs::{
         Result,
-        wiring::{Attempt, Changes, Situation, Step},
+        wiring::{Attempt, Changes, Situation, Step, taken},
     },
     scaleway::jobs::{Definition, DefinitionFields, Target},
 };
@@ -56,7 +56,7 @@ pub fn stages(
         if let Some(found) = situation.seen.reference(&Target::Variable(name.clone())) {
             let detach = Step::Detach(found.clone());
             let at = prune.iter().position(|step| *step == detach);
-            clear.push(prune.remove(at.ok_or_else(|| situation.taken(found).at("env"))?));
+            clear.push(prune.remove(at.ok_or_else(|| taken(found).at("env"))?));
         }
     }
     let mut paused = current.clone();

@@ -14,7 +14,7 @@ use crate::{
     },
     scaleway::{
         Kind, Optional,
-        jobs::{CronSchedule, DefinitionFields},
+        jobs::{CronSchedule, Definition, DefinitionFields},
         secrets::SecretInfo,
     },
 };
@@ -32,51 +32,66 @@ pub(super) async fn remove(
     id: Uuid,
     prior: Option<&Prior>,
 ) -> Result<()> {
-    let client = &platform.client;
-    let job = client
+    let job = platform
+        .client
         .definition(id)
         .await
         .optional()
         .during("read the job")?;
-    if let Some(job) = &job {
-        if Settings::from(job).schedule.is_some() {
-            let off = DefinitionFields {
-                cron_schedule: Some(CronSchedule::default()),
-                ..Default::default()
-            };
-            patch(platform, id, &off).await?;
-        }
-        run::stop_all(platform, job).await?;
-    }
-
     let token = job
         .as_ref()
         .and_then(|job| Attempt::token_in(&job.description));
+    let mut remaining = job.as_ref();
+    if let Some(job) = &job {
+        match switch_off(platform, job).await {
+            Ok(()) => run::stop_all(platform, job).await?,
+            // Updates may be refused once the job's image is gone. Deleting it ends its schedule too.
+            Err(error) if error.is(Kind::NotFound) || error.is(Kind::Other) => {
+                delete(platform, job).await?;
+                remaining = None;
+            }
+            Err(error) => return Err(error),
+        }
+    }
     wiring::delete_secrets(
         platform,
         own_secrets(platform, project, id, prior, token).await?,
     )
     .await?;
+    match remaining {
+        Some(job) => delete(platform, job).await,
+        None => Ok(()),
+    }
+}
 
-    let Some(job) = job else { return Ok(()) };
-    for tried in 1.. {
-        match client.delete_definition(id).await {
+async fn switch_off(platform: &Platform, job: &Definition) -> Result<()> {
+    if Settings::from(job).schedule.is_some() {
+        let off = DefinitionFields {
+            cron_schedule: Some(CronSchedule::default()),
+            ..Default::default()
+        };
+        patch(platform, job.id, &off).await?;
+    }
+    Ok(())
+}
+
+async fn delete(platform: &Platform, job: &Definition) -> Result<()> {
+    let mut tries = 1..TRIES;
+    loop {
+        match platform.client.delete_definition(job.id).await {
             // A trigger or a person has started another run meanwhile.
-            Err(error) if error.is(Kind::RunsUnfinished) && tried < TRIES => {
-                run::stop_all(platform, &job).await?;
+            Err(error) if error.is(Kind::RunsUnfinished) && tries.next().is_some() => {
+                run::stop_all(platform, job).await?;
                 platform
                     .clock()
                     .sleep(Duration::from_secs(1))
                     .await
                     .during("delete the job")?;
             }
-            done => {
-                done.during("delete the job")?;
-                break;
-            }
+            done => break done.during("delete the job")?,
         }
     }
-    platform.note_definition(project, id, None).await;
+    platform.note_definition(job.project_id, job.id, None).await;
     Ok(())
 }
 

@@ -53,6 +53,13 @@ pub struct Record {
 }
 
 impl Record {
+    /// Whether a value was applied at `target`, rather than found there by an import.
+    pub fn was_applied(&self, target: &Target) -> bool {
+        self.secrets
+            .get(target)
+            .is_some_and(|stored| stored.stamp.is_some())
+    }
+
     /// The record of a job that is taken as it is.
     pub fn starting_from(settings: &Settings, borrowed: &Borrowed) -> Self {
         Self {

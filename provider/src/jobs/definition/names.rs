@@ -1,7 +1,5 @@
 //! One job of a name in a project and region. The API itself allows any number.
 
-use std::time::Duration;
-
 use tokio::sync::OwnedMutexGuard;
 use uuid::Uuid;
 
@@ -16,9 +14,6 @@ use crate::{
     },
     scaleway::{jobs::Definition, runs::Scope, secrets::SecretInfo},
 };
-
-/// How many seconds a create waits for a namesake, which this apply may be destroying.
-const PATIENCE: u32 = 10;
 
 /// The project's jobs, oldest first.
 pub async fn list(platform: &Platform, project: Uuid) -> Result<Vec<Definition>> {
@@ -122,31 +117,22 @@ pub(super) async fn reserve(
     own: Option<Uuid>,
 ) -> Result<(OwnedMutexGuard<()>, Vec<Definition>)> {
     let name = &spec.settings.name;
-    let turn = platform
-        .turn(format!("job {}/{project}/{name}", platform.region()))
-        .await?;
-    if spec.allow_duplicate_name
-        || named(platform, project, name, Freshness::Shared)
-            .await?
-            .is_empty()
-    {
-        return Ok((turn, Vec::new()));
-    }
-    let mut waited = 0;
-    loop {
+    let check = || async {
+        if spec.allow_duplicate_name
+            || named(platform, project, name, Freshness::Shared)
+                .await?
+                .is_empty()
+        {
+            return Ok(Ok(Vec::new()));
+        }
         let mut others = named(platform, project, name, Freshness::Now).await?;
         others.retain(|job| Some(job.id) != own);
-        match first_finished(platform, &others).await? {
-            None => return Ok((turn, others)),
-            Some(holder) if waited == PATIENCE => return Err(clash(platform, name, holder)),
-            Some(_) => waited += 1,
-        }
-        platform
-            .clock()
-            .sleep(Duration::from_secs(1))
-            .await
-            .during("wait for the name to be free")?;
-    }
+        let holder = first_finished(platform, &others).await?;
+        Ok(holder.map_or(Ok(others), |holder| Err(clash(platform, name, holder))))
+    };
+    platform
+        .reserve(format!("job {}/{project}/{name}", platform.region()), check)
+        .await
 }
 
 /// Reserves the name for a create, and deletes what earlier creates of it left behind.

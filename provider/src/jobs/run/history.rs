@@ -27,6 +27,17 @@ pub fn retries(job: &Definition) -> i64 {
     job.retry_policy.max_retries.unwrap_or(0)
 }
 
+/// Whether a run that shows `failed` could still be on its way to a retry.
+fn is_recent(run: &Run) -> bool {
+    run.updated_at
+        .is_none_or(|at| Timestamp::now().duration_since(at) < SLACK)
+}
+
+/// The claim on a run that a resource of this process has picked up.
+pub fn taken_over(run: &Run) -> String {
+    format!("taken over {}", run.id)
+}
+
 pub async fn newest(client: &Client, job: Uuid) -> scaleway::Result<Vec<Run>> {
     client.runs(Scope::Job(job), &[], PAGE, |_| true).await
 }
@@ -68,10 +79,6 @@ pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run
     };
     let mut runs: Vec<Run> = list().await.during("list the job's runs")?;
 
-    let is_recent = |run: &Run| {
-        run.updated_at
-            .is_none_or(|at| Timestamp::now().duration_since(at) < SLACK)
-    };
     if runs
         .iter()
         .any(|run| may_be_retried(run, retries(job)) && is_recent(run))
@@ -87,26 +94,22 @@ pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run
     Ok(runs)
 }
 
-async fn stop_and_wait(platform: &Platform, runs: Vec<Run>) -> Result<()> {
-    let mut watch = Watch::new(platform, runs, 0);
-    let stopped = async {
-        watch.ask_to_stop().await?;
-        watch.until_over().await
-    };
-    let stopped = stopped.await.during("stop the unfinished runs");
+async fn stop_and_wait(platform: &Platform, runs: Vec<Run>, retries: i64) -> Result<()> {
+    let mut watch = Watch::new(platform, runs, retries);
+    let stopped = watch.stop().await.during("stop the unfinished runs");
     stopped.map_err(|error| error.and(format!("Still going: {}.", watch.describe())))
 }
 
 /// Stops every unfinished run of the job, and waits for them to end.
 pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<()> {
     let platform = &platform.with_clock(platform.clock().within(ENDING));
-    stop_and_wait(platform, unfinished(platform, job).await?).await
+    stop_and_wait(platform, unfinished(platform, job).await?, retries(job)).await
 }
 
-/// Stops those of the runs that are unfinished, and waits for them to end.
+/// Stops those of the runs that are unfinished and have not been picked up, and waits for them.
 pub async fn stop(platform: &Platform, ids: &[Id], limit: Option<Duration>) -> Result<()> {
     let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
-    stop_except(&platform, ids, |_| false).await
+    stop_except(&platform, ids, |run| platform.is_claimed(taken_over(run))).await
 }
 
 pub async fn stop_except(
@@ -122,14 +125,18 @@ pub async fn stop_except(
         let runs = try_join_all(reads.collect::<Vec<_>>())
             .await
             .during("read the earlier runs")?;
-        stop_and_wait(
-            platform,
-            runs.into_iter()
-                .flatten()
-                .filter(|run| !spared(run))
-                .collect(),
-        )
-        .await?;
+        let mut runs: Vec<_> = runs.into_iter().flatten().collect();
+        runs.retain(|run| !spared(run) && (!run.has_ended() || is_recent(run)));
+        let job = match runs.iter().find(|run| run.state != state::SUCCEEDED) {
+            Some(run) => platform
+                .client
+                .definition(run.job_definition_id)
+                .await
+                .optional()
+                .during("read the job")?,
+            None => None,
+        };
+        stop_and_wait(platform, runs, job.as_ref().map_or(0, retries)).await?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Running a job once and telling the truth about it. The resource, the action and the command
 //! line all come through [`execute`].
 
+mod follow;
 mod history;
 mod marker;
 mod start;
@@ -15,17 +16,18 @@ pub(super) use history::stop_all;
 pub use history::{refresh, stop, summarize};
 pub use marker::MARKER_VARIABLE;
 use marker::Marker;
-use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 use watch::Watch;
 
-use super::{During, Error, Platform, Result, definition::Settings, logs};
-use crate::scaleway::{Id, jobs::Definition, runs::Run};
+use super::{During, Error, Platform, Result, definition::Settings};
+use crate::scaleway::{
+    Id,
+    jobs::Definition,
+    runs::{Run, state},
+};
 
 /// Allowed for each attempt to be scheduled and to pull its image.
 const QUEUEING: Duration = Duration::from_secs(15 * 60);
-/// How long runs are waited for after an interruption has asked them to stop.
-const STOPPING: Duration = Duration::from_secs(8);
 
 /// What makes one run differ from another.
 #[derive(Clone, Debug, Default)]
@@ -170,7 +172,7 @@ impl Execution<'_> {
             false => None,
         };
         history::stop_except(&self.timed(), superseded, |run| {
-            self.marker.is_key() && self.marker.is_kin(run)
+            self.marker.is_key() && self.marker.is_kin(run) && run.state != state::INTERRUPTING
         })
         .await?;
         if let Some(runs) = self.pick_up().await? {
@@ -218,111 +220,6 @@ impl Execution<'_> {
                         watch.describe()
                     ))
                 })?;
-        }
-    }
-
-    /// Waits for the runs and judges them. Only those `started_here` are stopped on a halt.
-    async fn follow(&self, runs: Vec<Run>, started_here: bool) -> Result<Vec<Run>, Failed> {
-        let platform = self.timed();
-        let mut watch = Watch::new(&platform, runs, history::retries(&self.job));
-        let Some(until) = self.options.wait else {
-            return Ok(watch.runs());
-        };
-
-        let (over, followed) = (CancellationToken::new(), watch.runs());
-        let (waited, ()) = tokio::join!(
-            async {
-                let _ends_streaming = over.clone().drop_guard();
-                watch
-                    .until(until, &self.options.success_exit_codes, self.listener)
-                    .await
-            },
-            async {
-                if self.options.stream_logs
-                    && let Err(error) =
-                        logs::stream(&platform, &self.job, &followed, Some(&over), self.listener)
-                            .await
-                    && platform.clock().check().is_ok()
-                {
-                    (self.listener)(Event::Warning(error));
-                }
-            },
-        );
-        match waited {
-            Ok(()) => self.judge(&watch).await,
-            Err(cause) => Err(self.abandon(&watch, cause, started_here).await),
-        }
-    }
-
-    async fn judge(&self, watch: &Watch<'_>) -> Result<Vec<Run>, Failed> {
-        let runs = watch.runs();
-        let Some((error, culprit)) = verdict::failure(
-            self.platform,
-            &self.job,
-            watch,
-            &self.options.success_exit_codes,
-        ) else {
-            return Ok(runs);
-        };
-        let id = self.platform.id(culprit.id);
-        let log = match self.options.log_lines {
-            _ if self.options.stream_logs => return Err(Failed { error, runs }),
-            0 => format!(
-                "To see its log, run `terraform-provider-scwjobs logs {id}`, or set `log_lines` to have its last lines here."
-            ),
-            count => {
-                match logs::tail(self.platform, &self.job, &culprit, count, self.listener).await {
-                    Ok(lines) if lines.is_empty() => format!(
-                        "Its log is empty so far. Try `terraform-provider-scwjobs logs {id}` later."
-                    ),
-                    Ok(lines) => format!("The last lines of its log:\n  {}", lines.join("\n  ")),
-                    Err(cause) => format!("Its log could not be read. {cause}"),
-                }
-            }
-        };
-        Err(Failed {
-            error: error.and(log),
-            runs,
-        })
-    }
-
-    /// Gives up waiting: on Ctrl-C, at the time limit, or because the API stopped answering.
-    async fn abandon(
-        &self,
-        watch: &Watch<'_>,
-        cause: crate::scaleway::Error,
-        started_here: bool,
-    ) -> Failed {
-        let halted = watch.halt();
-        let mut error = verdict::abandoned(&self.job, watch, halted, cause);
-        if halted.is_none() || !started_here || !self.options.stop_on_cancel {
-            let next = if self.marker.is_resumable() {
-                " If it is still unfinished, the next try picks it up."
-            } else {
-                ""
-            };
-            return error.and(format!("The run was left going.{next}")).into();
-        }
-        let platform = self
-            .platform
-            .with_clock(self.platform.clock().overtime(STOPPING));
-        let mut stopping = Watch::new(&platform, watch.runs(), 0);
-        match stopping.ask_to_stop().await {
-            Err(cause) => error
-                .and(format!(
-                    "The run could not be stopped, and may still be going. {cause}"
-                ))
-                .into(),
-            Ok(()) => {
-                error = match stopping.until_over().await {
-                    Ok(()) => error.and("The run was stopped."),
-                    Err(_) => error.and("The run was asked to stop, and has not ended yet."),
-                };
-                Failed {
-                    error,
-                    runs: stopping.runs(),
-                }
-            }
         }
     }
 }

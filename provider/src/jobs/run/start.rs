@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Event, Execution, MARKER_VARIABLE, Marker, history, verdict::succeeded};
+use super::{Event, Execution, MARKER_VARIABLE, Marker, history, verdict::succeeded, watch::Watch};
 use crate::{
     jobs::{During, Error, Result},
     scaleway::{
@@ -25,12 +25,20 @@ impl Execution<'_> {
             return Ok(None);
         }
         let unfinished = history::unfinished(self.platform, &self.job).await?;
-        let mut kin = (unfinished.into_iter().rev())
-            .filter(|run| self.marker.is_kin(run) && run.state != state::INTERRUPTING);
+        let kin = unfinished
+            .into_iter()
+            .rev()
+            .filter(|run| self.marker.is_kin(run));
+        let (stopping, going): (Vec<_>, Vec<_>) =
+            kin.partition(|run| run.state == state::INTERRUPTING);
+        if self.marker.is_key() {
+            let ended = Watch::new(&self.timed(), stopping, 0).until_over().await;
+            ended.during("wait for an earlier run with this idempotency key to stop")?;
+        }
         let is_free = |run: &Run| {
             self.marker.is_key() || Marker::on(run).is_some_and(|text| self.platform.claim(text))
         };
-        let Some(found) = kin.find(is_free) else {
+        let Some(found) = going.into_iter().find(is_free) else {
             return Ok(None);
         };
         self.say(format!(
@@ -38,7 +46,7 @@ impl Execution<'_> {
             found.id, self.job.name
         ));
         if self.inputs.replicas == 1 {
-            return Ok(Some(vec![found]));
+            return Ok(Some(self.take_over(vec![found])));
         }
 
         // Some of its replicas may have ended already.
@@ -49,7 +57,16 @@ impl Execution<'_> {
         let mut runs = runs.await.during("list the job's runs")?;
         runs.retain(is_sibling);
         runs.reverse();
-        self.all_replicas(runs).map(Some)
+        Ok(Some(self.take_over(runs)))
+    }
+
+    /// Under `create_before_destroy`, the resource that is being replaced has these runs in its
+    /// state, and would stop them next.
+    fn take_over(&self, runs: Vec<Run>) -> Vec<Run> {
+        for run in &runs {
+            self.platform.claim(history::taken_over(run));
+        }
+        runs
     }
 
     /// A successful run with the same idempotency key.
@@ -107,7 +124,16 @@ impl Execution<'_> {
             |client, last| self.look(client, before, last),
         );
         let step = format!("start the job {}", self.job.name);
-        let runs = match started.await.during(&step)? {
+        let started = started
+            .await
+            .during(&step)
+            .map_err(|error| match error.api.as_deref() {
+                Some(scaleway::Error::Unconfirmed(_)) => {
+                    error.and("A run may have started. Check the job's runs before trying again.")
+                }
+                _ => error,
+            });
+        let runs = match started? {
             Found::Ours(runs) => runs,
             Found::Unclear(candidates) => {
                 let ids: Vec<_> = candidates
@@ -136,7 +162,7 @@ impl Execution<'_> {
                 Error::new("The idempotency key cannot be honoured", detail).at("idempotency_key"),
             ));
         }
-        self.all_replicas(runs)
+        Ok(runs)
     }
 
     /// Looks for the runs of a start whose answer was lost. `before` were the newest until then.
@@ -172,20 +198,5 @@ impl Execution<'_> {
             .filter(|run| !self.platform.is_claimed(run.id))
             .collect();
         Ok((last && !echoes && !candidates.is_empty()).then_some(Found::Unclear(candidates)))
-    }
-
-    fn all_replicas(&self, runs: Vec<Run>) -> Result<Vec<Run>> {
-        if runs.len() as i64 >= self.inputs.replicas {
-            return Ok(runs);
-        }
-        let ids: Vec<_> = runs.iter().map(|run| run.id.to_string()).collect();
-        let detail = format!(
-            "{} run(s) were asked for, and the API shows {}: [{}]. Check the job's runs and the \
-             quota of parallel runs before applying again.",
-            self.inputs.replicas,
-            runs.len(),
-            ids.join(", ")
-        );
-        Err(Error::new("Not every replica started", detail).at("replicas"))
     }
 }

@@ -172,3 +172,14 @@ pub fn abandoned(
         ),
     }
 }
+
+pub fn too_few(replicas: i64, runs: &[Run]) -> Error {
+    let ids: Vec<_> = runs.iter().map(|run| run.id.to_string()).collect();
+    let detail = format!(
+        "{replicas} run(s) were asked for, and the API shows {}: [{}]. Check the job's runs and \
+         the quota of parallel runs. The next apply stops these before it starts again.",
+        runs.len(),
+        ids.join(", ")
+    );
+    Error::new("Not every replica started", detail).at("replicas")
+}

@@ -11,7 +11,7 @@ use super::{Event, Listener, Until, history, verdict::succeeded};
 use crate::{
     jobs::Platform,
     scaleway::{
-        Halt, Optional, Result,
+        Halt, Kind, Optional, Result,
         runs::{Run, state},
     },
 };
@@ -22,6 +22,8 @@ pub const RETRY_SETTLING: Duration = Duration::from_secs(5);
 const MISSING: Duration = Duration::from_secs(30);
 /// How many polls in a row may fail, each after the client's own retries.
 const OUTAGE_POLLS: u32 = 20;
+/// How many times a stop may be refused before that is an error.
+const STOP_REFUSALS: u32 = 30;
 /// With more runs than this, one list is cheaper than a request for each.
 const FEW: usize = 2;
 
@@ -173,10 +175,13 @@ impl<'a> Watch<'a> {
             let is_over = match until {
                 Until::Ended => self.pending().next().is_none(),
                 Until::Running => {
-                    self.pending().all(|run| run.state == state::RUNNING)
-                        || self.standings().any(|(run, now)| {
-                            now == Standing::Ended && !succeeded(run, success_exit_codes)
-                        })
+                    self.standings().all(|(run, now)| match now {
+                        Standing::Going => run.state == state::RUNNING,
+                        Standing::Doubtful => false,
+                        Standing::Ended | Standing::Vanished => true,
+                    }) || self.standings().any(|(run, now)| {
+                        now == Standing::Ended && !succeeded(run, success_exit_codes)
+                    })
                 }
             };
             if is_over {
@@ -194,14 +199,20 @@ impl<'a> Watch<'a> {
         self.platform.clock().sleep(pause).await?;
         self.waited += pause;
 
-        let mut polled = match self.poll().await {
-            Err(error) if error.is_transient() && self.failed_polls < OUTAGE_POLLS => {
-                self.failed_polls += 1;
-                return Ok(());
+        // Giving up on a run risks running it twice, so even an odd refusal is ridden out.
+        match self.look(pause).await {
+            Ok(()) => self.failed_polls = 0,
+            Err(error) if self.halt().is_some() || self.failed_polls == OUTAGE_POLLS => {
+                return Err(error);
             }
-            polled => polled?,
-        };
-        self.failed_polls = 0;
+            Err(_) => self.failed_polls += 1,
+        }
+        Ok(())
+    }
+
+    /// Polls once, `pause` after the last time.
+    pub async fn look(&mut self, pause: Duration) -> Result<()> {
+        let mut polled = self.poll().await?;
         for each in &mut self.tracked {
             let Some(now) = polled.remove(&each.run.id) else {
                 continue;
@@ -249,41 +260,41 @@ impl<'a> Watch<'a> {
         Ok(polled)
     }
 
-    /// Asks every unfinished run to stop.
-    pub async fn ask_to_stop(&mut self) -> Result<()> {
-        let client = &self.platform.client;
-        let is_stoppable = |run: &Run| !run.has_ended() && run.state != state::INTERRUPTING;
-        let stops = self
-            .tracked
-            .iter_mut()
-            .map(|Tracked { run, .. }| async move {
-                // A stop may be refused because the run has just ended, or has not been queued yet.
-                let mut tries = 0..20;
-                while is_stoppable(run) {
-                    let refused = match client.stop(run.id).await {
-                        Ok(stopped) => {
-                            *run = stopped;
-                            break;
-                        }
-                        Err(error) => error,
-                    };
-                    let Some(now) = client.run(run.id).await.optional()? else {
-                        break;
-                    };
-                    *run = now;
-                    if is_stoppable(run) {
-                        tries
-                            .next()
-                            .filter(|_| !refused.is_transient())
-                            .ok_or(refused)?;
-                        client.clock.sleep(Duration::from_millis(500)).await?;
-                    }
-                }
-                Ok(())
+    /// Whether every run has ended for good, and well.
+    pub fn has_succeeded(&self, success_exit_codes: &[i64]) -> bool {
+        self.standings()
+            .all(|(run, now)| now == Standing::Ended && succeeded(run, success_exit_codes))
+    }
+
+    /// Whether every run that has not ended is on its way to.
+    pub fn is_stopping(&self) -> bool {
+        self.pending().all(|run| run.state == state::INTERRUPTING)
+    }
+
+    /// Stops the runs and waits for them to end. One that shows `failed` is stopped if it turns
+    /// out to be retried.
+    pub async fn stop(&mut self) -> Result<()> {
+        let (client, mut refusals) = (&self.platform.client, 0..STOP_REFUSALS);
+        while self.pending().next().is_some() {
+            let going = self.tracked.iter_mut().filter(|each| {
+                !each.missing && !each.run.has_ended() && each.run.state != state::INTERRUPTING
             });
-        join_all(stops.collect::<Vec<_>>())
-            .await
-            .into_iter()
-            .collect()
+            let stops = going.map(|each| async move {
+                client.stop(each.run.id).await.map(|now| each.run = now)
+            });
+            let asked: Result<()> = join_all(stops.collect::<Vec<_>>())
+                .await
+                .into_iter()
+                .collect();
+            // A stop is refused if the run has just ended, or has not been queued yet.
+            if let Err(error) = asked
+                && (!(error.is(Kind::Other) || error.is(Kind::NotFound))
+                    || refusals.next().is_none())
+            {
+                return Err(error);
+            }
+            self.step().await?;
+        }
+        Ok(())
     }
 }

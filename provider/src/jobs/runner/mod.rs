@@ -4,10 +4,11 @@ mod act;
 mod decide;
 mod observe;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use observe::Observed;
+use tokio::sync::OwnedMutexGuard;
 use uuid::Uuid;
 
 use super::{During, Error, Partial, Platform, Result, error::import_block};
@@ -78,10 +79,8 @@ pub struct Report {
 }
 
 pub async fn create(platform: &Platform, spec: &Spec) -> Result<Report, Partial<Report>> {
-    let _turn = platform
-        .turn(format!("runner {} {}", spec.project, spec.name))
-        .await?;
-    for leftover in unfinished_namesakes(platform, spec).await? {
+    let (_turn, leftovers) = reserve(platform, spec, None).await?;
+    for leftover in leftovers {
         let runner = Runner {
             application: leftover.id,
             policy: None,
@@ -105,6 +104,12 @@ pub async fn update(
             "The runner's application or key was deleted after the plan was made. Plan again.";
         return Err(Error::new("The runner has changed", detail).into());
     }
+    let keeps_name =
+        |found: &Entity| found.name == spec.name && observe::is_tagged(found, spec.project);
+    let _turn = match seen.application.as_ref().is_some_and(keeps_name) {
+        true => None,
+        false => Some(reserve(platform, spec, Some(runner.application)).await?),
+    };
     act::converge(platform, spec, seen, renew).await
 }
 
@@ -195,38 +200,37 @@ pub async fn destroy(platform: &Platform, organization: Uuid, runner: &Runner) -
     deleted.during("delete the runner's application")
 }
 
-/// What earlier creates of this runner left. A finished one is never adopted or doubled.
-async fn unfinished_namesakes(platform: &Platform, spec: &Spec) -> Result<Vec<Entity>> {
-    let mut patience = 0..10;
-    loop {
-        let found = observe::namesakes(&platform.client, spec)
+/// Takes the turn on a runner's name, and gives what earlier creates of it left. A finished
+/// runner other than `own` is never adopted or doubled.
+async fn reserve(
+    platform: &Platform,
+    spec: &Spec,
+    own: Option<Uuid>,
+) -> Result<(OwnedMutexGuard<()>, Vec<Entity>)> {
+    let check = || async {
+        let mut found = observe::namesakes(&platform.client, spec)
             .await
             .during("list the applications")?;
+        found.retain(|each| Some(each.id) != own);
         let Some(holder) = found
             .iter()
             .find(|each| !each.tags.iter().any(|tag| tag == CREATING_TAG))
         else {
-            return Ok(found);
+            return Ok(Ok(found));
         };
-        if patience.next().is_none() {
-            let detail = format!(
-                "The project already has a runner named {:?}. Choose another name, or import that \
-                 runner:\n\n{}",
-                spec.name,
-                import_block(
-                    "scwjobs_job_runner",
-                    &crate::scaleway::Id {
-                        region: None,
-                        uuid: holder.id
-                    }
-                )
-            );
-            return Err(Error::new("A runner with this name already exists", detail).at("name"));
-        }
-        platform
-            .clock()
-            .sleep(Duration::from_secs(1))
-            .await
-            .during("wait for the name to be free")?;
-    }
+        let detail = format!(
+            "The project already has a runner named {:?}. Choose another name, or import that \
+             runner:\n\n{}",
+            spec.name,
+            import_block("scwjobs_job_runner", holder.id)
+        );
+        Ok(Err(Error::new(
+            "A runner with this name already exists",
+            detail,
+        )
+        .at("name")))
+    };
+    platform
+        .reserve(format!("runner {} {}", spec.project, spec.name), check)
+        .await
 }

@@ -25,7 +25,8 @@ use crate::{
     },
 };
 
-const ROLLBACK_TIME: Duration = Duration::from_secs(10);
+/// For each request that clears up after a failure, which may be Ctrl-C.
+const ROLLBACK_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -95,10 +96,27 @@ impl Executor<'_> {
                 }
             }
             if let Some(error) = failure {
+                self.recount(&stage).await;
                 return Err(self.roll_back(error).await);
             }
         }
         Ok(())
+    }
+
+    /// Finds the references of a failed stage: a refused batch may have taken effect in part.
+    async fn recount(&mut self, stage: &[Step]) {
+        let (Some(Step::Attach(targets)), Ok(job)) = (stage.last(), self.job_id()) else {
+            return;
+        };
+        let client = self.platform.client.overtime(ROLLBACK_TIME).impatient();
+        let mut found = client.references(job).await.unwrap_or_default();
+        found.retain(|each| {
+            targets.contains(&each.target)
+                && self
+                    .pointer(&each.target)
+                    .is_ok_and(|wanted| wanted == each.pointer)
+        });
+        self.absorb(Effect::References(found));
     }
 
     /// Deletes the secrets made for an owner that never came to exist.

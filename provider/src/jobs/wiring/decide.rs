@@ -89,7 +89,7 @@ pub fn decide(situation: &Situation<'_>) -> Result<Changes> {
             continue;
         }
         if !situation.made(found) {
-            return Err(situation.taken(found));
+            return Err(taken(found));
         }
         if same_secret {
             changes.attach.push(Step::Repoint(found.clone()));
@@ -119,22 +119,6 @@ impl Situation<'_> {
         held.is_some_and(|held| fills(&held.info, target))
             || ((self.record.contains_key(target) || self.borrowed.contains(target))
                 && !self.seen.others.contains(&pointer.secret))
-    }
-
-    pub fn taken(&self, found: &Reference) -> Error {
-        let Reference {
-            id,
-            target,
-            pointer,
-            ..
-        } = found;
-        let detail = format!(
-            "The job already gets the {target} from the secret {}, through the reference {id}, \
-             which this resource did not make. A scwjobs_secret_wiring, the job's own resource or \
-             another tool gives it too: keep one of them, or delete that reference.",
-            pointer.secret
-        );
-        Error::new("Variable or path given twice", detail)
     }
 
     /// Chooses where a value goes, and adds the steps that put it there.
@@ -191,7 +175,8 @@ impl Situation<'_> {
 
     /// Deletes every own secret and version that nothing needs any more.
     fn retire(&self, placements: &BTreeMap<Target, Placement>) -> Vec<Step> {
-        let mut steps = Vec::new();
+        let (mut steps, lent) = (Vec::new(), self.seen.lent(self.record));
+        let all_spare = [self.spare, &lent].concat();
         for (&secret, held) in &self.seen.secrets {
             let untouchable = self.wires.iter().any(|(target, wire)| match wire {
                 Wire::Keep => fills(&held.info, target),
@@ -201,11 +186,13 @@ impl Situation<'_> {
             let placed = placements
                 .values()
                 .filter(|each| each.secret == Some(secret));
-            let spare = self.spare.iter().filter(|each| each.secret == secret);
+            let spare = all_spare.iter().filter(|each| each.secret == secret);
             let needed: Vec<Option<u32>> = (placed.map(|each| each.revision))
                 .chain(spare.map(|each| each.version.parse().ok()))
                 .collect();
-            if untouchable {
+            let is_only_lent = needed.contains(&None)
+                && placements.values().all(|each| each.secret != Some(secret));
+            if untouchable || is_only_lent {
                 continue;
             }
             if needed.is_empty() {
@@ -220,4 +207,21 @@ impl Situation<'_> {
         }
         steps
     }
+}
+
+/// The error for a reference that is in the way and is somebody else's.
+pub fn taken(found: &Reference) -> Error {
+    let Reference {
+        id,
+        target,
+        pointer,
+        ..
+    } = found;
+    let detail = format!(
+        "The job already gets the {target} from the secret {}, through the reference {id}, \
+             which this resource did not make. A scwjobs_secret_wiring, the job's own resource or \
+             another tool gives it too: keep one of them, or delete that reference.",
+        pointer.secret
+    );
+    Error::new("Variable or path given twice", detail)
 }

@@ -60,6 +60,16 @@ impl Observed {
         ours.map(|version| version.revision)
     }
 
+    /// Own versions that somebody else has wired to the job under another name.
+    pub(super) fn lent(&self, record: &Record) -> Vec<Pointer> {
+        let lent = self.references.iter().filter(|found| {
+            let held = self.secrets.get(&found.pointer.secret);
+            !record.contains_key(&found.target)
+                && held.is_some_and(|held| !fills(&held.info, &found.target))
+        });
+        lent.map(|found| found.pointer.clone()).collect()
+    }
+
     /// The condition of each recorded value, and of each own secret that the record lacks.
     ///
     /// `attached` tells whether references belong to the values. `spare` versions are wanted
@@ -70,6 +80,7 @@ impl Observed {
         attached: bool,
         spare: &[Pointer],
     ) -> BTreeMap<Target, Entry> {
+        let spare = [spare, &self.lent(record)].concat();
         let is_spare = |secret: Uuid| spare.iter().any(|each| each.secret == secret);
         let mut entries = BTreeMap::new();
         for (target, stored) in record {

@@ -12,7 +12,7 @@ mod observe;
 use std::collections::BTreeMap;
 
 pub(super) use act::{Executor, Step};
-pub(super) use decide::{Changes, Situation, decide};
+pub(super) use decide::{Changes, Situation, decide, taken};
 use futures::future::join_all;
 pub use inspect::Entry;
 pub(super) use labels::{Attempt, FOLDER, Owner, name as secret_name};

@@ -30,7 +30,13 @@ pub fn read(root: &Place, secrets: &BTreeSet<String>) -> Option<Workload> {
     let scaleway = workload.section("scaleway");
     let entries = scaleway.section("job");
     // A slip of the indentation must not read as a workload with no jobs.
-    for stray in [workload.get("job"), root.get("scaleway").get("job")] {
+    let parents = [
+        &root,
+        &root.get("scaleway"),
+        &workload,
+        &scaleway.get("iam"),
+    ];
+    for stray in parents.map(|parent| parent.get("job")) {
         if stray.is_given() && !entries.is_given() {
             stray.refuse("Jobs are read from workload.scaleway.job. Move these there.");
         }

@@ -53,11 +53,25 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Prior>) -> Result<()
             .and_then(|prior| prior.values.peek(attribute))
             .unwrap_or_default();
         for (key, value) in planned.peek(attribute).unwrap_or_default() {
-            if value.expose() == model::UNKNOWN_VALUE.as_bytes() && stored.get(&key) != Some(&value)
-            {
+            if value.expose() != model::UNKNOWN_VALUE.as_bytes() {
+                continue;
+            }
+            if stored.get(&key) != Some(&value) {
                 let detail =
                     format!("{key} has the placeholder of an import. Give it its real value.");
                 return Err(error("Missing value", detail, attribute.path().key(key)).into());
+            }
+            if prior.is_some_and(|prior| prior.record.was_applied(&key.clone().into())) {
+                let detail = format!(
+                    "{key} needs an apply, and `ignore_changes` hides its value from the \
+                     provider. Stop ignoring `{}` for one apply.",
+                    attribute.about().name
+                );
+                cx.warn(warning(
+                    "A damaged secret cannot be repaired",
+                    detail,
+                    attribute.path(),
+                ));
             }
         }
     }

@@ -102,13 +102,16 @@ fn set_runs(values: &mut Object, runs: Vec<Object>) {
     values.set_nested(&RUNS, runs);
 }
 
-/// The recorded runs that may still change. A failed one may have been about to be retried.
+/// Whether a run in this state may still change. A failed one may be about to be retried.
+fn is_open(now: &str) -> bool {
+    now != state::SUCCEEDED && now != state::INTERRUPTED
+}
+
 fn open_runs(values: &Object) -> Vec<Id> {
-    let is_open = |run: &Object| {
-        run.peek(&STATE)
-            .is_some_and(|now| now != state::SUCCEEDED && now != state::INTERRUPTED)
-    };
-    let runs = values.nested(&RUNS).into_iter().filter(is_open);
+    let runs = values
+        .nested(&RUNS)
+        .into_iter()
+        .filter(|run| run.peek(&STATE).is_some_and(|now| is_open(&now)));
     runs.filter_map(|run| run.peek(&outputs::ID)).collect()
 }
 
@@ -130,7 +133,8 @@ fn inputs_differ(prior: &State, planned: &Object) -> bool {
 /// The platform in the job's region. For a bare UUID, that is where the job has run before.
 fn locate(cx: &Context, values: &Object, prior: Option<&State>) -> Result<Platform> {
     let job = values.get(&JOB)?;
-    let same_job = prior.filter(|prior| values.agrees_with(&prior.values, &JOB));
+    let same_job =
+        prior.filter(|prior| job.region.is_none() && values.agrees_with(&prior.values, &JOB));
     Ok(platform(cx)?.at(&same_job
         .and_then(|prior| prior.values.peek(&ID)?)
         .unwrap_or(job)))
@@ -259,7 +263,7 @@ impl Resource<Platform> for JobRun {
             Ok(runs) => Ok(with_runs(&platform, planned, &runs)),
             Err(Failed { error, runs }) => {
                 let mut private: Private = prior.private()?.unwrap_or_default();
-                let unfinished = runs.iter().filter(|run| !run.has_ended());
+                let unfinished = runs.iter().filter(|run| is_open(&run.state));
                 private
                     .strays
                     .extend(unfinished.map(|run| platform.id(run.id).to_string()));

@@ -1,7 +1,7 @@
 //! Rotation past the quota of versions, and what a failed change leaves in the state.
 
 use super::*;
-use crate::testing::{answer, break_first, emulator, seed_job};
+use crate::testing::{JOBS, answer, break_first, emulator, seed_job};
 
 fn never_unreadable(emulator: &Emulator) {
     emulator.watch(|snapshot| {
@@ -163,4 +163,94 @@ async fn an_unfinished_job_that_has_run_is_not_taken_for_a_leftover() {
             .contains(&format!("id = \"fr-par/{marked}\""))
     );
     assert_eq!(emulator.snapshot().definitions.len(), 1);
+}
+
+fn reference(secret: &Json, name: &str) -> Json {
+    json!({ "secret_id": secret["secret_id"], "secret_version": secret["revision"].to_string(), "environment": name, "file": null })
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_part_of_a_refused_batch_that_took_effect_is_not_orphaned() {
+    let emulator = emulator();
+    let (mut secret, mut user) = (driver("scwjobs_secret"), driver("scwjobs_job_definition"));
+    apply(
+        &mut secret,
+        &emulator,
+        &json!({ "name": "db", "value": "x" }),
+    )
+    .await;
+    apply(&mut user, &emulator, &job(json!({}))).await;
+    let mistyped = json!({ "secret_id": uuid::Uuid::nil(), "revision": 1 });
+    let both = job(
+        json!({ "secret_reference": [reference(&secret.stored(), "A"), reference(&mistyped, "B")] }),
+    );
+    user.apply(|| platform(&emulator), &both).await.unwrap_err();
+    assert_eq!(only_value(&emulator), "x");
+    apply(&mut user, &emulator, &job(json!({}))).await;
+    assert_eq!(emulator.snapshot().references.len(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_version_that_somebody_else_wired_to_the_job_is_not_retired() {
+    for version in ["1", "latest"] {
+        let (emulator, mut driver) = (emulator(), driver("scwjobs_job_definition"));
+        apply(
+            &mut driver,
+            &emulator,
+            &job(json!({ "secret_env": { "A": "one" } })),
+        )
+        .await;
+        let own = emulator.snapshot().references.remove(0);
+        let entry = json!({ "secret_manager_id": own["secret_manager_id"], "secret_manager_version": version, "env_var_name": "Z" });
+        emulator.call(
+            "POST",
+            &format!("{JOBS}/secrets"),
+            json!({ "job_definition_id": own["job_definition_id"], "secrets": [entry] }),
+        );
+        for config in [json!({ "secret_env": { "A": "two" } }), json!({})] {
+            apply(&mut driver, &emulator, &job(config)).await;
+            let snapshot = emulator.snapshot();
+            let wanted = if version == "1" { 1 } else { 2 };
+            assert!(
+                live_versions(&snapshot)
+                    .iter()
+                    .any(|each| each["revision"] == wanted)
+            );
+        }
+        apply(&mut driver, &emulator, &Json::Null).await;
+        assert_eq!(live_secrets(&emulator.snapshot()).len(), 0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shared_secret_keeps_the_versions_that_jobs_may_be_on() {
+    let config = |value| json!({ "name": "db", "value": value });
+    let (emulator, mut secret) = (emulator(), driver("scwjobs_secret"));
+    let revisions = || {
+        live_versions(&emulator.snapshot())
+            .iter()
+            .map(|each| each["revision"].as_u64().unwrap())
+            .collect::<Vec<_>>()
+    };
+    apply(&mut secret, &emulator, &config("one")).await;
+    apply(&mut secret, &emulator, &config("two")).await;
+
+    let at = format!(
+        "/secret-manager/v1beta1/regions/fr-par/secrets/{}/versions",
+        emulator.snapshot().secrets[0]["id"].as_str().unwrap()
+    );
+    emulator.call("POST", &format!("{at}/2/disable"), json!({}));
+    apply(&mut secret, &emulator, &config("two")).await;
+    assert_eq!(revisions(), [1, 3]);
+
+    // What an apply leaves that stored a value and was killed before saving its state.
+    emulator.call(
+        "POST",
+        &at,
+        json!({ "data": "eA==", "description": emulator.snapshot().versions[2]["description"] }),
+    );
+    apply(&mut secret, &emulator, &config("x")).await;
+    assert_eq!(revisions(), [3, 4, 5]);
+    apply(&mut secret, &emulator, &config("y")).await;
+    assert_eq!(revisions(), [5, 6]);
 }

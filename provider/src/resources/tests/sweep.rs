@@ -341,9 +341,12 @@ async fn rotating_and_destroying_a_shared_secret() {
             let data = live_versions(snapshot)
                 .into_iter()
                 .map(|each| each["data"].as_str().unwrap().to_owned());
+            // A killed apply's own version stays too, as jobs may have been pointed at it.
+            let mut data: Vec<_> = data.collect();
+            data.dedup();
             same(
                 "values",
-                data.collect::<Vec<_>>(),
+                data,
                 kept.iter()
                     .map(|value| BASE64_STANDARD.encode(value))
                     .collect(),
