@@ -198,7 +198,7 @@ impl Emulator {
         lock(&self.shared.limiter).per_second = per_second;
     }
 
-    /// Limits the secrets that are not scheduled for deletion. The default is 250.
+    /// Limits the secrets, counting those that await deletion. The default is 250.
     pub fn set_secret_quota(&self, limit: usize) {
         self.cloud().settings.secret_quota = limit;
     }

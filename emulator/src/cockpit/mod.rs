@@ -16,6 +16,7 @@ pub fn route(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Result {
         ("GET", ["data-sources"]) => sources::list(cloud, request),
         ("POST", ["tokens"]) => tokens::create(cloud, request),
         ("GET", ["tokens"]) => tokens::list(cloud, request),
+        ("GET", ["tokens", id]) => tokens::get(cloud, request, id),
         ("DELETE", ["tokens", id]) => tokens::delete(cloud, request, id),
         _ => Err(ApiError::no_endpoint()),
     }

@@ -91,16 +91,25 @@ pub fn list(cloud: &Cloud, request: &Request) -> Result {
     Ok(listing.answer("tokens", found, |it| it.json()))
 }
 
-pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+fn find<'a>(cloud: &'a Cloud, request: &Request, id: &str, right: Right) -> Result<&'a Token> {
     let id = check::id("token_id", id)?;
     let token = cloud
         .tokens
         .get(&id)
         .filter(|token| token.region == request.region);
     let token = token.ok_or_else(|| ApiError::not_found("token", id))?;
-    request
-        .caller
-        .require(Right::WriteCockpit, token.project_id)?;
+    request.caller.require(right, token.project_id)?;
+    Ok(token)
+}
+
+pub fn get(cloud: &Cloud, request: &Request, id: &str) -> Result {
+    Ok(Answer::ok(
+        find(cloud, request, id, Right::ReadCockpit)?.json(),
+    ))
+}
+
+pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
+    let id = find(cloud, request, id, Right::WriteCockpit)?.id;
     cloud.tokens.shift_remove(&id);
     Ok(Answer::deleted())
 }

@@ -251,7 +251,6 @@ pub fn restore(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
         return Err(unusable("the secret is not scheduled for deletion"));
     }
     secret.updated_at = cloud.now;
-    check_quota(cloud)?;
     store(cloud, secret)
 }
 
@@ -263,7 +262,7 @@ pub fn live(cloud: &Cloud) -> impl Iterator<Item = &Secret> {
 }
 
 fn check_quota(cloud: &Cloud) -> Result<()> {
-    let (quota, current) = (cloud.settings.secret_quota, live(cloud).count());
+    let (quota, current) = (cloud.settings.secret_quota, cloud.secrets.len());
     match current < quota {
         true => Ok(()),
         false => Err(ApiError::quota("secrets", quota, current)),

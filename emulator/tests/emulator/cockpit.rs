@@ -75,10 +75,13 @@ async fn loki_takes_only_a_log_token_of_the_project() {
     assert!(messages(search(&stranger, SELECTOR, "")).is_empty());
     assert_eq!(reader.get(format!("{JOBS}/job-definitions")).0, 401);
 
-    ok(owner.delete(format!(
+    let token = format!(
         "{COCKPIT}/tokens/{}",
         text(&owner.snapshot().tokens[0]["id"])
-    )));
+    );
+    assert!(ok(owner.get(&token))["secret_key"].is_null());
+    ok(owner.delete(&token));
+    assert_eq!(owner.get(&token).0, 404);
     assert_eq!(search(&reader, SELECTOR, "").0, 401);
 }
 

@@ -29,7 +29,7 @@ const LEFT_OUT_REQUESTS: &[(&str, &str, &str)] = &[
     (
         "token-basic",
         "GET /cockpit/",
-        "reading one token is not emulated",
+        "its `secret_key` is an artefact of masking: the key is given only on create",
     ),
     (
         "cli-container-logs-simple",

@@ -128,6 +128,8 @@ async fn a_deleted_secret_is_frozen_then_purged() {
     assert_eq!(api.try_secret(json!({})).1["type"], "quotas_exceeded");
     let path = format!("{SECRETS}/secrets/{secret}");
     ok(api.delete(&path));
+    assert_eq!(api.try_secret(json!({})).1["type"], "quotas_exceeded");
+    api.set_secret_quota(2);
     ok(api.try_secret(json!({})));
 
     let attempts = [
