@@ -52,9 +52,9 @@ fn compare(official: Option<&Subject>) {
         }
     }
     println!(
-        "\n| Scenario | Command | Time | Requests | 429s | Peak memory | Floor | Official | As fast | Memory |"
+        "\n| Jobs | Secrets each | Command | Time | Requests | 429s | Peak memory | Floor | Official provider | Times as fast | Share of its memory |"
     );
-    println!("|---|---|---|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|---|---|");
     for (jobs, secrets, stated) in SCENARIOS {
         let measure = |subject: &Subject| median(subject, &subject.jobs(jobs, secrets));
         let (ours, floor, theirs) = (
@@ -79,8 +79,8 @@ fn compare(official: Option<&Subject>) {
                 None => (stated[index], stated[2], String::new()),
             };
             println!(
-                "| {jobs} × {secrets} secrets | {command} | {seconds:.2} s | {requests} | {limited} | {peak_mb:.1} MB \
-                 | {:.2} s | {their_seconds:.2} s, {their_mb:.0} MB{more} | {:.1}× | {:.0}% |",
+                "| {jobs} | {secrets} | {command} | {seconds:.2} s | {requests} | {limited} | {peak_mb:.1} MB \
+                 | {:.2} s | {their_seconds:.2} s, {their_mb:.0} MB{more} | {:.1} | {:.0}% |",
                 floor[index].seconds,
                 their_seconds / seconds,
                 100.0 * peak_mb / their_mb

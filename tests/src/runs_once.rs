@@ -212,7 +212,7 @@ fn an_idempotency_key_holds_after_the_state_is_lost() {
     let recorded = lab.state(RUN)["id"].clone();
     lab.run(&format!("state rm {RUN}")).ok();
     lab.expect_no_write(|| {
-        lab.apply();
+        lab.apply().says("No run was started");
         lab.configure(&migration("idempotency_key = \"v1\"\ntriggers = { a = 1 }"))
             .apply();
         lab.run(&format!("apply -auto-approve -replace={RUN}")).ok();

@@ -354,3 +354,24 @@ fn a_partly_unknown_value_that_turns_out_unchanged_applies() {
         .apply();
     lab.expect_no_write(|| lab.configure(&config("A = null,", &theirs, 2)).apply());
 }
+
+#[test]
+fn ignoring_a_write_only_value_never_removes_it() {
+    let (lab, ignoring) = (Lab::new(), "lifecycle {\nignore_changes = all\n}");
+    lab.configure(&format!(
+        "resource \"scwjobs_secret\" \"s\" {{\nname = \"s\"\nvalue_wo = \"x\"\n{ignoring}\n}}"
+    ))
+    .apply();
+    lab.configure(&job(&format!(
+        "secret_env_wo = {{ W = \"w\" }}\n{ignoring}"
+    )))
+    .try_apply()
+    .ok();
+    let before = lab.state(JOB);
+    lab.expect_no_write(|| {
+        lab.try_apply()
+            .fails()
+            .says("A write-only argument cannot be ignored")
+    });
+    assert_eq!((lab.wired(), lab.state(JOB)), (map([("W", "w")]), before));
+}

@@ -80,6 +80,7 @@ on_both_clis! {
             definition("secret_env = { EMPTY = \"\" }", "secret_env[\"EMPTY\"]: The value is empty, which Secret Manager cannot store. Use null"),
             definition("secret_env_wo = { BIG = local.big }", "secret_env_wo[\"BIG\"]: The value has 70008 bytes"),
             definition("files = { \"etc/a\" = \"x\" }", "absolute path"),
+            definition("files = { \"/a\" = \"x\", \"/a/b\" = \"y\" }", "needs a folder where the file /a is"),
         ]);
     }
 }
@@ -223,11 +224,15 @@ fn values_that_real_users_have_pass_without_a_warning() {
 #[test]
 fn doubtful_values_only_warn() {
     let lab = Lab::new();
-    let doubtful = job("cpu = 8000\nschedule = \"0 0 31 2 *\"\nsecret_env = { PEM = \"a\\nb\" }");
+    let doubtful = job(
+        "cpu = 8000\nmemory = 2\ncommand = [\"app migrate\"]\nschedule = \"0 0 31 2 *\"\nsecret_env = { PEM = \"a\\nb\" }",
+    );
     lab.configure(&doubtful)
         .run("plan")
         .ok()
         .says("at most 6000 mvCPU")
         .says("never fires")
+        .says("write 2048")
+        .says("There is no shell")
         .says("Give it through `files`");
 }

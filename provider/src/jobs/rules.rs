@@ -162,7 +162,14 @@ pub fn cpu_advice(amount: i64) -> Option<String> {
 }
 
 pub fn memory_advice(amount: i64) -> Option<String> {
-    ceiling(amount, 16_384, "MiB")
+    let is_tiny = amount <= 16;
+    let in_gib = is_tiny.then(|| {
+        format!(
+            "The unit is MiB: for {amount} GiB, write {}.",
+            amount * 1024
+        )
+    });
+    in_gib.or(ceiling(amount, 16_384, "MiB"))
 }
 
 pub fn storage_advice(amount: i64) -> Option<String> {
@@ -229,6 +236,14 @@ pub fn word(text: &str) -> Verdict {
     })
 }
 
+pub fn command_advice(words: &[String]) -> Option<String> {
+    matches!(words, [only] if only.contains(' ')).then(|| {
+        "There is no shell, so this whole text is taken for the program's name. Give each word \
+         as an item of its own, or use [\"sh\", \"-c\", text]."
+            .to_owned()
+    })
+}
+
 pub fn variable_value(value: &str) -> Verdict {
     word(value)?;
     let length = value.chars().count();
@@ -290,7 +305,7 @@ pub fn secret_version(version: &str) -> Verdict {
     )
 }
 
-/// Finds each variable or path that is given more than once. Items are `(field, target)`.
+/// Finds each variable or path that is given twice, or as both file and folder. Items are `(field, target)`.
 pub fn duplicates(given: impl IntoIterator<Item = (&'static str, Target)>) -> Vec<Fault> {
     let mut first = BTreeMap::new();
     let faults = given.into_iter().filter_map(|(field, target)| {
@@ -303,7 +318,23 @@ pub fn duplicates(given: impl IntoIterator<Item = (&'static str, Target)>) -> Ve
             key: Some(target.into()),
         })
     });
-    faults.collect()
+    let mut faults: Vec<_> = faults.collect();
+    for (target, &field) in &first {
+        let path = target.as_str();
+        let mut folders = path
+            .match_indices('/')
+            .map(|(end, _)| Target::File(path[..end].to_owned()));
+        if let Some(folder) = folders.find(|folder| first.contains_key(folder)) {
+            let message =
+                format!("The {target} needs a folder where the {folder} is. Move one of them.");
+            faults.push(Fault {
+                field,
+                key: Some(path.to_owned()),
+                message,
+            });
+        }
+    }
+    faults
 }
 
 #[cfg(test)]

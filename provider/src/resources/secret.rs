@@ -148,7 +148,7 @@ impl Resource<Platform> for SharedSecret {
         check_choice(
             &plan.config,
             &CHOICES,
-            needs_repair || !secret_value::is_imported(stored),
+            needs_repair || !secret_value::may_be_left_out(&plan.planned, stored),
         )?;
         if needs_repair || secret_value::may_change(&plan.planned, stored) {
             plan.planned.set_unknown(&SECRET_ID);

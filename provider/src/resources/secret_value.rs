@@ -77,9 +77,13 @@ pub fn may_change(planned: &Object, stored: Option<&Stored>) -> bool {
     })
 }
 
-/// Whether the value came with an import, and so need not be configured.
-pub fn is_imported(stored: Option<&Stored>) -> bool {
-    stored.is_some_and(|stored| stored.stamp.is_none())
+/// Whether the stored value may stay although none is configured: it came with an import, or it
+/// is write-only, which `ignore_changes` hides from the plan.
+pub fn may_be_left_out(planned: &Object, stored: Option<&Stored>) -> bool {
+    let hidden = planned
+        .peek(&VALUE_WO_VERSION)
+        .map(Content::write_only_stamp);
+    stored.is_some_and(|stored| stored.stamp.is_none() || stored.stamp == hidden)
 }
 
 /// After a failed update, takes the planned value into `values` if it was stored all the same.

@@ -247,7 +247,7 @@ impl Resource<Platform> for SecretWiring {
         check_choice(
             &plan.config,
             &CHOICES,
-            needs_repair || !secret_value::is_imported(stored),
+            needs_repair || !secret_value::may_be_left_out(&plan.planned, stored),
         )?;
 
         let planned = &mut plan.planned;

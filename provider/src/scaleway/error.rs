@@ -129,6 +129,14 @@ impl Refusal {
             Kind::Quota => "Free some of the quota, or ask Scaleway to raise it.",
             Kind::RateLimited => "Try again with fewer applies at once, or a lower -parallelism.",
             Kind::Server => "The fault is on the server's side: try again later.",
+            Kind::Other
+                if self
+                    .details
+                    .iter()
+                    .any(|each| each.text.contains("protected_resource")) =>
+            {
+                "Lift its protection in the console, and try again."
+            }
             Kind::Other if self.status.is_redirection() => {
                 "Redirects are not followed, to keep the key safe. Set `api_url` to the final \
                  address."

@@ -97,10 +97,13 @@ impl Execution<'_> {
             .into_iter()
             .find(is_match);
         Ok(done.inspect(|run| {
-            self.say(format!(
-                "Nothing to start: the run {} succeeded with this idempotency key",
-                run.id
-            ))
+            let detail = format!(
+                "The run {} of {} has already succeeded with this `idempotency_key`. To run the \
+                 job again, give it another key.",
+                self.platform.id(run.id),
+                self.job.name
+            );
+            (self.listener)(Event::Warning(Error::new("No run was started", detail)));
         }))
     }
 

@@ -8,6 +8,7 @@ mod decide;
 mod inspect;
 mod labels;
 mod observe;
+mod send;
 
 use std::collections::BTreeMap;
 

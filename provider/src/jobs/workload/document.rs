@@ -30,15 +30,15 @@ pub fn read(root: &Place, secrets: &BTreeSet<String>) -> Option<Workload> {
     let scaleway = workload.section("scaleway");
     let entries = scaleway.section("job");
     // A slip of the indentation must not read as a workload with no jobs.
-    let parents = [
-        &root,
-        &root.get("scaleway"),
-        &workload,
-        &scaleway.get("iam"),
-    ];
+    let parents = [root, &root.get("scaleway"), &workload, &scaleway.get("iam")];
     for stray in parents.map(|parent| parent.get("job")) {
         if stray.is_given() && !entries.is_given() {
             stray.refuse("Jobs are read from workload.scaleway.job. Move these there.");
+        }
+    }
+    for (key, beside) in scaleway.entries() {
+        if key != "job" && beside.get("image").is_text() && scaleway.has("job") {
+            beside.refuse("This looks like a job, and is level with `job`. Indent it further.");
         }
     }
     let api_keys = api_keys(&scaleway.get("iam"));

@@ -64,7 +64,12 @@ fn variables(env: &Place, sources: &Sources) -> Variables {
         value.check(rules::variable_name(name));
         let name = name.to_owned();
         if value.is_text() {
-            let text = value.text(rules::variable_value);
+            let text = value.text(|text| {
+                require(!text.starts_with("secretRef:"), || {
+                    "This would be plain text. Write a secret as {secretRef: NAME}.".to_owned()
+                })?;
+                rules::variable_value(text)
+            });
             all.env.extend(text.map(|text| (name, text)));
         } else if value.get("secretRef").is_given() {
             let secret = secret_ref(&value, sources.secrets);

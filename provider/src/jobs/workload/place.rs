@@ -80,6 +80,11 @@ impl<'a> Place<'a> {
         }
     }
 
+    /// Whether the key is there, even with no value.
+    pub fn has(&self, key: &str) -> bool {
+        self.map().is_some_and(|entries| entries.contains_key(key))
+    }
+
     pub fn get(&self, key: &str) -> Self {
         let entry = self.map().and_then(|entries| entries.get(key));
         Self {

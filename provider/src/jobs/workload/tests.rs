@@ -163,6 +163,26 @@ fn a_fault_in_an_entry_names_its_key_and_remedy() {
 }
 
 #[test]
+fn a_slip_that_would_drop_a_job_or_a_secret_is_refused() {
+    let start = "workload:\n  name: w\n  scaleway:\n";
+    for (rest, phrase) in [
+        ("    job:\n    j: {image: 'a:1'}", "Indent it further"),
+        (
+            "    iam:\n      job: {j: {image: 'a:1'}}",
+            "Move these there",
+        ),
+        ("job: {j: {image: 'a:1'}}", "Move these there"),
+        (
+            "    job: {j: {image: 'a:1', env: {A: secretRef:DB_URL}}}",
+            "Write a secret as",
+        ),
+    ] {
+        let faults = try_read(&format!("{start}{rest}")).err().unwrap();
+        assert!(faults.contains(phrase), "{faults}");
+    }
+}
+
+#[test]
 fn a_fault_around_the_jobs_names_its_line_and_remedy() {
     let long_key = format!("{}:", "n".repeat(43));
     let twin = "      twin: {image: 'a:1', name: reports-nightly}\n      nightly:";

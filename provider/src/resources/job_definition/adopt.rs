@@ -35,7 +35,7 @@ pub async fn read(
             .map(|(target, entry)| format!("\n  - {}[{:?}]", entry.source, target.as_str()));
         let detail = format!(
             "The job {} has secrets of its own, whose values are never read back. Fill these \
-             entries in before applying, or the apply removes them from the job:{}",
+             entries in before applying, as the apply removes any that the configuration lacks:{}",
             report.job.settings.name,
             entries.collect::<String>()
         );

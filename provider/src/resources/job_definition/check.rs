@@ -24,6 +24,13 @@ pub fn configuration(config: &Object, diagnostics: &mut Diagnostics) {
         diagnostics.add_error(error("Unpinned image", detail, IMAGE.path()));
     }
 
+    if let Some(advice) = config
+        .peek(&COMMAND)
+        .and_then(|words| rules::command_advice(&words))
+    {
+        diagnostics.add_warning(warning("Doubtful command", advice, COMMAND.path()));
+    }
+
     let maps: [&dyn Declared; 5] = [&ENV, &SECRET_ENV, &SECRET_WIRING, &SECRET_ENV_WO, &FILES];
     let mut given = Vec::new();
     for block in config.nested(&SECRET_REFERENCE) {
@@ -110,13 +117,33 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Prior>) -> Result<()
     Ok(())
 }
 
+/// Under `ignore_changes`, Terraform hides write-only values from the plan but not from the apply.
+pub fn write_only_is_not_ignored(planned: &Object) -> Result<()> {
+    if planned
+        .get(&SECRET_ENV_WO)?
+        .keys()
+        .eq(&planned.get(&SECRET_ENV_WO_KEYS)?)
+    {
+        return Ok(());
+    }
+    let detail = "`ignore_changes` hid `secret_env_wo` from the plan, which took it for removed. \
+                  Nothing was changed. List the ignored arguments by name, without this one: its \
+                  values are sent again only when `secret_env_wo_version` changes.";
+    Err(error(
+        "A write-only argument cannot be ignored",
+        detail,
+        SECRET_ENV_WO.path(),
+    )
+    .into())
+}
+
 /// Warns of what a refresh found.
 pub fn warn_about(cx: &Context, report: &Report) {
     let name = &report.job.settings.name;
     let damaged = report
         .entries
         .iter()
-        .filter_map(|(target, entry)| Some(format!("The {target}: {}.", entry.damage?)));
+        .filter_map(|(target, entry)| Some(format!("{}: {}.", target.as_str(), entry.damage?)));
     common::warn_of_drift(cx, &format!("The job {name}"), &damaged.collect::<Vec<_>>());
 
     if let Some(legacy) = &report.legacy_command {

@@ -105,6 +105,7 @@ impl Resource<Platform> for JobDefinition {
     }
 
     async fn update(&self, cx: &Context, prior: State, planned: Object) -> Result<State> {
+        check::write_only_is_not_ignored(&planned)?;
         let (platform, _) = place(cx, &prior.values)?;
         let updated =
             definition::update(&platform, &model::prior(&prior)?, &model::spec(&planned)?).await;

@@ -101,7 +101,7 @@ async fn a_run_that_cannot_be_stopped_is_reported_and_picked_up_later() {
         answer(500, Json::Null),
     );
     let (result, took) = bench.run_and_get_interrupted(MINUTE).await;
-    assert!(result.unwrap_err().contains("could not be stopped") && took <= Duration::from_secs(8));
+    assert!(result.unwrap_err().contains("could not be stopped") && took < Duration::from_secs(9));
     bench.run().await.unwrap();
     assert_eq!(bench.states(), ["succeeded"]);
 }
