@@ -1,9 +1,19 @@
 //! The rules that hold for every resource, applied around its own methods.
 
 use super::{
-    Context, Diagnostics, Failure, Object, Plan, Resource, Result, Schema, State, context::guard,
-    error, wire,
+    Action, Context, Diagnostics, Failure, Object, Plan, Resource, Result, Schema, State,
+    context::guard, error, wire,
 };
+
+/// Checks an action's configuration, against its schema and then as a whole.
+pub fn validate_action<S: Send + Sync>(
+    action: &dyn Action<S>,
+    config: &Object,
+    diagnostics: &mut Diagnostics,
+) {
+    action.schema().validate(config, diagnostics);
+    action.validate(config, diagnostics);
+}
 
 pub fn refuse_write_only(schema: &Schema, config: &Object, diagnostics: &mut Diagnostics) {
     for &attribute in schema.attributes {

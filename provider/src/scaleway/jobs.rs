@@ -37,6 +37,13 @@ pub struct Definition {
     pub environment_variables: BTreeMap<String, String>,
 }
 
+impl Definition {
+    /// How often a failed run is retried. No policy means never.
+    pub fn retries(&self) -> i64 {
+        self.retry_policy.max_retries.unwrap_or(0)
+    }
+}
+
 /// A null `max_retries` removes the policy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RetryPolicy {

@@ -52,7 +52,7 @@ impl From<&Definition> for Settings {
             memory: job.memory_limit,
             storage: job.local_storage_capacity,
             timeout: job.job_timeout.unwrap_or(GoDuration(LONGEST_TIMEOUT)),
-            retries: job.retry_policy.max_retries.unwrap_or(0),
+            retries: job.retries(),
             schedule: schedule
                 .filter(|cron| !cron.is_empty())
                 .map(|cron| Schedule {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, Execution, Failed, history, verdict, watch::Watch};
+use super::{Event, Execution, Failed, verdict, watch::Watch};
 use crate::{
     jobs::logs,
     scaleway::{self, runs::Run},
@@ -29,7 +29,7 @@ impl Execution<'_> {
         // A slow log host must not hold up a stop, so the two go side by side to their ends.
         let waiting = async {
             let _ends_streaming = over.clone().drop_guard();
-            let mut watch = Watch::new(&platform, runs.clone(), history::retries(&self.job));
+            let mut watch = Watch::new(&platform, runs.clone(), self.job.retries());
             match watch
                 .until(until, &self.options.success_exit_codes, self.listener)
                 .await
@@ -94,7 +94,7 @@ impl Execution<'_> {
         let platform = self
             .platform
             .with_clock(self.platform.clock().overtime(STOPPING));
-        let mut last = Watch::new(&platform, watch.runs(), history::retries(&self.job));
+        let mut last = Watch::new(&platform, watch.runs(), self.job.retries());
         let attended = if stops {
             last.stop().await
         } else {

@@ -23,10 +23,6 @@ const ENDING: Duration = Duration::from_secs(10 * 60);
 /// Covers the spread of one start's replicas, and a clock that is a little off.
 const SLACK: SignedDuration = SignedDuration::from_secs(60);
 
-pub fn retries(job: &Definition) -> i64 {
-    job.retry_policy.max_retries.unwrap_or(0)
-}
-
 /// Whether a run that shows `failed` could still be on its way to a retry.
 fn is_recent(run: &Run) -> bool {
     run.updated_at
@@ -81,7 +77,7 @@ pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run
 
     if runs
         .iter()
-        .any(|run| may_be_retried(run, retries(job)) && is_recent(run))
+        .any(|run| may_be_retried(run, job.retries()) && is_recent(run))
     {
         platform
             .clock()
@@ -103,7 +99,7 @@ async fn stop_and_wait(platform: &Platform, runs: Vec<Run>, retries: i64) -> Res
 /// Stops every unfinished run of the job, and waits for them to end.
 pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<()> {
     let platform = &platform.with_clock(platform.clock().within(ENDING));
-    stop_and_wait(platform, unfinished(platform, job).await?, retries(job)).await
+    stop_and_wait(platform, unfinished(platform, job).await?, job.retries()).await
 }
 
 /// Stops those of the runs that are unfinished and have not been picked up, and waits for them.
@@ -136,7 +132,7 @@ pub async fn stop_except(
                 .during("read the job")?,
             None => None,
         };
-        stop_and_wait(platform, runs, job.as_ref().map_or(0, retries)).await?;
+        stop_and_wait(platform, runs, job.as_ref().map_or(0, Definition::retries)).await?;
     }
     Ok(())
 }

@@ -137,7 +137,7 @@ pub async fn execute(
 
 /// Waits for a run that somebody else started, whatever its outcome.
 pub async fn await_end(platform: &Platform, job: &Definition, run: Run) -> Result<()> {
-    let mut watch = Watch::new(platform, vec![run], history::retries(job));
+    let mut watch = Watch::new(platform, vec![run], job.retries());
     watch.until_over().await.during("wait for the run")
 }
 
@@ -209,7 +209,7 @@ impl Execution<'_> {
                 self.job.name,
                 first.id
             ));
-            let mut watch = Watch::new(&platform, others, history::retries(&self.job));
+            let mut watch = Watch::new(&platform, others, self.job.retries());
             watch
                 .until_over()
                 .await

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::{convert, pb};
 use crate::plugin::{
     Action, Catalog, Context, DataSource, Diagnostics, Failure, ListResource, Object, Provider,
-    Resource, Result, Schema, context::guard,
+    Resource, Result, Schema, context::guard, lifecycle,
 };
 
 /// The provider with its session, shared by all calls.
@@ -50,9 +50,7 @@ impl<P: Provider> Dispatcher<P> {
         config: Option<pb::DynamicValue>,
     ) -> Vec<pb::Diagnostic> {
         validate(config, |config, diagnostics| {
-            let action = self.action(name)?;
-            action.schema().validate(config, diagnostics);
-            action.validate(config, diagnostics);
+            lifecycle::validate_action(self.action(name)?, config, diagnostics);
             Ok(())
         })
         .await

@@ -371,8 +371,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
                 let mut config = convert::config(request.config)?;
                 // Values that were unknown at plan have not been checked yet.
                 let mut checked = Diagnostics::default();
-                action.schema().validate(&config, &mut checked);
-                action.validate(&config, &mut checked);
+                lifecycle::validate_action(action, &config, &mut checked);
                 if !checked.errors.is_empty() {
                     return Err(checked.errors.into());
                 }

@@ -5,16 +5,11 @@ use async_trait::async_trait;
 use super::{listen, locate, schema::*};
 use crate::{
     jobs::{Platform, run},
-    plugin::{Action, Diagnostics, Nested, Nesting, Object, Result, Schema},
+    plugin::{Action, Diagnostics, Nested, Object, Result, Schema},
     resources::Context,
 };
 
-static LIMITS: Nested = Nested::new(
-    "timeouts",
-    Nesting::Object,
-    "How long to wait. By default: the job's `timeout` plus 15 minutes of queueing, for each attempt.",
-    &[&CREATE],
-);
+static LIMITS: Nested = timeouts(&[&CREATE]);
 
 static SCHEMA: Schema = Schema {
     name: "scwjobs_job_run",

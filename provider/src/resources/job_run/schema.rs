@@ -105,12 +105,12 @@ pub static DELETE: Attribute<Option<GoDuration>> = limit(
     "delete",
     "For a destroy, and its run under `run_on = \"destroy\"`.",
 );
-pub static TIMEOUTS: Nested = Nested::new(
-    "timeouts",
-    Nesting::Object,
-    "How long to wait. By default: the job's `timeout` plus 15 minutes of queueing, for each attempt.",
-    &[&CREATE, &DELETE],
-);
+pub const fn timeouts(limits: &'static [&'static dyn Declared]) -> Nested {
+    let description = "How long to wait. By default: the job's `timeout` plus 15 minutes of \
+                       queueing, for each attempt.";
+    Nested::new("timeouts", Nesting::Object, description, limits)
+}
+pub static TIMEOUTS: Nested = timeouts(&[&CREATE, &DELETE]);
 
 /// A change to any of these runs the job again, and no other change does.
 pub static INPUTS: [&dyn Declared; 7] = [
