@@ -51,3 +51,32 @@ fn progress_and_log_lines_show_while_the_run_goes_and_ctrl_c_stops_it() {
     assert_eq!(lab.run_states(), ["interrupted"]);
     assert_eq!(lab.emulator.snapshot().tokens.len(), 0);
 }
+
+#[test]
+fn a_value_that_was_unknown_at_plan_is_checked_before_anything_starts() {
+    let lab = Lab::new();
+    let id = &lab.foreign_job("report", json!({}))["id"];
+    lab.configure(&format!(
+        r#"
+        resource "terraform_data" "late" {{
+          input = 0
+        }}
+        resource "terraform_data" "after" {{
+          input = terraform_data.late.output
+          lifecycle {{
+            action_trigger {{
+              events  = [after_create]
+              actions = [action.scwjobs_job_run.now]
+            }}
+          }}
+        }}
+        action "scwjobs_job_run" "now" {{
+          config {{
+            job_definition_id = {id}
+            replicas          = terraform_data.late.output
+          }}
+        }}"#
+    ));
+    lab.run("plan").ok();
+    lab.expect_no_write(|| lab.try_apply().fails().says("Invalid replicas"));
+}
