@@ -1,12 +1,15 @@
 //! Everything that the emulator stores.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::clock::Clock;
+use crate::Reading;
+use crate::clock::{Clock, before};
 use crate::cockpit::{logs::Logs, sources::DataSource, tokens::Token};
 use crate::exec::Launch;
 use crate::iam::{Owner, applications::Application, keys::ApiKey, policies::Policy};
@@ -23,8 +26,14 @@ pub struct Cloud {
     pub now: Timestamp,
     pub owner: Owner,
     pub settings: Settings,
+    /// Decides where lists shift.
+    pub dice: RefCell<fastrand::Rng>,
 
     pub definitions: IndexMap<Uuid, Definition>,
+    /// Definitions as they were until a time, oldest first, for as long as a list may show them.
+    pub outdated_definitions: Vec<(Timestamp, Definition)>,
+    /// Deleted definitions whose references and triggers were left behind.
+    pub deleted_definitions: IndexMap<Uuid, Definition>,
     pub references: IndexMap<Uuid, Reference>,
     pub triggers: IndexMap<Uuid, Trigger>,
     pub runs: History,
@@ -45,7 +54,7 @@ pub struct Cloud {
 pub struct Settings {
     pub exec: bool,
     pub timing: Timing,
-    pub echo_run_environment: bool,
+    pub readings: BTreeSet<Reading>,
     pub secret_quota: usize,
     pub grant_delay: Duration,
     pub log_delay: Duration,
@@ -63,13 +72,16 @@ impl Cloud {
             settings: Settings {
                 exec: options.exec,
                 timing: options.timing,
-                echo_run_environment: true,
+                readings: BTreeSet::new(),
                 secret_quota: 250,
                 grant_delay: Duration::ZERO,
                 log_delay: Duration::ZERO,
                 url: None,
             },
+            dice: RefCell::new(fastrand::Rng::with_seed(options.seed)),
             definitions: IndexMap::new(),
+            outdated_definitions: Vec::new(),
+            deleted_definitions: IndexMap::new(),
             references: IndexMap::new(),
             triggers: IndexMap::new(),
             runs: History::default(),
@@ -82,6 +94,29 @@ impl Cloud {
             logs: Logs::default(),
             unscripted: Vec::new(),
             launches: Vec::new(),
+        }
+    }
+
+    /// Whether the emulator behaves as in `reading`.
+    pub fn reads(&self, reading: Reading) -> bool {
+        self.settings.readings.contains(&reading)
+    }
+
+    /// Whether a name passes a list's filter, which by default may be any part of it.
+    pub fn name_matches(&self, name: &str, filter: &str) -> bool {
+        if self.reads(Reading::ExactFilters) {
+            name == filter
+        } else {
+            name.contains(filter)
+        }
+    }
+
+    /// The latest time whose changes have shown: the present, unless `reading` makes them lag.
+    pub fn horizon(&self, reading: Reading) -> Timestamp {
+        if self.reads(reading) {
+            before(self.now, self.settings.timing.lag)
+        } else {
+            self.now
         }
     }
 
@@ -101,5 +136,8 @@ impl Cloud {
         self.runs.expire(self.now);
         self.expire_secrets();
         self.logs.expire(self.now);
+        let shown = self.horizon(Reading::LaggingLists);
+        self.outdated_definitions
+            .retain(|(until, _)| *until > shown);
     }
 }

@@ -13,8 +13,8 @@ use crate::api::{self, Answer, Incoming};
 use crate::cloud::Cloud;
 use crate::iam::Owner;
 use crate::pipeline::CallLog;
-use crate::traffic::RateLimiter;
-use crate::{Account, Attempt, Call, Fault, Latency, Options, Outcome, Server, Snapshot};
+use crate::traffic::{Network, RateLimiter};
+use crate::{Account, Attempt, Call, Fault, Latency, Options, Outcome, Reading, Server, Snapshot};
 
 /// A local Scaleway. Clones are cheap and share everything.
 ///
@@ -36,7 +36,7 @@ pub(crate) struct Shared {
     account: Account,
     cloud: Mutex<Cloud>,
     pub calls: Mutex<CallLog>,
-    pub latency: Mutex<Latency>,
+    pub network: Mutex<Network>,
     pub limiter: Mutex<RateLimiter>,
     pub interceptor: Hook<Interceptor>,
     pub watcher: Hook<Watcher>,
@@ -57,7 +57,7 @@ impl Emulator {
             account: owner.account(),
             cloud: Mutex::new(Cloud::new(&options, owner)),
             calls: Mutex::new(CallLog::new(options.record_calls)),
-            latency: Mutex::default(),
+            network: Mutex::new(Network::new(options.seed)),
             limiter: Mutex::default(),
             interceptor: Mutex::default(),
             watcher: Mutex::default(),
@@ -183,14 +183,32 @@ impl Emulator {
         *lock(&self.shared.follower) = Some(Box::new(hook));
     }
 
-    /// Whether runs show their variables (the default), or always `{}`.
-    pub fn echo_run_environment(&self, echo: bool) {
-        self.cloud().settings.echo_run_environment = echo;
+    /// Starts a run as the trigger does when it is due.
+    pub fn fire_trigger(&self, trigger_id: &str) {
+        if let Ok(id) = trigger_id.parse() {
+            self.cloud().fire_trigger(id);
+            self.script_new_runs();
+        }
     }
 
-    /// Sets how long answers take. A request is applied half-way through.
+    /// Behaves as in these readings from now on, and as by default in all else.
+    pub fn set_readings(&self, readings: impl IntoIterator<Item = Reading>) {
+        self.cloud().settings.readings = readings.into_iter().collect();
+    }
+
+    /// Switches [`Reading::HiddenVariables`] off or on, and leaves the other readings as they are.
+    pub fn echo_run_environment(&self, echo: bool) {
+        let readings = &mut self.cloud().settings.readings;
+        if echo {
+            readings.remove(&Reading::HiddenVariables);
+        } else {
+            readings.insert(Reading::HiddenVariables);
+        }
+    }
+
+    /// Sets how long answers take.
     pub fn set_latency(&self, latency: Latency) {
-        *lock(&self.shared.latency) = latency;
+        lock(&self.shared.network).latency = latency;
     }
 
     /// Limits the Jobs requests of each key in a clock second. By default there is no limit.
@@ -229,18 +247,22 @@ impl Emulator {
         let applied = answer.status < 300 || cloud.references.len() != references;
         let snapshot =
             (watched && applied && incoming.method != "GET").then(|| Snapshot::of(&cloud));
+        drop(cloud);
+        self.script_new_runs();
+        (answer, snapshot)
+    }
 
-        let echo = cloud.settings.echo_run_environment;
+    fn script_new_runs(&self) {
+        let mut cloud = lock(&self.shared.cloud);
         let new_runs: Vec<_> = mem::take(&mut cloud.unscripted)
             .into_iter()
-            .filter_map(|id| Some((id, cloud.runs.get(id)?.json(echo))))
+            .filter_map(|id| Some((id, cloud.runs.get(id)?.json(&cloud))))
             .collect();
         drop(cloud);
         for (id, run) in new_runs {
             let script = lock(&self.shared.scripter).as_mut().map(|hook| hook(&run));
             lock(&self.shared.cloud).set_script(id, script.unwrap_or_default());
         }
-        (answer, snapshot)
     }
 }
 

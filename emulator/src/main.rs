@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use clap::Parser;
-use scwjobs_emulator::{Emulator, Latency, Options, Timing};
+use scwjobs_emulator::{Emulator, Latency, Options, Reading, Timing};
 
 /// A local stand-in for Scaleway Serverless Jobs, Secret Manager, IAM and Cockpit logs.
 ///
@@ -22,7 +22,7 @@ struct Arguments {
     #[arg(long)]
     exec: bool,
 
-    /// Move runs from state to state in 20 ms, instead of seconds
+    /// Move runs from state to state in 20 ms instead of seconds, and lag by 400 ms instead of 8 s
     #[arg(long)]
     quick: bool,
 
@@ -33,17 +33,43 @@ struct Arguments {
     /// Answer 429 past this many Jobs requests from one key in a second (Scaleway allows 50)
     #[arg(long, value_name = "PER_SECOND")]
     rate_limit: Option<u32>,
+
+    /// Behave in another plausible way, where Scaleway's is not known. Can be repeated
+    #[arg(long, value_enum, value_name = "NAME", hide_possible_values = true)]
+    reading: Vec<Reading>,
+
+    /// Print the name of each reading and what it changes, and exit
+    #[arg(long)]
+    list_readings: bool,
+
+    /// Decides how uneven latency varies and where lists shift
+    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+    seed: u64,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    match serve(Arguments::parse()).await {
+    let arguments = Arguments::parse();
+    let result = if arguments.list_readings {
+        list_readings()
+    } else {
+        serve(arguments).await
+    };
+    match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             note(&format!("scwjobs-emulator: {error}"));
             ExitCode::FAILURE
         }
     }
+}
+
+fn list_readings() -> io::Result<()> {
+    let lines: String = Reading::all()
+        .iter()
+        .map(|reading| format!("{reading:26}{}\n", reading.description()))
+        .collect();
+    io::stdout().write_all(lines.as_bytes())
 }
 
 async fn serve(arguments: Arguments) -> io::Result<()> {
@@ -54,8 +80,10 @@ async fn serve(arguments: Arguments) -> io::Result<()> {
             false => Timing::default(),
         },
         record_calls: false,
+        seed: arguments.seed,
         ..Options::default()
     });
+    emulator.set_readings(arguments.reading);
     emulator.set_latency(arguments.latency);
     emulator.set_rate_limit(arguments.rate_limit);
     emulator.follow_output(|job, line| note(&format!("[{job}] {line}")));

@@ -16,6 +16,9 @@ pub struct Options {
     pub starts_at: Option<Timestamp>,
     /// Keep requests for [`Emulator::calls`](crate::Emulator::calls). On by default.
     pub record_calls: bool,
+    /// Decides how latency varies and where lists shift. The same requests, in the same order,
+    /// meet the same variation.
+    pub seed: u64,
 }
 
 impl Default for Options {
@@ -25,6 +28,7 @@ impl Default for Options {
             timing: Timing::default(),
             starts_at: None,
             record_calls: true,
+            seed: 0,
         }
     }
 }
@@ -38,16 +42,18 @@ pub struct Timing {
     pub queued: Duration,
     /// The length of a scripted attempt that does not give its own.
     pub running: Duration,
-    /// How long `failed` shows before `retrying`.
+    /// How long `failed` shows before a retry, under the readings that show it.
     pub failed: Duration,
     /// From `retrying` back to `queued`.
     pub retrying: Duration,
     /// From `interrupting` to `interrupted`.
     pub interrupting: Duration,
+    /// How long a change takes to show, under the readings in which something lags.
+    pub lag: Duration,
 }
 
 impl Timing {
-    /// 20 ms in each state.
+    /// 20 ms in each state, and a lag of 400 ms.
     pub fn quick() -> Self {
         let step = Duration::from_millis(20);
         Self {
@@ -57,6 +63,7 @@ impl Timing {
             failed: step,
             retrying: step,
             interrupting: step,
+            lag: 20 * step,
         }
     }
 }
@@ -70,6 +77,7 @@ impl Default for Timing {
             failed: Duration::from_secs(1),
             retrying: Duration::from_secs(1),
             interrupting: Duration::from_secs(1),
+            lag: Duration::from_secs(8),
         }
     }
 }

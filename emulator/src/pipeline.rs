@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
+use crate::Reading;
 use crate::api::{Answer, Incoming, JOBS};
 use crate::emulator::{Emulator, lock};
 
@@ -76,9 +77,9 @@ impl Emulator {
             .as_mut()
             .and_then(|hook| hook(&call));
         let (admitted, headers) = self.admit(&call);
-        let latency = lock(&self.shared.latency).of(&call.method, &call.path);
+        let delays = lock(&self.shared.network).delays(&call.method, &call.path);
 
-        pause(arrived, latency / 2).await;
+        pause(arrived, delays.applied).await;
         let apply = || match admitted {
             true => self.apply_watched(&call, origin.as_deref()),
             false => Answer::new(429, Value::Null),
@@ -101,7 +102,7 @@ impl Emulator {
                 future::pending().await
             }
         };
-        pause(arrived, latency).await;
+        pause(arrived, delays.answered).await;
 
         let response = respond(answer?, headers);
         lock(&self.shared.calls).answered(number, response.status().as_u16());
@@ -109,10 +110,16 @@ impl Emulator {
     }
 
     fn admit(&self, call: &Call) -> (bool, HeaderMap) {
+        let cloud = self.cloud();
+        let (now, is_shared) = (cloud.now, cloud.reads(Reading::SharedRateLimit));
+        drop(cloud);
+        if is_shared {
+            let admitted = lock(&self.shared.limiter).admit_unannounced(now);
+            return (admitted, HeaderMap::new());
+        }
         if call.path.split('/').nth(1) != Some(JOBS) {
             return (true, HeaderMap::new());
         }
-        let now = self.now();
         lock(&self.shared.limiter).admit(call.header("x-auth-token").unwrap_or_default(), now)
     }
 

@@ -38,8 +38,6 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub(crate) fn of(cloud: &Cloud) -> Self {
-        let echo = cloud.settings.echo_run_environment;
-
         let mut versions = Vec::new();
         for secret in cloud.secrets.values() {
             versions.extend(secret.versions.iter().map(|version| (secret, version)));
@@ -60,7 +58,7 @@ impl Snapshot {
             definitions: cloud.definitions.values().map(|it| it.json()).collect(),
             references: cloud.references.values().map(|it| it.json()).collect(),
             triggers: cloud.triggers.values().map(|it| it.json()).collect(),
-            runs: runs.iter().map(|it| it.json(echo)).collect(),
+            runs: runs.iter().map(|it| it.json(cloud)).collect(),
             secrets: cloud.secrets.values().map(|it| it.json()).collect(),
             versions: versions.collect(),
             applications: applications.map(|it| it.json(cloud)).collect(),

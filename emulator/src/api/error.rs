@@ -5,6 +5,8 @@ use std::fmt::Display;
 use serde_json::{Value, json};
 
 use super::{Answer, with};
+use crate::Reading;
+use crate::cloud::Cloud;
 
 /// A refusal. It may quote a name or an id from the request, but no other value: that could
 /// be a secret.
@@ -55,7 +57,15 @@ impl ApiError {
         Self::typed(403, "permissions_denied", "insufficient permissions", extra)
     }
 
-    pub fn quota(resource: &str, quota: usize, current: usize) -> Self {
+    pub fn already_exists(resource: &str) -> Self {
+        let extra = json!({ "resource": resource, "help_message": "the name is taken" });
+        Self::typed(409, "already_exists", "resource already exists", extra)
+    }
+
+    pub fn quota(cloud: &Cloud, resource: &str, quota: usize, current: usize) -> Self {
+        if cloud.reads(Reading::UntypedQuotas) {
+            return Self::untyped(400, format!("too many {resource}: at most {quota}"));
+        }
         let detail = json!({ "resource": resource, "quota": quota, "current": current });
         let extra = json!({ "details": [detail] });
         Self::typed(403, "quotas_exceeded", "quota(s) exceeded", extra)

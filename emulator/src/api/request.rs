@@ -86,6 +86,13 @@ impl Query {
         number.map_err(|_| ApiError::format(key, "must be a whole number"))
     }
 
+    /// Go's clients write `false`, and Python's `False`.
+    pub fn flag(&self, key: &str) -> Result<Option<bool>> {
+        let flag = self.text(key).map(|text| text.to_lowercase().parse());
+        let flag = flag.transpose();
+        flag.map_err(|_| ApiError::format(key, "must be true or false"))
+    }
+
     /// The values of an enum filter, without `unknown_*`, which stands for no filter.
     pub fn filter(&self, key: &str, allowed: &[&'static str]) -> Result<Filter> {
         let values = self.all(key).filter(|value| !value.starts_with("unknown_"));

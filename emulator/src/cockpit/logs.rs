@@ -17,6 +17,8 @@ pub const RETENTION_DAYS: u32 = 7;
 pub const LONGEST_LINE: usize = 16384;
 /// Older lines make way, so that a job that never stops writing does not exhaust the memory.
 const LINES_PER_RUN: usize = 20_000;
+/// How many characters of output a failed run's `error_message` holds.
+const TAIL: usize = 2048;
 
 /// The log of each run, in the order of their first lines.
 #[derive(Default)]
@@ -80,6 +82,20 @@ impl Logs {
     pub fn text_of(&self, run_id: Uuid) -> Vec<String> {
         let lines = self.0.get(&run_id).into_iter().flat_map(|log| &log.lines);
         lines.map(|line| line.text.clone()).collect()
+    }
+
+    /// The end of what a run has written `since` a time, as its `error_message` gives it.
+    pub fn tail(&self, run_id: Uuid, since: Timestamp) -> String {
+        let lines = self.0.get(&run_id).into_iter().flat_map(|log| &log.lines);
+        let lines = lines.filter(|line| line.at >= since);
+        let output = lines
+            .map(|line| line.text.as_str())
+            .collect::<Vec<_>>()
+            .join("\n");
+        match output.char_indices().nth_back(TAIL - 1) {
+            Some((start @ 1.., _)) => format!("[TRUNCATED MESSAGE]: {}", &output[start..]),
+            _ => output,
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &RunLog> {

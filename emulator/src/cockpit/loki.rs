@@ -9,7 +9,8 @@ use serde_json::json;
 use super::logql::{Labels, LogQuery};
 use super::logs::{Line, RETENTION_DAYS, RunLog};
 use super::tokens::{READ_LOGS, Token};
-use crate::api::{Answer, ApiError, Incoming, Query, Result};
+use crate::Reading;
+use crate::api::{Answer, ApiError, Incoming, Query, Result, with_optional};
 use crate::clock::{DAY, before};
 use crate::cloud::Cloud;
 
@@ -27,9 +28,13 @@ struct Search {
 
 pub fn query_range(cloud: &Cloud, incoming: &Incoming) -> Result {
     let token = authenticate(cloud, incoming.cockpit_token)?;
-    let search = Search::parse(&Query::parse(incoming.query), cloud.now)?;
+    let mut search = Search::parse(&Query::parse(incoming.query), cloud.now)?;
+    search.forward &= !cloud.reads(Reading::BackwardLogs);
     let start = search.start.max(before(cloud.now, DAY * RETENTION_DAYS));
-    let end = search.end.min(before(cloud.now, cloud.settings.log_delay));
+    let end = search
+        .end
+        .min(before(cloud.now, cloud.settings.log_delay))
+        .min(cloud.horizon(Reading::LateLogs));
 
     let logs = cloud.logs.iter();
     let logs =
@@ -44,7 +49,7 @@ pub fn query_range(cloud: &Cloud, incoming: &Incoming) -> Result {
     }
     let found = lines
         .into_iter()
-        .map(|(log, line)| (labels(log, line), line.at, render(log, line)))
+        .map(|(log, line)| (labels(cloud, log, line), line.at, render(cloud, log, line)))
         .filter(|(labels, _, text)| search.query.selects(labels) && search.query.keeps(text));
 
     let mut streams: BTreeMap<Labels, Vec<[String; 2]>> = BTreeMap::new();
@@ -82,32 +87,44 @@ fn authenticate<'a>(cloud: &'a Cloud, secret_key: Option<&str>) -> Result<&'a To
     }
 }
 
-/// No label names the run. Like Loki, this guesses a level from the text, which spreads one run
-/// over several streams.
-fn labels(log: &RunLog, line: &Line) -> Labels {
+/// By default no label names the run. Like Loki, this guesses a level from the text, which spreads
+/// one run over several streams.
+fn labels(cloud: &Cloud, log: &RunLog, line: &Line) -> Labels {
     let text = line.text.to_ascii_lowercase();
     let level = ["error", "warn", "info"]
         .into_iter()
         .find(|level| text.contains(level));
-    Labels::from([
+    let name_label = if cloud.reads(Reading::OtherLogLabels) {
+        "resource_name"
+    } else {
+        "job_definition_name"
+    };
+    let mut labels = Labels::from([
         ("resource_type", "serverless_job".to_owned()),
         ("service_name", "serverless_job".to_owned()),
-        ("job_definition_name", log.job.name.clone()),
+        (name_label, log.job.name.clone()),
         ("project_id", log.job.project_id.to_string()),
         ("project_name", "default".to_owned()),
         ("region", log.job.region.to_owned()),
         ("detected_level", level.unwrap_or("unknown").to_owned()),
-    ])
+    ]);
+    if cloud.reads(Reading::RunIdAsLabel) {
+        labels.insert("resource_id", log.run_id.to_string());
+    }
+    labels
 }
 
-fn render(log: &RunLog, line: &Line) -> String {
-    let line = json!({
+fn render(cloud: &Cloud, log: &RunLog, line: &Line) -> String {
+    if cloud.reads(Reading::RunIdAsLabel) {
+        return line.text.clone();
+    }
+    let envelope = json!({
         "stream": line.stream,
         "resource_id": log.run_id,
         "resource_instance": format!("{}-{}", log.job.name, log.run_id.simple()),
-        "message": line.text,
     });
-    line.to_string()
+    let message = Some(&line.text).filter(|text| !text.is_empty());
+    with_optional(envelope, "message", message).to_string()
 }
 
 impl Search {

@@ -77,7 +77,7 @@ impl Cloud {
 
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
     let query = &request.query;
-    let listing = Listing::of(query, PAGE_SIZES, &["created_at", "name", "type"])?;
+    let listing = Listing::of(cloud, query, PAGE_SIZES, &["created_at", "name", "type"])?;
     let project_id = query.required_id("project_id")?;
     request.caller.require(Right::ReadCockpit, project_id)?;
     let origins = query.filter("origin", &["scaleway", "external", "custom"])?;

@@ -80,10 +80,12 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
 }
 
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
-    let listing = Listing::of(&request.query, PAGE_SIZES, &["created_at", "name"])?;
+    let listing = Listing::of(cloud, &request.query, PAGE_SIZES, &["created_at", "name"])?;
     let project_id = request.query.required_id("project_id")?;
     request.caller.require(Right::ReadCockpit, project_id)?;
-    let wanted = |it: &&Token| (it.project_id, it.region) == (project_id, request.region);
+    let wanted = |it: &&Token| {
+        (it.project_id, it.region) == (project_id, request.region) && listing.shows(it.created_at)
+    };
     let mut found: Vec<_> = cloud.tokens.values().filter(wanted).collect();
     if listing.order_by == "name" {
         found.sort_by_key(|it| &it.name);

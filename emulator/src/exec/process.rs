@@ -32,10 +32,8 @@ pub async fn supervise(emulator: Emulator, mut launch: Launch) {
     };
     let cloud = &mut *emulator.cloud();
     // Asked under the lock, since by now the run may be stopped or in its next attempt.
-    if !is_over(&mut launch)
-        && let Some(run) = cloud.runs.get_mut(launch.run_id)
-    {
-        run.end_attempt(outcome, message, cloud.now, &cloud.settings.timing);
+    if !is_over(&mut launch) {
+        cloud.end_attempt(launch.run_id, outcome, message, cloud.now);
     }
 }
 

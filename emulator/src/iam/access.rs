@@ -4,6 +4,7 @@ use uuid::Uuid;
 
 use super::policies::Principal;
 use super::rules::{Rule, Scope};
+use crate::Reading;
 use crate::api::{ApiError, Query, Result, check};
 use crate::clock::after;
 use crate::cloud::Cloud;
@@ -79,6 +80,8 @@ pub struct Caller {
     home: Uuid,
     /// `None` for the first key, which may do anything.
     rules: Option<Vec<Rule>>,
+    /// Whether Jobs has yet to learn that the key may start runs.
+    is_too_new: bool,
 }
 
 /// The projects that a list covers.
@@ -93,7 +96,11 @@ pub fn authenticate(cloud: &Cloud, secret_key: Option<&str>) -> Result<Caller> {
     let secret_key = check::id("key", secret_key.unwrap_or_default())
         .map_err(|_| ApiError::unauthenticated("invalid_argument"))?;
     if secret_key == cloud.owner.secret_key {
-        return Ok(Caller { home, rules: None });
+        return Ok(Caller {
+            home,
+            rules: None,
+            is_too_new: false,
+        });
     }
     let key = cloud
         .api_keys
@@ -117,10 +124,18 @@ pub fn authenticate(cloud: &Cloud, secret_key: Option<&str>) -> Result<Caller> {
     Ok(Caller {
         home,
         rules: Some(rules.cloned().collect()),
+        is_too_new: key.created_at > cloud.horizon(Reading::SlowGrants),
     })
 }
 
 impl Caller {
+    pub fn require_spread_grant(&self) -> Result<()> {
+        if self.is_too_new {
+            return Err(Right::WriteJobs.denied());
+        }
+        Ok(())
+    }
+
     pub fn require(&self, right: Right, project_id: Uuid) -> Result<()> {
         self.require_where(right, |scope| match scope {
             Scope::Projects(ids) => ids.contains(&project_id),

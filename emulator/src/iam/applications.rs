@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::access::Right;
 use super::policies::Principal;
 use super::{Labels, PAGE_SIZES, unmanaged};
+use crate::Reading;
 use crate::api::{Answer, ApiError, Listing, Request, Result, check, with};
 use crate::cloud::Cloud;
 
@@ -61,25 +62,29 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
     let application = Application {
         id: Uuid::new_v4(),
         organization_id,
-        labels: Labels::default().edited(request)?,
+        labels: Labels::default().edited(cloud, request)?,
         created_at: cloud.now,
         updated_at: cloud.now,
     };
-    Ok(store(cloud, application))
+    store(cloud, application)
 }
 
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
     let query = &request.query;
-    let listing = Listing::of(query, PAGE_SIZES, &["created_at", "updated_at", "name"])?;
+    let listing = Listing::of(
+        cloud,
+        query,
+        PAGE_SIZES,
+        &["created_at", "updated_at", "name"],
+    )?;
     let organization_id = query.required_id("organization_id")?;
     request
         .caller
         .require_in_organization(Right::ReadApplications, organization_id)?;
     let wanted = |it: &&Application| {
         it.organization_id == organization_id
-            && query
-                .text("name")
-                .is_none_or(|name| it.labels.name.contains(name))
+            && listing.shows(it.created_at)
+            && it.labels.is_named(cloud, query.text("name"))
     };
     let mut found: Vec<_> = cloud.applications.values().filter(wanted).collect();
     match listing.order_by {
@@ -98,9 +103,9 @@ pub fn get(cloud: &Cloud, request: &Request, id: &str) -> Result {
 
 pub fn update(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
     let mut application = find(cloud, request, id, Right::WriteApplications)?.clone();
-    application.labels = application.labels.edited(request)?;
+    application.labels = application.labels.edited(cloud, request)?;
     application.updated_at = cloud.now;
-    Ok(store(cloud, application))
+    store(cloud, application)
 }
 
 /// Takes the application's keys with it, and leaves its policies with no principal.
@@ -116,8 +121,14 @@ pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
     Ok(Answer::deleted())
 }
 
-fn store(cloud: &mut Cloud, application: Application) -> Answer {
+fn store(cloud: &mut Cloud, application: Application) -> Result {
+    let is_namesake = |other: &Application| {
+        other.id != application.id && other.labels.name == application.labels.name
+    };
+    if cloud.reads(Reading::UniqueIamNames) && cloud.applications.values().any(is_namesake) {
+        return Err(ApiError::already_exists("application"));
+    }
     let answer = Answer::ok(application.json(cloud));
     cloud.applications.insert(application.id, application);
-    answer
+    Ok(answer)
 }

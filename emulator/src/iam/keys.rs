@@ -7,8 +7,13 @@ use uuid::Uuid;
 
 use super::access::Right;
 use super::{PAGE_SIZES, applications, check_description, unmanaged};
+use crate::Reading;
 use crate::api::{Answer, ApiError, Listing, Request, Result, check, patch, with};
+use crate::clock::{DAY, after};
 use crate::cloud::Cloud;
+
+/// How long a key may last, under the readings in which the organization has a say.
+const LONGEST_LIFE_DAYS: u32 = 365;
 
 #[derive(Clone, Serialize)]
 pub struct ApiKey {
@@ -50,6 +55,24 @@ impl ApiKey {
         patch(&mut self.expires_at, fields.expires_at.map(Some));
         check_description(&self.description)
     }
+
+    fn keep_to_security_settings(&mut self, cloud: &Cloud) -> Result<()> {
+        let latest = after(self.created_at, DAY * LONGEST_LIFE_DAYS);
+        if self.expires_at.is_some_and(|time| time <= latest) {
+            return Ok(());
+        }
+        if cloud.reads(Reading::KeyExpiryRequired) {
+            let help = match self.expires_at {
+                None => "organization security settings require an expiration date",
+                Some(_) => "organization security settings require an earlier expiration date",
+            };
+            return Err(ApiError::constraint("expires_at", help));
+        }
+        if cloud.reads(Reading::KeyExpiryImposed) {
+            self.expires_at = Some(latest);
+        }
+        Ok(())
+    }
 }
 
 pub fn new_access_key() -> String {
@@ -77,6 +100,7 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
         updated_at: cloud.now,
     };
     key.edit(fields)?;
+    key.keep_to_security_settings(cloud)?;
     let answer = Answer::ok(with(key.json(), json!({ "secret_key": key.secret_key })));
     cloud.api_keys.insert(key.access_key.clone(), key);
     Ok(answer)
@@ -85,7 +109,7 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
     let query = &request.query;
     let orders = ["created_at", "updated_at", "expires_at", "access_key"];
-    let listing = Listing::of(query, PAGE_SIZES, &orders)?;
+    let listing = Listing::of(cloud, query, PAGE_SIZES, &orders)?;
     let organization_id = query.required_id("organization_id")?;
     request
         .caller
@@ -94,6 +118,7 @@ pub fn list(cloud: &Cloud, request: &Request) -> Result {
     let bearer_types = query.filter("bearer_type", &["application", "user"])?;
     let wanted = |it: &&ApiKey| {
         it.organization_id == organization_id
+            && listing.shows(it.created_at)
             && bearer_id.is_none_or(|id| id == it.application_id)
             && bearer_types.admits("application")
     };

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 pub use account::{Account, Owner};
 
+use crate::Reading;
 use crate::api::check::{self, Pattern, pattern};
 use crate::api::{ApiError, PageSizes, Request, Result, patch, with};
 use crate::cloud::Cloud;
@@ -19,6 +20,7 @@ use crate::cloud::Cloud;
 const PAGE_SIZES: PageSizes = PageSizes::UpTo(100);
 
 static NAME: Pattern = pattern!("^[A-Za-z0-9_().-]+( +[A-Za-z0-9_().-]+)*$");
+static TAG: Pattern = pattern!(r"^[a-zA-Z0-9._\-/=+@ ]+$");
 
 pub fn route(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Result {
     match (request.method, path) {
@@ -46,7 +48,7 @@ pub fn route(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Result {
     }
 }
 
-/// What people call an application or a policy. Names need not be unique.
+/// What people call an application or a policy.
 #[derive(Clone, Default, Serialize)]
 struct Labels {
     name: String,
@@ -56,7 +58,7 @@ struct Labels {
 
 impl Labels {
     /// The labels with those in the request's body applied, if they are then valid.
-    fn edited(mut self, request: &Request) -> Result<Self> {
+    fn edited(mut self, cloud: &Cloud, request: &Request) -> Result<Self> {
         #[derive(Deserialize)]
         struct Fields {
             name: Option<String>,
@@ -67,11 +69,21 @@ impl Labels {
         let fields: Fields = request.body()?;
         patch(&mut self.name, fields.name);
         patch(&mut self.description, fields.description);
+        if !cloud.reads(Reading::AnyIamTag) {
+            for (index, tag) in fields.tags.iter().flatten().enumerate() {
+                check::matches(&format!("tags.{index}"), tag, &TAG)?;
+            }
+        }
         patch(&mut self.tags, fields.tags);
         check::length("name", &self.name, 1..=64)?;
         check::matches("name", &self.name, &NAME)?;
         check_description(&self.description)?;
         Ok(self)
+    }
+
+    /// Whether the name passes a list's filter.
+    fn is_named(&self, cloud: &Cloud, filter: Option<&str>) -> bool {
+        filter.is_none_or(|name| cloud.name_matches(&self.name, name))
     }
 }
 

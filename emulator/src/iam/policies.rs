@@ -10,6 +10,7 @@ use uuid::Uuid;
 use super::access::Right;
 use super::rules::{self, Rule};
 use super::{Labels, PAGE_SIZES, unmanaged};
+use crate::Reading;
 use crate::api::{Answer, ApiError, Listing, Request, Result, check, patch, with};
 use crate::cloud::Cloud;
 
@@ -122,12 +123,13 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
     let policy = Policy {
         id: Uuid::new_v4(),
         organization_id,
-        labels: Labels::default().edited(request)?,
+        labels: Labels::default().edited(cloud, request)?,
         principal: principal.ok_or_else(|| ApiError::required("principal"))?,
-        rules: rules::parse(fields.rules, organization_id)?,
+        rules: rules::parse(cloud, fields.rules, organization_id)?,
         created_at: cloud.now,
         updated_at: cloud.now,
     };
+    check_name_is_free(cloud, &policy)?;
     // The API's counts lag: they are all 0 in this answer.
     let answer = Answer::ok(policy.json_counting(&[]));
     cloud.policies.insert(policy.id, policy);
@@ -136,7 +138,7 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
 
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
     let query = &request.query;
-    let listing = Listing::of(query, PAGE_SIZES, &["policy_name", "created_at"])?;
+    let listing = Listing::of(cloud, query, PAGE_SIZES, &["policy_name", "created_at"])?;
     let organization_id = query.required_id("organization_id")?;
     request
         .caller
@@ -147,9 +149,8 @@ pub fn list(cloud: &Cloud, request: &Request) -> Result {
         .collect::<Result<_>>()?;
     let wanted = |it: &&Policy| {
         it.organization_id == organization_id
-            && query
-                .text("policy_name")
-                .is_none_or(|name| it.labels.name.contains(name))
+            && listing.shows(it.created_at)
+            && it.labels.is_named(cloud, query.text("policy_name"))
             && (principals.is_empty() || principals.contains(&it.principal))
     };
     let mut found: Vec<_> = cloud.policies.values().filter(wanted).collect();
@@ -172,7 +173,8 @@ pub fn update(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
         .body::<Fields>()?
         .principal(cloud, policy.organization_id)?;
     patch(&mut policy.principal, principal);
-    policy.labels = policy.labels.edited(request)?;
+    policy.labels = policy.labels.edited(cloud, request)?;
+    check_name_is_free(cloud, &policy)?;
     // New tags or a new principal do not move the time.
     if policy.labels.name != old.labels.name || policy.labels.description != old.labels.description
     {
@@ -187,4 +189,13 @@ pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
     let id = find(cloud, request, id, Right::WritePolicies)?.id;
     cloud.policies.shift_remove(&id);
     Ok(Answer::deleted())
+}
+
+fn check_name_is_free(cloud: &Cloud, policy: &Policy) -> Result<()> {
+    let is_namesake =
+        |other: &Policy| other.id != policy.id && other.labels.name == policy.labels.name;
+    if cloud.reads(Reading::UniqueIamNames) && cloud.policies.values().any(is_namesake) {
+        return Err(ApiError::already_exists("policy"));
+    }
+    Ok(())
 }

@@ -8,11 +8,26 @@ use uuid::Uuid;
 
 use super::access::Right;
 use super::{PAGE_SIZES, policies};
+use crate::Reading;
 use crate::api::{Answer, ApiError, Listing, Request, Result, check, with};
 use crate::cloud::Cloud;
 
 /// How the names of the permission sets that apply to an organization as a whole begin.
-const ORGANIZATION_SETS: [&str; 4] = ["IAM", "Billing", "Organization", "Project"];
+const ORGANIZATION_SETS: [&str; 9] = [
+    "AbuseTicket",
+    "AuditTrail",
+    "Billing",
+    "EnvironmentalImpact",
+    "IAM",
+    "NotificationManager",
+    "Organization",
+    "Project",
+    "SupportTicket",
+];
+
+fn is_organization_wide(set: &str) -> bool {
+    ORGANIZATION_SETS.iter().any(|start| set.starts_with(start))
+}
 
 #[derive(Clone, Serialize)]
 pub struct Rule {
@@ -49,8 +64,11 @@ struct Replacement {
 
 impl Rule {
     pub fn json(&self) -> Value {
-        let is_wide = |set: &String| ORGANIZATION_SETS.iter().any(|start| set.starts_with(start));
-        let scope_type = match self.permission_set_names.iter().any(is_wide) {
+        let scope_type = match self
+            .permission_set_names
+            .iter()
+            .any(|set| is_organization_wide(set))
+        {
             true => "organization",
             false => "projects",
         };
@@ -71,11 +89,22 @@ impl Scope {
 }
 
 /// Checks the rules for a policy of this organization, and gives each a new id.
-pub fn parse(rules: Vec<Fields>, organization_id: Uuid) -> Result<Vec<Rule>> {
-    let parse = |(index, rule): (usize, Fields)| {
+pub fn parse(cloud: &Cloud, rules: Vec<Fields>, organization_id: Uuid) -> Result<Vec<Rule>> {
+    let parse = |(index, mut rule): (usize, Fields)| {
         let argument = |name: &str| format!("rules.{index}.{name}");
         if rule.permission_set_names.is_empty() {
             return Err(ApiError::required(&argument("permission_set_names")));
+        }
+        let sets = &mut rule.permission_set_names;
+        let wide = sets.iter().filter(|set| is_organization_wide(set)).count();
+        if wide > 0 && wide < sets.len() {
+            return Err(ApiError::constraint(
+                &argument("permission_set_names"),
+                "permission sets must be of the same scope type",
+            ));
+        }
+        if cloud.reads(Reading::ReorderedPermissionSets) {
+            sets.reverse();
         }
         let (projects, organization) = (argument("project_ids"), argument("organization_id"));
         let project_ids = rule.project_ids.iter().map(|id| check::id(&projects, id));
@@ -108,7 +137,7 @@ pub fn parse(rules: Vec<Fields>, organization_id: Uuid) -> Result<Vec<Rule>> {
 }
 
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
-    let listing = Listing::of(&request.query, PAGE_SIZES, &[])?;
+    let listing = Listing::of(cloud, &request.query, PAGE_SIZES, &[])?;
     let id = request.query.text("policy_id").unwrap_or_default();
     let policy = policies::find(cloud, request, id, Right::ReadPolicies)?;
     Ok(listing.answer("rules", policy.rules.iter().collect(), |it| it.json()))
@@ -117,7 +146,7 @@ pub fn list(cloud: &Cloud, request: &Request) -> Result {
 pub fn replace(cloud: &mut Cloud, request: &Request) -> Result {
     let body: Replacement = request.body()?;
     let mut policy = policies::find(cloud, request, &body.policy_id, Right::WritePolicies)?.clone();
-    policy.rules = parse(body.rules, policy.organization_id)?;
+    policy.rules = parse(cloud, body.rules, policy.organization_id)?;
     policy.updated_at = cloud.now;
     let rules: Vec<_> = policy.rules.iter().map(Rule::json).collect();
     cloud.policies.insert(policy.id, policy);

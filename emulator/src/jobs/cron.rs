@@ -5,8 +5,10 @@ use croner::parser::CronParser;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
+use uuid::Uuid;
 
 use super::run::Overrides;
+use crate::Reading;
 use crate::api::check::{self, Pattern, pattern};
 use crate::api::{ApiError, Result};
 use crate::cloud::Cloud;
@@ -38,10 +40,10 @@ enum Next {
 
 impl Schedule {
     /// `parent` is the argument that holds the two values.
-    pub fn parse(parent: &str, schedule: &str, timezone: &str, now: Timestamp) -> Result<Self> {
+    pub fn parse(parent: &str, schedule: &str, timezone: &str, cloud: &Cloud) -> Result<Self> {
         let argument = format!("{parent}.schedule");
         check::length(&argument, schedule, 1..=255)?;
-        let cron = parse_cron(schedule)
+        let cron = parse_cron(cloud, schedule)
             .ok_or_else(|| ApiError::format(&argument, "must be a cron expression of 5 fields"))?;
 
         let argument = format!("{parent}.timezone");
@@ -57,7 +59,7 @@ impl Schedule {
             timezone: timezone.to_owned(),
             cron,
             zone,
-            next: Next::After(now),
+            next: Next::After(cloud.now),
         })
     }
 
@@ -77,10 +79,11 @@ impl Schedule {
     }
 }
 
-fn parse_cron(schedule: &str) -> Option<Cron> {
+fn parse_cron(cloud: &Cloud, schedule: &str) -> Option<Cron> {
     let fields: Vec<_> = schedule.split_whitespace().collect();
     let mut entries = fields.iter().flat_map(|field| field.split(','));
-    if fields.len() != 5 || !entries.all(|entry| ENTRY.is_match(entry)) {
+    let is_plain = fields.len() == 5 && entries.all(|entry| ENTRY.is_match(entry));
+    if !is_plain && !cloud.reads(Reading::ExtendedCron) {
         return None;
     }
     let parser = CronParser::builder().sloppy_ranges(true).build();
@@ -91,23 +94,34 @@ impl Cloud {
     /// Starts a run for each definition's schedule and each trigger that is due.
     pub fn fire_schedules(&mut self) {
         let now = self.now;
-        let mut due = Vec::new();
+        let mut due_definitions = Vec::new();
         for definition in self.definitions.values_mut() {
             if definition
                 .cron_schedule
                 .as_mut()
                 .is_some_and(|it| it.fires(now))
             {
-                due.push((definition.id, Overrides::default()));
+                due_definitions.push(definition.id);
             }
         }
-        for trigger in self.triggers.values_mut() {
+        let mut due_triggers = Vec::new();
+        for (id, trigger) in &mut self.triggers {
             if trigger.cron_config.schedule.fires(now) {
-                due.push((trigger.job_definition_id, trigger.cron_config.overrides()));
+                due_triggers.push(*id);
             }
         }
-        for (definition_id, overrides) in due {
-            self.start_runs(definition_id, overrides, 1);
+        for id in due_definitions {
+            self.start_runs(id, Overrides::default(), 1);
+        }
+        for id in due_triggers {
+            self.fire_trigger(id);
+        }
+    }
+
+    pub fn fire_trigger(&mut self, id: Uuid) {
+        if let Some(trigger) = self.triggers.get(&id) {
+            let overrides = trigger.cron_config.overrides(self);
+            self.start_runs(trigger.job_definition_id, overrides, 1);
         }
     }
 }

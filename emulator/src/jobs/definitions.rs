@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::cron::Schedule;
 use super::variables::{self, Variables};
 use super::{PAGE_SIZES, not_found, srn};
+use crate::Reading;
 use crate::api::check::{self, Pattern, pattern};
 use crate::api::{Answer, ApiError, Listing, Region, Request, Result, Seconds, patch, with};
 use crate::clock::DAY;
@@ -19,7 +20,8 @@ const QUOTA: usize = 1000;
 static NAME: Pattern = pattern!("^[A-Za-z0-9_-]{3,50}$");
 static IMAGE: Pattern = pattern!(
     r"(?x)^
-    ( [A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])? (:[0-9]+)? / )?   # registry
+    ( ( [A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?                 # registry, by its name
+      | \[[A-Fa-f0-9:]+\] ) (:[0-9]+)? / )?                     # or its IPv6 address
     [a-z0-9]+ ( (\.|__?|-+|/) [a-z0-9]+ )*                      # path
     ( : [A-Za-z0-9_][A-Za-z0-9_.-]{0,127} )?                    # tag
     ( @ [A-Za-z][A-Za-z0-9+._-]* : [0-9A-Fa-f]{32,} )?          # digest
@@ -45,7 +47,7 @@ pub struct Definition {
     pub cron_schedule: Option<Schedule>,
     #[serde(skip_serializing_if = "Option::is_none")]
     retry_policy: Option<RetryPolicy>,
-    created_at: Timestamp,
+    pub created_at: Timestamp,
     updated_at: Timestamp,
 }
 
@@ -133,10 +135,14 @@ impl Definition {
         patch(&mut self.command, fields.command);
         patch(&mut self.startup_command, fields.startup_command);
         patch(&mut self.args, fields.args);
-        patch(
-            &mut self.environment_variables,
-            fields.environment_variables,
-        );
+        match fields.environment_variables {
+            None => {}
+            Some(given) if cloud.reads(Reading::MergedVariables) => {
+                self.environment_variables.extend(given)
+            }
+            Some(given) if given.is_empty() && cloud.reads(Reading::IgnoredEmptyVariables) => {}
+            Some(given) => self.environment_variables = given,
+        }
         if let Some(policy) = fields.retry_policy {
             self.retry_policy = policy.max_retries.is_some().then_some(policy);
         }
@@ -147,9 +153,12 @@ impl Definition {
                     "cron_schedule",
                     &schedule.unwrap_or_default(),
                     &timezone.unwrap_or_default(),
-                    cloud.now,
+                    cloud,
                 )?),
             };
+        }
+        if cloud.reads(Reading::DroppedSchedule) {
+            self.cron_schedule = None;
         }
         self.updated_at = cloud.now;
         self.check(cloud)?;
@@ -165,12 +174,20 @@ impl Definition {
                 "must be a container image reference",
             ));
         }
+        if self.uses_scaleway_registry() && cloud.reads(Reading::CheckedImages) {
+            return Err(not_found("image"));
+        }
+        let most_storage = if cloud.reads(Reading::SmallerDisks) {
+            10_000
+        } else {
+            10_240
+        };
         check::range("cpu_limit", self.cpu_limit, 1..=6000)?;
         check::range("memory_limit", self.memory_limit, 1..=16384)?;
         check::range(
             "local_storage_capacity",
             self.local_storage_capacity,
-            1..=10240,
+            1..=most_storage,
         )?;
         check::range("retry_policy.max_retries", self.max_retries(), 0..=5)?;
         if self.job_timeout.0.is_zero() || self.job_timeout.0 > DAY {
@@ -191,7 +208,16 @@ pub fn find<'a>(
     right: Right,
 ) -> Result<&'a Definition> {
     let id = check::id("job_definition_id", id)?;
+    if !cloud.definitions.contains_key(&id) {
+        return Err(not_found("job definition"));
+    }
     parent(cloud, request, id, "job definition", right)
+}
+
+/// The id in the `job_definition_id` of a list of references or triggers, which may outlive it.
+pub fn listed_parent(cloud: &Cloud, request: &Request) -> Result<Uuid> {
+    let id = request.query.required_id("job_definition_id")?;
+    Ok(parent(cloud, request, id, "job definition", Right::ReadJobs)?.id)
 }
 
 /// Like [`find`], for the definition that a run, reference or trigger belongs to.
@@ -206,6 +232,7 @@ pub fn parent<'a>(
     let definition = cloud
         .definitions
         .get(&id)
+        .or(cloud.deleted_definitions.get(&id))
         .filter(|definition| definition.region == request.region)
         .ok_or_else(|| not_found(what))?;
     request.caller.require(right, definition.project_id)?;
@@ -223,6 +250,7 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
         Definition::blank(project_id, request.region, cloud.now).edited(fields, cloud)?;
     if cloud.definitions.len() >= QUOTA {
         return Err(ApiError::quota(
+            cloud,
             "job_definitions",
             QUOTA,
             cloud.definitions.len(),
@@ -232,14 +260,26 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
 }
 
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
-    let listing = Listing::of(&request.query, PAGE_SIZES, &["created_at"])?;
+    let listing = Listing::of(cloud, &request.query, PAGE_SIZES, &["created_at"])?;
     let scope = request.caller.list_scope(Right::ReadJobs, &request.query)?;
-    let definitions = cloud.definitions.values();
-    let found = definitions.filter(|it| it.region == request.region && scope.covers(it.project_id));
-    Ok(listing.answer("job_definitions", found.collect(), |it| it.json()))
+    // Of several forms of one definition, the oldest that lists still show comes first and stays.
+    let outdated = cloud.outdated_definitions.iter().map(|(_, it)| it);
+    let mut found: Vec<_> = outdated.chain(cloud.definitions.values()).collect();
+    found.sort_by_key(|it| it.created_at);
+    found.dedup_by_key(|it| it.id);
+    found.retain(|it| {
+        it.region == request.region && scope.covers(it.project_id) && listing.shows(it.created_at)
+    });
+    Ok(listing.answer("job_definitions", found, |it| it.json()))
 }
 
 pub fn get(cloud: &Cloud, request: &Request, id: &str) -> Result {
+    let exists = cloud
+        .definitions
+        .contains_key(&check::id("job_definition_id", id)?);
+    if !exists && cloud.reads(Reading::DeniedAfterDelete) {
+        return Err(ApiError::denied("read", "serverless_jobs"));
+    }
     Ok(Answer::ok(
         find(cloud, request, id, Right::ReadJobs)?.json(),
     ))
@@ -252,7 +292,8 @@ pub fn update(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
 }
 
 pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
-    let id = find(cloud, request, id, Right::WriteJobs)?.id;
+    let definition = find(cloud, request, id, Right::WriteJobs)?.clone();
+    let id = definition.id;
     if cloud.runs.unfinished().any(|run| run.job.id == id) {
         return Err(ApiError::untyped(
             403,
@@ -260,14 +301,21 @@ pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
         ));
     }
     cloud.definitions.shift_remove(&id);
-    cloud.references.retain(|_, it| it.job_definition_id != id);
-    cloud.triggers.retain(|_, it| it.job_definition_id != id);
+    if cloud.reads(Reading::OrphansAfterDelete) {
+        cloud.deleted_definitions.insert(id, definition.clone());
+    } else {
+        cloud.references.retain(|_, it| it.job_definition_id != id);
+        cloud.triggers.retain(|_, it| it.job_definition_id != id);
+    }
+    cloud.outdated_definitions.push((cloud.now, definition));
     cloud.runs.remove_all_of(id);
     Ok(Answer::deleted())
 }
 
 fn store(cloud: &mut Cloud, definition: Definition) -> Answer {
     let answer = Answer::ok(definition.json());
-    cloud.definitions.insert(definition.id, definition);
+    if let Some(outdated) = cloud.definitions.insert(definition.id, definition) {
+        cloud.outdated_definitions.push((cloud.now, outdated));
+    }
     answer
 }

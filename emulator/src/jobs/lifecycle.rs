@@ -12,14 +12,17 @@ use uuid::Uuid;
 
 use super::run::{Ending, Overrides, Run, State};
 use super::script::{Attempt, Outcome};
+use crate::Reading;
 use crate::clock::{after, before};
 use crate::cloud::Cloud;
 use crate::cockpit::logs::Stream;
 use crate::exec::Launch;
-use crate::options::Timing;
 
 /// How many runs may be unfinished at once.
 pub const PARALLEL_RUNS: usize = 400;
+const EXITED: &str = "exited_with_error";
+/// How many times longer a run is queued under `Reading::LongQueue`: 40 s, at life-like timing.
+const LONG_QUEUE: f64 = 40.0 / 3.0;
 
 impl Cloud {
     /// Makes `replicas` runs of a job. Those past the quota are accepted, and fail later.
@@ -66,12 +69,15 @@ impl Cloud {
     }
 
     pub fn advance_runs(&mut self) {
-        let due = self
-            .runs
-            .unfinished()
-            .filter(|run| run.due_by(self.now).is_some());
-        for id in due.map(|run| run.id).collect::<Vec<_>>() {
-            while let Some(at) = self.runs.get(id).and_then(|run| run.due_by(self.now)) {
+        // A step can make a new run, which may be due already.
+        loop {
+            let unfinished = self.runs.unfinished();
+            let due = unfinished.filter_map(|run| Some((run.id, run.due_by(self.now)?)));
+            let due: Vec<_> = due.collect();
+            if due.is_empty() {
+                return;
+            }
+            for (id, at) in due {
                 self.step(id, at);
             }
         }
@@ -88,10 +94,8 @@ impl Cloud {
             Some(State::Interrupting) => self.step(id, self.now),
             _ => {}
         }
-        if let Some(run) = self.runs.get_mut(id)
-            && let State::Running { .. } = run.state
-        {
-            run.end_attempt(outcome, None, self.now, &self.settings.timing);
+        if let Some(State::Running { .. }) = self.runs.get(id).map(|run| &run.state) {
+            self.end_attempt(id, outcome, None, self.now);
         }
     }
 
@@ -107,13 +111,18 @@ impl Cloud {
             run.attempts = 1;
             run.started_at = Some(after(created_at, Duration::from_secs(4)));
             let ended_at = after(created_at, Duration::from_secs(6));
-            run.end_attempt(Outcome::Exit(0), None, ended_at, &self.settings.timing);
+            run.ending.exit_code = Some(0);
+            run.enter(State::Succeeded, ended_at, None);
             self.runs.insert(run);
         }
     }
 
     fn step(&mut self, id: Uuid, at: Timestamp) {
-        let timing = self.settings.timing;
+        let mut timing = self.settings.timing;
+        if self.reads(Reading::LongQueue) {
+            timing.queued = timing.queued.mul_f64(LONG_QUEUE);
+        }
+        let retry_is_new_run = self.reads(Reading::RetryAsNewRun);
         let Some(run) = self.runs.get_mut(id) else {
             return;
         };
@@ -127,7 +136,18 @@ impl Cloud {
                 run.enter(State::Queued, at, Some(timing.queued));
             }
             State::Queued => self.begin_attempt(id, at),
-            State::Running { outcome, .. } => run.end_attempt(outcome.clone(), None, at, &timing),
+            State::Running { outcome, .. } => {
+                let outcome = outcome.clone();
+                self.end_attempt(id, outcome, None, at);
+            }
+            State::FailedForNow if retry_is_new_run => {
+                (run.state, run.due) = (State::Failed, None);
+                let mut retry = Run::new(Arc::clone(&run.job), State::Queued, at);
+                retry.script.clone_from(&run.script);
+                (retry.attempts, retry.inherited_attempts) = (run.attempts, run.attempts);
+                retry.enter(State::Queued, at, Some(timing.queued));
+                self.runs.insert(retry);
+            }
             State::FailedForNow => {
                 run.ending = Ending::default();
                 run.enter(State::Retrying, at, Some(timing.retrying));
@@ -144,18 +164,26 @@ impl Cloud {
         self.ensure_data_sources(job.project_id, job.region, at);
         let secrets = self.read_references(job.id, at);
         let timing = self.settings.timing;
+        let timed_out = if self.reads(Reading::TimeoutInterrupts) {
+            Outcome::Interrupted {
+                reason: "timeout".to_owned(),
+            }
+        } else {
+            Outcome::failure("timeout")
+        };
         let Some(run) = self.runs.get_mut(id) else {
             return;
         };
         let attempt = run.script.get(run.attempts as usize).or(run.script.last());
         let attempt = attempt.cloned().unwrap_or_else(|| Attempt::exits(0));
         run.attempts += 1;
+        run.attempt_began = at;
         run.ending = Ending::default();
         let secrets = match secrets {
             Ok(secrets) => secrets,
             Err(error) => {
                 let outcome = Outcome::failure(error.reason);
-                return run.end_attempt(outcome, Some(error.message), at, &timing);
+                return self.end_attempt(id, outcome, Some(error.message), at);
             }
         };
 
@@ -168,7 +196,7 @@ impl Cloud {
             .map(|it| if it.is_zero() { timing.running } else { it });
         let (lasts, outcome) = match lasts {
             Some(lasts) if lasts <= job.job_timeout.0 => (lasts, attempt.outcome),
-            _ => (job.job_timeout.0, Outcome::failure("timeout")),
+            _ => (job.job_timeout.0, timed_out),
         };
         let process = self.settings.exec.then(|| {
             let (process, ended) = oneshot::channel();
@@ -190,47 +218,63 @@ impl Cloud {
             Some(lasts),
         );
     }
-}
 
-impl Run {
-    /// Ends the current attempt. Without a `message`, a failure gets one from its reason.
+    /// Ends the run's current attempt. Without a `message`, a failure gets one by its reason.
     pub fn end_attempt(
         &mut self,
+        id: Uuid,
         outcome: Outcome,
         message: Option<String>,
         at: Timestamp,
-        timing: &Timing,
     ) {
+        let timing = self.settings.timing;
+        let always_quotes_output = self.reads(Reading::OutputInEveryError);
+        let shows_failed =
+            self.reads(Reading::FailedBeforeRetry) || self.reads(Reading::RetryAsNewRun);
+        let Some(run) = self.runs.get_mut(id) else {
+            return;
+        };
         let (reason, exit_code) = match outcome {
             Outcome::Exit(0) => {
-                self.ending.exit_code = Some(0);
-                return self.enter(State::Succeeded, at, None);
+                run.ending.exit_code = Some(0);
+                return run.enter(State::Succeeded, at, None);
             }
             Outcome::Interrupted { reason } => {
-                self.ending = Ending {
+                run.ending = Ending {
                     reason: Some(reason),
                     ..Ending::default()
                 };
-                return self.enter(State::Interrupting, at, Some(timing.interrupting));
+                return run.enter(State::Interrupting, at, Some(timing.interrupting));
             }
-            Outcome::Exit(code) => ("exited_with_error".to_owned(), Some(code)),
+            Outcome::Exit(code) => (EXITED.to_owned(), Some(code)),
             Outcome::Failure { reason, exit_code } => (reason, exit_code),
         };
-        let message = message.unwrap_or_else(|| match exit_code {
-            Some(code) => format!("the job exited with code {code}"),
-            None => format!("the job failed: {}", reason.replace('_', " ")),
+
+        let has_retries_left = run.attempts <= run.job.max_retries();
+        if has_retries_left && !shows_failed {
+            return run.enter(State::Retrying, at, Some(timing.retrying));
+        }
+        let message = message.unwrap_or_else(|| {
+            if reason == EXITED || always_quotes_output {
+                self.logs.tail(id, run.attempt_began)
+            } else {
+                format!("the job failed: {}", reason.replace('_', " "))
+            }
         });
-        self.ending = Ending {
+        run.ending = Ending {
             reason: Some(reason),
             exit_code,
             error_message: Some(message),
         };
-        match self.attempts <= self.job.max_retries() {
-            true => self.enter(State::FailedForNow, at, Some(timing.failed)),
-            false => self.enter(State::Failed, at, None),
+        if has_retries_left {
+            run.enter(State::FailedForNow, at, Some(timing.failed));
+        } else {
+            run.enter(State::Failed, at, None);
         }
     }
+}
 
+impl Run {
     fn enter(&mut self, state: State, at: Timestamp, lasts: Option<Duration>) {
         let looks_ended = state.is_final() || matches!(state, State::FailedForNow);
         // A run that never started has no end time either.

@@ -46,7 +46,7 @@ pub fn route(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Result {
 
         ("GET", ["job-resources"]) => Ok(resources()),
         ("GET", ["job-limits"]) => Ok(Answer::ok(
-            json!({ "secrets_per_job_definition": references::PER_DEFINITION }),
+            json!({ "secrets_per_job_definition": references::limit(cloud) }),
         )),
         _ => Err(ApiError::no_endpoint()),
     }

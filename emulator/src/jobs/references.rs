@@ -6,12 +6,20 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{definitions, not_found, variables};
+use crate::Reading;
 use crate::api::{Answer, ApiError, Request, Result, check, patch, with};
 use crate::cloud::Cloud;
 use crate::iam::access::Right;
 use crate::secrets::version::{Revision, Status};
 
-pub const PER_DEFINITION: usize = 100;
+/// How many references a definition takes.
+pub fn limit(cloud: &Cloud) -> usize {
+    if cloud.reads(Reading::MoreReferences) {
+        50
+    } else {
+        20
+    }
+}
 
 #[derive(Clone)]
 pub struct Reference {
@@ -71,15 +79,15 @@ impl Reference {
 }
 
 impl Fields {
-    fn target(&self) -> Result<Option<Target>> {
+    fn target(&self, cloud: &Cloud) -> Result<Target> {
         match (&self.env_var_name, &self.path) {
-            (None, None) => Ok(None),
+            (None, None) => Err(ApiError::required("env_var_name")),
             (Some(name), None) => {
-                variables::check_name("env_var_name", name)?;
-                Ok(Some(Target::Variable(name.clone())))
+                variables::check_name(cloud, "env_var_name", name)?;
+                Ok(Target::Variable(name.clone()))
             }
             (None, Some(path)) if path.starts_with('/') && !path.ends_with('/') => {
-                Ok(Some(Target::File(path.clone())))
+                Ok(Target::File(path.clone()))
             }
             (None, Some(_)) => Err(ApiError::format(
                 "path",
@@ -89,15 +97,13 @@ impl Fields {
         }
     }
 
-    fn into_reference(self, job_definition_id: Uuid) -> Result<Reference> {
+    fn into_reference(self, cloud: &Cloud, job_definition_id: Uuid) -> Result<Reference> {
         let secret_id = self.secret_manager_id.as_deref().unwrap_or_default();
         let reference = Reference {
             id: Uuid::new_v4(),
             job_definition_id,
             secret_manager_id: check::id("secret_manager_id", secret_id)?,
-            target: self
-                .target()?
-                .ok_or_else(|| ApiError::required("env_var_name"))?,
+            target: self.target(cloud)?,
             secret_manager_version: self.secret_manager_version.unwrap_or_default(),
         };
         reference.revision()?;
@@ -139,32 +145,39 @@ impl Cloud {
     }
 }
 
-/// A malformed batch changes nothing. A well-formed one is not atomic: the references before the
-/// one that is refused stay.
+/// A malformed batch changes nothing. A well-formed one is by default not atomic: the references
+/// before the one that is refused stay.
 pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
     let batch: Batch = request.body()?;
     let id = definitions::find(cloud, request, &batch.job_definition_id, Right::WriteJobs)?.id;
     if batch.secrets.is_empty() {
         return Err(ApiError::required("secrets"));
     }
-    let references = batch.secrets.into_iter().map(|it| it.into_reference(id));
+    let references = batch
+        .secrets
+        .into_iter()
+        .map(|it| it.into_reference(cloud, id));
     let references: Vec<_> = references.collect::<Result<_>>()?;
     let current = cloud.references_of(id).count();
-    if current + references.len() > PER_DEFINITION {
+    if current + references.len() > limit(cloud) {
         return Err(ApiError::quota(
+            cloud,
             "secrets_per_job_definition",
-            PER_DEFINITION,
+            limit(cloud),
             current,
         ));
     }
+    let before = cloud.references.len();
     let stored = references.into_iter().map(|it| store(cloud, request, it));
-    let stored: Vec<_> = stored.collect::<Result<_>>()?;
-    Ok(Answer::ok(json!({ "secrets": stored })))
+    let stored: Result<Vec<_>> = stored.collect();
+    if stored.is_err() && cloud.reads(Reading::AtomicBatches) {
+        cloud.references.truncate(before);
+    }
+    Ok(Answer::ok(json!({ "secrets": stored? })))
 }
 
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
-    let id = request.query.text("job_definition_id").unwrap_or_default();
-    let id = definitions::find(cloud, request, id, Right::ReadJobs)?.id;
+    let id = definitions::listed_parent(cloud, request)?;
     let mut found: Vec<_> = cloud.references_of(id).map(Reference::json).collect();
     found.reverse();
     Ok(Answer::ok(
@@ -181,21 +194,20 @@ pub fn get(cloud: &Cloud, request: &Request, id: &str) -> Result {
 pub fn update(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
     let mut reference = find(cloud, request, id, Right::WriteJobs)?.clone();
     let fields: Fields = request.body()?;
-    match (fields.target()?, &reference.target) {
-        (None, _) => {}
-        (Some(Target::File(_)), Target::Variable(_)) => {
+    match (fields.target(cloud)?, &reference.target) {
+        (Target::File(_), Target::Variable(_)) => {
             return Err(ApiError::constraint(
                 "path",
                 "a variable cannot become a file",
             ));
         }
-        (Some(Target::Variable(_)), Target::File(_)) => {
+        (Target::Variable(_), Target::File(_)) => {
             return Err(ApiError::constraint(
                 "env_var_name",
                 "a file cannot become a variable",
             ));
         }
-        (Some(target), _) => reference.target = target,
+        (target, _) => reference.target = target,
     }
     patch(
         &mut reference.secret_manager_version,
@@ -237,7 +249,19 @@ fn check_secret(cloud: &Cloud, request: &Request, reference: &Reference) -> Resu
     request
         .caller
         .require(Right::AccessSecrets, secret.project_id)?;
-    match secret.version(reference.revision()?).map(|it| it.status()) {
+    if cloud.reads(Reading::StricterReferenceRights) {
+        request
+            .caller
+            .require(Right::WriteSecrets, secret.project_id)?;
+    }
+    let revision = reference.revision()?;
+    if matches!(revision, Revision::LatestEnabled) && cloud.reads(Reading::NoLatestEnabled) {
+        return Err(ApiError::format(
+            "secret_manager_version",
+            "must be a number or latest",
+        ));
+    }
+    match secret.version(revision).map(|it| it.status()) {
         Some(Status::Enabled | Status::Disabled) => Ok(()),
         _ => Err(not_found("secret version")),
     }
@@ -245,7 +269,8 @@ fn check_secret(cloud: &Cloud, request: &Request, reference: &Reference) -> Resu
 
 fn check_target_is_free(cloud: &Cloud, reference: &Reference) -> Result<()> {
     let mut siblings = cloud.references_of(reference.job_definition_id);
-    if siblings.any(|other| other.id != reference.id && other.target == reference.target) {
+    let taken = siblings.any(|other| other.id != reference.id && other.target == reference.target);
+    if taken && !cloud.reads(Reading::DuplicateReferences) {
         return Err(ApiError::untyped(
             409,
             "secret path or env_var_name is duplicated",
@@ -254,6 +279,7 @@ fn check_target_is_free(cloud: &Cloud, reference: &Reference) -> Result<()> {
     if let Target::Variable(name) = &reference.target
         && let Some(definition) = cloud.definitions.get(&reference.job_definition_id)
         && definition.environment_variables.contains_key(name)
+        && !cloud.reads(Reading::ShadowedVariables)
     {
         let help = format!("{name} is already a plain variable of the job");
         return Err(ApiError::constraint("env_var_name", help));

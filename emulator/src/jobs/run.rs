@@ -11,7 +11,9 @@ use uuid::Uuid;
 use super::definitions::Definition;
 use super::script::{Attempt, Outcome};
 use super::variables::Variables;
+use crate::Reading;
 use crate::api::{Seconds, patch, with_optional};
+use crate::cloud::Cloud;
 
 pub struct Run {
     pub id: Uuid,
@@ -24,8 +26,12 @@ pub struct Run {
     pub updated_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub terminated_at: Option<Timestamp>,
-    /// How many have begun.
+    /// How many have begun, with those of the runs that this one retries.
     pub attempts: u32,
+    /// How many of them were those other runs'.
+    pub inherited_attempts: u32,
+    /// When the latest of them began.
+    pub attempt_began: Timestamp,
     pub ending: Ending,
     pub script: Vec<Attempt>,
 }
@@ -110,18 +116,21 @@ impl Run {
             started_at: None,
             terminated_at: None,
             attempts: 0,
+            inherited_attempts: 0,
+            attempt_began: now,
             ending: Ending::default(),
             script: Vec::new(),
         }
     }
 
-    pub fn json(&self, echo_environment: bool) -> Value {
+    pub fn json(&self, cloud: &Cloud) -> Value {
         let job = &self.job;
         let span = self.started_at.zip(self.terminated_at);
         let duration = span.map(|(start, end)| Seconds(end.duration_since(start).unsigned_abs()));
-        let variables = match echo_environment {
-            true => &job.environment_variables,
-            false => &Variables::new(),
+        let variables = if cloud.reads(Reading::HiddenVariables) {
+            &Variables::new()
+        } else {
+            &job.environment_variables
         };
         let run = json!({
             "id": self.id,
@@ -141,11 +150,9 @@ impl Run {
             "args": job.args,
             "environment_variables": variables,
         });
-        let run = with_optional(
-            run,
-            "attempts",
-            (self.attempts > 0).then_some(self.attempts),
-        );
+        let first = u32::from(!cloud.reads(Reading::AttemptsFromZero));
+        let retries = (self.attempts - self.inherited_attempts).checked_sub(1);
+        let run = with_optional(run, "attempts", retries.map(|retries| first + retries));
         let run = with_optional(run, "reason", self.ending.reason.as_ref());
         let run = with_optional(run, "exit_code", self.ending.exit_code);
         with_optional(run, "error_message", self.ending.error_message.as_ref())

@@ -9,6 +9,7 @@ use super::lifecycle::PARALLEL_RUNS;
 use super::run::{Overrides, Run, State};
 use super::script::Outcome;
 use super::{PAGE_SIZES, not_found, variables};
+use crate::Reading;
 use crate::api::{Answer, ApiError, Listing, Request, Result, check};
 use crate::cloud::Cloud;
 use crate::iam::access::Right;
@@ -51,25 +52,27 @@ pub fn start(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
     check_may_start(cloud, request, definition)?;
     let overrides: Overrides = request.body()?;
     variables::check_plain(cloud, definition.id, &overrides.environment_variables)?;
-    let replicas = request.body::<Replicas>()?.replicas.unwrap_or(1) as usize;
+    let mut replicas = request.body::<Replicas>()?.replicas.unwrap_or(1) as usize;
     if replicas == 0 {
         return Err(ApiError::constraint("replicas", "must be above 0"));
     }
     if replicas > PARALLEL_RUNS {
         let current = cloud.runs.unfinished().count();
-        return Err(ApiError::quota("job_runs", PARALLEL_RUNS, current));
+        return Err(ApiError::quota(cloud, "job_runs", PARALLEL_RUNS, current));
+    }
+    if cloud.reads(Reading::SingleReplica) {
+        replicas = 1;
     }
 
     let ids = cloud.start_runs(definition.id, overrides, replicas);
     let runs = ids.into_iter().filter_map(|id| cloud.runs.get(id));
-    let runs: Vec<_> = runs
-        .map(|run| run.json(cloud.settings.echo_run_environment))
-        .collect();
+    let runs: Vec<_> = runs.map(|run| run.json(cloud)).collect();
     Ok(Answer::ok(json!({ "job_runs": runs })))
 }
 
 /// Whoever starts a job must be able to read its secrets and pull its image.
 fn check_may_start(cloud: &Cloud, request: &Request, definition: &Definition) -> Result<()> {
+    request.caller.require_spread_grant()?;
     for reference in cloud.references_of(definition.id) {
         let secret = cloud.secrets.get(&reference.secret_manager_id);
         let project_id = secret.map_or(definition.project_id, |secret| secret.project_id);
@@ -83,15 +86,18 @@ fn check_may_start(cloud: &Cloud, request: &Request, definition: &Definition) ->
 }
 
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
-    let listing = Listing::of(&request.query, PAGE_SIZES, &["created_at"])?;
+    let listing = Listing::of(cloud, &request.query, PAGE_SIZES, &["created_at"])?;
     let state = request.query.filter("state", &STATES)?;
     let states = request.query.filter("states", &STATES)?;
     let reasons = request.query.filter("reasons", &REASONS)?;
     let definition_ids = listed_definitions(cloud, request)?;
 
-    let state_is_wanted = |name: &str| state.admits(name) && states.admits(name);
+    let state_is_wanted = |name: &str| {
+        state.admits(name) && (states.admits(name) || cloud.reads(Reading::IgnoredStateFilter))
+    };
     let wanted = |run: &Run| {
         state_is_wanted(run.state.name())
+            && listing.shows(run.created_at)
             && reasons.admits(run.ending.reason.as_deref().unwrap_or_default())
     };
     let found = if FINAL_STATES.into_iter().any(state_is_wanted) {
@@ -102,8 +108,14 @@ pub fn list(cloud: &Cloud, request: &Request) -> Result {
             .filter(|run| wanted(run) && definition_ids.contains(&run.job.id))
             .collect()
     };
-    let echo = cloud.settings.echo_run_environment;
-    Ok(listing.answer("job_runs", found, |run| run.json(echo)))
+    let listed = |run: &&Run| {
+        let mut json = run.json(cloud);
+        if cloud.reads(Reading::VariablesHiddenInLists) {
+            json["environment_variables"] = json!({});
+        }
+        json
+    };
+    Ok(listing.answer("job_runs", found, listed))
 }
 
 /// The definitions whose runs a list covers. One that is gone is no error: it has no runs.
@@ -134,30 +146,31 @@ fn listed_definitions(cloud: &Cloud, request: &Request) -> Result<Vec<Uuid>> {
 
 pub fn get(cloud: &Cloud, request: &Request, id: &str) -> Result {
     let run = find(cloud, request, id, Right::ReadJobs)?;
-    Ok(Answer::ok(run.json(cloud.settings.echo_run_environment)))
+    Ok(Answer::ok(run.json(cloud)))
 }
 
 pub fn stop(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
-    let id = find(cloud, request, id, Right::WriteJobs)?.id;
-    let run = cloud.runs.get_mut(id).ok_or_else(|| not_found("job run"))?;
-    let refusal = format!("a job run that is {} cannot be stopped", run.state.name());
+    let run = find(cloud, request, id, Right::WriteJobs)?;
+    let refuse = |status| {
+        let state = run.state.name();
+        Err(ApiError::untyped(
+            status,
+            format!("a job run that is {state} cannot be stopped"),
+        ))
+    };
     match run.state {
-        State::Validated { .. } => return Err(ApiError::untyped(409, refusal)),
-        State::Succeeded | State::Failed | State::Interrupted => {
-            return Err(ApiError::untyped(412, refusal));
-        }
-        State::Interrupting => {}
         State::Queued | State::Running { .. } | State::FailedForNow | State::Retrying => {
             let reason = "cancellation".to_owned();
-            run.end_attempt(
-                Outcome::Interrupted { reason },
-                None,
-                cloud.now,
-                &cloud.settings.timing,
-            );
+            cloud.end_attempt(run.id, Outcome::Interrupted { reason }, None, cloud.now);
         }
+        State::Interrupting => {}
+        _ if cloud.reads(Reading::IgnoredStop) => {}
+        State::Validated { .. } => return refuse(409),
+        State::Succeeded | State::Failed | State::Interrupted => return refuse(412),
     }
-    Ok(Answer::ok(run.json(cloud.settings.echo_run_environment)))
+    Ok(Answer::ok(
+        find(cloud, request, id, Right::WriteJobs)?.json(cloud),
+    ))
 }
 
 fn find<'a>(cloud: &'a Cloud, request: &Request, id: &str, right: Right) -> Result<&'a Run> {

@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::cron::Schedule;
+use super::definitions::Definition;
 use super::run::Overrides;
 use super::{PAGE_SIZES, definitions, not_found, srn};
+use crate::Reading;
 use crate::api::check::{self, Pattern, pattern};
 use crate::api::{Answer, ApiError, Listing, Region, Request, Result, patch, with};
 use crate::cloud::Cloud;
@@ -54,15 +56,34 @@ impl Trigger {
         let srn = srn(self.region, "triggers", self.id);
         with(json!(self), json!({ "srn": srn }))
     }
+
+    /// A definition's own schedule, in the form of a trigger.
+    fn of_schedule(definition: &Definition) -> Option<Self> {
+        Some(Self {
+            id: Uuid::from_u128(!definition.id.as_u128()),
+            job_definition_id: definition.id,
+            region: definition.region,
+            name: definition.name.clone(),
+            cron_config: CronConfig {
+                schedule: definition.cron_schedule.clone()?,
+                startup_command: Vec::new(),
+                args: Vec::new(),
+            },
+            created_at: definition.created_at,
+            updated_at: definition.created_at,
+        })
+    }
 }
 
 impl CronConfig {
-    /// An empty list inherits the definition's.
-    pub fn overrides(&self) -> Overrides {
-        let unless_empty = |list: &Vec<String>| (!list.is_empty()).then(|| list.clone());
+    /// By default, an empty list inherits the definition's.
+    pub fn overrides(&self, cloud: &Cloud) -> Overrides {
+        let empty_overrides = cloud.reads(Reading::EmptyTriggerCommand);
+        let given =
+            |list: &Vec<String>| (empty_overrides || !list.is_empty()).then(|| list.clone());
         Overrides {
-            startup_command: unless_empty(&self.startup_command),
-            args: unless_empty(&self.args),
+            startup_command: given(&self.startup_command),
+            args: given(&self.args),
             ..Overrides::default()
         }
     }
@@ -83,7 +104,7 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
         region: request.region,
         name: fields.name.unwrap_or_default(),
         cron_config: CronConfig {
-            schedule: Schedule::parse("cron_config", &schedule, &timezone, cloud.now)?,
+            schedule: Schedule::parse("cron_config", &schedule, &timezone, cloud)?,
             startup_command: cron.startup_command.unwrap_or_default(),
             args: cron.args.unwrap_or_default(),
         },
@@ -94,13 +115,14 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
 }
 
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
-    let listing = Listing::of(&request.query, PAGE_SIZES, &["created_at"])?;
-    let id = request.query.text("job_definition_id").unwrap_or_default();
-    let id = definitions::find(cloud, request, id, Right::ReadJobs)?.id;
-    let found = cloud
-        .triggers
-        .values()
-        .filter(|it| it.job_definition_id == id);
+    let listing = Listing::of(cloud, &request.query, PAGE_SIZES, &["created_at"])?;
+    let id = definitions::listed_parent(cloud, request)?;
+    let mut own_schedule = None;
+    if cloud.reads(Reading::ScheduleAmongTriggers) {
+        own_schedule = cloud.definitions.get(&id).and_then(Trigger::of_schedule);
+    }
+    let triggers = own_schedule.iter().chain(cloud.triggers.values());
+    let found = triggers.filter(|it| it.job_definition_id == id && listing.shows(it.created_at));
     Ok(listing.answer("triggers", found.collect(), |it| it.json()))
 }
 
@@ -118,7 +140,7 @@ pub fn update(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
         let config = &mut trigger.cron_config;
         let schedule = cron.schedule.as_ref().unwrap_or(&config.schedule.schedule);
         let timezone = cron.timezone.as_ref().unwrap_or(&config.schedule.timezone);
-        config.schedule = Schedule::parse("cron_config", schedule, timezone, cloud.now)?;
+        config.schedule = Schedule::parse("cron_config", schedule, timezone, cloud)?;
         patch(&mut config.startup_command, cron.startup_command);
         patch(&mut config.args, cron.args);
     }
@@ -141,12 +163,23 @@ fn find<'a>(cloud: &'a Cloud, request: &Request, id: &str, right: Right) -> Resu
 
 fn store(cloud: &mut Cloud, trigger: Trigger) -> Result {
     check::matches("name", &trigger.name, &NAME)?;
-    let taken = cloud.triggers.values().any(|other| {
-        other.id != trigger.id
-            && other.job_definition_id == trigger.job_definition_id
-            && other.name == trigger.name
-    });
-    if taken {
+    let siblings: Vec<_> = cloud
+        .triggers
+        .values()
+        .filter(|other| {
+            other.id != trigger.id && other.job_definition_id == trigger.job_definition_id
+        })
+        .collect();
+    if !siblings.is_empty() && cloud.reads(Reading::SingleTrigger) {
+        return Err(ApiError::quota(
+            cloud,
+            "triggers_per_job_definition",
+            1,
+            siblings.len(),
+        ));
+    }
+    let taken = siblings.iter().any(|other| other.name == trigger.name);
+    if taken && !cloud.reads(Reading::DuplicateTriggerNames) {
         return Err(ApiError::untyped(
             409,
             "the job already has a trigger of that name",

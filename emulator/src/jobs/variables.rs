@@ -5,18 +5,28 @@ use std::collections::BTreeMap;
 use uuid::Uuid;
 
 use super::references::Target;
+use crate::Reading;
 use crate::api::{ApiError, Result, check};
 use crate::cloud::Cloud;
 
 pub type Variables = BTreeMap<String, String>;
 
 const ARGUMENT: &str = "environment_variables";
-const RESERVED_PREFIX: &str = "SCW_SLS";
 
-pub fn check_name(argument: &str, name: &str) -> Result<()> {
-    check::length(argument, name, 1..=100)?;
-    if name.to_ascii_uppercase().starts_with(RESERVED_PREFIX) {
-        let help = format!("names that start with {RESERVED_PREFIX} are reserved");
+pub fn check_name(cloud: &Cloud, argument: &str, name: &str) -> Result<()> {
+    if name.is_empty() {
+        return Err(ApiError::required(argument));
+    }
+    if cloud.reads(Reading::ShortVariables) {
+        check::length(argument, name, 1..=100)?;
+    }
+    let reserved = if cloud.reads(Reading::ReservedVariables) {
+        "SCW_"
+    } else {
+        "SCW_SLS"
+    };
+    if name.to_ascii_uppercase().starts_with(reserved) {
+        let help = format!("names that start with {reserved} are reserved");
         return Err(ApiError::constraint(argument, help));
     }
     Ok(())
@@ -25,8 +35,13 @@ pub fn check_name(argument: &str, name: &str) -> Result<()> {
 /// Checks plain variables, also against the secret references of their job.
 pub fn check_plain(cloud: &Cloud, definition_id: Uuid, variables: &Variables) -> Result<()> {
     for (name, value) in variables {
-        check_name(ARGUMENT, name)?;
-        check::length(&format!("{ARGUMENT}.{name}"), value, 0..=1000)?;
+        check_name(cloud, ARGUMENT, name)?;
+        if cloud.reads(Reading::ShortVariables) {
+            check::length(&format!("{ARGUMENT}.{name}"), value, 0..=1000)?;
+        }
+    }
+    if cloud.reads(Reading::ShadowedVariables) {
+        return Ok(());
     }
     for reference in cloud.references_of(definition_id) {
         if let Target::Variable(name) = &reference.target

@@ -3,7 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
+use crate::Reading;
 use crate::api::{ApiError, Result};
+use crate::cloud::Cloud;
 
 pub const TYPES: [&str; 6] = [
     "opaque",
@@ -13,20 +15,24 @@ pub const TYPES: [&str; 6] = [
     "database_credentials",
     "ssh_key",
 ];
-const LARGEST: usize = 65535;
 
 /// Decodes a version's `data`, and checks it against its checksum and the secret's type.
-pub fn decode(kind: &str, base64: &str, crc32: Option<u32>) -> Result<Vec<u8>> {
+pub fn decode(cloud: &Cloud, kind: &str, base64: &str, crc32: Option<u32>) -> Result<Vec<u8>> {
     let data = BASE64_STANDARD
         .decode(base64)
         .map_err(|_| ApiError::format("data", "must be padded base64"))?;
     if data.is_empty() {
         return Err(ApiError::required("data"));
     }
-    if data.len() > LARGEST {
+    let largest = if cloud.reads(Reading::LargerSecrets) {
+        65_536
+    } else {
+        65_535
+    };
+    if data.len() > largest {
         return Err(ApiError::constraint(
             "data",
-            format!("must be at most {LARGEST} bytes"),
+            format!("must be at most {largest} bytes"),
         ));
     }
     if crc32.is_some_and(|expected| expected != crc32fast::hash(&data)) {

@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::version::{EphemeralPolicy, Revision, Status, Version};
 use super::{PAGE_SIZES, content, unusable};
+use crate::Reading;
 use crate::api::check::{self, Pattern, pattern};
 use crate::api::{Answer, ApiError, Listing, Region, Request, Result, patch, with};
 use crate::cloud::Cloud;
@@ -14,6 +15,7 @@ use crate::iam::access::Right;
 
 static NAME: Pattern = pattern!("^[_a-zA-Z0-9]([-_.a-zA-Z0-9]*[_a-zA-Z0-9])?$");
 static PATH: Pattern = pattern!("^(/[-_.a-zA-Z0-9]{1,255})*/?$");
+static STRICT_TAG: Pattern = pattern!("^[-_.a-zA-Z0-9]{1,64}$");
 
 #[derive(Clone, Serialize)]
 pub struct Secret {
@@ -84,7 +86,8 @@ impl Secret {
         self.versions.iter_mut().rfind(|it| revision.admits(it))
     }
 
-    fn edit(&mut self, fields: Editable) -> Result<()> {
+    fn edit(&mut self, cloud: &Cloud, fields: Editable) -> Result<()> {
+        check_tags(cloud, fields.tags.iter().flatten().map(String::as_str))?;
         patch(&mut self.name, fields.name);
         patch(
             &mut self.path,
@@ -100,10 +103,31 @@ impl Secret {
         check::matches("name", &self.name, &NAME)
     }
 
-    fn is_under(&self, folder: &str) -> bool {
+    fn is_in(&self, cloud: &Cloud, folder: &str) -> bool {
+        if cloud.reads(Reading::ExactFilters) {
+            return self.path == folder;
+        }
         let rest = self.path.strip_prefix(folder.trim_end_matches('/'));
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
+
+    fn is_tagged(&self, cloud: &Cloud, tags: &[&str]) -> bool {
+        let has = |tag: &&str| self.tags.iter().any(|own| own == tag);
+        if cloud.reads(Reading::ExactFilters) {
+            tags.iter().all(has)
+        } else {
+            tags.is_empty() || tags.iter().any(has)
+        }
+    }
+}
+
+fn check_tags<'a>(cloud: &Cloud, tags: impl Iterator<Item = &'a str>) -> Result<()> {
+    if cloud.reads(Reading::StrictTags) {
+        for tag in tags {
+            check::matches("tags", tag, &STRICT_TAG)?;
+        }
+    }
+    Ok(())
 }
 
 /// A path as it is stored: with no trailing slash, unless it is the root.
@@ -120,10 +144,11 @@ pub fn find<'a>(
     right: Right,
 ) -> Result<&'a mut Secret> {
     let id = check::id("secret_id", id)?;
+    let horizon = cloud.horizon(Reading::SlowSecrets);
     let secret = cloud
         .secrets
         .get_mut(&id)
-        .filter(|secret| secret.region == request.region)
+        .filter(|secret| secret.region == request.region && secret.created_at <= horizon)
         .ok_or_else(|| ApiError::not_found("secret", id))?;
     request.caller.require(right, secret.project_id)?;
     Ok(secret)
@@ -165,16 +190,21 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
         deletion_requested_at: None,
         versions: Vec::new(),
     };
-    secret.edit(request.body()?)?;
+    secret.edit(cloud, request.body()?)?;
     check_quota(cloud)?;
     store(cloud, secret)
 }
 
-/// The filters are as wide as the API might make them: a part of the name, a folder with all that
-/// is below it, any one of the tags.
+/// By default the filters are as wide as the API might make them: a part of the name, a folder with
+/// all that is below it, any one of the tags.
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
     let query = &request.query;
-    let listing = Listing::of(query, PAGE_SIZES, &["name", "created_at", "updated_at"])?;
+    let listing = Listing::of(
+        cloud,
+        query,
+        PAGE_SIZES,
+        &["name", "created_at", "updated_at"],
+    )?;
     if query
         .text("project_id")
         .or(query.text("organization_id"))
@@ -184,9 +214,9 @@ pub fn list(cloud: &Cloud, request: &Request) -> Result {
     }
     let scope = request.caller.list_scope(Right::ReadSecrets, query)?;
     let kinds = query.filter("type", &content::TYPES)?;
-    let deleted = query.text("scheduled_for_deletion").unwrap_or("false");
-    let deleted = check::one_of("scheduled_for_deletion", deleted, &["true", "false"])? == "true";
+    let deleted = query.flag("scheduled_for_deletion")?.unwrap_or(false);
     let tags: Vec<_> = query.all("tags").collect();
+    check_tags(cloud, query.all("tags"))?;
 
     let wanted = |secret: &&Secret| {
         secret.region == request.region
@@ -195,9 +225,12 @@ pub fn list(cloud: &Cloud, request: &Request) -> Result {
             && kinds.admits(secret.kind)
             && query
                 .text("name")
-                .is_none_or(|name| secret.name.contains(name))
-            && query.text("path").is_none_or(|path| secret.is_under(path))
-            && (tags.is_empty() || secret.tags.iter().any(|tag| tags.contains(&tag.as_str())))
+                .is_none_or(|name| cloud.name_matches(&secret.name, name))
+            && query
+                .text("path")
+                .is_none_or(|path| secret.is_in(cloud, path))
+            && secret.is_tagged(cloud, &tags)
+            && listing.shows(secret.created_at)
     };
     let mut found: Vec<_> = cloud.secrets.values().filter(wanted).collect();
     match listing.order_by {
@@ -216,13 +249,29 @@ pub fn get(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
 
 pub fn update(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
     let mut secret = find_live(cloud, request, id, Right::WriteSecrets)?.clone();
-    secret.edit(request.body()?)?;
+    secret.edit(cloud, request.body()?)?;
     secret.updated_at = cloud.now;
     store(cloud, secret)
 }
 
 pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
     let now = cloud.now;
+    let secret = find(cloud, request, id, Right::WriteSecrets)?;
+    let (secret_id, is_deleted) = (secret.id, secret.deletion_requested_at.is_some());
+    if is_deleted && cloud.reads(Reading::RepeatableDelete) {
+        return Ok(Answer::deleted());
+    }
+    let is_referenced = cloud
+        .references
+        .values()
+        .any(|it| it.secret_manager_id == secret_id);
+    if is_referenced && cloud.reads(Reading::ReferencedSecretsStay) {
+        return Err(ApiError::precondition(
+            "resource_still_in_use",
+            "a job references the secret",
+        ));
+    }
+
     let secret = find_live(cloud, request, id, Right::WriteSecrets)?;
     if secret.protected {
         return Err(ApiError::precondition(
@@ -233,8 +282,7 @@ pub fn delete(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
     secret.deletion_requested_at = Some(now);
     secret.updated_at = now;
     if secret.ephemeral_policy.is_some() {
-        let id = secret.id;
-        cloud.secrets.shift_remove(&id);
+        cloud.secrets.shift_remove(&secret_id);
     }
     Ok(Answer::deleted())
 }
@@ -262,10 +310,15 @@ pub fn live(cloud: &Cloud) -> impl Iterator<Item = &Secret> {
 }
 
 fn check_quota(cloud: &Cloud) -> Result<()> {
-    let (quota, current) = (cloud.settings.secret_quota, cloud.secrets.len());
+    let quota = cloud.settings.secret_quota;
+    let current = if cloud.reads(Reading::ForgivingQuotas) {
+        live(cloud).count()
+    } else {
+        cloud.secrets.len()
+    };
     match current < quota {
         true => Ok(()),
-        false => Err(ApiError::quota("secrets", quota, current)),
+        false => Err(ApiError::quota(cloud, "secrets", quota, current)),
     }
 }
 
@@ -275,7 +328,7 @@ fn store(cloud: &mut Cloud, secret: Secret) -> Result {
             && (other.project_id, other.region) == (secret.project_id, secret.region)
             && (&other.path, &other.name) == (&secret.path, &secret.name)
     });
-    if taken {
+    if taken && !cloud.reads(Reading::DuplicateSecretNames) {
         return Err(ApiError::format(
             "name",
             "cannot have same secret name in same path",

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::version::{Revision, Status, Version};
 use super::{PAGE_SIZES, content, secret, unusable};
+use crate::Reading;
 use crate::api::{Answer, ApiError, Listing, Request, Result, patch};
 use crate::cloud::Cloud;
 use crate::iam::access::Right;
@@ -25,15 +26,24 @@ struct Fields {
 pub fn create(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
     let now = cloud.now;
     let secret = secret::find_live(cloud, request, id, Right::WriteSecrets)?;
+    let (kind, all) = (secret.kind, secret.version_count());
+    let live = secret
+        .versions
+        .iter()
+        .filter(|it| LIVE.contains(&it.status()))
+        .count();
     let fields: Fields = request.body()?;
-    let data = content::decode(secret.kind, &fields.data, fields.data_crc32)?;
-    if secret.version_count() >= QUOTA {
-        return Err(ApiError::quota(
-            "secret_versions",
-            QUOTA,
-            secret.version_count(),
-        ));
+    let data = content::decode(cloud, kind, &fields.data, fields.data_crc32)?;
+    let counted = if cloud.reads(Reading::ForgivingQuotas) {
+        live
+    } else {
+        all
+    };
+    if counted >= QUOTA {
+        return Err(ApiError::quota(cloud, "secret_versions", QUOTA, counted));
     }
+
+    let secret = secret::find_live(cloud, request, id, Right::WriteSecrets)?;
     if let Some(previous) = secret.versions.last_mut()
         && fields.disable_previous
         && previous.status() == Status::Enabled
@@ -59,13 +69,14 @@ pub fn create(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
 }
 
 pub fn list(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
-    let listing = Listing::of(&request.query, PAGE_SIZES, &[])?;
+    let listing = Listing::of(cloud, &request.query, PAGE_SIZES, &[])?;
     let statuses = request
         .query
         .filter("status", &Status::ALL.map(Status::name))?;
     let secret = &*secret::find(cloud, request, id, Right::ReadSecrets)?;
     let newest_first = secret.versions.iter().rev();
-    let found = newest_first.filter(|it| statuses.admits(it.status().name()));
+    let found = newest_first
+        .filter(|it| statuses.admits(it.status().name()) && listing.shows(it.created_at));
     Ok(listing.answer("versions", found.collect(), |it| it.json(secret)))
 }
 
@@ -87,8 +98,13 @@ pub fn update(cloud: &mut Cloud, request: &Request, id: &str, revision: &str) ->
 
 pub fn delete(cloud: &mut Cloud, request: &Request, id: &str, revision: &str) -> Result {
     let now = cloud.now;
-    change(cloud, request, id, revision, LIVE, |version| {
-        version.deletion_requested_at = Some(now);
+    let from = if cloud.reads(Reading::RepeatableDelete) {
+        &Status::ALL[..]
+    } else {
+        LIVE
+    };
+    change(cloud, request, id, revision, from, |version| {
+        version.deletion_requested_at.get_or_insert(now);
     })?;
     Ok(Answer::deleted())
 }

@@ -69,3 +69,30 @@ async fn use_the_command() {
     assert!(child.wait().await.unwrap().success());
     assert_eq!(stdout.next_line().await.unwrap(), None);
 }
+
+#[tokio::test]
+async fn it_lists_its_readings_and_refuses_an_unknown_one() {
+    let emulator = || Command::new(env!("CARGO_BIN_EXE_scwjobs-emulator"));
+    let listed = emulator().arg("--list-readings").output().await.unwrap();
+    let listed = String::from_utf8(listed.stdout).unwrap();
+    assert_eq!(
+        listed.lines().count(),
+        scwjobs_emulator::Reading::all().len()
+    );
+    assert!(
+        listed.contains("short-pages               A page holds two entries"),
+        "{listed}"
+    );
+
+    let refused = emulator()
+        .args(["--reading", "short-page"])
+        .output()
+        .await
+        .unwrap();
+    assert_eq!(refused.status.code(), Some(2));
+    assert!(
+        String::from_utf8(refused.stderr)
+            .unwrap()
+            .contains("'short-pages'")
+    );
+}

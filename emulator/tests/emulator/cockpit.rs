@@ -8,16 +8,16 @@ use url::form_urlencoded;
 
 use crate::support::*;
 
-const SELECTOR: &str = r#"{resource_type="serverless_job", job_definition_name="report"}"#;
+pub const SELECTOR: &str = r#"{resource_type="serverless_job", job_definition_name="report"}"#;
 
-fn with_token(api: &Api, project: &str, scope: &str) -> Api {
+pub fn with_token(api: &Api, project: &str, scope: &str) -> Api {
     let body = json!({ "project_id": project, "name": "logs", "token_scopes": [scope] });
     api.using(&text(
         &ok(api.post(format!("{COCKPIT}/tokens"), body))["secret_key"],
     ))
 }
 
-fn search(reader: &Api, query: &str, parameters: &str) -> Answer {
+pub fn search(reader: &Api, query: &str, parameters: &str) -> Answer {
     let query: String = form_urlencoded::byte_serialize(query.as_bytes()).collect();
     reader.get(format!(
         "/loki/api/v1/query_range?query={query}&{parameters}"
@@ -153,4 +153,20 @@ async fn lines_show_from_their_delay_to_the_end_of_the_retention() {
     assert_eq!(count(), 3);
     pass(7 * DAY).await;
     assert_eq!(count(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_empty_line_has_no_message() {
+    let api = Api::new();
+    api.script_runs(|_| vec![Attempt::exits(0).logging([""])]);
+    let run = api.start(&api.job(json!({})));
+    pass(10).await;
+
+    let reader = with_token(&api, api.project(), "read_only_logs");
+    let streams = &ok(search(&reader, SELECTOR, ""))["data"]["result"];
+    let line: Value = text(&streams[0]["values"][0][1]).parse().unwrap();
+    assert_eq!(
+        (text(&line["resource_id"]), line.get("message")),
+        (run, None)
+    );
 }

@@ -33,8 +33,6 @@ fn an_invalid_field_is_refused_by_name() {
         ("args", json!("one")),
         ("retry_policy", json!({ "max_retries": 6 })),
         ("environment_variables", json!({ "scw_sls_x": "" })),
-        ("environment_variables", json!({ "A".repeat(101): "" })),
-        ("environment_variables", json!({ "A": "x".repeat(1001) })),
         ("environment_variables", json!({ "A": 4 })),
         ("cron_schedule", json!({ "schedule": "* * * * *" })),
     ];

@@ -22,7 +22,7 @@ fn key_with(api: &Api, rules: Value) -> (Api, Value) {
     (api.using(&text(&key["secret_key"])), key)
 }
 
-fn in_project(api: &Api, sets: &[&str]) -> Api {
+pub fn in_project(api: &Api, sets: &[&str]) -> Api {
     key_with(
         api,
         json!([{ "permission_set_names": sets, "project_ids": [api.project()] }]),
@@ -121,13 +121,27 @@ fn iam_itself_needs_an_iam_set_on_the_organization() {
 
     assert_eq!(create(in_organization(&api, &["IAMManager"])), 200);
     assert_eq!(create(in_project(&api, &["IAMManager"])), 403);
-    assert_eq!(
-        create(in_organization(
-            &api,
-            &["IAMReadOnly", "IAMPolicyManager", "AllProductsFullAccess"]
-        )),
-        403
-    );
+    for sets in [
+        &["IAMReadOnly", "IAMPolicyManager"][..],
+        &["AllProductsFullAccess"],
+    ] {
+        assert_eq!(create(in_organization(&api, sets)), 403);
+    }
+}
+
+#[test]
+fn a_rule_cannot_mix_sets_of_projects_and_of_the_organization() {
+    let api = Api::new();
+    let refused = api.try_policy("mixed", &["ServerlessJobsFullAccess", "IAMReadOnly"]);
+    assert_eq!(refused_argument(refused), "rules.0.permission_set_names");
+}
+
+#[test]
+fn a_tag_has_no_colon() {
+    let api = Api::new();
+    ok(api.try_application(json!({ "tags": ["a.b_c-d/e=f+g@h i"] })));
+    let refused = api.try_application(json!({ "tags": ["fine", "team:data"] }));
+    assert_eq!(refused_argument(refused), "tags.1");
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod definitions;
 #[cfg(unix)]
 mod exec;
 mod iam;
+mod readings;
 mod references;
 mod replay;
 mod runs;

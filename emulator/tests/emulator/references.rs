@@ -66,6 +66,7 @@ fn a_batch_keeps_what_came_before_its_refusal() {
     let limit = ok(api.get(format!("{JOBS}/job-limits")))["secrets_per_job_definition"]
         .as_u64()
         .unwrap();
+    assert_eq!(limit, 20);
     assert_eq!(
         create((0..=limit).map(|n| entry(&format!("V{n}"))).collect()).0,
         403
@@ -85,7 +86,15 @@ fn an_update_changes_the_version_or_the_name_but_not_the_kind() {
     let path = format!("{JOBS}/secrets/{reference}");
 
     assert_eq!(
-        api.patch(&path, json!({ "secret_manager_version": "2" })).0,
+        refused_argument(api.patch(&path, json!({ "secret_manager_version": "1" }))),
+        "env_var_name"
+    );
+    assert_eq!(
+        api.patch(
+            &path,
+            json!({ "secret_manager_version": "2", "env_var_name": "A" })
+        )
+        .0,
         404
     );
     assert_eq!(

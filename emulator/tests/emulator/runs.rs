@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::*;
 
 /// The states that a run shows over the next minute.
-async fn states(api: &Api, run: &str) -> String {
+pub async fn states(api: &Api, run: &str) -> String {
     let mut seen = Vec::new();
     for _ in 0..60 {
         seen.push(text(&api.run(run)["state"]));
@@ -18,7 +18,7 @@ async fn states(api: &Api, run: &str) -> String {
     seen.join(" ")
 }
 
-fn with_retries(api: &Api, retries: u32) -> String {
+pub fn with_retries(api: &Api, retries: u32) -> String {
     api.job(json!({ "retry_policy": { "max_retries": retries } }))
 }
 
@@ -40,7 +40,7 @@ async fn a_run_succeeds_by_default_whether_it_is_watched_or_not() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_failure_shows_before_its_retry() {
+async fn an_attempt_that_is_retried_never_shows_as_failed() {
     let api = Api::new();
     api.script_runs(|_| {
         vec![
@@ -50,7 +50,7 @@ async fn a_failure_shows_before_its_retry() {
     });
     let run = api.start(&with_retries(&api, 5));
 
-    let expected = "validated queued running failed retrying queued running succeeded";
+    let expected = "validated queued running retrying queued running succeeded";
     assert_eq!(states(&api, &run).await, expected);
     assert_eq!(api.run(&run).get("error_message"), None);
     assert_eq!(api.run_log(&run), ["first", "second"]);
@@ -68,6 +68,23 @@ async fn the_last_attempt_repeats_until_the_retries_are_spent() {
     assert_eq!(run["reason"], "exited_with_error");
     assert_eq!(run["exit_code"], 7);
     assert_eq!(run["attempts"], 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_error_message_is_the_tail_of_the_last_attempts_output() {
+    let (api, long) = (Api::new(), "é".repeat(3000));
+    let cut = format!("[TRUNCATED MESSAGE]: {}\nlast", "é".repeat(2043));
+    for (first_line, expected) in [("short".to_owned(), "short\nlast"), (long, &cut)] {
+        api.script_runs(move |_| {
+            vec![
+                Attempt::exits(1).logging(["earlier"]),
+                Attempt::exits(3).logging([&first_line, "last"]),
+            ]
+        });
+        let run = api.start(&with_retries(&api, 1));
+        pass(60).await;
+        assert_eq!(api.run(&run)["error_message"], expected);
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -101,7 +118,7 @@ async fn a_run_between_attempts_still_blocks_deletion() {
     let (run, path) = (api.start(&job), format!("{JOBS}/job-definitions/{job}"));
 
     api.finish_run(&run, Outcome::Exit(1));
-    assert_eq!(api.run(&run)["state"], "failed");
+    assert_eq!(api.run(&run)["state"], "retrying");
     assert_eq!(api.delete(&path).0, 403);
     api.finish_run(&run, Outcome::Exit(1));
     ok(api.delete(&path));

@@ -196,3 +196,19 @@ fn list_filters_are_wide_and_pages_are_short() {
         "project_id"
     );
 }
+
+#[test]
+fn a_flag_in_a_query_is_read_as_each_of_scaleways_clients_writes_it() {
+    let api = Api::new();
+    api.secret("token", "x");
+    let list = |flag: &str| {
+        api.get(format!(
+            "{SECRETS}/secrets?project_id={}&scheduled_for_deletion={flag}",
+            api.project()
+        ))
+    };
+    for (flag, count) in [("false", 1), ("False", 1), ("true", 0), ("True", 0)] {
+        assert_eq!(ok(list(flag))["total_count"], count, "{flag}");
+    }
+    assert_eq!(refused_argument(list("maybe")), "scheduled_for_deletion");
+}

@@ -113,6 +113,21 @@ impl Api {
         self.post(format!("{SECRETS}/secrets"), merge(body, changes))
     }
 
+    pub fn try_application(&self, changes: Value) -> Answer {
+        let body = json!({ "name": "runner", "organization_id": self.account().organization_id });
+        self.post(format!("{IAM}/applications"), merge(body, changes))
+    }
+
+    /// A policy with one rule on the project, for nobody.
+    pub fn try_policy(&self, name: &str, sets: &[&str]) -> Answer {
+        let rule = json!({ "permission_set_names": sets, "project_ids": [self.project()] });
+        let body = json!({
+            "name": name, "organization_id": self.account().organization_id,
+            "no_principal": true, "rules": [rule],
+        });
+        self.post(format!("{IAM}/policies"), body)
+    }
+
     pub fn add_version(&self, secret: &str, value: impl AsRef<[u8]>) -> Answer {
         let body = json!({ "data": BASE64_STANDARD.encode(value) });
         self.post(format!("{SECRETS}/secrets/{secret}/versions"), body)

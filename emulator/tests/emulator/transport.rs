@@ -19,7 +19,7 @@ async fn send(api: &Api, method: &str, path: String, body: &str) -> Option<Respo
     api.handle(request.body(body.into()).unwrap()).await
 }
 
-async fn create_job(api: &Api) -> Option<Response<Vec<u8>>> {
+pub async fn create_job(api: &Api) -> Option<Response<Vec<u8>>> {
     let body = api.job_body(json!({})).to_string();
     send(api, "POST", format!("{JOBS}/job-definitions"), &body).await
 }
@@ -129,6 +129,29 @@ async fn recorded_latency_passes_on_the_paused_clock() {
     let start = Instant::now();
     create_job(&api).await;
     assert_eq!(start.elapsed().as_millis(), 169);
+}
+
+#[tokio::test(start_paused = true)]
+async fn uneven_latency_varies_around_the_recorded_and_follows_its_seed() {
+    let delays = async |seed| {
+        let api = Api::with(Options {
+            seed,
+            ..Options::default()
+        });
+        api.set_latency(Latency::Uneven);
+        let mut delays = Vec::new();
+        for _ in 0..50 {
+            let start = Instant::now();
+            create_job(&api).await;
+            delays.push(start.elapsed().as_millis());
+        }
+        delays
+    };
+    let first = delays(1).await;
+    assert_eq!(delays(1).await, first);
+    assert_ne!(delays(2).await, first);
+    assert!((56..100).contains(first.iter().min().unwrap()));
+    assert!((300..509).contains(first.iter().max().unwrap()));
 }
 
 #[tokio::test(start_paused = true)]
