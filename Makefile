@@ -13,10 +13,10 @@ PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.* ## /make \1: /p' Makefile
 
-demo: ## Apply and destroy examples/quickstart against the emulator
+demo: ## Apply and destroy examples/quickstart against the emulator. READING=name sets a reading
 	@scripts/tools.sh protoc terraform
 	cargo build --locked --bins
-	@scripts/demo.sh "$(TARGET)/debug"
+	@scripts/demo.sh "$(TARGET)/debug" $(addprefix --reading=,$(READING))
 
 test: ## Run every test
 	@scripts/tools.sh protoc terraform tofu terragrunt curl git jq unzip zip
@@ -52,6 +52,6 @@ set-source: ## With NAMESPACE=name, set the source address and repository to pub
 	@scripts/set-source.sh "$$NAMESPACE"
 	cargo fmt --all
 
-docs: ## Rewrite the reference pages from the schemas and examples
+docs: ## Rewrite the reference pages and the page of assumptions
 	@scripts/tools.sh protoc
 	UPDATE_DOCS=1 cargo test --locked --workspace --lib docs::

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Applies and destroys examples/quickstart against the emulator, in a throwaway folder and home.
-# Usage: demo.sh FOLDER_WITH_THE_BUILT_BINARIES
+# Usage: demo.sh FOLDER_WITH_THE_BUILT_BINARIES [EMULATOR_OPTION...]
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 binaries=$(cd "${1:?usage: demo.sh FOLDER_WITH_THE_BUILT_BINARIES}" && pwd)
+shift
 work=$(mktemp -d)
 emulator=
 trap '[ -z "$emulator" ] || { kill "$emulator" && wait "$emulator"; } || true; rm -rf "$work"' EXIT
@@ -16,7 +17,7 @@ export HOME=$work TF_CLI_CONFIG_FILE=$work/terraformrc CHECKPOINT_DISABLE=1 TF_I
 printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n}\n' "$work/mirror" >"$TF_CLI_CONFIG_FILE"
 
 mkfifo "$work/settings"
-"$binaries/scwjobs-emulator" --listen 127.0.0.1:0 --exec --quick >"$work/settings" &
+"$binaries/scwjobs-emulator" --listen 127.0.0.1:0 --exec --quick "$@" >"$work/settings" &
 emulator=$!
 exec 3<"$work/settings"
 for _ in 1 2 3 4 5 6; do

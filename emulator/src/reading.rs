@@ -63,6 +63,8 @@ pub enum Reading {
 
     /// A job takes 50 secret references.
     MoreReferences,
+    /// A job takes 5 secret references.
+    FewerReferences,
     /// A reference cannot name the version latest_enabled.
     NoLatestEnabled,
     /// Two references of a job may have one variable or path.

@@ -75,6 +75,7 @@ resource "scwjobs_job_runner" "runner" {
   project_id            = var.project_id
   extra_permission_sets = var.runner_extra_permission_sets
   registry_project_id   = var.registry_project_id
+  expires_at            = var.runner_expires_at
 }
 
 check "runner_can_start_the_jobs" {

@@ -64,3 +64,9 @@ variable "registry_project_id" {
   type        = string
   default     = null
 }
+
+variable "runner_expires_at" {
+  description = "When the runner's key expires, in RFC 3339. Some organizations demand it. A change makes a new key."
+  type        = string
+  default     = null
+}

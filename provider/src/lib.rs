@@ -3,6 +3,7 @@
 //! Imports point one way: `resources` and `cli` use `jobs`, which uses `scaleway`; `resources`
 //! also uses `plugin`. `docs/guides/architecture.md` has the tour.
 
+pub mod assumptions;
 mod cli;
 mod jobs;
 mod plugin;

@@ -34,7 +34,7 @@ on_both_clis! {
         assert_eq!(lab.wired(), map([("DB_URL", "postgres://one"), ("TOKEN", "from-another-unit")]));
         for secret in lab.live_secrets() {
             assert_eq!(secret["path"], "/scwjobs");
-            let owner = json!(format!("scwjobs:job={}", text(&created["id"])));
+            let owner = json!(format!("scwjobs.job.{}", text(&created["id"])));
             assert!(secret["tags"].as_array().unwrap().contains(&owner));
         }
         let id = format!("fr-par/{}", text(&created["id"]));

@@ -48,6 +48,32 @@ fn the_environment_overrides_the_block_with_a_warning() {
 }
 
 #[test]
+fn a_setting_that_does_not_come_from_the_chosen_profile_is_called_out() {
+    const STAGING: &str = "11111111-2222-4333-8444-555555555555";
+    let mut lab = Lab::new();
+    let file = |staging: &str| {
+        format!(
+            "active_profile: prod\nprofiles:\n  prod: {{default_project_id: {}}}\n  staging: {{{staging}}}\n",
+            lab.project()
+        )
+    };
+    let (with_project, without) = (file(&format!("default_project_id: {STAGING}")), file(""));
+    lab.write("../home/.config/scw/config.yaml", with_project);
+    lab.configure(&block("profile = \"staging\""));
+    lab.run("plan")
+        .ok()
+        .says("SCW_DEFAULT_PROJECT_ID overrides `default_project_id` in profile \"staging\"");
+
+    lab.env.remove("SCW_DEFAULT_PROJECT_ID");
+    lab.run("plan").ok().says(STAGING).omits("overrides `");
+    lab.write("../home/.config/scw/config.yaml", without);
+    lab.run("plan")
+        .ok()
+        .says("`default_project_id` comes from another profile")
+        .says("profile \"prod\"");
+}
+
+#[test]
 fn a_missing_project_and_a_wrong_key_name_their_remedy() {
     let mut lab = Lab::new();
     lab.configure(&job(""));
@@ -61,6 +87,24 @@ fn a_missing_project_and_a_wrong_key_name_their_remedy() {
 }
 
 on_both_clis! {
+    fn credentials_are_needed_only_by_what_uses_them(lab) {
+        let mut lab = lab;
+        lab.configure(&job("")).apply();
+        lab.env.retain(|name, _| !name.ends_with("_KEY"));
+        for command in ["plan", "destroy -auto-approve -refresh=false"] {
+            lab.run(command).fails().says("No Scaleway secret key was found");
+        }
+        assert!(lab.state(JOB).is_object());
+
+        std::fs::remove_file(lab.path("terraform.tfstate")).unwrap();
+        let of_any_job = run("").replace(&format!("{JOB}.id"), "\"11111111-2222-4333-8444-555555555555\"");
+        lab.configure(&of_any_job).run("plan").fails().says("No Scaleway secret key was found");
+        lab.configure(&job("count = 0")).apply();
+        // As in CI for a pull request from a fork.
+        lab.set_env("SCW_SECRET_KEY", "");
+        lab.configure(&("provider \"scwjobs\" { profile = \"prod\" }\n".to_owned() + &job("count = 0"))).apply();
+    }
+
     fn a_block_that_is_unknown_at_plan_still_plans_creates(lab) {
         let mut lab = lab;
         lab.env.remove("SCW_DEFAULT_REGION");
@@ -98,7 +142,7 @@ fn a_value_of_megabytes_gets_its_own_error() {
     lab.configure(&job("files = { \"/big\" = file(\"big.txt\") }"))
         .run("plan")
         .fails()
-        .says("a secret holds at most 65535");
+        .says("a secret holds at most 65536");
 }
 
 #[cfg(target_os = "linux")]

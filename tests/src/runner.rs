@@ -1,5 +1,6 @@
 //! `scwjobs_job_runner`, and the permissions that plans and applies need.
 
+use scwjobs_emulator::{Fault, Reading};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -194,4 +195,75 @@ fn a_runner_cannot_be_renamed_onto_another() {
             .fails()
             .says("already has a runner named")
     });
+}
+
+/// The line of the configuration that the one error points at, and all that was printed.
+#[track_caller]
+fn refused_line(outcome: Outcome) -> (String, Outcome) {
+    let outcome = outcome.fails();
+    let events = outcome.events();
+    let error = events
+        .iter()
+        .find(|event| event["diagnostic"]["severity"] == "error")
+        .unwrap();
+    (
+        text(&error["diagnostic"]["snippet"]["code"]).to_owned(),
+        outcome,
+    )
+}
+
+#[test]
+fn a_permission_set_of_the_organization_is_refused_at_its_attribute() {
+    let lab = Lab::new();
+    // The second is known to the emulator alone, as a set that Scaleway adds later would be.
+    for (set, command) in [
+        ("IAMReadOnly", "plan -json"),
+        ("IAMNewManager", "apply -auto-approve -json"),
+    ] {
+        let argument = format!("extra_permission_sets = [\"{set}\"]");
+        let (line, outcome) = refused_line(lab.configure(&runner(&argument)).run(command));
+        assert_eq!(line, argument);
+        outcome.says("a policy of its own").says("application_id");
+    }
+    lab.destroy();
+}
+
+#[test]
+fn an_organization_that_limits_the_life_of_keys_is_answered_with_expires_at() {
+    let lab = Lab::new();
+    let soon = jiff::Timestamp::now()
+        .checked_add(jiff::SignedDuration::from_hours(48))
+        .unwrap();
+    let too_late = "expires_at = \"2999-01-01T00:00:00Z\"";
+    lab.emulator.set_readings([Reading::KeyExpiryRequired]);
+    lab.configure(&runner(""))
+        .try_apply()
+        .fails()
+        .says("Set `expires_at`");
+
+    for reading in [Reading::KeyExpiryRequired, Reading::KeyExpiryImposed] {
+        lab.emulator.set_readings([reading]);
+        lab.configure(&runner(&format!("expires_at = \"{soon:.0}\"")))
+            .apply();
+        let working = keys(&lab);
+        let (line, outcome) = refused_line(
+            lab.configure(&runner(too_late))
+                .run("apply -auto-approve -json"),
+        );
+        assert_eq!((line.as_str(), keys(&lab)), (too_late, working));
+        outcome.says("Set `expires_at`");
+    }
+}
+
+#[test]
+fn a_key_that_comes_without_its_secret_is_not_kept() {
+    let lab = Lab::new();
+    let body = json!({ "access_key": "SCWAAAAAAAAAAAAAAAAA", "secret_key": null });
+    lab.break_once(
+        |call| is(call, "POST", "/api-keys"),
+        Fault::ApplyThenAnswer { status: 200, body },
+    );
+    lab.configure(&runner("")).apply();
+    assert_eq!(keys(&lab), [lab.state(RUNNER)["access_key"].clone()]);
+    assert_eq!(start(&lab, &lab.foreign_job("here", json!({}))), 200);
 }

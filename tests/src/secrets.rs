@@ -139,7 +139,7 @@ pub fn expect_each_damage_repaired(lab: &Lab, name: &str, address: &str) {
         match damage {
             "reference deleted" => lab.api_delete(&at),
             "version repointed" => {
-                drop(lab.api("PATCH", &at, json!({ "secret_manager_version": "latest" })))
+                drop(lab.api("PATCH", &at, json!({ "secret_manager_version": "latest", "env_var_name": reference["env_var"]["name"] })))
             }
             "secret repointed" => {
                 lab.api_delete(&at);

@@ -16,6 +16,8 @@ use crate::secrets::version::{Revision, Status};
 pub fn limit(cloud: &Cloud) -> usize {
     if cloud.reads(Reading::MoreReferences) {
         50
+    } else if cloud.reads(Reading::FewerReferences) {
+        5
     } else {
         20
     }

@@ -142,11 +142,8 @@ readings! {
         api.snapshot().runs[0]["startup_command"].clone()
     };
 
-    MoreReferences: [20, 20] => [50, 50], |api| {
-        let (job, secret) = (api.job(json!({})), api.secret("token", "x"));
-        let taken = (0..60).filter(|n| api.refer(&job, &secret, &format!("V{n}")).0 == 200).count();
-        (taken, ok(api.get(format!("{JOBS}/job-limits")))["secrets_per_job_definition"].clone())
-    };
+    MoreReferences: [20, 20] => [50, 50], |api| references_taken_and_stated(api);
+    FewerReferences: [20, 20] => [5, 5], |api| references_taken_and_stated(api);
     NoLatestEnabled: 200 => 400, |api| refer_all(api, json!({}), &[("A", "latest_enabled")]);
     DuplicateReferences: 409 => 200, |api| refer_all(api, json!({}), &[("A", "1"), ("A", "1")]);
     AtomicBatches: [404, 1] => [404, 0], |api| (refer_all(api, json!({}), &[("A", "1"), ("B", "2")]), api.snapshot().references.len());
@@ -267,6 +264,17 @@ fn second_trigger(api: &Api, name: &str) -> u16 {
     let job = api.job(json!({}));
     ok(try_trigger(api, &job, "first"));
     try_trigger(api, &job, name).0
+}
+
+fn references_taken_and_stated(api: &Api) -> (usize, Value) {
+    let (job, secret) = (api.job(json!({})), api.secret("token", "x"));
+    let taken = (0..60)
+        .filter(|n| api.refer(&job, &secret, &format!("V{n}")).0 == 200)
+        .count();
+    (
+        taken,
+        ok(api.get(format!("{JOBS}/job-limits")))["secrets_per_job_definition"].clone(),
+    )
 }
 
 /// The status of one batch of references on a new job, each a variable and a version.

@@ -61,7 +61,7 @@ pub fn env(json: Option<&str>) -> Result<BTreeMap<String, String>, String> {
         .filter(|(_, value)| value.get() != "null")
         .map(|(name, value)| {
             let value = rules::variable_name(&name).and(text(value));
-            match value.and_then(|value| rules::variable_value(&value).map(|()| value)) {
+            match value.and_then(|value| rules::word(&value).map(|()| value)) {
                 Ok(value) => Ok((name, value)),
                 Err(reason) => Err(format!("--env, {name:?}: {reason}")),
             }

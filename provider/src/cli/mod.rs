@@ -169,21 +169,34 @@ async fn print_logs(screen: &Screen, id: &Id, follow: bool) -> Result<()> {
         .during(format!("read the run {}", platform.id(id.uuid)))?;
     let (job, runs) = (platform.job(run.job_definition_id).await?, [run.clone()]);
     let (over, show) = (CancellationToken::new(), |event| screen.show(event));
-    if !follow {
-        return logs::stream(&platform, &job, &runs, None, &show).await;
+    let (streamed, latest) = if follow {
+        let waiting = async {
+            let ended = over
+                .run_until_cancelled(run::await_end(&platform, &job, run))
+                .await;
+            over.cancel();
+            ended.transpose()
+        };
+        let streaming = async {
+            let streamed = logs::stream(&platform, &job, &runs, Some(&over), &show).await;
+            over.cancel();
+            streamed
+        };
+        let (waited, streamed) = tokio::join!(waiting, streaming);
+        (streamed, waited?.unwrap_or(runs.to_vec()))
+    } else {
+        (
+            logs::stream(&platform, &job, &runs, None, &show).await,
+            runs.to_vec(),
+        )
+    };
+    if !matches!(streamed, Ok(true)) {
+        for line in latest
+            .iter()
+            .flat_map(|run| logs::kept_with(&platform, run, usize::MAX))
+        {
+            show(Event::Output(line));
+        }
     }
-    let waiting = async {
-        let ended = over
-            .run_until_cancelled(run::await_end(&platform, &job, run))
-            .await;
-        over.cancel();
-        ended.unwrap_or(Ok(()))
-    };
-    let streaming = async {
-        let streamed = logs::stream(&platform, &job, &runs, Some(&over), &show).await;
-        over.cancel();
-        streamed
-    };
-    let (waited, streamed) = tokio::join!(waiting, streaming);
-    waited.and(streamed)
+    streamed.map(drop)
 }

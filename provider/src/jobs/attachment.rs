@@ -82,7 +82,7 @@ impl Attachment {
         let search = self.holds_value.then(|| Search {
             project: self.project,
             owner: &owner,
-            recorded: self.stored.iter().map(|stored| stored.secret).collect(),
+            recorded: self.stored.iter().map(Stored::place).collect(),
             freshness,
         });
         let mut seen = Observed::read(platform, search.as_ref(), Some(self.job)).await?;
@@ -122,16 +122,18 @@ pub async fn apply(
 ) -> Result<Report, Partial<Report>> {
     // A twin resource's reference looks just like one that a killed create left.
     let check = || async {
-        let found = match prior {
-            Some(_) => None,
-            None => find(platform, job, target).await?,
-        };
-        Ok(found.map_or(Ok(()), |found| {
+        if prior.is_some() {
+            return Ok(Ok(()));
+        }
+        let (existing, limit) =
+            tokio::try_join!(references(platform, job), platform.reference_limit())?;
+        if let Some(found) = existing.iter().find(|found| found.target == *target) {
             let block = import_block("scwjobs_secret_wiring", platform.id(found.id));
-            Err(wiring::taken(&found).and(format!(
+            return Ok(Err(wiring::taken(found).and(format!(
                 "If no other resource manages it, as after an apply that was killed, import it:\n\n{block}"
-            )))
-        }))
+            ))));
+        }
+        Ok(wiring::check_reference_count(existing.len() + 1, limit))
     };
     let _turn = platform.reserve(subject(job, target), check).await?;
     let job = platform.job(job).await?;
@@ -234,14 +236,14 @@ pub async fn destroy(
 
 /// The reference that a job has at a variable or path.
 pub async fn find(platform: &Platform, job: Uuid, target: &Target) -> Result<Option<Reference>> {
-    let all = platform
-        .client
-        .references(job)
-        .await
-        .optional()
-        .during("list the job's secret references")?;
+    let all = references(platform, job).await?;
+    Ok(all.into_iter().find(|found| found.target == *target))
+}
+
+/// A job that is gone has none.
+async fn references(platform: &Platform, job: Uuid) -> Result<Vec<Reference>> {
+    let all = platform.client.references(job).await.optional();
     Ok(all
-        .into_iter()
-        .flatten()
-        .find(|found| found.target == *target))
+        .during("list the job's secret references")?
+        .unwrap_or_default())
 }

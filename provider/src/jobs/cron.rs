@@ -36,7 +36,8 @@ fn is_plain(part: &str, least: u32, most: u32, words: &str) -> bool {
         && (range == "*" || range.splitn(2, '-').all(is_value))
 }
 
-pub fn schedule(text: &str) -> Result<Cron, String> {
+/// Holds a schedule to the grammar that Scaleway documents.
+pub fn grammar(text: &str) -> Result<(), String> {
     require(text.len() <= 255, || {
         "A schedule has at most 255 characters. Shorten it.".to_owned()
     })?;
@@ -65,6 +66,12 @@ pub fn schedule(text: &str) -> Result<Cron, String> {
             },
         )?;
     }
+    Ok(())
+}
+
+/// A schedule whose times can be worked out.
+pub fn schedule(text: &str) -> Result<Cron, String> {
+    grammar(text)?;
     let parser = CronParser::builder()
         .seconds(Seconds::Disallowed)
         .year(Year::Disallowed);
@@ -73,13 +80,13 @@ pub fn schedule(text: &str) -> Result<Cron, String> {
     })
 }
 
-/// Warns about a date that does not exist, such as 30 February.
+/// Warns about a range or a step that Scaleway may refuse, and a date such as 30 February.
 pub fn schedule_advice(text: &str) -> Option<String> {
     let start = Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC);
-    let never = schedule(text)
-        .ok()?
-        .find_next_occurrence(&start, true)
-        .is_err();
+    let never = match schedule(text) {
+        Ok(cron) => cron.find_next_occurrence(&start, true).is_err(),
+        Err(reason) => return Some(format!("{reason} Scaleway may refuse it.")),
+    };
     never.then(|| format!("{text:?} never fires. To pause a job, leave out its schedule."))
 }
 
@@ -147,10 +154,12 @@ mod tests {
             "/5 * * * *",
             "1,,2 * * * *",
             "0 0 * MON *",
-            "5-1 * * * *",
         ] {
-            assert!(schedule(bad).is_err(), "{bad}");
+            assert!(grammar(bad).is_err(), "{bad}");
         }
+        let backwards = "5-1 * * * *";
+        assert!(grammar(backwards).is_ok() && schedule(backwards).is_err());
+        assert!(schedule_advice(backwards).unwrap().contains("may refuse"));
         assert!(
             schedule_advice("0 0 30 2 *")
                 .unwrap()

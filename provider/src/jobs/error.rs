@@ -40,6 +40,11 @@ impl Error {
     pub fn is(&self, kind: scaleway::Kind) -> bool {
         self.api.as_ref().is_some_and(|error| error.is(kind))
     }
+
+    /// Whether it comes from a refusal that has this text in it.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.api.as_ref().is_some_and(|error| error.mentions(text))
+    }
 }
 
 /// Names the step at which a request failed.

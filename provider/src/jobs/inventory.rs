@@ -9,7 +9,7 @@ use std::{
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use crate::scaleway::{self, Region};
+use crate::scaleway::{self, Clock, Region};
 
 /// An apply can last for hours, and others change the project meanwhile.
 const SHELF_LIFE: Duration = Duration::from_secs(60);
@@ -26,7 +26,9 @@ type Shelf<T> = Arc<tokio::sync::Mutex<Option<Listing<T>>>>;
 
 struct Listing<T> {
     asked_at: Instant,
-    items: Vec<T>,
+    /// Until when others may be given it, even if it is a failure.
+    keeps_until: Instant,
+    items: scaleway::Result<Vec<T>>,
 }
 
 /// A list is only a hint that something is gone: paging can skip an object. Confirm with a GET.
@@ -48,8 +50,12 @@ impl<T: Clone> Inventory<T> {
     }
 
     /// The objects that `wanted` picks. `list` is awaited only if no list at hand will do.
+    ///
+    /// A failure that outlasted its retries stands for a moment, so that each resource in the queue
+    /// does not sit out those retries again.
     pub async fn find(
         &self,
+        clock: &Clock,
         (region, project): (&Region, Uuid),
         freshness: Freshness,
         list: impl Future<Output = scaleway::Result<Vec<T>>>,
@@ -58,18 +64,30 @@ impl<T: Clone> Inventory<T> {
         let began = Instant::now();
         let mut shelf = self.shelf(region, project).lock_owned().await;
         let usable = shelf.as_ref().is_some_and(|listing| match freshness {
-            Freshness::Shared => listing.asked_at + SHELF_LIFE > began,
-            Freshness::Now => listing.asked_at > began,
+            Freshness::Shared => listing.keeps_until > began,
+            Freshness::Now => listing.asked_at > began && listing.items.is_ok(),
         });
-        if !usable {
-            let asked_at = Instant::now();
-            *shelf = Some(Listing {
-                asked_at,
-                items: list.await?,
-            });
-        }
-        let items = shelf.iter().flat_map(|listing| &listing.items);
-        Ok(items.filter(|item| wanted(item)).cloned().collect())
+        let listing = match &mut *shelf {
+            Some(listing) if usable => listing,
+            outdated => {
+                let asked_at = Instant::now();
+                let items = list.await;
+                let keeps_until = match &items {
+                    Ok(_) => asked_at + SHELF_LIFE,
+                    Err(error) if error.is_transient() && clock.check().is_ok() => {
+                        Instant::now() + clock.scaled(scaleway::QUIET)
+                    }
+                    Err(error) => return Err(error.clone()),
+                };
+                outdated.insert(Listing {
+                    asked_at,
+                    keeps_until,
+                    items,
+                })
+            }
+        };
+        let items = listing.items.as_ref().map_err(Clone::clone)?;
+        Ok(items.iter().filter(|item| wanted(item)).cloned().collect())
     }
 
     /// Keeps the list current with a write of this process's own.
@@ -78,8 +96,11 @@ impl<T: Clone> Inventory<T> {
         (region, project): (&Region, Uuid),
         change: impl FnOnce(&mut Vec<T>),
     ) {
-        if let Some(listing) = &mut *self.shelf(region, project).lock().await {
-            change(&mut listing.items);
+        if let Some(Listing {
+            items: Ok(items), ..
+        }) = &mut *self.shelf(region, project).lock().await
+        {
+            change(items);
         }
     }
 }

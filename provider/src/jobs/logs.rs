@@ -9,7 +9,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{
-    During, Platform, Result,
+    During, Error, Platform, Result,
     digest::nonce,
     run::{Event, Listener},
 };
@@ -45,13 +45,23 @@ fn lines_of(stream: &Stream) -> impl Iterator<Item = Line> {
         let at = Timestamp::from_nanosecond(value.first()?.as_str()?.parse().ok()?).ok()?;
         let raw = value.get(1)?.as_str()?;
         let json: Json = serde_json::from_str(raw).unwrap_or_default();
+        // Scaleway wraps each line in JSON. A line that is not wrapped may be JSON of the job's own.
+        let is_wrapped = ["resource_id", "resource_instance", "stream"]
+            .iter()
+            .any(|key| json[key].is_string());
+        let text = match &json["message"] {
+            _ if !is_wrapped => raw.to_owned(),
+            Json::String(message) => message.clone(),
+            Json::Null => String::new(),
+            structured => structured.to_string(),
+        };
         let run = json["resource_id"]
             .as_str()
             .or(stream.labels.get("resource_id").map(String::as_str));
         Some(Line {
             at,
             run: run.and_then(|id| id.parse().ok()),
-            text: json["message"].as_str().unwrap_or(raw).to_owned(),
+            text,
         })
     })
 }
@@ -132,7 +142,7 @@ impl<'a> Reader<'a> {
                     error
                         .and("With `cockpit_token` in the provider block, no token has to be made.")
                 })?;
-            (self.temporary, self.token) = (Some((name, Some(token.id))), token.secret_key);
+            (self.temporary, self.token) = (Some((name, Some(token.id))), Some(token.secret_key));
         }
         let Some((source, token)) = self.source.as_ref().zip(self.token.as_ref()) else {
             return Ok(Vec::new());
@@ -153,11 +163,20 @@ impl<'a> Reader<'a> {
                 },
             )
             .await;
-        let mut lines: Vec<_> = streams
-            .during("read the logs")?
-            .iter()
-            .flat_map(lines_of)
-            .collect();
+        let mut lines = Vec::new();
+        let mut is_newest_first = false;
+        for stream in streams.during("read the logs")? {
+            let of_stream: Vec<_> = lines_of(&stream).collect();
+            is_newest_first |= !of_stream.is_sorted_by_key(|line| line.at);
+            lines.extend(of_stream);
+        }
+        if forward && is_newest_first && lines.len() == PAGE {
+            let detail = format!(
+                "The log host gives the newest lines first whatever is asked, so a log of over \
+                 {PAGE} lines cannot be read from its start. Read it in Grafana."
+            );
+            return Err(Error::new("Cannot read the logs", detail));
+        }
         lines.sort_by_key(|line| line.at);
         Ok(lines)
     }
@@ -205,7 +224,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    async fn follow(&mut self, over: &CancellationToken, listener: Listener<'_>) -> Result<()> {
+    /// Tells whether there was any line.
+    async fn follow(&mut self, over: &CancellationToken, listener: Listener<'_>) -> Result<bool> {
         let mut any = false;
         while !over.is_cancelled() {
             any |= self.pass_on(listener).await?;
@@ -228,7 +248,7 @@ impl<'a> Reader<'a> {
                 .await
                 .during("read the logs")?;
         }
-        Ok(())
+        Ok(any)
     }
 
     /// Deletes the temporary token, even after Ctrl-C and even if its answer was lost.
@@ -292,19 +312,37 @@ pub async fn tail(
 }
 
 /// Passes on the runs' lines as they come until `over`, and then the late ones. Without `over`,
-/// passes on what is there now.
+/// passes on what is there now. Tells whether there was any line, and warns if not.
 pub async fn stream(
     platform: &Platform,
     job: &Definition,
     runs: &[Run],
     over: Option<&CancellationToken>,
     listener: Listener<'_>,
-) -> Result<()> {
+) -> Result<bool> {
     let mut reader = Reader::new(platform, job, runs);
     let result = match over {
         Some(over) => reader.follow(over, listener).await,
-        None => reader.pass_on(listener).await.map(drop),
+        None => reader.pass_on(listener).await,
     };
     reader.close(listener).await;
+    if matches!(result, Ok(false)) {
+        let detail = format!(
+            "Cockpit has no line of it under the name {}. The job may have printed nothing or been \
+             renamed since, the lines may be late or have expired, or Scaleway may label them otherwise.",
+            job.name
+        );
+        listener(Event::Warning(Error::new("No log was found", detail)));
+    }
     result
+}
+
+/// The last `count` lines of output that Scaleway keeps with a failed run, fit to show. They are
+/// the job's own, so they are for those who asked for its log.
+pub fn kept_with(platform: &Platform, run: &Run, count: usize) -> Vec<String> {
+    let lines = run.output_tail();
+    let last = &lines[lines.len().saturating_sub(count)..];
+    last.iter()
+        .map(|line| platform.client.clean_line(line))
+        .collect()
 }

@@ -16,10 +16,12 @@ use super::{
     wiring::FOLDER,
 };
 use crate::scaleway::{
-    self, Client, Clock, Id, Region, Secret, credentials::Credentials, jobs::Definition,
-    secrets::SecretInfo,
+    self, Client, Clock, Id, Kind, Optional, Region, Secret, credentials::Credentials,
+    jobs::Definition, secrets::SecretInfo,
 };
 
+/// How many secret references Scaleway documents that a job takes.
+const DOCUMENTED_REFERENCE_LIMIT: usize = 20;
 /// In seconds.
 const CLASH_PATIENCE: u32 = 10;
 
@@ -37,6 +39,7 @@ struct Shared {
     cockpit_token: Option<Secret>,
     definitions: Inventory<Definition>,
     secrets: Inventory<SecretInfo>,
+    reference_limits: tokio::sync::Mutex<HashMap<Region, usize>>,
     turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     claims: Mutex<HashSet<String>>,
 }
@@ -172,12 +175,44 @@ impl Platform {
     pub async fn job(&self, id: Uuid) -> Result<Definition> {
         let job = self.client_for(id).definition(id).await;
         job.during(format!("read the job {}", self.id(id)))
-            .map_err(|error| match error.is(scaleway::Kind::NotFound) {
+            .map_err(|error| match error.is(Kind::NotFound) {
                 true => {
                     error.and("Check the id and its region. If the job was deleted, plan again.")
                 }
                 false => error,
             })
+    }
+
+    /// Reads a job of `project` that may have been deleted.
+    pub(super) async fn job_if_any(&self, project: Uuid, id: Uuid) -> Result<Option<Definition>> {
+        let read = self.client.definition(id).await.optional();
+        if read.as_ref().is_err_and(|error| error.is(Kind::Denied)) {
+            // Rights on Jobs cover a whole project, so a key that can list it is denied only a
+            // job that is no longer there.
+            let listed = self
+                .definitions(project, Freshness::Now, |job| job.id == id)
+                .await;
+            return Ok(listed.during("list the project's jobs")?.pop());
+        }
+        read.during("read the job")
+    }
+
+    /// How many secret references a job takes: what Scaleway states, or else what it documents.
+    pub async fn reference_limit(&self) -> Result<usize> {
+        let mut limits = self.shared.reference_limits.lock().await;
+        if let Some(&limit) = limits.get(self.region()) {
+            return Ok(limit);
+        }
+        let stated = match self.client.impatient().reference_limit().await {
+            Err(error) if error.refusal().is_some() && !error.is_transient() => {
+                tracing::info!("taking the documented limit of references: {error}");
+                None
+            }
+            stated => stated.during("read how many secrets a job takes")?,
+        };
+        let limit = stated.unwrap_or(DOCUMENTED_REFERENCE_LIMIT);
+        limits.insert(self.region().clone(), limit);
+        Ok(limit)
     }
 
     pub(super) async fn definitions(
@@ -188,7 +223,13 @@ impl Platform {
     ) -> scaleway::Result<Vec<Definition>> {
         let list = self.client.definitions(project);
         (self.shared.definitions)
-            .find((self.region(), project), freshness, list, wanted)
+            .find(
+                self.clock(),
+                (self.region(), project),
+                freshness,
+                list,
+                wanted,
+            )
             .await
     }
 
@@ -213,7 +254,13 @@ impl Platform {
     ) -> scaleway::Result<Vec<SecretInfo>> {
         let list = self.client.secrets(project, "path", FOLDER);
         (self.shared.secrets)
-            .find((self.region(), project), freshness, list, wanted)
+            .find(
+                self.clock(),
+                (self.region(), project),
+                freshness,
+                list,
+                wanted,
+            )
             .await
     }
 }

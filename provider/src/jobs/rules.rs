@@ -1,5 +1,8 @@
 //! What Scaleway accepts, checked before anything is sent. An `Err` gives the cause and the
 //! remedy; an `*_advice` is a warning. None of them quotes a value that may be secret.
+//!
+//! A value is refused only if Scaleway's documentation or SDK rules it out, or if it cannot mean
+//! what its author wants. A limit that is a guess gets advice, and the server decides.
 
 use std::{collections::BTreeMap, sync::LazyLock, time::Duration};
 
@@ -11,7 +14,7 @@ use crate::scaleway::{GoDuration, Region, Secret, jobs::Target};
 pub type Verdict = Result<(), String>;
 
 pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
-const MAX_SECRET_BYTES: usize = 65_535;
+const MAX_SECRET_BYTES: usize = 64 * 1024;
 
 pub fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(otherwise()) }
@@ -62,10 +65,15 @@ pub fn trigger_name(name: &str) -> Verdict {
 }
 
 pub fn secret_label(name: &str) -> Verdict {
-    require(
-        (1..=200).contains(&name.chars().count()) && !name.contains(char::is_control),
-        || "Expected 1 to 200 printable characters.".to_owned(),
-    )
+    require(!name.is_empty() && !name.contains(char::is_control), || {
+        "Expected one or more printable characters.".to_owned()
+    })
+}
+
+pub fn secret_label_advice(name: &str) -> Option<String> {
+    (name.chars().count() > 200).then(|| {
+        "The name becomes the secret's description, and Scaleway may refuse one of over 200 characters.".to_owned()
+    })
 }
 
 pub fn runner_name(name: &str) -> Verdict {
@@ -80,15 +88,31 @@ pub fn runner_name(name: &str) -> Verdict {
     )
 }
 
+/// The permission sets that Scaleway documents as applying to an organization, never to a project.
+const ORGANIZATION_SETS: &str = "AbuseTicketManager AuditTrailExportDelete AuditTrailExportRead \
+    AuditTrailFullAccess AuditTrailReadOnly BillingManager BillingReadOnly \
+    EnvironmentalImpactReadOnly IAMApplicationManager IAMApplicationReadOnly IAMGroupManager \
+    IAMGroupReadOnly IAMManager IAMPolicyManager IAMPolicyReadOnly IAMReadOnly IAMUserManager \
+    IAMUserReadOnly NotificationManagerFullAccess NotificationManagerReadOnly OrganizationManager \
+    OrganizationReadOnly ProjectManager ProjectReadOnly SupportTicketManager SupportTicketReadOnly";
+
+pub const ORGANIZATION_SET_REMEDY: &str = "A runner's sets apply to its project, and Scaleway does \
+    not mix them with those of the whole organization. Remove that set, and if the key needs it, give \
+    it a policy of its own on the runner's `application_id`.";
+
 pub fn permission_set(name: &str) -> Verdict {
-    require(
-        !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric()),
-        || {
-            format!(
-                "Expected the name of a permission set, such as SecretManagerSecretAccess, got {name:?}."
-            )
-        },
-    )
+    require(!name.is_empty(), || {
+        "Expected the name of a permission set, such as SecretManagerSecretAccess.".to_owned()
+    })?;
+    require(!ORGANIZATION_SETS.split(' ').any(|set| set == name), || {
+        format!("{name} applies to the whole organization. {ORGANIZATION_SET_REMEDY}")
+    })
+}
+
+pub fn permission_set_advice(name: &str) -> Option<String> {
+    (!name.bytes().all(|b| b.is_ascii_alphanumeric())).then(|| {
+        format!("Scaleway may refuse {name:?}: each of its permission sets is one word, such as SecretManagerSecretAccess.")
+    })
 }
 
 pub fn description(text: &str) -> Verdict {
@@ -103,13 +127,10 @@ pub fn description(text: &str) -> Verdict {
 static IMAGE: LazyLock<Regex> = LazyLock::new(|| {
     let label = "[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?";
     let part = "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*";
-    let (tag, digest) = (
-        r"\w[\w.-]{0,127}",
-        "sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}",
-    );
-    let pattern = format!(
-        r"^(?:{label}(?:\.{label})*(?::\d+)?/)?{part}(?:/{part})*(?::{tag})?(?:@(?:{digest}))?$"
-    );
+    let host = format!(r"(?:{label}(?:\.{label})*|\[[0-9a-fA-F:]+\])(?::\d+)?");
+    let tag = r"\w[\w.-]{0,127}";
+    let digest = "[a-zA-Z][a-zA-Z0-9]*(?:[-_+.][a-zA-Z][a-zA-Z0-9]*)*:[0-9a-fA-F]{32,}";
+    let pattern = format!("^(?:{host}/)?{part}(?:/{part})*(?::{tag})?(?:@{digest})?$");
     Regex::new(&pattern).expect("the pattern is valid")
 });
 
@@ -123,6 +144,17 @@ pub fn image(text: &str) -> Verdict {
         format!(
             "Expected an image such as \"ghcr.io/example/tool:1.4.2\": a lower-case path with no \
              https://, then a tag or a whole digest{got}."
+        )
+    })
+}
+
+/// Scaleway takes any digest of 32 digits or more, and the run then finds no image.
+pub fn image_advice(image: &str) -> Option<String> {
+    let (_, digits) = image.split_once("@sha256:")?;
+    (digits.len() != 64).then(|| {
+        format!(
+            "A sha256 digest has 64 digits, and this one has {}. Copy it again.",
+            digits.len()
         )
     })
 }
@@ -191,12 +223,17 @@ pub fn retries(count: i64) -> Verdict {
 }
 
 pub fn timeout(limit: GoDuration) -> Verdict {
-    require(limit.0.as_secs() > 0 && limit.0.subsec_nanos() == 0, || {
-        format!("Expected a whole number of seconds, at least \"1s\", got \"{limit}\".")
+    require(!limit.0.is_zero(), || {
+        "No run could succeed in no time. Give it at least \"1s\", or leave it out.".to_owned()
     })
 }
 
 pub fn timeout_advice(limit: GoDuration) -> Option<String> {
+    if limit.0.subsec_nanos() > 0 {
+        return Some(format!(
+            "Scaleway may refuse or round {limit}. Use a whole number of seconds."
+        ));
+    }
     (limit.0 > LONGEST_TIMEOUT)
         .then(|| format!("Scaleway documents at most 24h, and may refuse {limit} at apply."))
 }
@@ -211,15 +248,28 @@ pub fn region_advice(region: &Region) -> Option<String> {
     })
 }
 
-pub fn variable_name(name: &str) -> Verdict {
-    let allowed = |b: u8| b.is_ascii_alphanumeric() || b"_.-".contains(&b);
-    let well_formed = (1..=100).contains(&name.len())
-        && name.bytes().all(allowed)
-        && !name.starts_with(|c: char| c.is_ascii_digit());
-    require(well_formed, || {
-        "A variable's name has 1 to 100 letters, digits, \"_\", \".\" or \"-\", and does not \
-         begin with a digit. Rename it."
+/// Whether the name is one that any shell, and any platform, takes for a variable.
+pub fn is_usual_variable_name(name: &str) -> bool {
+    let is_usual = |b: u8| b.is_ascii_alphanumeric() || b"_.-".contains(&b);
+    (1..=100).contains(&name.len())
+        && name.bytes().all(is_usual)
+        && !name.starts_with(|c: char| c.is_ascii_digit())
+}
+
+pub fn variable_name_advice(name: &str) -> Option<String> {
+    (!is_usual_variable_name(name)).then(|| {
+        "Scaleway may refuse this name, or the job may not get the variable. The usual name has up \
+         to 100 letters, digits, \"_\", \".\" or \"-\", and does not begin with a digit."
             .to_owned()
+    })
+}
+
+pub fn variable_name(name: &str) -> Verdict {
+    let is_possible = !name.is_empty()
+        && !name.starts_with('/')
+        && !name.contains(|c: char| c == '=' || c.is_control());
+    require(is_possible, || {
+        "A variable's name is not empty, is no path, and has no \"=\" or control character. Rename it.".to_owned()
     })?;
     require(!name.to_ascii_uppercase().starts_with("SCW_SLS"), || {
         format!("{name} is reserved: Scaleway keeps names that begin with SCW_SLS. Rename it.")
@@ -244,15 +294,15 @@ pub fn command_advice(words: &[String]) -> Option<String> {
     })
 }
 
-pub fn variable_value(value: &str) -> Verdict {
-    word(value)?;
+pub fn variable_value_advice(value: &str) -> Option<String> {
     let length = value.chars().count();
-    require(length <= 1000, || {
-        format!(
-            "A plain variable holds at most 1000 characters, and this one has {length}. Give it \
-             to the job through `files`."
-        )
-    })
+    if length > 1000 {
+        return Some(format!(
+            "The value has {length} characters. Scaleway publishes no limit, and may refuse more \
+             than 1000, as its own provider does. If it does, give the value through `files`."
+        ));
+    }
+    multi_line_advice(value.as_bytes())
 }
 
 pub fn multi_line_advice(value: &[u8]) -> Option<String> {
@@ -266,7 +316,7 @@ pub fn multi_line_advice(value: &[u8]) -> Option<String> {
 pub fn secret_value(value: &Secret) -> Verdict {
     let length = value.expose().len();
     require(length > 0, || {
-        "The value is empty, which Secret Manager cannot store. Use null to leave it out."
+        "The value is empty, as when the variable behind it is not set. Use null to leave it out."
             .to_owned()
     })?;
     require(length <= MAX_SECRET_BYTES, || {
@@ -277,22 +327,36 @@ pub fn secret_value(value: &Secret) -> Verdict {
     })
 }
 
+/// Scaleway documents 64 KiB, and not whether that much itself fits.
+pub fn secret_value_advice(value: &Secret) -> Option<String> {
+    (value.expose().len() == MAX_SECRET_BYTES).then(|| "The value has a full 64 KiB, which Scaleway may refuse. If it does, shorten it by a byte.".to_owned())
+}
+
 pub fn file_path(path: &str) -> Verdict {
     require(path.starts_with('/'), || {
         format!("Expected an absolute path such as \"/etc/app.yaml\", got {path:?}.")
     })?;
-    let plain = path[1..]
-        .split('/')
-        .all(|part| !matches!(part, "" | "." | ".."));
+    let name = path.rsplit('/').next().unwrap_or_default();
     require(
-        plain && path.len() <= 4096 && !path.contains(char::is_control),
+        !matches!(name, "" | "." | "..") && !path.contains(char::is_control),
         || {
             format!(
-                "Expected the path of a file, with no final or doubled \"/\", no \".\" or \"..\" and \
-             no control character, got {path:?}."
+                "Expected the path of a file, not of a folder, with no control character, got {path:?}."
             )
         },
     )
+}
+
+pub fn file_path_advice(path: &str) -> Option<String> {
+    let is_roundabout = path
+        .split('/')
+        .skip(1)
+        .any(|part| matches!(part, "" | "." | ".."));
+    (is_roundabout || path.len() > 4096).then(|| {
+        "Scaleway may refuse this path, and a second spelling of it would go unnoticed. The usual \
+         path has no doubled \"/\", no \".\" or \"..\", and up to 4096 bytes."
+            .to_owned()
+    })
 }
 
 pub fn secret_version(version: &str) -> Verdict {
@@ -380,27 +444,34 @@ mod tests {
     #[test]
     fn variable_names_follow_the_platform() {
         for good in ["lower_case", "SCW_SECRET_KEY", "a.b-c", &"A".repeat(100)] {
-            assert_eq!(variable_name(good), Ok(()), "{good}");
+            assert_eq!(
+                (variable_name(good), variable_name_advice(good)),
+                (Ok(()), None),
+                "{good}"
+            );
         }
-        for bad in [
-            "",
-            "1A",
-            "A=B",
-            "A B",
-            "scw_sls_x",
-            "SCW_SLS",
-            "TF_RUN_KEY",
-            &"A".repeat(101),
-        ] {
+        for doubtful in ["1A", "A B", "é", &"A".repeat(101)] {
+            assert!(
+                variable_name(doubtful).is_ok() && variable_name_advice(doubtful).is_some(),
+                "{doubtful}"
+            );
+        }
+        for bad in ["", "/A", "A=B", "A\n", "scw_sls_x", "SCW_SLS", "TF_RUN_KEY"] {
             assert!(variable_name(bad).is_err(), "{bad}");
         }
     }
 
     #[test]
-    fn a_file_has_one_spelling() {
+    fn a_path_names_a_file_and_should_have_one_spelling() {
         assert_eq!(file_path("/etc/my app/.env"), Ok(()));
-        for bad in ["", "etc/a", "/", "/etc/", "/etc//a", "/etc/../a", "/./a"] {
+        for bad in ["", "etc/a", "/", "/etc/", "/etc/.."] {
             assert!(file_path(bad).is_err(), "{bad}");
+        }
+        for doubtful in ["/etc//a", "/etc/../a", "/./a"] {
+            assert!(
+                file_path(doubtful).is_ok() && file_path_advice(doubtful).is_some(),
+                "{doubtful}"
+            );
         }
     }
 

@@ -65,11 +65,11 @@ impl Shared {
             .versions
             .current
             .as_ref()
-            .map_or(self.id, |stored| stored.secret);
+            .map_or((self.id, 0), Stored::place);
         let search = Search {
             project: self.project,
             owner: &Owner::Shared(self.id),
-            recorded: BTreeSet::from([current]),
+            recorded: [current].into(),
             freshness,
         };
         Observed::read(platform, Some(&search), None).await

@@ -90,6 +90,7 @@ pub struct Attribute<T: Codec> {
     rule: Rule<T::Item>,
     key_rule: Rule<str>,
     advice: Advice<T::Item>,
+    key_advice: Advice<str>,
 }
 
 impl<T: Codec> Attribute<T> {
@@ -99,6 +100,7 @@ impl<T: Codec> Attribute<T> {
             rule: |_| Ok(()),
             key_rule: |_| Ok(()),
             advice: |_| None,
+            key_advice: |_| None,
         }
     }
 
@@ -161,6 +163,17 @@ impl<T: Codec> Attribute<T> {
         self
     }
 
+    /// A warning about a key that passes the key rule.
+    pub const fn key_advice(mut self, advice: Advice<str>) -> Self {
+        self.key_advice = advice;
+        self
+    }
+
+    fn advise(&self, advice: &str, path: AttributePath, diagnostics: &mut Diagnostics) {
+        let summary = format!("Doubtful {}", self.about.name);
+        diagnostics.add_warning(warning(summary, locate(&path, advice), path));
+    }
+
     fn refuse(&self, reason: &str, path: AttributePath, diagnostics: &mut Diagnostics) {
         let summary = format!("Invalid {}", self.about.name);
         diagnostics.add_error(error(summary, locate(&path, reason), path));
@@ -174,8 +187,7 @@ impl<T: Codec> Attribute<T> {
                 if let Err(reason) = (self.rule)(&item) {
                     self.refuse(&reason, path, diagnostics);
                 } else if let Some(advice) = (self.advice)(&item) {
-                    let summary = format!("Doubtful {}", self.about.name);
-                    diagnostics.add_warning(warning(summary, locate(&path, &advice), path));
+                    self.advise(&advice, path, diagnostics);
                 }
             }
         }
@@ -213,10 +225,14 @@ impl<T: Codec> Declared for Attribute<T> {
             Value::Value(Known::Map(entries)) => {
                 for (key, item) in entries.iter().filter(|(_, item)| !item.is_null()) {
                     let path = path.clone().key(key.clone());
-                    match (self.key_rule)(key) {
-                        Ok(()) => self.validate_item(item, path, diagnostics),
-                        Err(reason) => self.refuse(&reason, path, diagnostics),
+                    if let Err(reason) = (self.key_rule)(key) {
+                        self.refuse(&reason, path, diagnostics);
+                        continue;
                     }
+                    if let Some(advice) = (self.key_advice)(key) {
+                        self.advise(&advice, path.clone(), diagnostics);
+                    }
+                    self.validate_item(item, path, diagnostics);
                 }
             }
             Value::Value(_) => self.validate_item(value, path, diagnostics),

@@ -15,7 +15,8 @@ pub trait Provider: Send + Sync + 'static {
 
     fn schema(&self) -> &'static Schema;
     fn catalog(&self) -> Catalog<Self::Session>;
-    /// Called only with a wholly known block.
+    /// Called only with a wholly known block. A failure is reported not here, but by each call that
+    /// reads, plans or changes an object.
     fn configure(&self, cx: &Context<Self::Session>, config: &Object) -> Result<Self::Session>;
 }
 

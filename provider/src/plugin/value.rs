@@ -98,6 +98,16 @@ impl Object {
         present.map(|(key, _)| key.as_str()).collect()
     }
 
+    /// How many entries of a map are not null. Those with an unknown value count.
+    pub fn entry_count(&self, attribute: &dyn Declared) -> usize {
+        match self.raw(attribute) {
+            Value::Value(Known::Map(entries)) => {
+                entries.values().filter(|value| !value.is_null()).count()
+            }
+            _ => 0,
+        }
+    }
+
     /// Whether no part of the attribute is unknown.
     pub fn is_known(&self, attribute: &dyn Declared) -> bool {
         !has_unknown(self.raw(attribute))

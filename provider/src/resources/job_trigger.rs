@@ -5,8 +5,8 @@ use async_trait::async_trait;
 use super::{
     Context,
     common::{
-        ID, PARENT_JOB, REGIONAL_IDENTITY, TIMEZONE, configured, import_by_id, own_id, platform,
-        words,
+        ID, PARENT_JOB, REGIONAL_IDENTITY, TIMEZONE, configured, diagnostic, import_by_id, own_id,
+        platform, words,
     },
 };
 use crate::{
@@ -25,7 +25,7 @@ static NAME: Attribute<String> = Attribute::<String>::required(
 .rule(|name| rules::trigger_name(name));
 static SCHEDULE: Attribute<String> =
     Attribute::<String>::required("schedule", "Five cron fields, such as `\"15 3 * * *\"`.")
-        .rule(|text| cron::schedule(text).map(drop))
+        .rule(|text| cron::grammar(text))
         .advice(|text| cron::schedule_advice(text));
 static COMMAND: Attribute<Vec<String>> =
     words("command", "Replaces the job's `command` in these runs.");
@@ -89,9 +89,12 @@ impl Resource<Platform> for JobTrigger {
         else {
             return Ok(None);
         };
-        let (values, TriggerFields { name, cron_config }) = (&mut state.values, found.fields);
+        if let Some(warning) = trigger::missed_inheritance(&platform, &found).await? {
+            cx.warn(diagnostic(warning));
+        }
+        let (values, cron_config) = (&mut state.values, found.cron_config);
         values.set(&PARENT_JOB, platform.id(found.job_definition_id));
-        values.set(&NAME, name);
+        values.set(&NAME, found.name);
         values.set(&SCHEDULE, cron_config.schedule);
         values.set(&TIMEZONE, cron_config.timezone);
         values.set(&COMMAND, cron_config.startup_command);

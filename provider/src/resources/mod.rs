@@ -114,15 +114,11 @@ impl Provider for Scwjobs {
         let block = |name: &str| config.text(name).map(str::to_owned);
         let invalid = |detail| Failure::new("Invalid provider configuration", detail);
         let credentials = Credentials::resolve(&block, &process_environment).map_err(invalid)?;
-        for &(argument, variable) in &credentials.overridden {
+        for surprise in &credentials.surprises {
             cx.warn(warning(
-                format!("{variable} overrides `{argument}`"),
-                format!(
-                    "The environment variable {variable} has another value than `{argument}` in \
-                     the provider block, and wins, as it does for the official provider. Unset \
-                     it to use the block's value."
-                ),
-                AttributePath::new(argument),
+                &surprise.summary,
+                &surprise.detail,
+                AttributePath::new(surprise.argument),
             ));
         }
         let client = Client::connect(&credentials).map_err(invalid)?;

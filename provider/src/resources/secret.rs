@@ -29,7 +29,8 @@ static NAME: Attribute<String> = Attribute::<String>::required(
     "name",
     "A label. The stored name is made from it and a random suffix, so it never clashes.",
 )
-.rule(|name| rules::secret_label(name));
+.rule(|name| rules::secret_label(name))
+.advice(|name| rules::secret_label_advice(name));
 static SECRET_ID: Attribute<Option<Id>> = Attribute::output(
     "secret_id",
     "The Secret Manager secret that holds the value, for `secret_reference`. Unlike `id`, it \

@@ -16,22 +16,25 @@ type Value = Attribute<Option<Secret>>;
 
 pub static VALUE: Value = Value::optional(
     "value",
-    "The value, of up to 65535 bytes, stored byte for byte. It is in the Terraform state.",
+    "The value, of up to 64 KiB, stored byte for byte. It is in the Terraform state.",
 )
 .sensitive()
-.rule(rules::secret_value);
+.rule(rules::secret_value)
+.advice(rules::secret_value_advice);
 pub static VALUE_BASE64: Value = Value::optional(
     "value_base64",
     "The value in base64, for binary data. The decoded bytes are stored.",
 )
 .sensitive()
-.rule(|text| rules::secret_value(&decode(text)?));
+.rule(|text| rules::secret_value(&decode(text)?))
+.advice(|text| rules::secret_value_advice(&decode(text).ok()?));
 pub static VALUE_WO: Value = Value::optional(
     "value_wo",
     "Like `value`, but never in the state. It is sent again when `value_wo_version` changes.",
 )
 .write_only()
-.rule(rules::secret_value);
+.rule(rules::secret_value)
+.advice(rules::secret_value_advice);
 pub static VALUE_WO_VERSION: Attribute<Option<i64>> = Attribute::optional(
     "value_wo_version",
     "Change this number to send `value_wo` again.",

@@ -1,9 +1,9 @@
-//! Sending requests: timeouts, retries and paging.
+//! Sending requests: timeouts and retries.
 
 use std::{
-    env,
+    collections::HashMap,
     sync::{
-        Arc,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -11,15 +11,17 @@ use std::{
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use http::Method;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use tokio::time::{Instant, sleep};
 use url::Url;
 
 use super::{
     Clock, Error, Kind, Region, Result, Secret,
-    credentials::Credentials,
+    answer::{self, Flaw},
+    credentials::{Credentials, process_environment},
     error::Refusal,
+    outage::{self, Outages},
     pacer::Pacer,
     request::{Product, Request},
     secret::Scrubber,
@@ -42,6 +44,8 @@ pub struct Client {
     pub region: Region,
     pub clock: Clock,
     lag: Lag,
+    /// Whether requests get all their tries although the product is known to be down.
+    ignores_outages: bool,
 }
 
 /// Which refusals are put down to Scaleway's eventual consistency, and tried again.
@@ -58,19 +62,20 @@ struct Shared {
     key: Secret,
     pacer: Pacer,
     scrubber: Scrubber,
+    outages: Outages,
+    /// The page sizes of the products that have refused their usual one.
+    lowered_page_sizes: Mutex<HashMap<Product, usize>>,
     /// Set once a 403 has outlasted all patience: the key is not new, so the others fail at once.
     denial_lasts: AtomicBool,
 }
 
 impl Client {
     pub fn connect(credentials: &Credentials) -> Result<Self, String> {
-        let http = Http::new(&credentials.api_url)
-            .map_err(|cause| format!("Cannot set up HTTPS: {cause}. Install CA certificates."))?;
+        let http = Http::new(&credentials.api_url, &process_environment)?;
         let mut client = Self::over(http, credentials);
         if is_loopback(&credentials.api_url)
-            && let Some(speed) = env::var("SCWJOBS_CLOCK_SPEED")
-                .ok()
-                .and_then(|n| n.parse().ok())
+            && let Some(speed) =
+                process_environment("SCWJOBS_CLOCK_SPEED").and_then(|n| n.parse().ok())
         {
             client.clock = Clock::new(speed);
         }
@@ -87,11 +92,14 @@ impl Client {
                 key: credentials.secret_key.clone(),
                 pacer: Pacer::default(),
                 scrubber,
+                outages: Outages::default(),
+                lowered_page_sizes: Mutex::default(),
                 denial_lasts: AtomicBool::new(false),
             }),
             region: credentials.region.clone(),
             clock: Clock::new(1),
             lag: Lag::Permissions,
+            ignores_outages: false,
         }
     }
 
@@ -111,7 +119,15 @@ impl Client {
 
     /// For cleaning up: runs for `limit`, even after a halt.
     pub fn overtime(&self, limit: Duration) -> Self {
-        self.with_clock(self.clock.overtime(limit))
+        self.with_clock(self.clock.overtime(limit)).persistent()
+    }
+
+    /// For requests on which work already begun depends: they are tried even in a known outage.
+    pub fn persistent(&self) -> Self {
+        Self {
+            ignores_outages: true,
+            ..self.clone()
+        }
     }
 
     /// For requests about an object that was just made, which may answer 404 for a while.
@@ -157,8 +173,45 @@ impl Client {
         Request::new(product, method, api_url, &[prefix, path].concat(), key)
     }
 
+    pub(super) fn largest_page(&self, product: Product) -> usize {
+        let lowered = self
+            .shared
+            .lowered_page_sizes
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        lowered
+            .get(&product)
+            .copied()
+            .unwrap_or(product.page_size())
+    }
+
+    pub(super) fn lower_largest_page(&self, product: Product, size: usize) {
+        let mut lowered = self
+            .shared
+            .lowered_page_sizes
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        lowered.insert(product, size);
+    }
+
     /// Sends a request, again and again if that is safe and may help.
     pub(super) async fn send<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        self.send_decoding(request, answer::decode).await
+    }
+
+    /// Like [`send`](Self::send), for an answer that takes more than serde to judge.
+    pub(super) async fn send_decoding<T>(
+        &self,
+        request: Request,
+        decode: impl Fn(&[u8]) -> Result<T, Flaw>,
+    ) -> Result<T> {
+        let outages = &self.shared.outages;
+        if !self.ignores_outages
+            && let Some(cause) = outages.reason_not_to_send(request.product)
+        {
+            return Err(Error::Outage(Box::new(cause)));
+        }
+        let began = Instant::now();
         let backoff = |longest: u64, times: usize| {
             let builder = ExponentialBuilder::new()
                 .with_jitter()
@@ -174,11 +227,24 @@ impl Client {
         let mut absences = 0..NOT_FOUND_TRIES;
 
         loop {
-            let error = match self.attempt(&request).await {
-                Ok(answer) => return Ok(answer),
+            let answer = self.attempt(&request).await;
+            let is_answered = answer
+                .as_ref()
+                .err()
+                .is_none_or(|error| error.refusal().is_some() && !error.is_transient());
+            if is_answered {
+                outages.note_answer(request.product);
+            }
+            let decoded = answer
+                .and_then(|body| decode(&body).map_err(|flaw| self.unreadable(&request, flaw)));
+            let error = match decoded {
+                Ok(decoded) => return Ok(decoded),
                 Err(error) => error,
             };
-            let pause = if error.is(Kind::RateLimited) {
+            let may_repeat = error.is_transient() && (request.repeatable || !error.is_uncertain());
+            let pause = if may_repeat && !self.ignores_outages && outages.is_down(request.product) {
+                None
+            } else if error.is(Kind::RateLimited) {
                 limits.next()
             } else if error.is(Kind::Denied) && self.lag != Lag::None {
                 let lasts = &self.shared.denial_lasts;
@@ -186,12 +252,20 @@ impl Client {
                 (!lasts.load(Ordering::Relaxed)).then_some(LAG_PAUSE)
             } else if error.is(Kind::NotFound) && self.lag == Lag::PermissionsAndObjects {
                 absences.next().map(|_| LAG_PAUSE)
-            } else if error.is_transient() && (request.repeatable || !error.is_uncertain()) {
+            } else if may_repeat {
                 faults.next()
             } else {
                 None
             };
             let Some(pause) = pause else {
+                if may_repeat {
+                    outages.note_failure(
+                        request.product,
+                        began,
+                        self.clock.scaled(outage::QUIET),
+                        &error,
+                    );
+                }
                 return Err(error);
             };
             tracing::warn!(path = %request.url.path(), ?pause, "trying again: {error}");
@@ -199,7 +273,24 @@ impl Client {
         }
     }
 
-    async fn attempt<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+    /// The host of a request as messages name it, with the proxy on the way to it.
+    fn host(&self, request: &Request) -> String {
+        let origin = request.url.origin().ascii_serialization();
+        match self.shared.transport.proxy_for(&request.url) {
+            Some(proxy) => format!("{origin} (through {proxy})"),
+            None => origin,
+        }
+    }
+
+    pub(super) fn unreadable(&self, request: &Request, flaw: Flaw) -> Error {
+        Error::Unreadable {
+            host: self.host(request),
+            flaw,
+        }
+    }
+
+    /// Sends a request once, and gives the body of a successful answer.
+    async fn attempt(&self, request: &Request) -> Result<Vec<u8>> {
         let Shared {
             pacer,
             scrubber,
@@ -207,7 +298,7 @@ impl Client {
             ..
         } = &*self.shared;
         let clean = |text: &str| scrubber.clean(text, request.carried.as_ref());
-        let host = || request.url.origin().ascii_serialization();
+        let host = || self.host(request);
         let unreachable = |cause: &str| Error::Unreachable {
             host: host(),
             cause: clean(cause),
@@ -229,9 +320,14 @@ impl Client {
         let answer = tokio::select! {
             answer = transport.exchange(http) => answer.map_err(|error| match error {
                 TransportError::NotSent(cause) => unreachable(&cause),
+                TransportError::Blocked(cause) => Error::Blocked { host: host(), cause: clean(&cause) },
                 TransportError::NoAnswer(cause) => unanswered(&cause),
             })?,
-            () = sleep(REQUEST_TIMEOUT) => return Err(unanswered("timed out after 30s")),
+            () = sleep(REQUEST_TIMEOUT) => {
+                // HTTP/2 would send the next try over the same connection, however silent.
+                transport.reconnect();
+                return Err(unanswered("timed out after 30s"));
+            }
             halt = async { let halt = self.clock.halted().await; sleep(GRACE).await; halt } => {
                 return Err(unanswered(&halt.to_string()));
             }
@@ -249,62 +345,7 @@ impl Client {
                 clean,
             ))));
         }
-        let body: &[u8] = if answer.body().is_empty() {
-            b"null"
-        } else {
-            answer.body()
-        };
-        // Serde's own message may quote the answer, which can hold a key.
-        serde_json::from_slice(body).map_err(|error| {
-            let column = error.column();
-            unanswered(&format!(
-                "the body is not the expected JSON, at column {column}"
-            ))
-        })
-    }
-
-    /// Reads a list page by page, to its end or until `enough` is content with what has come.
-    pub(super) async fn list<T: DeserializeOwned>(
-        &self,
-        request: Request,
-        key: &str,
-        page_size: usize,
-        mut enough: impl FnMut(&[T]) -> bool,
-    ) -> Result<Vec<T>> {
-        let (mut all, mut previous) = (Vec::new(), Json::Null);
-        for number in 1_u32.. {
-            let paged = request
-                .clone()
-                .query("page", number)
-                .query("page_size", page_size);
-            let mut page: serde_json::Map<String, Json> = self.send(paged).await?;
-            let total = page.get("total_count").and_then(Json::as_u64);
-            let items = page.remove(key).unwrap_or_default();
-            // A server that ignores `page` would otherwise be read for ever.
-            if items == previous {
-                break;
-            }
-            let parsed = Vec::<T>::deserialize(&items).map_err(|_| Error::Unanswered {
-                host: request.url.origin().ascii_serialization(),
-                cause: format!("the list of {key} is not the expected JSON"),
-            })?;
-            let ended = parsed.is_empty();
-            all.extend(parsed);
-            if ended || total.is_some_and(|total| all.len() as u64 >= total) || enough(&all) {
-                break;
-            }
-            previous = items;
-        }
-        Ok(all)
-    }
-
-    pub(super) async fn list_all<T: DeserializeOwned>(
-        &self,
-        request: Request,
-        key: &str,
-    ) -> Result<Vec<T>> {
-        let page_size = request.product.page_size();
-        self.list(request, key, page_size, |_| false).await
+        Ok(answer.into_body())
     }
 
     /// Deletes an object. One that is already gone is no error.

@@ -83,7 +83,12 @@ impl Clock {
         }
     }
 
+    /// How long a pause really lasts on this clock.
+    pub fn scaled(&self, pause: Duration) -> Duration {
+        pause / self.speed
+    }
+
     pub async fn sleep(&self, pause: Duration) -> Result<(), Halt> {
-        self.race(sleep(pause / self.speed)).await
+        self.race(sleep(self.scaled(pause))).await
     }
 }

@@ -22,8 +22,13 @@ use super::{
 pub struct Token {
     pub id: Uuid,
     pub name: String,
-    /// Given only in the answer to a create.
-    pub secret_key: Option<Secret>,
+}
+
+/// A token as it is given once, with its key.
+#[derive(Debug, Deserialize)]
+pub struct NewToken {
+    pub id: Uuid,
+    pub secret_key: Secret,
 }
 
 pub struct LogQuery<'a> {
@@ -40,7 +45,7 @@ pub struct Stream {
     #[serde(rename = "stream", default, deserialize_with = "or_default")]
     pub labels: BTreeMap<String, String>,
     /// Each begins with nanoseconds since the epoch, as text, and the line.
-    #[serde(default, deserialize_with = "or_default")]
+    #[serde(deserialize_with = "or_default")]
     pub values: Vec<Vec<serde_json::Value>>,
 }
 
@@ -63,7 +68,7 @@ impl Client {
         })
     }
 
-    pub async fn create_log_token(&self, project: Uuid, name: &str) -> Result<Token> {
+    pub async fn create_log_token(&self, project: Uuid, name: &str) -> Result<NewToken> {
         let body =
             json!({ "project_id": project, "name": name, "token_scopes": ["read_only_logs"] });
         self.send(self.request(Cockpit, Method::POST, &["tokens"]).json(&body))
@@ -94,7 +99,7 @@ impl Client {
         }
         #[derive(Deserialize)]
         struct Data {
-            #[serde(default, deserialize_with = "or_default")]
+            #[serde(deserialize_with = "or_default")]
             result: Vec<Stream>,
         }
         self.conceal(token);

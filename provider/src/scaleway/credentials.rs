@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::{
     Id, Region, Secret,
-    config_file::{ConfigFile, Profile},
+    config_file::{ConfigFile, DEFAULT_PROFILE, Profile, invisible},
     transport::trusted_url,
 };
 
@@ -26,8 +26,16 @@ pub struct Credentials {
     pub region: Region,
     pub api_url: Url,
     pub cockpit_token: Option<Secret>,
-    /// Each block argument that lost to a different value, with the variable that won.
-    pub overridden: Vec<(&'static str, &'static str)>,
+    pub surprises: Vec<Surprise>,
+}
+
+/// A setting that does not come from where its reader would think. It quotes no value.
+#[derive(Clone, Debug)]
+pub struct Surprise {
+    /// The argument of the provider block that did not have its way.
+    pub argument: &'static str,
+    pub summary: String,
+    pub detail: String,
 }
 
 /// One setting's names: in the block, in the file, and in the environment (old ones last).
@@ -72,8 +80,26 @@ const API_URL: Setting = Setting("api_url", "api_url", &["SCW_API_URL"]);
 struct Sources<'a> {
     environment: Environment<'a>,
     block: Block<'a>,
-    profiles: Vec<Profile<'a>>,
-    overridden: Vec<(&'static str, &'static str)>,
+    /// The profile that the block names, if it names one, and the top level.
+    chosen_profile: Vec<Profile<'a>>,
+    /// The file's active profile, and the top level.
+    active_profile: Vec<Profile<'a>>,
+    surprises: Vec<Surprise>,
+}
+
+/// A setting's text, and how messages refer to its place.
+struct Given {
+    text: String,
+    source: String,
+}
+
+fn in_profiles(profiles: &[Profile<'_>], key: &str) -> Option<Given> {
+    profiles.iter().find_map(|profile| {
+        Some(Given {
+            text: profile.get(key)?,
+            source: format!("`{key}` in {}", profile.label),
+        })
+    })
 }
 
 impl Sources<'_> {
@@ -81,40 +107,82 @@ impl Sources<'_> {
     /// get pasted into the wrong field.
     fn get<T: PartialEq>(
         &mut self,
-        Setting(argument, key, variables): &Setting,
+        &Setting(argument, key, variables): &Setting,
         parse: fn(&str) -> Result<T, String>,
     ) -> Result<Option<T>, String> {
-        let in_block = (self.block)(argument).filter(|value| !value.is_empty());
+        let in_block = (self.block)(argument)
+            .filter(|text| !text.is_empty())
+            .map(|text| Given {
+                text,
+                source: format!("`{argument}` in the provider block"),
+            });
+        let by_block = match in_block {
+            Some(given) => Some((argument, given)),
+            None => in_profiles(&self.chosen_profile, key).map(|given| ("profile", given)),
+        };
         let in_environment = variables
             .iter()
-            .find_map(|name| Some((*name, (self.environment)(name)?)));
-        let (source, value) = if let Some((name, value)) = in_environment {
-            if value.is_empty() {
+            .find_map(|&name| Some((name, (self.environment)(name)?)));
+
+        let given = if let Some((variable, text)) = in_environment {
+            if text.is_empty() {
                 return Err(format!(
-                    "The environment variable {name} is set but empty. Give it a value, or unset it."
+                    "The environment variable {variable} is set but empty. Give it a value, or unset it."
                 ));
             }
-            if in_block.is_some_and(|ignored| parse(&ignored) != parse(&value)) {
-                self.overridden.push((argument, name));
+            if let Some((argument, lost)) = by_block
+                && parse(&lost.text) != parse(&text)
+            {
+                self.surprises.push(Surprise {
+                    argument,
+                    summary: format!("{variable} overrides {}", lost.source),
+                    detail: format!(
+                        "The environment variable {variable} has another value, and wins, as it \
+                         does for the official provider. Unset it to use {}.",
+                        lost.source
+                    ),
+                });
             }
-            (format!("The environment variable {name}"), value)
-        } else if let Some(value) = in_block {
-            (format!("`{argument}` in the provider block"), value)
-        } else if let Some((profile, value)) =
-            self.profiles.iter().find_map(|p| Some((p, p.get(key)?)))
-        {
-            (format!("`{key}` in {}", profile.label), value)
+            Given {
+                text,
+                source: format!("The environment variable {variable}"),
+            }
+        } else if let Some((_, given)) = by_block {
+            given
+        } else if let Some(given) = in_profiles(&self.active_profile, key) {
+            if let Some(chosen) = self.chosen_profile.first() {
+                self.surprises.push(Surprise {
+                    argument: "profile",
+                    summary: format!("`{key}` comes from another profile"),
+                    detail: format!(
+                        "There is no `{key}` in {}, so {} is used, as the official provider does. \
+                         Give the chosen profile its own.",
+                        chosen.label, given.source
+                    ),
+                });
+            }
+            given
         } else {
             return Ok(None);
         };
-        let stray = if value.trim() == value {
-            ""
-        } else {
-            " It begins or ends with white space."
-        };
-        parse(&value)
-            .map(Some)
-            .map_err(|reason| format!("{source} is not valid.{stray} {reason}"))
+
+        let parsed = parse(&given.text);
+        parsed.map(Some).map_err(|reason| {
+            format!(
+                "{} is not valid.{} {reason}",
+                given.source,
+                stray_characters(&given.text)
+            )
+        })
+    }
+}
+
+/// A sentence, with a leading space, on what cannot be seen in a value. Empty if there is nothing.
+fn stray_characters(text: &str) -> String {
+    match text.chars().find_map(invisible) {
+        Some(found) => format!(" It has {found}: type it again."),
+        None if text.trim() != text => " It begins or ends with white space.".to_owned(),
+        None => String::new(),
     }
 }
 
@@ -149,38 +217,55 @@ impl Credentials {
     pub fn resolve(block: Block<'_>, environment: Environment<'_>) -> Result<Self, String> {
         let given = |value: Option<String>| value.filter(|value| !value.is_empty());
         let file = ConfigFile::load(environment)?;
-        let mut profiles = match given(block("profile")) {
+        let chosen_profile = match given(block("profile")) {
             Some(name) => file.layers(&name, "`profile` in the provider block")?,
             None => Vec::new(),
         };
-        profiles.extend(
-            match (
-                given(environment("SCW_PROFILE")),
-                file.top().get("active_profile"),
-            ) {
-                (Some(name), _) => file.layers(&name, "SCW_PROFILE")?,
-                (None, Some(name)) => file.layers(&name, "`active_profile`")?,
-                (None, None) => vec![file.top()],
-            },
-        );
+        let active_profile = match (
+            given(environment("SCW_PROFILE")),
+            file.top().get("active_profile"),
+        ) {
+            (Some(name), _) => file.layers(&name, "SCW_PROFILE")?,
+            (None, Some(name)) => file.layers(&name, "`active_profile`")?,
+            (None, None) => vec![file.top()],
+        };
         let mut sources = Sources {
             environment,
             block,
-            profiles,
-            overridden: Vec::new(),
+            chosen_profile,
+            active_profile,
+            surprises: Vec::new(),
         };
+        let named_profile = given(block("profile"))
+            .or(given(environment("SCW_PROFILE")))
+            .or(file.top().get("active_profile"));
+        if named_profile.is_some_and(|name| name == DEFAULT_PROFILE)
+            && let Some(detail) = file.unread_default_profile()
+        {
+            let summary = "The profile `default` is the file's top level".to_owned();
+            sources.surprises.push(Surprise {
+                argument: "profile",
+                summary,
+                detail,
+            });
+        }
 
         let access_key = sources.get(&ACCESS_KEY, access_key)?;
         let secret_key = sources.get(&SECRET_KEY, |text| uuid(text).map(|_| Secret::new(text)))?;
-        let missing = |what: &str| {
+        let missing = |key: &str| {
+            let what = key.replace('_', " ");
+            let hint = file
+                .why_missing(key)
+                .map(|hint| format!(" {hint}"))
+                .unwrap_or_default();
             format!(
                 "No Scaleway {what} was found. Set SCW_ACCESS_KEY and SCW_SECRET_KEY, or \
-                 `access_key` and `secret_key` in the provider block or in {}.",
+                 `access_key` and `secret_key` in the provider block or in {}.{hint}",
                 file.top().label
             )
         };
-        let secret_key = secret_key.ok_or_else(|| missing("secret key"))?;
-        access_key.ok_or_else(|| missing("access key"))?;
+        let secret_key = secret_key.ok_or_else(|| missing("secret_key"))?;
+        access_key.ok_or_else(|| missing("access_key"))?;
         let cockpit_token = given(block("cockpit_token"));
         if cockpit_token
             .as_ref()
@@ -201,7 +286,7 @@ impl Credentials {
                 None => trusted_url("https://api.scaleway.com")?,
             },
             cockpit_token: cockpit_token.map(Secret::new),
-            overridden: sources.overridden,
+            surprises: sources.surprises,
         })
     }
 }

@@ -1,13 +1,16 @@
 //! What can go wrong with a request.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use http::StatusCode;
 use serde_json::Value as Json;
 
-use super::Halt;
+use super::{Halt, answer::Flaw};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The precondition that keeps a protected secret from being deleted.
+pub const PROTECTED: &str = "protected_resource";
 
 /// The text in an error has been scrubbed of secrets.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -16,12 +19,38 @@ pub enum Error {
     Refused(Box<Refusal>),
     #[error("Could not reach {host}: {cause}. Check the network, and `api_url` if it is set.")]
     Unreachable { host: String, cause: String },
+    /// Trying again would not help. The cause comes with its remedy.
+    #[error("Could not connect to {host}: {cause}.")]
+    Blocked { host: String, cause: String },
+    /// The request was not sent, since the product has just failed like this at every try.
+    #[error("The API was down a moment ago, so this was not tried. {0}")]
+    Outage(Box<Error>),
     /// The request may have been carried out.
     #[error("No usable answer came from {host}: {cause}.")]
     Unanswered { host: String, cause: String },
-    /// A request that creates something may have been carried out, and looking did not tell.
-    #[error("{0} It could not be established whether the request took effect.")]
-    Unconfirmed(Box<Error>),
+    /// The request was most likely carried out.
+    #[error(
+        "The answer from {host} cannot be read: {flaw}. If this lasts, the API may have changed: upgrade the provider, or report it."
+    )]
+    Unreadable { host: String, flaw: Flaw },
+    /// A request may have been carried out, and the look for its effect failed too.
+    #[error("{request}\nIt could not be established whether the request took effect. {look}")]
+    Unconfirmed {
+        request: Box<Error>,
+        look: Box<Error>,
+    },
+    /// A create was sent again and succeeded, and the look for an earlier copy failed.
+    #[error(
+        "The request was sent again after it seemed to have no effect, and may have had its effect twice. Looking for a second copy failed. {0}"
+    )]
+    Unchecked(Box<Error>),
+    #[error("Scaleway's list still lacks what was made {} s ago.", .0.as_secs())]
+    NeverListed(Duration),
+    /// A create was sent again, and its earlier tries turned out to have had an effect too.
+    #[error(
+        "The request was sent again after it seemed to have no effect, and now {count} copies exist. Delete all but one, and import that."
+    )]
+    Doubled { count: usize },
     #[error("The operation was halted: {0}.")]
     Halted(#[from] Halt),
 }
@@ -113,6 +142,17 @@ impl Refusal {
         }
     }
 
+    fn mentions(&self, text: &str) -> bool {
+        self.message.contains(text)
+            || self.details.iter().any(|detail| {
+                detail.text.contains(text)
+                    || detail
+                        .argument
+                        .as_ref()
+                        .is_some_and(|name| name.contains(text))
+            })
+    }
+
     fn remedy(&self) -> Option<String> {
         let remedy = match self.kind {
             Kind::Denied => {
@@ -129,12 +169,7 @@ impl Refusal {
             Kind::Quota => "Free some of the quota, or ask Scaleway to raise it.",
             Kind::RateLimited => "Try again with fewer applies at once, or a lower -parallelism.",
             Kind::Server => "The fault is on the server's side: try again later.",
-            Kind::Other
-                if self
-                    .details
-                    .iter()
-                    .any(|each| each.text.contains("protected_resource")) =>
-            {
+            Kind::Other if self.mentions(PROTECTED) => {
                 "Lift its protection in the console, and try again."
             }
             Kind::Other if self.status.is_redirection() => {
@@ -172,6 +207,19 @@ impl fmt::Display for Refusal {
 }
 
 impl Error {
+    /// This error, after the `look` for the request's effect has failed as well.
+    pub(super) fn unconfirmed(self, look: Self) -> Self {
+        Self::Unconfirmed {
+            request: Box::new(self),
+            look: Box::new(look),
+        }
+    }
+
+    /// Whether a refusal has this text in its message or its details.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.refusal().is_some_and(|refusal| refusal.mentions(text))
+    }
+
     pub fn refusal(&self) -> Option<&Refusal> {
         match self {
             Self::Refused(refusal) => Some(refusal),
@@ -185,7 +233,11 @@ impl Error {
 
     /// Whether the request may have been carried out all the same.
     pub fn is_uncertain(&self) -> bool {
-        self.is(Kind::Server) || matches!(self, Self::Unanswered { .. } | Self::Unconfirmed(_))
+        self.is(Kind::Server)
+            || matches!(
+                self,
+                Self::Unanswered { .. } | Self::Unreadable { .. } | Self::Unconfirmed { .. }
+            )
     }
 
     /// Whether the same request may well succeed later.

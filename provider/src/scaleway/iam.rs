@@ -8,7 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
-use super::{Client, Result, Secret, or_default, request::Product::Iam};
+use super::{
+    Client, Identified, Result, Secret,
+    answer::{self, Flaw},
+    or_default,
+    request::Product::Iam,
+};
 
 /// An application or a policy.
 #[derive(Clone, Debug, Deserialize)]
@@ -81,6 +86,12 @@ impl Entities {
     }
 }
 
+impl Identified for Entity {
+    fn is_same_object(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
 impl Client {
     pub async fn create_entity(&self, kind: Entities, fields: &EntityFields<'_>) -> Result<Entity> {
         self.send(self.request(Iam, Method::POST, &[kind.path()]).json(fields))
@@ -139,13 +150,25 @@ impl Client {
     }
 
     pub async fn create_api_key(&self, key: &NewApiKey<'_>) -> Result<ApiKey> {
-        let key: ApiKey = self
-            .send(self.request(Iam, Method::POST, &["api-keys"]).json(key))
-            .await?;
-        key.secret_key
-            .iter()
-            .for_each(|secret| self.conceal(secret));
-        Ok(key)
+        let decode = |body: &[u8]| {
+            let key: ApiKey = answer::decode(body)?;
+            let secret = key
+                .secret_key
+                .as_ref()
+                .ok_or(Flaw::Missing("secret_key".to_owned()))?;
+            self.conceal(secret);
+            Ok(key)
+        };
+        self.send_decoding(
+            self.request(Iam, Method::POST, &["api-keys"]).json(key),
+            decode,
+        )
+        .await
+    }
+
+    pub async fn api_key(&self, access_key: &str) -> Result<ApiKey> {
+        self.send(self.request(Iam, Method::GET, &["api-keys", access_key]))
+            .await
     }
 
     pub async fn api_keys(&self, organization: Uuid, application: Uuid) -> Result<Vec<ApiKey>> {

@@ -3,11 +3,15 @@
 use std::{collections::BTreeMap, fmt};
 
 use http::Method;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
-use super::{Client, GoDuration, Result, or_default, request::Product::Jobs};
+use super::{
+    Client, GoDuration, Identified, Result, answer::Flaw, or_default, paging::Page,
+    request::Product::Jobs,
+};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Definition {
@@ -35,6 +39,8 @@ pub struct Definition {
     pub cron_schedule: CronSchedule,
     #[serde(default, deserialize_with = "or_default")]
     pub environment_variables: BTreeMap<String, String>,
+    pub created_at: Option<Timestamp>,
+    pub updated_at: Option<Timestamp>,
 }
 
 impl Definition {
@@ -105,6 +111,14 @@ impl Target {
         let (Self::Variable(text) | Self::File(text)) = self;
         text
     }
+
+    /// The field of a request that gives it.
+    fn field(&self) -> &'static str {
+        match self {
+            Self::Variable(_) => "env_var_name",
+            Self::File(_) => "path",
+        }
+    }
 }
 
 impl fmt::Display for Target {
@@ -126,7 +140,7 @@ pub struct Pointer {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "NestedReference")]
+#[serde(try_from = "NestedReference")]
 pub struct Reference {
     pub id: Uuid,
     pub job: Uuid,
@@ -139,50 +153,56 @@ struct NestedReference {
     /// The reference's own id, despite the name.
     secret_id: Uuid,
     job_definition_id: Uuid,
-    #[serde(flatten)]
-    pointer: Pointer,
-    #[serde(default)]
-    env_var: serde_json::Value,
-    #[serde(default)]
-    file: serde_json::Value,
-}
-
-impl From<NestedReference> for Reference {
-    fn from(nested: NestedReference) -> Self {
-        let target = match (
-            nested.file["path"].as_str(),
-            nested.env_var["name"].as_str(),
-        ) {
-            (Some(path), _) => Target::File(path.to_owned()),
-            (_, name) => Target::Variable(name.unwrap_or_default().to_owned()),
-        };
-        Self {
-            id: nested.secret_id,
-            job: nested.job_definition_id,
-            target,
-            pointer: nested.pointer,
-        }
-    }
+    secret_manager_id: Uuid,
+    secret_manager_version: String,
+    env_var: Option<NestedVariable>,
+    file: Option<NestedFile>,
 }
 
 #[derive(Deserialize)]
-struct References {
-    #[serde(deserialize_with = "or_default")]
-    secrets: Vec<Reference>,
+struct NestedVariable {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct NestedFile {
+    path: String,
+}
+
+impl TryFrom<NestedReference> for Reference {
+    type Error = serde::de::value::Error;
+
+    fn try_from(nested: NestedReference) -> Result<Self, Self::Error> {
+        let target = match (nested.file, nested.env_var) {
+            (Some(file), _) => Target::File(file.path),
+            (None, Some(variable)) => Target::Variable(variable.name),
+            (None, None) => return Err(serde::de::Error::missing_field("env_var")),
+        };
+        Ok(Self {
+            id: nested.secret_id,
+            job: nested.job_definition_id,
+            target,
+            pointer: Pointer {
+                secret: nested.secret_manager_id,
+                version: nested.secret_manager_version,
+            },
+        })
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Trigger {
     pub id: Uuid,
     pub job_definition_id: Uuid,
-    #[serde(flatten)]
-    pub fields: TriggerFields,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TriggerFields {
     pub name: String,
     #[serde(default, deserialize_with = "or_default")]
+    pub cron_config: CronConfig,
+    pub updated_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TriggerFields {
+    pub name: String,
     pub cron_config: CronConfig,
 }
 
@@ -198,6 +218,18 @@ pub struct CronConfig {
 
 const TO_REFERENCE: &str =
     "ServerlessJobsFullAccess, SecretManagerReadOnly and SecretManagerSecretAccess";
+
+impl Identified for Definition {
+    fn is_same_object(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Identified for Trigger {
+    fn is_same_object(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
 
 impl Client {
     pub async fn create_definition(&self, fields: &DefinitionFields) -> Result<Definition> {
@@ -241,19 +273,22 @@ impl Client {
         wanted: &[(Target, Pointer)],
     ) -> Result<Vec<Reference>> {
         let secrets = wanted.iter().map(|(target, pointer)| {
-            let key = match target {
-                Target::Variable(_) => "env_var_name",
-                Target::File(_) => "path",
-            };
             let mut entry = json!(pointer);
-            entry[key] = target.as_str().into();
+            entry[target.field()] = target.as_str().into();
             entry
         });
         let body = json!({ "job_definition_id": job, "secrets": secrets.collect::<Vec<_>>() });
         let request = self
             .request(Jobs, Method::POST, &["secrets"])
             .needs(TO_REFERENCE);
-        Ok(self.send::<References>(request.json(&body)).await?.secrets)
+        let decode = |body: &[u8]| {
+            let made: Vec<Reference> = Page::decode_whole(body, "secrets")?;
+            if made.len() < wanted.len() {
+                return Err(Flaw::Missing(format!("secrets[{}]", made.len())));
+            }
+            Ok(made)
+        };
+        self.send_decoding(request.json(&body), decode).await
     }
 
     pub async fn reference(&self, id: Uuid) -> Result<Reference> {
@@ -265,13 +300,30 @@ impl Client {
         let request = self
             .request(Jobs, Method::GET, &["secrets"])
             .query("job_definition_id", job);
-        Ok(self.send::<References>(request).await?.secrets)
+        self.send_decoding(request, |body| Page::decode_whole(body, "secrets"))
+            .await
+    }
+
+    /// How many references a job takes, if the answer says.
+    pub async fn reference_limit(&self) -> Result<Option<usize>> {
+        let limits: Json = self
+            .send(self.request(Jobs, Method::GET, &["job-limits"]))
+            .await?;
+        let limit = limits["secrets_per_job_definition"].as_u64();
+        Ok(limit
+            .and_then(|limit| limit.try_into().ok())
+            .filter(|&limit| limit > 0))
     }
 
     /// Points a reference at another version of the same secret.
-    pub async fn repoint_reference(&self, id: Uuid, version: &str) -> Result<Reference> {
+    pub async fn repoint_reference(
+        &self,
+        id: Uuid,
+        target: &Target,
+        version: &str,
+    ) -> Result<Reference> {
         let request = self.request(Jobs, Method::PATCH, &["secrets", &id.to_string()]);
-        let body = json!({ "secret_manager_version": version });
+        let body = json!({ "secret_manager_version": version, target.field(): target.as_str() });
         self.send(request.needs(TO_REFERENCE).json(&body)).await
     }
 

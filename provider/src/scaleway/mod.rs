@@ -1,6 +1,8 @@
 //! Scaleway's API: credentials, pacing, retries, paging and typed endpoints. Nothing here knows
 //! of Terraform.
 
+mod answer;
+mod certificates;
 mod client;
 mod clock;
 pub mod cockpit;
@@ -12,7 +14,10 @@ pub mod iam;
 mod id;
 pub mod jobs;
 mod once;
+mod outage;
 mod pacer;
+mod paging;
+mod proxy;
 mod request;
 pub mod runs;
 mod secret;
@@ -21,14 +26,17 @@ pub mod secrets;
 mod tests {
     mod client;
     mod credentials;
+    mod lists;
 }
 mod transport;
 
 pub use client::Client;
 pub use clock::{Clock, Halt};
 pub use duration::GoDuration;
-pub use error::{Error, Kind, Optional, Result};
+pub use error::{Error, Kind, Optional, PROTECTED, Result};
 pub use id::{Id, Region};
+pub use once::Identified;
+pub use outage::QUIET;
 pub use secret::Secret;
 #[cfg(test)]
 pub use transport::{Transport, TransportError};

@@ -1,24 +1,39 @@
 //! Creating something exactly once, on an API that has no idempotency keys.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
 
 use super::{Client, Error, Result};
 
-/// The pauses before each look. After their sum, a request that left no trace never will.
-const SETTLING: [Duration; 3] = [
+/// The pauses before each look for a request's effect. After their sum it is sent again.
+const SETTLING: [Duration; 5] = [
     Duration::from_millis(500),
     Duration::from_millis(1500),
     Duration::from_secs(3),
+    Duration::from_secs(5),
+    Duration::from_secs(5),
 ];
 const SENDS: usize = 4;
 /// How long the last look may take after a halt.
 const OVERTIME: Duration = Duration::from_secs(5);
+/// How long a list is given to show an object that surely exists.
+const LISTING_TIME: Duration = Duration::from_secs(120);
+
+/// An object that can be told from a copy of itself.
+pub trait Identified {
+    fn is_same_object(&self, other: &Self) -> bool;
+}
 
 impl Client {
     /// Sends a request that creates something. If it is uncertain whether that worked, `look`
     /// searches for the result, and the request goes out again only when it left no trace.
     ///
     /// `look` is told when its answer is the last before a resend.
+    ///
+    /// # Errors
+    /// [`Error::Unconfirmed`], with both causes, if the look fails too.
     pub async fn once<T, Sent, Seen>(
         &self,
         send: impl Fn() -> Sent,
@@ -32,28 +47,113 @@ impl Client {
         loop {
             sends += 1;
             let error = match send().await {
-                Err(error) if error.is_uncertain() => error,
-                settled => return settled,
+                Ok(made) => return Ok(made),
+                // A resend may be refused just because an earlier one did take effect.
+                Err(error) if error.is_uncertain() || sends > 1 => error,
+                Err(error) => return Err(error),
             };
             tracing::warn!("looking for the effect of a request: {error}");
-            for (done, pause) in (1..).zip(SETTLING) {
-                let seen = match self.clock.sleep(pause).await {
-                    Ok(()) => look(self.clone(), done == SETTLING.len()).await,
-                    Err(halt) => Err(halt.into()),
-                };
-                let seen = match seen {
-                    Err(_) if self.clock.check().is_err() => {
-                        look(self.overtime(OVERTIME), false).await.ok().flatten()
-                    }
-                    Err(_) => None,
-                    Ok(None) => continue,
-                    Ok(found) => found,
-                };
-                return seen.ok_or_else(|| Error::Unconfirmed(Box::new(error)));
+            match self.search(&look).await {
+                Ok(Some(found)) => return Ok(found),
+                Ok(None) if error.is_uncertain() && sends < SENDS => {}
+                Ok(None) => return Err(error),
+                Err(cause) => return Err(error.unconfirmed(cause)),
             }
-            if sends == SENDS {
-                return Err(error);
+        }
+    }
+
+    /// `None` once the request has had its time to show.
+    async fn search<T, Seen>(&self, look: &impl Fn(Client, bool) -> Seen) -> Result<Option<T>>
+    where
+        Seen: Future<Output = Result<Option<T>>>,
+    {
+        for (number, pause) in (1..).zip(SETTLING) {
+            let seen = match self.clock.sleep(pause).await {
+                Ok(()) => look(self.persistent(), number == SETTLING.len()).await,
+                Err(halt) => Err(halt.into()),
+            };
+            match (seen, self.clock.check()) {
+                (Ok(None), _) => {}
+                (Err(_), Err(halt)) => {
+                    let found = look(self.overtime(OVERTIME), false).await?;
+                    return found.map(Some).ok_or(halt.into());
+                }
+                (seen, _) => return seen,
             }
+        }
+        Ok(None)
+    }
+
+    /// Like [`once`](Self::once), for an object whose copies `list` finds, oldest first.
+    ///
+    /// A list may lag for longer than a look waits. So after a resend, the list is read until it
+    /// shows the new object, and by then any earlier copy. If there is one it is kept, and the new
+    /// object, which alone is surely this call's to delete, is given to `discard`.
+    pub async fn create_once<T: Identified, Sent, Listed, Discarded>(
+        &self,
+        send: impl Fn() -> Sent,
+        list: impl Fn(Client) -> Listed,
+        discard: impl FnOnce(Client, T) -> Discarded,
+    ) -> Result<T>
+    where
+        Sent: Future<Output = Result<T>>,
+        Listed: Future<Output = Result<Vec<T>>>,
+        Discarded: Future<Output = Result<()>>,
+    {
+        let sends = AtomicUsize::new(0);
+        let counted_send = || {
+            sends.fetch_add(1, Ordering::Relaxed);
+            send()
+        };
+        let look = |client, _| {
+            let listed = list(client);
+            async { Ok(listed.await?.pop()) }
+        };
+        let made = self.once(counted_send, look).await?;
+        if sends.into_inner() == 1 {
+            return Ok(made);
+        }
+
+        let client = self.persistent();
+        let listed = client
+            .list_until_shown(&made, || list(client.clone()))
+            .await;
+        let mut copies = listed.map_err(|cause| Error::Unchecked(Box::new(cause)))?;
+        copies.retain(|copy| !copy.is_same_object(&made));
+        let count = copies.len();
+        let Some(earlier) = copies.pop() else {
+            return Ok(made);
+        };
+        discard(client, made)
+            .await
+            .map_err(|cause| Error::Doubled { count: count + 1 }.unconfirmed(cause))?;
+        if count > 1 {
+            return Err(Error::Doubled { count });
+        }
+        Ok(earlier)
+    }
+
+    /// Reads a list until it has caught up with the making of `made`.
+    pub async fn list_until_shown<T: Identified, Listed>(
+        &self,
+        made: &T,
+        list: impl Fn() -> Listed,
+    ) -> Result<Vec<T>>
+    where
+        Listed: Future<Output = Result<Vec<T>>>,
+    {
+        let mut waited = Duration::ZERO;
+        loop {
+            let listed = list().await?;
+            if listed.iter().any(|each| each.is_same_object(made)) {
+                return Ok(listed);
+            }
+            if waited >= LISTING_TIME {
+                return Err(Error::NeverListed(waited));
+            }
+            let pause = (waited / 4).clamp(Duration::from_millis(250), Duration::from_secs(5));
+            self.clock.sleep(pause).await?;
+            waited += pause;
         }
     }
 }

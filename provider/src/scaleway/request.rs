@@ -6,7 +6,7 @@ use url::Url;
 
 use super::Secret;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Product {
     Jobs,
     Secrets,

@@ -1,6 +1,6 @@
 //! Serverless Jobs: runs.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use http::Method;
 use jiff::Timestamp;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{Client, Result, or_default, request::Product::Jobs};
+use super::{Client, Identified, Result, or_default, request::Product::Jobs};
 
 /// The states are kept as text, since new ones appear without notice.
 pub mod state {
@@ -29,13 +29,15 @@ pub mod state {
     pub const ENDED: [&str; 3] = [SUCCEEDED, FAILED, INTERRUPTED];
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+/// `Debug` leaves out the command, the variables and the output, which may hold secrets.
+#[derive(Clone, Default, Deserialize)]
 pub struct Run {
     pub id: Uuid,
     pub job_definition_id: Uuid,
     pub state: String,
     pub reason: Option<String>,
     pub exit_code: Option<i64>,
+    /// Read through [`Run::explanation`] and [`Run::output_tail`].
     pub error_message: Option<String>,
     pub attempts: Option<i64>,
     pub created_at: Option<Timestamp>,
@@ -44,6 +46,8 @@ pub struct Run {
     pub terminated_at: Option<Timestamp>,
     pub memory_limit: Option<i64>,
     pub local_storage_capacity: Option<i64>,
+    pub startup_command: Option<Vec<String>>,
+    pub args: Option<Vec<String>>,
     #[serde(default, deserialize_with = "or_default")]
     pub environment_variables: BTreeMap<String, String>,
 }
@@ -52,6 +56,47 @@ impl Run {
     /// Whether it is in a final state, from which a `failed` run may still be retried.
     pub fn has_ended(&self) -> bool {
         state::ENDED.contains(&self.state.as_str())
+    }
+
+    /// Scaleway's own words on why the run never began. Once the program may have started, the
+    /// message may be its output instead, or quote its command.
+    pub fn explanation(&self) -> Option<&str> {
+        const BEFORE_THE_PROGRAM: [&str; 5] = [
+            "image_not_found",
+            "invalid_image",
+            "quota_exceeded",
+            "secret_disabled",
+            "secret_not_found",
+        ];
+        let never_began = self.started_at.is_none()
+            && self.exit_code.is_none()
+            && BEFORE_THE_PROGRAM.contains(&self.reason.as_deref()?);
+        self.error_message
+            .as_deref()
+            .filter(|message| never_began && !message.is_empty())
+    }
+
+    /// The lines of a message that may be the end of the job's output, and so may hold secrets.
+    pub fn output_tail(&self) -> Vec<&str> {
+        let message = match &self.error_message {
+            Some(message) if self.explanation().is_none() => message,
+            _ => return Vec::new(),
+        };
+        let output = message
+            .strip_prefix("[TRUNCATED MESSAGE]: ")
+            .unwrap_or(message);
+        output.lines().collect()
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run")
+            .field("id", &self.id)
+            .field("state", &self.state)
+            .field("reason", &self.reason)
+            .field("exit_code", &self.exit_code)
+            .finish_non_exhaustive()
     }
 }
 
@@ -71,6 +116,12 @@ pub struct Overrides {
 pub enum Scope {
     Job(Uuid),
     Project(Uuid),
+}
+
+impl Identified for Run {
+    fn is_same_object(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
 }
 
 impl Client {
@@ -121,11 +172,6 @@ impl Client {
         let request = states
             .iter()
             .fold(request, |request, state| request.query("states", state));
-        let page_size = page_size.clamp(1, Jobs.page_size());
-        let mut runs: Vec<Run> = self.list(request, "job_runs", page_size, enough).await?;
-        // A run that starts between two pages pushes another onto both.
-        let mut seen = std::collections::HashSet::new();
-        runs.retain(|run| seen.insert(run.id));
-        Ok(runs)
+        self.list(request, "job_runs", page_size, enough).await
     }
 }

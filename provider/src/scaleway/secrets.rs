@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{Client, Optional, Result, Secret, or_default, request::Product::Secrets};
+use super::{Client, Identified, Optional, Result, Secret, or_default, request::Product::Secrets};
 
 /// A secret without its values.
 #[derive(Clone, Debug, Deserialize)]
@@ -58,6 +58,18 @@ pub struct NewSecret<'a> {
     pub path: &'a str,
     pub description: &'a str,
     pub tags: &'a [String],
+}
+
+impl Identified for SecretInfo {
+    fn is_same_object(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Identified for Version {
+    fn is_same_object(&self, other: &Self) -> bool {
+        self.revision == other.revision
+    }
 }
 
 impl Client {
@@ -113,8 +125,9 @@ impl Client {
         };
         // What a second DELETE answers is not documented.
         match self.secret(id).await.optional() {
-            Ok(secret) if !secret.as_ref().is_some_and(SecretInfo::is_live) => Ok(()),
-            _ => Err(error),
+            Ok(Some(secret)) if secret.is_live() => Err(error),
+            Ok(_) => Ok(()),
+            Err(look) => Err(error.unconfirmed(look)),
         }
     }
 
@@ -144,6 +157,16 @@ impl Client {
         self.list_all(request, "versions").await
     }
 
+    pub async fn version(&self, secret: Uuid, revision: u32) -> Result<Version> {
+        let path = [
+            "secrets",
+            &secret.to_string(),
+            "versions",
+            &revision.to_string(),
+        ];
+        self.send(self.request(Secrets, Method::GET, &path)).await
+    }
+
     pub async fn delete_version(&self, secret: Uuid, revision: u32) -> Result<()> {
         let path = [
             "secrets",
@@ -154,15 +177,10 @@ impl Client {
         let Err(error) = self.delete(Secrets, &path).await else {
             return Ok(());
         };
-        match self.versions(secret).await {
-            Ok(versions)
-                if versions
-                    .iter()
-                    .all(|v| v.revision != revision || v.is_deleted()) =>
-            {
-                Ok(())
-            }
-            _ => Err(error),
+        match self.version(secret, revision).await.optional() {
+            Ok(Some(version)) if !version.is_deleted() => Err(error),
+            Ok(_) => Ok(()),
+            Err(look) => Err(error.unconfirmed(look)),
         }
     }
 }

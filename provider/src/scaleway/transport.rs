@@ -1,15 +1,29 @@
 //! One HTTP exchange, with no retry.
 
-use std::{error::Error, iter, time::Duration};
+use std::{
+    error::Error,
+    io, iter,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
 
 use async_trait::async_trait;
+use http::Uri;
 use url::{Host, Url};
+
+use super::{
+    certificates::ExtraRoots,
+    credentials::Environment,
+    proxy::{self, Proxies},
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub enum TransportError {
     /// Nothing reached the server.
     NotSent(String),
+    /// Nothing reached the server, and nothing will until a setting changes. Gives the remedy too.
+    Blocked(String),
     /// The request may have reached it.
     NoAnswer(String),
 }
@@ -20,6 +34,14 @@ pub trait Transport: Send + Sync {
         &self,
         request: http::Request<Vec<u8>>,
     ) -> Result<http::Response<Vec<u8>>, TransportError>;
+
+    /// Sends later requests over new connections. Those in flight go on.
+    fn reconnect(&self) {}
+
+    /// Names the proxy on the way to `url`, if there is one.
+    fn proxy_for(&self, _url: &Url) -> Option<String> {
+        None
+    }
 }
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -44,27 +66,79 @@ pub fn trusted_url(text: &str) -> Result<Url, String> {
     Ok(url)
 }
 
-pub struct Http(reqwest::Client);
+pub struct Http {
+    /// Holds the open connections.
+    pool: Mutex<reqwest::Client>,
+    /// Absent for plain HTTP on loopback, which uses no proxy: that would see the key in clear.
+    https: Option<Https>,
+}
+
+struct Https {
+    roots: ExtraRoots,
+    proxies: Proxies,
+}
 
 impl Http {
-    pub fn new(api_url: &Url) -> Result<Self, String> {
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!(
-                env!("CARGO_PKG_NAME"),
-                "/",
-                env!("CARGO_PKG_VERSION")
-            ))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT);
-        if api_url.scheme() == "http" {
-            // Loopback: a proxy would see the key in clear, and no root certificate is needed.
-            builder = builder.no_proxy().tls_certs_only([]);
+    /// # Errors
+    /// With the cause and the remedy, if the proxy or the certificates cannot be used.
+    pub fn new(api_url: &Url, environment: Environment<'_>) -> Result<Self, String> {
+        let mut https = None;
+        if api_url.scheme() == "https" {
+            https = Some(Https {
+                roots: ExtraRoots::load(environment),
+                proxies: Proxies::load(environment, &uri(api_url))?,
+            });
         }
-        builder
-            .build()
-            .map(Self)
-            .map_err(|error| root_cause(&error))
+        let pool = new_pool(https.as_ref()).map_err(|error| {
+            format!(
+                "Cannot set up HTTPS: {}. Install CA certificates, or set SSL_CERT_FILE.",
+                root_cause(&error)
+            )
+        })?;
+        Ok(Self {
+            pool: Mutex::new(pool),
+            https,
+        })
     }
+
+    fn fault(&self, error: &reqwest::Error) -> TransportError {
+        let cause = root_cause(error).to_string();
+        if !error.is_connect() && !error.is_builder() {
+            return TransportError::NoAnswer(cause);
+        }
+        let tls_error = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
+        match (&self.https, tls_error) {
+            (Some(https), Some(tls_error)) => {
+                TransportError::Blocked(https.roots.explain(tls_error))
+            }
+            _ if proxy::wants_credentials(&cause) => TransportError::Blocked(format!(
+                "{cause}. Check the user and password in the proxy's URL"
+            )),
+            _ => TransportError::NotSent(cause),
+        }
+    }
+}
+
+fn new_pool(https: Option<&Https>) -> reqwest::Result<reqwest::Client> {
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!(
+            env!("CARGO_PKG_NAME"),
+            "/",
+            env!("CARGO_PKG_VERSION")
+        ))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT);
+    let Some(https) = https else {
+        return builder.no_proxy().tls_certs_only([]).build();
+    };
+    let roots = https
+        .roots
+        .certificates
+        .iter()
+        .map(|der| reqwest::Certificate::from_der(der));
+    builder
+        .tls_certs_merge(roots.collect::<Result<Vec<_>, _>>()?)
+        .build()
 }
 
 #[async_trait]
@@ -73,20 +147,49 @@ impl Transport for Http {
         &self,
         request: http::Request<Vec<u8>>,
     ) -> Result<http::Response<Vec<u8>>, TransportError> {
-        let fault = |error: reqwest::Error| match error.is_connect() || error.is_builder() {
-            true => TransportError::NotSent(root_cause(&error)),
-            false => TransportError::NoAnswer(root_cause(&error)),
-        };
+        let fault = |error| self.fault(&error);
         let request = request.try_into().map_err(fault)?;
-        let answer = self.0.execute(request).await.map_err(fault)?;
+        let pool = self
+            .pool
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
+        let answer = pool.execute(request).await.map_err(fault)?;
         let (status, headers) = (answer.status(), answer.headers().clone());
         let mut whole = http::Response::new(answer.bytes().await.map_err(fault)?.into());
         (*whole.status_mut(), *whole.headers_mut()) = (status, headers);
         Ok(whole)
     }
+
+    fn reconnect(&self) {
+        match new_pool(self.https.as_ref()) {
+            Ok(pool) => *self.pool.lock().unwrap_or_else(PoisonError::into_inner) = pool,
+            Err(error) => tracing::warn!("keeping the old connections: {}", root_cause(&error)),
+        }
+    }
+
+    fn proxy_for(&self, url: &Url) -> Option<String> {
+        self.https.as_ref()?.proxies.describe(&uri(url))
+    }
 }
 
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let chain = iter::successors(Some(error), |&error| error.source());
-    chain.last().unwrap_or(error).to_string()
+fn uri(url: &Url) -> Uri {
+    url.origin()
+        .ascii_serialization()
+        .parse()
+        .unwrap_or_default()
+}
+
+/// The error and its causes. An `io::Error` leaves what it wraps out of its `source`.
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| {
+        match error.downcast_ref::<io::Error>() {
+            Some(wrapper) => wrapper.get_ref().map(|inner| inner as &dyn Error),
+            None => error.source(),
+        }
+    })
+}
+
+fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    causes(error).last().unwrap_or(error)
 }

@@ -238,6 +238,7 @@ impl Lab {
         let all = self.emulator.snapshot();
         [
             all.definitions,
+            all.references,
             all.triggers,
             all.applications,
             all.policies,

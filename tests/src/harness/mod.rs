@@ -1,6 +1,7 @@
 //! A real CLI, the built provider and an emulator, in a folder and home of their own.
 
 mod cloud;
+pub mod front;
 mod process;
 
 use std::{
@@ -86,7 +87,7 @@ pub struct Lab {
     pub env: BTreeMap<String, String>,
     pub cli: &'static str,
     // Dropped in this order: the server's child processes go before their folder.
-    _server: Server,
+    server: Server,
     root: TempDir,
 }
 
@@ -145,7 +146,7 @@ impl Lab {
             emulator,
             env,
             cli,
-            _server: server,
+            server,
             root,
         };
 
@@ -156,6 +157,15 @@ impl Lab {
         ));
         lab.write("versions.tf", REQUIRED_PROVIDERS);
         lab
+    }
+
+    /// Where the emulator listens.
+    pub fn server_address(&self) -> std::net::SocketAddr {
+        self.server
+            .url()
+            .trim_start_matches("http://")
+            .parse()
+            .unwrap()
     }
 
     /// Installs the provider into a mirror, as a user would. Commands then need an `init`.
@@ -273,6 +283,12 @@ impl Lab {
 
     pub fn run(&self, arguments: &str) -> Outcome {
         self.start(arguments).wait()
+    }
+
+    /// Runs the provider's own command line. `arguments` are split at spaces.
+    pub fn scwjobs(&self, arguments: &str) -> Outcome {
+        let mut command = self.command("terraform-provider-scwjobs");
+        Running::start(command.args(arguments.split(' '))).wait()
     }
 
     pub fn try_apply(&self) -> Outcome {

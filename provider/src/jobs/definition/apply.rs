@@ -9,11 +9,14 @@ use super::{
 };
 use crate::{
     jobs::{
-        During, Partial, Platform, Result,
+        During, Error, Partial, Platform, Result,
         inventory::Freshness,
         wiring::{self, Attempt, Executor, Observed, Owner, Situation},
     },
-    scaleway::jobs::{Definition, DefinitionFields},
+    scaleway::{
+        Kind,
+        jobs::{Definition, DefinitionFields},
+    },
 };
 
 type Applied = Result<Report, Partial<Report>>;
@@ -71,7 +74,10 @@ async fn converge(
         attached: true,
         spare: &[],
     };
-    let changes = wiring::decide(&situation)?;
+    let mut changes = wiring::decide(&situation)?;
+    if changes.additions() > 0 {
+        changes.keep_within(platform.reference_limit().await?, seen.references.len())?;
+    }
     let placements = changes.placements.clone();
     let stages = decide::stages(
         &wanted,
@@ -145,19 +151,26 @@ pub async fn post(
         .definitions(project, Freshness::Shared, is_twin)
         .await;
     let older = &older.during("list the project's jobs")?;
-    let created = platform.client.once(
+    let created = platform.client.create_once(
         || platform.client.create_definition(fields),
-        |client, _| async move {
-            let twins = platform
-                .through(client)
+        |client| async move {
+            let platform = platform.through(client);
+            let mut twins = platform
                 .definitions(project, Freshness::Now, is_twin)
                 .await?;
-            Ok(twins
-                .into_iter()
-                .rfind(|twin| older.iter().all(|old| old.id != twin.id)))
+            twins.retain(|twin| older.iter().all(|old| old.id != twin.id));
+            Ok(twins)
+        },
+        |client, copy| async move {
+            client.delete_definition(copy.id).await?;
+            platform.note_definition(project, copy.id, None).await;
+            Ok(())
         },
     );
-    let job = created.await.during("create the job")?;
+    let job = created
+        .await
+        .during("create the job")
+        .map_err(|error| with_remedy(error, fields))?;
     platform.claim(job.id);
     platform.note_definition(project, job.id, Some(&job)).await;
     Ok(job)
@@ -168,9 +181,51 @@ pub async fn patch(platform: &Platform, id: Uuid, fields: &DefinitionFields) -> 
         .client_for(id)
         .update_definition(id, fields)
         .await
-        .during("update the job")?;
+        .during("update the job")
+        .map_err(|error| with_remedy(error, fields))?;
     platform
         .note_definition(job.project_id, id, Some(&job))
         .await;
     Ok(job)
+}
+
+/// Adds what to do about the refusals that Scaleway does not document.
+fn with_remedy(error: Error, fields: &DefinitionFields) -> Error {
+    if error.mentions("local_storage_capacity") {
+        error.and("Set a lower `storage`, such as 10000.")
+    } else if fields.image_uri.is_some() && error.is(Kind::NotFound) && error.mentions("image") {
+        error
+            .at("image")
+            .and("Push the image before applying, and check that the key may read its registry.")
+    } else {
+        error
+    }
+}
+
+/// Fails if Scaleway accepted `fields`, and `job` shows that it left out the variables or the
+/// schedule. No recording shows how it treats the first, and it has deprecated the second.
+pub fn check_taken(fields: &DefinitionFields, job: &Definition) -> Result<()> {
+    if let Some(sent) = &fields.environment_variables {
+        let stored = &job.environment_variables;
+        let names: BTreeSet<_> = sent.keys().chain(stored.keys()).collect();
+        let differing: Vec<_> = names
+            .into_iter()
+            .filter(|&name| sent.get(name) != stored.get(name))
+            .collect();
+        if !differing.is_empty() {
+            let detail = format!(
+                "Scaleway accepted the job's variables, but these are not as they were sent: \
+                 {differing:?}. Change them in the console, or apply with -replace on the job."
+            );
+            return Err(Error::new("Scaleway did not take the variables", detail).at("env"));
+        }
+    }
+    if let Some(sent) = &fields.cron_schedule
+        && sent.schedule.is_some() != Settings::from(job).schedule.is_some()
+    {
+        let detail = "Scaleway accepted the change of `schedule`, and the job does not show it. \
+                      Scaleway has deprecated that field: use a scwjobs_job_trigger instead.";
+        return Err(Error::new("Scaleway did not take the schedule", detail).at("schedule"));
+    }
+    Ok(())
 }

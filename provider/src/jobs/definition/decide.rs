@@ -55,6 +55,9 @@ pub fn stages(
     {
         if let Some(found) = situation.seen.reference(&Target::Variable(name.clone())) {
             let detach = Step::Detach(found.clone());
+            if clear.contains(&detach) {
+                continue;
+            }
             let at = prune.iter().position(|step| *step == detach);
             clear.push(prune.remove(at.ok_or_else(|| taken(found).at("env"))?));
         }

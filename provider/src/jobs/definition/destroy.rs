@@ -1,7 +1,8 @@
 //! Deleting a job. The definition goes last, so that a destroy cut short can be finished.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
+use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::{Prior, Settings, patch};
@@ -10,10 +11,10 @@ use crate::{
         During, Platform, Result,
         inventory::Freshness,
         run,
-        wiring::{self, Attempt, Owner, Search},
+        wiring::{self, Attempt, Owner, Search, Stored},
     },
     scaleway::{
-        Kind, Optional,
+        Kind, PROTECTED,
         jobs::{CronSchedule, Definition, DefinitionFields},
         secrets::SecretInfo,
     },
@@ -21,6 +22,8 @@ use crate::{
 
 /// How often the delete is tried while new runs keep it from going through.
 const TRIES: u32 = 30;
+/// How long a new secret is given to reach the lists.
+const LIST_LAG: Duration = Duration::from_secs(15);
 
 pub async fn destroy(platform: &Platform, prior: &Prior) -> Result<()> {
     remove(platform, prior.project, prior.id, Some(prior)).await
@@ -32,15 +35,15 @@ pub(super) async fn remove(
     id: Uuid,
     prior: Option<&Prior>,
 ) -> Result<()> {
-    let job = platform
-        .client
-        .definition(id)
-        .await
-        .optional()
-        .during("read the job")?;
+    let job = platform.job_if_any(project, id).await?;
     let token = job
         .as_ref()
         .and_then(|job| Attempt::token_in(&job.description));
+    if let Some(job) = &job
+        && token.is_some()
+    {
+        wait_for_lists(platform, job).await?;
+    }
     let mut remaining = job.as_ref();
     if let Some(job) = &job {
         match switch_off(platform, job).await {
@@ -53,15 +56,53 @@ pub(super) async fn remove(
             Err(error) => return Err(error),
         }
     }
-    wiring::delete_secrets(
-        platform,
-        own_secrets(platform, project, id, prior, token).await?,
-    )
-    .await?;
-    match remaining {
-        Some(job) => delete(platform, job).await,
-        None => Ok(()),
+    let secrets = own_secrets(platform, project, id, prior, token).await?;
+    let deleted = wiring::delete_secrets(platform, secrets.clone()).await;
+    // Scaleway may hold on to a secret for as long as a job references it.
+    let may_be_in_use = deleted
+        .as_ref()
+        .is_err_and(|error| error.is(Kind::Other) && !error.mentions(PROTECTED));
+    if !may_be_in_use {
+        deleted?;
     }
+    if let Some(job) = remaining {
+        delete(platform, job).await?;
+    }
+    if prior.is_none_or(|prior| prior.holds_values || !prior.borrowed.is_empty()) {
+        delete_orphaned_references(platform, id).await?;
+    }
+    if may_be_in_use {
+        wiring::delete_secrets(platform, secrets).await?;
+    }
+    Ok(())
+}
+
+/// The secrets of an unfinished create are found through a list alone, which may lag.
+async fn wait_for_lists(platform: &Platform, job: &Definition) -> Result<()> {
+    let age = job.created_at.map(|at| Timestamp::now().duration_since(at));
+    let age = age
+        .and_then(|age| Duration::try_from(age).ok())
+        .unwrap_or_default();
+    let waited = platform.clock().sleep(LIST_LAG.saturating_sub(age)).await;
+    waited.during("wait for the job's secrets to be listed")
+}
+
+/// Whether a job takes its references with it is not documented.
+async fn delete_orphaned_references(platform: &Platform, job: Uuid) -> Result<()> {
+    let client = platform.client.impatient();
+    let orphans = match client.references(job).await {
+        Err(error)
+            if error.is(Kind::NotFound) || error.is(Kind::Denied) || error.is(Kind::Other) =>
+        {
+            return Ok(());
+        }
+        listed => listed.during("list the deleted job's secret references")?,
+    };
+    for orphan in orphans {
+        let deleted = client.delete_reference(orphan.id).await;
+        deleted.during(format!("take the {} off the deleted job", orphan.target))?;
+    }
+    Ok(())
 }
 
 async fn switch_off(platform: &Platform, job: &Definition) -> Result<()> {
@@ -112,7 +153,7 @@ async fn own_secrets(
     };
     let owner = Owner::Job(id);
     let recorded = prior.iter().flat_map(|prior| prior.record.secrets.values());
-    let recorded: BTreeSet<_> = recorded.map(|stored| stored.secret).collect();
+    let recorded = recorded.map(Stored::place).collect();
 
     let found = match token {
         None => {
@@ -128,7 +169,7 @@ async fn own_secrets(
         Some(token) => {
             let is_own = |secret: &SecretInfo| {
                 owner.owns(secret)
-                    || Attempt::that_left(secret).is_some_and(|(_, left_by)| left_by == token)
+                    || Attempt::that_left(secret).is_some_and(|attempt| attempt.token == token)
             };
             platform.secrets(project, Freshness::Now, is_own).await
         }

@@ -10,10 +10,10 @@ mod settings;
 
 use std::collections::BTreeMap;
 
+pub(super) use apply::{check_taken, patch, post};
 pub use apply::{create, update};
-pub(super) use apply::{patch, post};
 pub use destroy::destroy;
-pub use names::{find_by_name, list, name_clash};
+pub use names::{double_of, find_by_name, list, name_clash};
 pub use read::{Reading, adopt, read};
 use serde::{Deserialize, Serialize};
 pub use settings::{Schedule, Settings, defaults};

@@ -1,9 +1,10 @@
 //! One job of a name in a project and region. The API itself allows any number.
 
+use jiff::SignedDuration;
 use tokio::sync::OwnedMutexGuard;
 use uuid::Uuid;
 
-use super::{Spec, destroy::remove};
+use super::{Prior, Spec, destroy::remove};
 use crate::{
     jobs::{
         During, Error, Platform, Result,
@@ -109,6 +110,39 @@ pub async fn name_clash(
     Ok(holder.map(|holder| clash(platform, name, holder)))
 }
 
+/// A warning if a job of the same name was made just before this one, which the rule on names
+/// would have refused had a list shown it: the two most likely come from one block.
+pub async fn double_of(platform: &Platform, job: &Prior) -> Result<Option<Error>> {
+    let name = &job.settings.name;
+    let namesakes = named(platform, job.project, name, Freshness::Shared).await?;
+    let Some(made_at) = namesakes
+        .iter()
+        .find(|each| each.id == job.id)
+        .and_then(|own| own.created_at)
+    else {
+        return Ok(None);
+    };
+    let came_just_before = |other: &&Definition| {
+        other.created_at.is_some_and(|at| {
+            at < made_at && made_at.duration_since(at) < SignedDuration::from_mins(2)
+        })
+    };
+    for other in namesakes.iter().filter(came_just_before) {
+        if platform.job_if_any(job.project, other.id).await?.is_some() {
+            let detail = format!(
+                "The job {} is named {name:?} too, and was made just before this one, as by an \
+                 apply that was killed. Both may be running on schedule. Delete it if nothing \
+                 manages it, or else set `allow_duplicate_name = true`.",
+                platform.id(other.id)
+            );
+            return Ok(Some(
+                Error::new("The job may exist twice", detail).at("name"),
+            ));
+        }
+    }
+    Ok(None)
+}
+
 /// Takes the turn on a name once no finished job holds it. Also gives the unfinished ones.
 pub(super) async fn reserve(
     platform: &Platform,
@@ -147,8 +181,9 @@ pub(super) async fn make_way(
         if spec.allow_duplicate_name || !stores_values {
             return Ok(Vec::new());
         }
-        let is_left =
-            |secret: &SecretInfo| Attempt::that_left(secret).is_some_and(|(of, _)| of == name);
+        let is_left = |secret: &SecretInfo| {
+            Attempt::that_left(secret).is_some_and(|attempt| attempt.was_for(name))
+        };
         platform
             .secrets(project, freshness, is_left)
             .await

@@ -7,7 +7,7 @@ use crate::{
     jobs::{
         During, Platform, Result,
         inventory::Freshness,
-        wiring::{self, Observed, Owner, Search, Wire},
+        wiring::{self, Observed, Owner, Search, Stored, Wire},
     },
     scaleway::{Optional, jobs::Definition},
 };
@@ -43,7 +43,7 @@ pub(super) async fn observe(
     let search = has_own.then(|| Search {
         project: prior.project,
         owner: &owner,
-        recorded: recorded.values().map(|stored| stored.secret).collect(),
+        recorded: recorded.values().map(Stored::place).collect(),
         freshness,
     });
     let mut seen = Observed::read(
@@ -64,24 +64,20 @@ pub(super) async fn observe(
     Ok(seen)
 }
 
-async fn find(platform: &Platform, project: Uuid, id: Uuid) -> Result<Option<Definition>> {
+/// The list is believed where it agrees with the state. It may lag, so any news is read again.
+async fn find(platform: &Platform, prior: &Prior) -> Result<Option<Definition>> {
     let listed = platform
-        .definitions(project, Freshness::Shared, |job| job.id == id)
+        .definitions(prior.project, Freshness::Shared, |job| job.id == prior.id)
         .await;
     match listed.during("list the project's jobs")?.pop() {
-        Some(job) => Ok(Some(job)),
-        None => platform
-            .client
-            .definition(id)
-            .await
-            .optional()
-            .during("read the job"),
+        Some(job) if Settings::from(&job) == prior.settings => Ok(Some(job)),
+        _ => platform.job_if_any(prior.project, prior.id).await,
     }
 }
 
 pub async fn read(platform: &Platform, prior: &Prior) -> Result<Reading> {
     let observed = observe(platform, prior, None, Freshness::Shared);
-    let (job, seen) = tokio::try_join!(find(platform, prior.project, prior.id), observed)?;
+    let (job, seen) = tokio::try_join!(find(platform, prior), observed)?;
     Ok(match job {
         Some(job) => {
             let record = Record {

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Event, Execution, Failed, verdict, watch::Watch};
 use crate::{
-    jobs::logs,
+    jobs::{Error, logs},
     scaleway::{self, runs::Run},
 };
 
@@ -39,15 +39,41 @@ impl Execution<'_> {
             }
         };
         let streaming = async {
-            if self.options.stream_logs
-                && let Err(error) =
-                    logs::stream(&platform, &self.job, &runs, Some(&over), self.listener).await
+            if !self.options.stream_logs {
+                return None;
+            }
+            let streamed =
+                logs::stream(&platform, &self.job, &runs, Some(&over), self.listener).await;
+            if let Err(error) = &streamed
                 && platform.clock().check().is_ok()
             {
-                (self.listener)(Event::Warning(error));
+                (self.listener)(Event::Warning(error.clone()));
             }
+            Some(streamed.unwrap_or(false))
         };
-        tokio::join!(waiting, streaming).0
+        match tokio::join!(waiting, streaming) {
+            (Err(Failed { error, runs }), Some(false)) => {
+                let output = runs
+                    .iter()
+                    .find_map(|run| self.kept_output(run, usize::MAX));
+                Err(Failed {
+                    error: output.into_iter().fold(error, Error::and),
+                    runs,
+                })
+            }
+            (ran, _) => ran,
+        }
+    }
+
+    /// What stands in for a log that was asked for and that Cockpit did not give.
+    fn kept_output(&self, run: &Run, count: usize) -> Option<String> {
+        let lines = logs::kept_with(self.platform, run, count);
+        (!lines.is_empty()).then(|| {
+            format!(
+                "The last lines that Scaleway keeps with the run:\n  {}",
+                lines.join("\n  ")
+            )
+        })
     }
 
     async fn judge(&self, watch: &Watch<'_>) -> Ran {
@@ -78,12 +104,15 @@ impl Execution<'_> {
                 "To see its log, run {command}. In Terraform, `log_lines` puts its last lines here."
             );
         }
-        match logs::tail(self.platform, &self.job, run, count, self.listener).await {
-            Ok(lines) if lines.is_empty() => {
-                format!("Its log is empty so far. Try {command} later.")
+        let tail = logs::tail(self.platform, &self.job, run, count, self.listener).await;
+        match (tail, self.kept_output(run, count)) {
+            (Ok(lines), _) if !lines.is_empty() => {
+                format!("The last lines of its log:\n  {}", lines.join("\n  "))
             }
-            Ok(lines) => format!("The last lines of its log:\n  {}", lines.join("\n  ")),
-            Err(cause) => format!("Its log could not be read. {cause}"),
+            (Ok(_), Some(kept)) => kept,
+            (Ok(_), None) => format!("Its log is empty so far. Try {command} later."),
+            (Err(cause), Some(kept)) => format!("Its log could not be read. {cause}\n\n{kept}"),
+            (Err(cause), None) => format!("Its log could not be read. {cause}"),
         }
     }
 
@@ -105,14 +134,25 @@ impl Execution<'_> {
             return Ok(last.runs());
         }
 
-        let error = verdict::abandoned(&self.job, watch, halt, cause);
+        let mut error = verdict::abandoned(&self.job, watch, halt, cause);
+        if !stops
+            && halt.is_some()
+            && let Err(cause) = &attended
+        {
+            error = error.and(format!("A last look at it failed. {cause}"));
+        }
         let note = match attended {
             _ if !stops && self.marker.is_resumable() => {
                 return Err(error.and("The run was left going. If it is still unfinished, the next try picks it up.").into());
             }
             _ if !stops => return Err(error.and("The run was left going.").into()),
             Ok(()) => "The run was stopped.",
-            Err(_) if last.is_stopping() => "The run was asked to stop, and has not ended yet.",
+            Err(scaleway::Error::Halted(_)) if last.is_stopping() => {
+                "The run was asked to stop, and has not ended yet."
+            }
+            Err(cause) if last.is_stopping() => {
+                &format!("The run was asked to stop, and waiting for its end failed. {cause}")
+            }
             Err(cause) => {
                 return Err(error
                     .and(format!(

@@ -144,7 +144,9 @@ pub async fn refresh(platform: &Platform, job: Uuid, ids: &[Uuid]) -> Result<Vec
         job_definition_id: job,
         ..Run::default()
     });
-    let polled = Watch::new(platform, unknown.collect(), 0).poll().await;
+    let polled = Watch::new(platform, unknown.collect(), 0)
+        .poll(&platform.client)
+        .await;
     Ok(polled
         .during("read the runs")?
         .into_values()

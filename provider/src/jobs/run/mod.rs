@@ -1,6 +1,7 @@
 //! Running a job once and telling the truth about it. The resource, the action and the command
 //! line all come through [`execute`].
 
+mod confirm;
 mod follow;
 mod history;
 mod marker;
@@ -136,9 +137,10 @@ pub async fn execute(
 }
 
 /// Waits for a run that somebody else started, whatever its outcome.
-pub async fn await_end(platform: &Platform, job: &Definition, run: Run) -> Result<()> {
+pub async fn await_end(platform: &Platform, job: &Definition, run: Run) -> Result<Vec<Run>> {
     let mut watch = Watch::new(platform, vec![run], job.retries());
-    watch.until_over().await.during("wait for the run")
+    watch.until_over().await.during("wait for the run")?;
+    Ok(watch.runs())
 }
 
 struct Execution<'a> {
@@ -163,6 +165,7 @@ impl Execution<'_> {
     }
 
     async fn run(&self, superseded: &[Id]) -> Result<Vec<Run>, Failed> {
+        self.check_variables().await?;
         let _key_turn = match self.marker.is_key() {
             true => Some(
                 self.platform
@@ -192,8 +195,31 @@ impl Execution<'_> {
                 return Ok(vec![run]);
             }
         }
-        let runs = self.start().await?;
+        let started = self.start().await?;
+        let runs = self.confirm(started).await?;
         self.follow(runs, true).await
+    }
+
+    /// Refuses a plain variable that the job gets as a secret: which would win is not known.
+    async fn check_variables(&self) -> Result<()> {
+        if self.inputs.env.is_empty() {
+            return Ok(());
+        }
+        let references = self
+            .platform
+            .client_for(self.job.id)
+            .references(self.job.id)
+            .await;
+        for reference in references.during("list the job's secret references")? {
+            if self.inputs.env.contains_key(reference.target.as_str()) {
+                let detail = format!(
+                    "The job {} gets the {} as a secret, so a run cannot set it. Remove it from the run.",
+                    self.job.name, reference.target
+                );
+                return Err(Error::new("Variable or path given twice", detail).at("env"));
+            }
+        }
+        Ok(())
     }
 
     async fn wait_until_idle(&self) -> Result<()> {

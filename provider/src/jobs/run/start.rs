@@ -1,8 +1,14 @@
 //! Getting hold of the one run: by finding it, or by starting it.
 
-use std::collections::HashSet;
+use std::{
+    collections::HashSet,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
-use super::{Event, Execution, MARKER_VARIABLE, Marker, history, verdict::succeeded, watch::Watch};
+use super::{
+    Event, Execution, MARKER_VARIABLE, Marker, confirm::Started, history, verdict::succeeded,
+    watch::Watch,
+};
 use crate::{
     jobs::{During, Error, Result},
     scaleway::{
@@ -107,7 +113,7 @@ impl Execution<'_> {
         }))
     }
 
-    pub(super) async fn start(&self) -> Result<Vec<Run>> {
+    pub(super) async fn start(&self) -> Result<Started> {
         let (client, marker) = (&self.platform.client_for(self.job.id), self.marker.text());
         let mut environment_variables = self.inputs.env.clone();
         environment_variables.insert(MARKER_VARIABLE.to_owned(), marker.clone());
@@ -117,21 +123,25 @@ impl Execution<'_> {
             environment_variables,
             replicas: self.inputs.replicas,
         };
-        let before = &history::newest(client, self.job.id)
+        let before = history::newest(client, self.job.id)
             .await
             .during("list the job's runs")?;
         self.platform.claim(&marker);
 
+        let sends = AtomicUsize::new(0);
         let started = client.once(
-            || async { client.start(self.job.id, &overrides).await.map(Found::Ours) },
-            |client, last| self.look(client, before, last),
+            || async {
+                sends.fetch_add(1, Ordering::Relaxed);
+                client.start(self.job.id, &overrides).await.map(Found::Ours)
+            },
+            |client, last| self.look(client, &before, last),
         );
         let step = format!("start the job {}", self.job.name);
         let started = started
             .await
             .during(&step)
             .map_err(|error| match error.api.as_deref() {
-                Some(scaleway::Error::Unconfirmed(_)) => {
+                Some(scaleway::Error::Unconfirmed { .. }) => {
                     error.and("A run may have started. Check the job's runs before trying again.")
                 }
                 _ => error,
@@ -156,16 +166,11 @@ impl Execution<'_> {
         for run in &runs {
             self.platform.claim(run.id);
         }
-        if self.marker.is_key() && !runs.iter().any(|run| self.marker.is_kin(run)) {
-            let detail = format!(
-                "The API does not show {MARKER_VARIABLE} on the run, so a later apply cannot \
-                 recognise it. If the state is lost or the inputs change, the job runs again."
-            );
-            (self.listener)(Event::Warning(
-                Error::new("The idempotency key cannot be honoured", detail).at("idempotency_key"),
-            ));
-        }
-        Ok(runs)
+        Ok(Started {
+            runs,
+            before,
+            was_resent: sends.into_inner() > 1,
+        })
     }
 
     /// Looks for the runs of a start whose answer was lost. `before` were the newest until then.

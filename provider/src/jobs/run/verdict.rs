@@ -92,8 +92,8 @@ fn account(platform: &Platform, run: &Run, standing: Standing) -> String {
     let code = run.exit_code.map_or("no exit code".to_owned(), |code| {
         format!("exit code {code}")
     });
-    let said = run.error_message.as_ref().filter(|text| !text.is_empty());
-    let said = said
+    let said = run
+        .explanation()
         .map(|text| format!(" Scaleway says: {text}"))
         .unwrap_or_default();
     platform.client.clean(&format!(
@@ -140,10 +140,19 @@ pub fn failure(
         ),
         _ => (format!("Run of {} failed", job.name), remedy(first, job)),
     };
-    Some((
-        Error::new(summary, lines.join("\n")).and(remedy),
-        first.clone(),
-    ))
+    let mut error = Error::new(summary, lines.join("\n")).and(remedy);
+    // Whether attempts count from 0 or from 1, this many leave a retry.
+    if first.state == state::FAILED
+        && first
+            .attempts
+            .is_some_and(|attempts| attempts < job.retries())
+    {
+        error = error.and(
+            "It does not show all the retries that the job allows, so Scaleway may yet retry it. \
+             Look at the job's runs before running it again.",
+        );
+    }
+    Some((error, first.clone()))
 }
 
 /// The error for a wait that was given up.

@@ -1,22 +1,23 @@
 //! Following runs until they have started or ended.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     time::Duration,
 };
 
 use futures::future::{join_all, try_join_all};
+use uuid::Uuid;
 
-use super::{Event, Listener, Until, history, verdict::succeeded};
+use super::{Event, Listener, Marker, Until, history, verdict::succeeded};
 use crate::{
     jobs::Platform,
     scaleway::{
-        Halt, Kind, Optional, Result,
+        Client, Halt, Kind, Optional, Result,
         runs::{Run, state},
     },
 };
 
-/// A run with retries left shows `failed` for a moment before `retrying`.
+/// How long a run with retries left may show `failed` before its retry does.
 pub const RETRY_SETTLING: Duration = Duration::from_secs(5);
 /// How long a run may answer 404 before its outcome is unknown.
 const MISSING: Duration = Duration::from_secs(30);
@@ -62,6 +63,8 @@ pub struct Watch<'a> {
     /// The sum of the pauses so far.
     waited: Duration,
     failed_polls: u32,
+    /// The failed runs whose place a retry has taken.
+    retried: HashSet<Uuid>,
 }
 
 impl<'a> Watch<'a> {
@@ -78,6 +81,7 @@ impl<'a> Watch<'a> {
             retries,
             waited: Duration::ZERO,
             failed_polls: 0,
+            retried: HashSet::new(),
         }
     }
 
@@ -205,14 +209,18 @@ impl<'a> Watch<'a> {
             Err(error) if self.halt().is_some() || self.failed_polls == OUTAGE_POLLS => {
                 return Err(error);
             }
-            Err(_) => self.failed_polls += 1,
+            Err(error) => {
+                tracing::warn!("a poll failed: {error}");
+                self.failed_polls += 1;
+            }
         }
         Ok(())
     }
 
     /// Polls once, `pause` after the last time.
     pub async fn look(&mut self, pause: Duration) -> Result<()> {
-        let mut polled = self.poll().await?;
+        let client = self.platform.client.persistent();
+        let mut polled = self.poll(&client).await?;
         for each in &mut self.tracked {
             let Some(now) = polled.remove(&each.run.id) else {
                 continue;
@@ -232,12 +240,40 @@ impl<'a> Watch<'a> {
                 each.run = run;
             }
         }
+        self.follow_retries(&client).await
+    }
+
+    /// A retry may be a run of its own, under the same marker. It takes the failed one's place.
+    async fn follow_retries(&mut self, client: &Client) -> Result<()> {
+        let awaits_retry =
+            |run: &Run| may_be_retried(run, self.retries) && Marker::on(run).is_some();
+        let Some(failed) = self
+            .pending()
+            .filter(|run| awaits_retry(run))
+            .min_by_key(|run| run.created_at)
+        else {
+            return Ok(());
+        };
+        let listed = history::back_to(client, failed.job_definition_id, failed, |_| false).await?;
+        for retry in listed.into_iter().rev() {
+            let is_known = self.retried.contains(&retry.id)
+                || self.tracked.iter().any(|each| each.run.id == retry.id);
+            let predecessor = self.tracked.iter_mut().find(|each| {
+                awaits_retry(&each.run)
+                    && Marker::on(&each.run) == Marker::on(&retry)
+                    && retry.created_at > each.run.started_at.or(each.run.updated_at)
+            });
+            if !is_known && let Some(each) = predecessor {
+                self.retried.insert(each.run.id);
+                each.run = retry;
+                each.unchanged_for = Duration::ZERO;
+            }
+        }
         Ok(())
     }
 
     /// The pending runs as they are now. `None` for one that answers 404.
-    pub async fn poll(&self) -> Result<HashMap<uuid::Uuid, Option<Run>>> {
-        let client = &self.platform.client;
+    pub async fn poll(&self, client: &Client) -> Result<HashMap<Uuid, Option<Run>>> {
         let mut polled: HashMap<_, _> = self.pending().map(|run| (run.id, None)).collect();
         if polled.len() > FEW
             && let Some(oldest) = self.pending().min_by_key(|run| run.created_at)
@@ -274,7 +310,8 @@ impl<'a> Watch<'a> {
     /// Stops the runs and waits for them to end. One that shows `failed` is stopped if it turns
     /// out to be retried.
     pub async fn stop(&mut self) -> Result<()> {
-        let (client, mut refusals) = (&self.platform.client, 0..STOP_REFUSALS);
+        let client = &self.platform.client.persistent();
+        let mut refusals = 0..STOP_REFUSALS;
         while self.pending().next().is_some() {
             let going = self.tracked.iter_mut().filter(|each| {
                 !each.missing && !each.run.has_ended() && each.run.state != state::INTERRUPTING

@@ -2,22 +2,26 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::{
-    CREATING_TAG, DESCRIPTION, RUNNER_TAG, Report, Spec,
+    DESCRIPTION, Report, Spec,
     decide::{Step, decide},
     observe::{self, Observed},
+    tags::{CREATING, tags},
 };
 use crate::{
-    jobs::{During, Partial, Platform, Result},
+    jobs::{During, Error, Partial, Platform, Result, rules},
     scaleway::{
-        self, Client,
-        iam::{ApiKey, Entities, Entity, EntityFields, NewApiKey},
+        Client, Kind,
+        iam::{ApiKey, Entities, EntityFields, NewApiKey},
     },
 };
 
 const ROLLBACK_TIME: Duration = Duration::from_secs(10);
+const EXPIRY_REMEDY: &str = "Set `expires_at` (in the workload module, `runner_expires_at`) to a time \
+    within the longest life that the organization's security settings allow a key.";
 
 pub async fn converge(
     platform: &Platform,
@@ -33,7 +37,9 @@ pub async fn converge(
     };
     let mut result = Ok(());
     for step in decide(spec, &seen, renew) {
-        result = perform(&client, spec, &mut seen, step).await;
+        result = perform(&client, spec, &mut seen, step)
+            .await
+            .map_err(with_remedy);
         if result.is_err() {
             break;
         }
@@ -47,20 +53,19 @@ pub async fn converge(
             .impatient()
             .delete_api_key(&key.access_key)
             .await;
-        seen.key.take_if(|_| deleted.is_ok());
+        match deleted {
+            Ok(()) => seen.key = None,
+            Err(cause) => {
+                let note = format!("The key {} could not be deleted. {cause}", key.access_key);
+                result = result.map_err(|error| error.and(note));
+            }
+        }
     }
     let report = seen
         .application
         .as_ref()
         .map(|application| seen.report(application.id, spec));
     Partial::of(report, result)
-}
-
-/// This provider's tags for `subject`, and whatever others have added to `existing`.
-fn tags(subject: Uuid, existing: Option<&Entity>) -> Vec<String> {
-    let theirs = existing.into_iter().flat_map(|entity| &entity.tags);
-    let theirs = theirs.filter(|tag| !tag.starts_with("scwjobs:")).cloned();
-    theirs.chain([format!("{RUNNER_TAG}{subject}")]).collect()
 }
 
 async fn perform(client: &Client, spec: &Spec, seen: &mut Observed, step: Step) -> Result<()> {
@@ -78,18 +83,21 @@ async fn perform(client: &Client, spec: &Spec, seen: &mut Observed, step: Step) 
     };
     match step {
         Step::CreateApplication => {
-            let tags = [tags(spec.project, None), vec![CREATING_TAG.to_owned()]].concat();
+            let tags = [tags(spec.project, None), vec![CREATING.to_owned()]].concat();
             let fields = EntityFields { tags: &tags, ..new };
-            let created = client.once(
+            let created = client.create_once(
                 || client.create_entity(Entities::Applications, &fields),
-                |client, _| async move { Ok(observe::namesakes(&client, spec).await?.pop()) },
+                |client| async move { observe::namesakes(&client, spec).await },
+                |client, copy| async move {
+                    client.delete_entity(Entities::Applications, copy.id).await
+                },
             );
             seen.application = Some(created.await.during("create the runner's application")?);
         }
         Step::CreateKey => {
             let older: Vec<_> = seen.key.iter().chain(&seen.other_keys).cloned().collect();
-            let key = create_key(client, spec, application, &older).await;
-            let outgoing = seen.key.replace(key.during("create the runner's key")?);
+            let key = create_key(client, spec, application, &older).await?;
+            let outgoing = seen.key.replace(key);
             seen.other_keys.extend(outgoing);
         }
         Step::MoveKey => {
@@ -115,12 +123,16 @@ async fn perform(client: &Client, spec: &Spec, seen: &mut Observed, step: Step) 
                 rules: Some(&rules),
                 ..new
             };
-            let created = client.once(
-                || client.create_entity(Entities::Policies, &fields),
-                |client, _| async move {
-                    observe::own_policy(&client, spec.organization, application).await
-                },
-            );
+            let created =
+                client.create_once(
+                    || client.create_entity(Entities::Policies, &fields),
+                    |client| async move {
+                        observe::own_policies(&client, spec.organization, application).await
+                    },
+                    |client, copy| async move {
+                        client.delete_entity(Entities::Policies, copy.id).await
+                    },
+                );
             seen.policy = Some(created.await.during("create the runner's policy")?);
             seen.rules = rules;
         }
@@ -166,7 +178,7 @@ async fn create_key(
     spec: &Spec,
     application: Uuid,
     older: &[ApiKey],
-) -> scaleway::Result<ApiKey> {
+) -> Result<ApiKey> {
     let new = NewApiKey {
         application_id: application,
         description: DESCRIPTION,
@@ -183,7 +195,55 @@ async fn create_key(
         }
         Ok(None)
     };
-    client
+    let created = client
         .once(|| client.create_api_key(&new), delete_lost)
-        .await
+        .await;
+    let key = created.during("create the runner's key")?;
+
+    if let Some(asked) = spec.expires_at
+        && key.expires_at.map(Timestamp::as_second) != Some(asked.as_second())
+    {
+        let given = key
+            .expires_at
+            .map_or("no expiry".to_owned(), |time| format!("the expiry {time}"));
+        let detail =
+            format!("Scaleway gave the new key {given} instead of {asked}. {EXPIRY_REMEDY}");
+        let mut error =
+            Error::new("The organization changed the key's expiry", detail).at("expires_at");
+        if let Err(cause) = client
+            .overtime(ROLLBACK_TIME)
+            .delete_api_key(&key.access_key)
+            .await
+        {
+            error = error.and(format!(
+                "The key {} could not be deleted. {cause}",
+                key.access_key
+            ));
+        }
+        return Err(error);
+    }
+    Ok(key)
+}
+
+/// Puts a refusal by IAM at the argument behind it.
+fn with_remedy(error: Error) -> Error {
+    if !error.is(Kind::Other) && !error.is(Kind::NotFound) {
+        error
+    } else if error.mentions("scope type") {
+        error
+            .at("extra_permission_sets")
+            .and(rules::ORGANIZATION_SET_REMEDY)
+    } else if error.mentions("permission_set") || error.mentions("permission set") {
+        error
+            .at("extra_permission_sets")
+            .and("Check each name against Scaleway's list of permission sets.")
+    } else if error.mentions("expiration") || error.mentions("expires_at") {
+        error.at("expires_at").and(EXPIRY_REMEDY)
+    } else if error.mentions("already exists") {
+        error
+            .at("name")
+            .and("Choose a `name` that no application or policy of the organization has.")
+    } else {
+        error
+    }
 }

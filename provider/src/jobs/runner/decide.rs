@@ -1,8 +1,9 @@
 //! The steps that bring a runner to its spec. No I/O.
 
 use super::{
-    CREATING_TAG, Spec,
-    observe::{Observed, is_tagged},
+    Spec,
+    observe::Observed,
+    tags::{is_tagged, is_unfinished},
 };
 
 #[derive(Debug, PartialEq)]
@@ -26,9 +27,7 @@ pub fn decide(spec: &Spec, seen: &Observed, renew: bool) -> Vec<Step> {
     );
     let policy = seen.policy.as_ref();
     let is_ready = application.is_some_and(|found| {
-        found.name == spec.name
-            && is_tagged(found, spec.project)
-            && !found.tags.iter().any(|tag| tag == CREATING_TAG)
+        found.name == spec.name && is_tagged(found, spec.project) && !is_unfinished(found)
     });
     let mut steps = Vec::new();
     let mut add = |step, needed: bool| steps.extend(needed.then_some(step));

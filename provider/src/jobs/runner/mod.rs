@@ -3,6 +3,7 @@
 mod act;
 mod decide;
 mod observe;
+mod tags;
 
 use std::collections::BTreeSet;
 
@@ -16,10 +17,6 @@ use crate::scaleway::iam::{ApiKey, Entities, Entity, Rule};
 
 pub const JOBS_ACCESS: &str = "ServerlessJobsFullAccess";
 const REGISTRY_ACCESS: &str = "ContainerRegistryReadOnly";
-/// Followed by the project on an application, and by the application on its policy.
-const RUNNER_TAG: &str = "scwjobs:runner=";
-/// On an application until its create has finished.
-const CREATING_TAG: &str = "scwjobs:creating";
 /// On all three objects. Only keys that carry it are ever cleared away.
 const DESCRIPTION: &str = "Starts Serverless Jobs. Managed by Terraform (scwjobs).";
 
@@ -105,7 +102,7 @@ pub async fn update(
         return Err(Error::new("The runner has changed", detail).into());
     }
     let keeps_name =
-        |found: &Entity| found.name == spec.name && observe::is_tagged(found, spec.project);
+        |found: &Entity| found.name == spec.name && tags::is_tagged(found, spec.project);
     let _turn = match seen.application.as_ref().is_some_and(keeps_name) {
         true => None,
         false => Some(reserve(platform, spec, Some(runner.application)).await?),
@@ -212,10 +209,7 @@ async fn reserve(
             .await
             .during("list the applications")?;
         found.retain(|each| Some(each.id) != own);
-        let Some(holder) = found
-            .iter()
-            .find(|each| !each.tags.iter().any(|tag| tag == CREATING_TAG))
-        else {
+        let Some(holder) = found.iter().find(|each| !tags::is_unfinished(each)) else {
             return Ok(Ok(found));
         };
         let detail = format!(

@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use super::{DESCRIPTION, JOBS_ACCESS, RUNNER_TAG, Report, Runner, Spec};
+use super::{DESCRIPTION, JOBS_ACCESS, Report, Runner, Spec, tags::is_tagged};
 use crate::{
     jobs::{During, Platform, Result},
     scaleway::{
@@ -20,10 +20,6 @@ pub struct Observed {
     pub key: Option<ApiKey>,
     /// Keys that this provider made and no longer wants.
     pub other_keys: Vec<ApiKey>,
-}
-
-pub fn is_tagged(entity: &Entity, with: Uuid) -> bool {
-    entity.tags.contains(&format!("{RUNNER_TAG}{with}"))
 }
 
 /// The runners of the same name on the same project.
@@ -53,16 +49,15 @@ pub async fn policies_of(
     Ok(found)
 }
 
-/// The policy that this provider made for the application.
-pub async fn own_policy(
+/// The policies that this provider made for the application: one, unless a create was doubled.
+pub async fn own_policies(
     client: &Client,
     organization: Uuid,
     application: Uuid,
-) -> scaleway::Result<Option<Entity>> {
-    let mut policies = policies_of(client, organization, application)
-        .await?
-        .into_iter();
-    Ok(policies.find(|policy| is_tagged(policy, application)))
+) -> scaleway::Result<Vec<Entity>> {
+    let mut policies = policies_of(client, organization, application).await?;
+    policies.retain(|policy| is_tagged(policy, application));
+    Ok(policies)
 }
 
 impl Observed {
@@ -76,10 +71,8 @@ impl Observed {
                 policy = client.entity(Entities::Policies, known).await.optional()?;
             }
             if policy.is_none() {
-                policy = own_policy(client, organization, id)
-                    .await
-                    .optional()?
-                    .flatten();
+                let found = own_policies(client, organization, id).await.optional()?;
+                policy = found.into_iter().flatten().next();
             }
             let rules = match &policy {
                 Some(policy) => client.rules(policy.id).await?,
@@ -95,6 +88,19 @@ impl Observed {
             .into_iter()
             .flatten()
             .partition(|key| Some(&key.access_key) == runner.access_key.as_ref());
+        if own.is_empty()
+            && application.is_some()
+            && let Some(access_key) = &runner.access_key
+        {
+            // The list may lag, and a key that is taken for deleted gets replaced.
+            own.extend(
+                client
+                    .api_key(access_key)
+                    .await
+                    .optional()
+                    .during("read the runner's key")?,
+            );
+        }
         other_keys.retain(|key| key.description == DESCRIPTION);
         Ok(Self {
             application,

@@ -11,8 +11,9 @@ use super::{
     observe::Held,
 };
 use crate::{
-    jobs::{Error, Platform, Result},
+    jobs::{Error, Platform, Result, definition},
     scaleway::{
+        self,
         jobs::{Definition, DefinitionFields, Pointer, Reference, Target},
         secrets::{SecretInfo, Version},
     },
@@ -88,21 +89,35 @@ impl Executor<'_> {
                     Err(error) => failure = failure.or(Some(error)),
                 }
             }
-            if let Some(error) = failure {
-                self.recount(&stage).await;
+            if let Some(mut error) = failure.or_else(|| self.check_job(&stage).err()) {
+                if let Err(cause) = self.recount(&stage).await {
+                    error = error.and(format!("Some references may have been made all the same, and reading them failed. {cause}"));
+                }
                 return Err(self.roll_back(error).await);
             }
         }
         Ok(())
     }
 
+    /// Checks that the job shows what the stage sent to it.
+    fn check_job(&self, stage: &[Step]) -> Result<()> {
+        for step in stage {
+            if let (Step::CreateJob(fields) | Step::UpdateJob(fields), Some(job)) =
+                (step, &self.job)
+            {
+                definition::check_taken(fields, job)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Finds the references of a failed stage: a refused batch may have taken effect in part.
-    async fn recount(&mut self, stage: &[Step]) {
+    async fn recount(&mut self, stage: &[Step]) -> scaleway::Result<()> {
         let (Some(Step::Attach(targets)), Ok(job)) = (stage.last(), self.job_id()) else {
-            return;
+            return Ok(());
         };
         let client = self.platform.client.overtime(ROLLBACK_TIME).impatient();
-        let mut found = client.references(job).await.unwrap_or_default();
+        let mut found = client.references(job).await?;
         found.retain(|each| {
             targets.contains(&each.target)
                 && self
@@ -110,16 +125,17 @@ impl Executor<'_> {
                     .is_ok_and(|wanted| wanted == each.pointer)
         });
         self.absorb(Effect::References(found));
+        Ok(())
     }
 
     /// Deletes the secrets made for an owner that never came to exist.
     async fn roll_back(&self, mut error: Error) -> Error {
         let client = self.platform.client.overtime(ROLLBACK_TIME).impatient();
         for (&id, held) in self.seen.secrets.iter().filter(|_| self.owner.is_none()) {
-            if client.delete_secret(id).await.is_err() {
+            if let Err(cause) = client.delete_secret(id).await {
                 let name = &held.info.name;
                 error = error.and(format!(
-                    "The empty secret {FOLDER}/{name} could not be deleted."
+                    "The empty secret {FOLDER}/{name} could not be deleted. {cause}"
                 ));
             }
         }

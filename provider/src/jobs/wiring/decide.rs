@@ -52,6 +52,29 @@ pub struct Changes {
 }
 
 impl Changes {
+    /// How many references `attach` adds.
+    pub fn additions(&self) -> usize {
+        let batches = self.attach.iter().map(|step| match step {
+            Step::Attach(targets) => targets.len(),
+            _ => 0,
+        });
+        batches.sum()
+    }
+
+    /// Keeps a job that has `existing` references within `limit` at every step: if there is no room
+    /// for the new beside the unwanted, the unwanted go first.
+    ///
+    /// # Errors
+    /// If the job would end with more than `limit`.
+    pub fn keep_within(&mut self, limit: usize, existing: usize) -> Result<()> {
+        let at_most = existing + self.additions() - self.clear.len();
+        check_reference_count(at_most - self.prune.len(), limit)?;
+        if at_most > limit {
+            self.clear.append(&mut self.prune);
+        }
+        Ok(())
+    }
+
     /// The stages, for a resource with no steps of its own to put between them.
     pub fn stages(self) -> Vec<Vec<Step>> {
         vec![
@@ -207,6 +230,19 @@ impl Situation<'_> {
         }
         steps
     }
+}
+
+/// Refuses a job that would have `count` references.
+pub fn check_reference_count(count: usize, limit: usize) -> Result<()> {
+    if count <= limit {
+        return Ok(());
+    }
+    let detail = format!(
+        "The job would have {count} secrets, and Scaleway allows at most {limit}. Every secret \
+         variable, file and reference counts, whichever resource or tool gives it. Put several \
+         values into one file, or split the job."
+    );
+    Err(Error::new("Too many secrets for one job", detail))
 }
 
 /// The error for a reference that is in the way and is somebody else's.

@@ -13,6 +13,7 @@ mod send;
 use std::collections::BTreeMap;
 
 pub(super) use act::{Executor, Step};
+pub use decide::check_reference_count;
 pub(super) use decide::{Changes, Situation, decide, taken};
 use futures::future::join_all;
 pub use inspect::Entry;
@@ -120,6 +121,11 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// The secret and the revision, as a [`Search`] takes them.
+    pub(super) fn place(&self) -> (Uuid, u32) {
+        (self.secret, self.revision)
+    }
+
     pub fn pointer(&self) -> Pointer {
         Pointer {
             secret: self.secret,

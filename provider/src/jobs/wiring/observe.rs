@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::{join_all, try_join_all};
 use uuid::Uuid;
 
-use super::{Owner, Stored};
+use super::{FOLDER, Owner, Stored};
 use crate::{
     jobs::{During, Platform, Result, inventory::Freshness},
     scaleway::{
-        self, Kind, Optional,
+        self, Client, Kind, Optional,
         jobs::{Reference, Target},
         secrets::{SecretInfo, Version},
     },
@@ -31,12 +31,39 @@ pub struct Held {
     pub versions: Vec<Version>,
 }
 
+impl Held {
+    /// Reads, by their numbers, the newest versions that a lagging list lacks: up to the revision
+    /// that is `known` to exist, and as many as the secret counts.
+    async fn catch_up(&mut self, client: &Client, known: u32) -> Result<()> {
+        loop {
+            let newest = self
+                .versions
+                .iter()
+                .map(|version| version.revision)
+                .max()
+                .unwrap_or(0);
+            if newest >= known && self.versions.len() >= self.info.version_count as usize {
+                return Ok(());
+            }
+            let next = client
+                .version(self.info.id, newest.saturating_add(1))
+                .await
+                .optional();
+            match next.during(format!("read a version of the secret {}", self.info.name))? {
+                Some(version) if version.revision > newest => self.versions.push(version),
+                _ => return Ok(()),
+            }
+        }
+    }
+}
+
 /// Where to look for a resource's own secrets.
 pub struct Search<'a> {
     pub project: Uuid,
     pub owner: &'a Owner,
     /// The secrets that the resource remembers, which are its own even if their tags were edited.
-    pub recorded: BTreeSet<Uuid>,
+    /// Each has the revision that it remembers, or 0.
+    pub recorded: BTreeMap<Uuid, u32>,
     pub freshness: Freshness,
 }
 
@@ -48,16 +75,12 @@ impl Search<'_> {
         });
         let mut found = match self.freshness {
             Freshness::Shared => platform.secrets(self.project, self.freshness, owns).await?,
-            Freshness::Now => {
-                client
-                    .secrets(self.project, "tags", &self.owner.tag())
-                    .await?
-            }
+            Freshness::Now => self.tagged(client).await?,
         };
         found.retain(owns);
         let unlisted = self
             .recorded
-            .iter()
+            .keys()
             .filter(|&&id| found.iter().all(|each| each.id != id));
         let unlisted: Vec<_> = unlisted
             .map(|&id| async move { client.secret(id).await.optional() })
@@ -72,16 +95,32 @@ impl Search<'_> {
         Ok(found)
     }
 
+    /// Whether a filter wants any or all of its tags is not known, so each form is asked for alone.
+    async fn tagged(&self, client: &Client) -> scaleway::Result<Vec<SecretInfo>> {
+        let (tag, older_tag) = (self.owner.tag(), self.owner.older_tag());
+        let mut found = client.secrets(self.project, "tags", &tag).await?;
+        let mut older = match client.secrets(self.project, "tags", &older_tag).await {
+            // Where that form is refused, the list by folder still shows any secret that has it.
+            Err(error) if error.is(Kind::Other) => {
+                client.secrets(self.project, "path", FOLDER).await?
+            }
+            older => older?,
+        };
+        older.retain(|old| found.iter().all(|each| each.id != old.id));
+        found.extend(older);
+        Ok(found)
+    }
+
     /// The owner's live secrets with their versions, in as few round trips as possible.
     pub async fn held(&self, platform: &Platform) -> Result<BTreeMap<Uuid, Held>> {
         let versions_of = |id| async move { (id, platform.client.versions(id).await) };
-        let early = join_all(self.recorded.iter().copied().map(versions_of));
+        let early = join_all(self.recorded.keys().copied().map(versions_of));
         let (secrets, early) = tokio::join!(self.secrets(platform), early);
         let secrets = secrets.during("list the secrets")?;
         let late = secrets
             .iter()
             .map(|secret| secret.id)
-            .filter(|id| !self.recorded.contains(id));
+            .filter(|id| !self.recorded.contains_key(id));
         let late = join_all(late.map(versions_of).collect::<Vec<_>>()).await;
 
         // An error about a secret that has turned out to be deleted does not matter.
@@ -91,7 +130,10 @@ impl Search<'_> {
             let listed = versions.remove(&info.id).transpose().optional();
             let listed = listed.during(format!("list the versions of the secret {}", info.name))?;
             if let Some(versions) = listed.flatten() {
-                held.insert(info.id, Held { info, versions });
+                let recorded = self.recorded.get(&info.id).copied().unwrap_or(0);
+                let mut secret = Held { info, versions };
+                secret.catch_up(&platform.client, recorded).await?;
+                held.insert(secret.info.id, secret);
             }
         }
         Ok(held)
@@ -124,7 +166,8 @@ impl Observed {
         })
     }
 
-    /// Finds out which of the `doubtful` references another resource of this provider made.
+    /// Finds out which of the `doubtful` references another resource of this provider made, and
+    /// which point at a secret of `owner` that the list did not show.
     pub async fn identify(
         &mut self,
         platform: &Platform,
@@ -134,18 +177,31 @@ impl Observed {
         let client = &platform.client.impatient();
         let foreign = (self.references.iter())
             .filter(|each| doubtful(each) && !self.secrets.contains_key(&each.pointer.secret))
-            .map(|each| (each.job, each.pointer.secret));
-        let lookups = foreign.map(|(job, id)| async move {
-            match client.secret(id).await {
-                Ok(secret) => {
-                    Ok((Owner::serves(job, &secret) && !owner.owns(&secret)).then_some(id))
-                }
+            .cloned();
+        let lookups = foreign.map(|reference| async move {
+            match client.secret(reference.pointer.secret).await {
+                Ok(secret) => Ok(Some((reference, secret))),
                 Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Ok(None),
                 Err(error) => Err(error).during("read a referenced secret"),
             }
         });
         let found = try_join_all(lookups.collect::<Vec<_>>()).await?;
-        self.others.extend(found.into_iter().flatten());
+        for (reference, info) in found.into_iter().flatten() {
+            if !owner.owns(&info) {
+                if Owner::serves(reference.job, &info) {
+                    self.others.insert(info.id);
+                }
+            } else if info.is_live() {
+                let versions = client.versions(info.id).await;
+                let versions =
+                    versions.during(format!("list the versions of the secret {}", info.name))?;
+                let mut secret = Held { info, versions };
+                secret
+                    .catch_up(client, reference.pointer.version.parse().unwrap_or(0))
+                    .await?;
+                self.secrets.insert(secret.info.id, secret);
+            }
+        }
         Ok(())
     }
 

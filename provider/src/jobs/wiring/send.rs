@@ -58,7 +58,7 @@ impl Executor<'_> {
             Step::Repoint(Reference { id, target, .. }) => {
                 let repointed = client
                     .fresh()
-                    .repoint_reference(*id, &self.pointer(target)?.version)
+                    .repoint_reference(*id, target, &self.pointer(target)?.version)
                     .await;
                 Effect::References(vec![
                     repointed.during(format!("point the {target} at its new version"))?,
@@ -113,12 +113,14 @@ impl Executor<'_> {
             description: &description,
             tags: &tags,
         };
-        let created = client.once(
+        let created = client.create_once(
             || client.create_secret(&new),
-            |client, _| async move {
-                let found = client.secrets(project, "name", name).await?;
-                Ok(found.into_iter().find(|secret| secret.name == name))
+            |client| async move {
+                let mut found = client.secrets(project, "name", name).await?;
+                found.retain(|secret| secret.name == name);
+                Ok(found)
             },
+            |client, copy| async move { client.delete_secret(copy.id).await },
         );
         let created = created
             .await
@@ -147,12 +149,15 @@ impl Executor<'_> {
         .text();
         let newest = held.versions.iter().map(|version| version.revision).max();
         let (secret, client) = (held.info.id, self.platform.client.fresh());
-        let added = client.once(
+        let added = client.create_once(
             || client.add_version(secret, &content.value, note),
-            |client, _| async move {
-                let mut versions = client.versions(secret).await?.into_iter();
-                Ok(versions.find(|each| Some(each.revision) > newest && each.description == *note))
+            |client| async move {
+                let mut found = client.versions(secret).await?;
+                found.retain(|each| Some(each.revision) > newest && each.description == *note);
+                found.sort_by_key(|each| each.revision);
+                Ok(found)
             },
+            |client, copy| async move { client.delete_version(secret, copy.revision).await },
         );
         added
             .await

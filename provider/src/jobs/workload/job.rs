@@ -49,7 +49,7 @@ pub fn read(entry: &Place, name: Option<String>, sources: &Sources) -> Option<Jo
         storage: size("storage", DEFAULT_STORAGE),
         timeout: timeout.unwrap_or_else(|| DEFAULT_TIMEOUT.to_owned()),
         retries: entry.get("retries").number(rules::retries).unwrap_or(0),
-        schedule: schedule.text(|text| cron::schedule(text).map(drop)),
+        schedule: schedule.text(cron::grammar),
         timezone: timezone.text(|name| cron::time_zone(name).map(drop)),
         variables: variables(&entry.get("env"), sources),
         // Last, so that the fields above are checked before either can return.
@@ -68,7 +68,7 @@ fn variables(env: &Place, sources: &Sources) -> Variables {
                 require(!text.starts_with("secretRef:"), || {
                     "This would be plain text. Write a secret as {secretRef: NAME}.".to_owned()
                 })?;
-                rules::variable_value(text)
+                rules::word(text)
             });
             all.env.extend(text.map(|text| (name, text)));
         } else if value.get("secretRef").is_given() {
@@ -142,7 +142,7 @@ fn among(known: &BTreeSet<String>, name: &str, problem: &str, remedy: &str) -> V
     require(known.contains(name), || {
         let hint = did_you_mean(name, known.iter().map(String::as_str));
         // What does not look like a name may be a value, pasted where its name belongs.
-        let is_name = rules::variable_name(name).is_ok() && name.len() <= 32;
+        let is_name = rules::is_usual_variable_name(name) && name.len() <= 32;
         match is_name {
             true => format!("{name:?} {problem}. {remedy}{hint}"),
             false => format!("This name {problem}. {remedy}{hint}"),

@@ -6,15 +6,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::{convert, pb};
 use crate::plugin::{
-    Action, Catalog, Context, DataSource, Diagnostics, Failure, ListResource, Object, Provider,
-    Resource, Result, Schema, context::guard, lifecycle,
+    Action, Catalog, Context, DataSource, Diagnostic, Diagnostics, Failure, ListResource, Object,
+    Provider, Resource, Result, Schema, context::guard, lifecycle,
 };
 
 /// The provider with its session, shared by all calls.
 pub struct Dispatcher<P: Provider> {
     pub provider: P,
     pub catalog: Catalog<P::Session>,
-    pub session: OnceLock<Arc<P::Session>>,
+    /// What configuring gave. Its errors are kept for the calls that need a session.
+    pub session: OnceLock<Result<Arc<P::Session>, Vec<Diagnostic>>>,
     pub stop: CancellationToken,
 }
 
@@ -29,7 +30,20 @@ impl<P: Provider> Dispatcher<P> {
     }
 
     pub fn context(&self) -> Context<P::Session> {
-        Context::new(self.session.get().cloned(), self.stop.clone())
+        let session = self
+            .session
+            .get()
+            .and_then(|configured| configured.as_ref().ok());
+        Context::new(session.cloned(), self.stop.clone())
+    }
+
+    /// Fails if configuring did. Only a call that concerns an object asks, so that a configuration
+    /// which has none needs no credentials.
+    pub fn check_configured(&self) -> Result<()> {
+        match self.session.get() {
+            Some(Err(errors)) => Err(errors.clone().into()),
+            _ => Ok(()),
+        }
     }
 
     pub fn resource(&self, name: &str) -> Result<&dyn Resource<P::Session>> {

@@ -68,8 +68,9 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         let ((), diagnostics) = answer(&cx, async {
             let config = convert::config(request.into_inner().config)?;
             if !config.0.values().any(has_unknown) {
-                let session = self.provider.configure(&cx, &config)?;
-                self.session.get_or_init(|| Arc::new(session));
+                let configured = self.provider.configure(&cx, &config);
+                self.session
+                    .get_or_init(|| configured.map(Arc::new).map_err(|failure| failure.errors));
             }
             Ok(())
         })
@@ -145,6 +146,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
     ) -> Reply<read_resource::Response> {
         let (request, cx) = (request.into_inner(), self.context());
         let (stored, diagnostics) = answer(&cx, async {
+            self.check_configured()?;
             let resource = self.resource(&request.type_name)?;
             let state = match convert::state(request.current_state, request.private)? {
                 Some(state) => lifecycle::read(resource, &cx, state).await?,
@@ -167,6 +169,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
     ) -> Reply<plan_resource_change::Response> {
         let (request, cx) = (request.into_inner(), self.context());
         let ((planned_state, requires_replace), diagnostics) = answer(&cx, async {
+            self.check_configured()?;
             let resource = self.resource(&request.type_name)?;
             let prior = convert::state(request.prior_state, request.prior_private.clone())?;
             let Some(config) = convert::object(request.config)? else {
@@ -196,6 +199,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
     ) -> Reply<apply_resource_change::Response> {
         let request = request.into_inner();
         let ((stored, applied), mut diagnostics) = answer(&self.context(), async {
+            self.check_configured()?;
             let resource = self.resource(&request.type_name)?;
             let prior = convert::state(request.prior_state, request.planned_private)?;
             let planned = convert::object(request.planned_state)?;
@@ -220,6 +224,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
     ) -> Reply<import_resource_state::Response> {
         let (request, cx) = (request.into_inner(), self.context());
         let (imported_resources, diagnostics) = answer(&cx, async {
+            self.check_configured()?;
             let resource = self.resource(&request.type_name)?;
             let identity = convert::object(request.identity.unwrap_or_default().identity_data)?;
             let import = identity.map_or(Import::Id(request.id), Import::Identity);
@@ -285,6 +290,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
     ) -> Reply<read_data_source::Response> {
         let (request, cx) = (request.into_inner(), self.context());
         let (state, diagnostics) = answer(&cx, async {
+            self.check_configured()?;
             let source = self.data_source(&request.type_name)?;
             let mut config = convert::config(request.config)?;
             source.schema().fill_defaults(&mut config);
@@ -367,6 +373,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         });
         tokio::spawn(async move {
             let ((), diagnostics) = answer(&cx, async {
+                this.check_configured()?;
                 let action = this.action(&request.action_type)?;
                 let mut config = convert::config(request.config)?;
                 // Values that were unknown at plan have not been checked yet.
@@ -412,6 +419,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
     ) -> Reply<Self::ListResourceStream> {
         let (request, cx) = (request.into_inner(), self.context());
         let (mut events, diagnostic): (Vec<_>, _) = answer(&cx, async {
+            self.check_configured()?;
             let (name, whole) = (&request.type_name, request.include_resource_object);
             let (list, resource) = (self.list(name)?, self.resource(name)?);
             let limit = usize::try_from(request.limit).unwrap_or_default();

@@ -3,8 +3,9 @@
 use super::{model, schema::*};
 use crate::{
     jobs::{
+        Platform,
         definition::{self, Prior, Report},
-        rules,
+        rules, wiring,
     },
     plugin::{AttributePath, Declared, Diagnostics, Object, Plan, Result, error, warning},
     resources::{
@@ -97,24 +98,68 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Prior>) -> Result<()
         }
     }
 
+    let Some(platform) = configured(cx) else {
+        return Ok(());
+    };
+    // The apply checks both again, and the key may not be allowed into the project until then.
+    let platform = platform.in_region(&region).impatient();
+    let (counted, ()) = tokio::join!(
+        count_secrets(cx, &platform, plan),
+        warn_of_name(cx, &platform, planned, prior)
+    );
+    counted
+}
+
+/// How many references the job's own arguments make. `write_only` of them are write-only.
+fn reference_count(values: &Object, write_only: usize) -> usize {
+    let stored = model::STORED_MAPS
+        .iter()
+        .map(|(attribute, _)| values.entry_count(*attribute));
+    stored.sum::<usize>() + write_only + values.nested(&SECRET_REFERENCE).len()
+}
+
+/// Refuses a plan that adds secrets past Scaleway's limit.
+async fn count_secrets(cx: &Context, platform: &Platform, plan: &Plan) -> Result<()> {
+    let count = reference_count(&plan.planned, plan.planned.entry_count(&SECRET_ENV_WO));
+    let before = plan.prior.as_ref().map_or(0, |prior| {
+        let write_only = prior.values.peek(&SECRET_ENV_WO_KEYS).unwrap_or_default();
+        reference_count(&prior.values, write_only.len())
+    });
+    if count <= before {
+        return Ok(());
+    }
+    let limit = match platform.reference_limit().await {
+        Ok(limit) => limit,
+        Err(cause) => {
+            cx.warn(common::diagnostic(
+                cause.and("The limit will be checked at apply."),
+            ));
+            return Ok(());
+        }
+    };
+    let fullest = [&SECRET_ENV, &SECRET_WIRING, &SECRET_ENV_WO, &FILES]
+        .into_iter()
+        .filter(|map| plan.planned.entry_count(*map) > 0)
+        .max_by_key(|map| plan.planned.entry_count(*map));
+    let field = fullest.map_or(SECRET_REFERENCE.about().name, |map| map.about().name);
+    Ok(wiring::check_reference_count(count, limit).map_err(|error| error.at(field))?)
+}
+
+async fn warn_of_name(cx: &Context, platform: &Platform, planned: &Object, prior: Option<&Prior>) {
     let takes_name = |name: &String| prior.is_none_or(|prior| prior.settings.name != *name);
     if planned.peek(&ALLOW_DUPLICATE_NAME) == Some(false)
         && let Some(name) = planned.peek(&NAME).filter(takes_name)
-        && let Some((platform, project)) = configured(cx).zip(planned.peek(&PROJECT_ID))
+        && let Some(project) = planned.peek(&PROJECT_ID)
     {
-        // Only a warning is at stake, and the key may not be allowed into the project until apply.
-        let platform = platform.in_region(&region).impatient();
-        match definition::name_clash(&platform, project.0, &name, prior.map(|prior| prior.id)).await
+        match definition::name_clash(platform, project.0, &name, prior.map(|prior| prior.id)).await
         {
-            Ok(clash) => clash
-                .into_iter()
-                .for_each(|clash| cx.warn(common::diagnostic(clash))),
+            Ok(None) => {}
+            Ok(Some(clash)) => cx.warn(common::diagnostic(clash)),
             Err(cause) => cx.warn(common::diagnostic(
                 cause.and("The name will be checked at apply."),
             )),
         }
     }
-    Ok(())
 }
 
 /// Under `ignore_changes`, Terraform hides write-only values from the plan but not from the apply.

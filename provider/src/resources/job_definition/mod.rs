@@ -92,6 +92,11 @@ impl Resource<Platform> for JobDefinition {
         match definition::read(&platform, &prior).await? {
             Reading::Present(report) => {
                 check::warn_about(cx, &report);
+                if !state.values.get(&ALLOW_DUPLICATE_NAME)?
+                    && let Some(warning) = definition::double_of(&platform, &report.job).await?
+                {
+                    cx.warn(common::diagnostic(warning));
+                }
                 model::state(&report, platform.region(), &state.values, None).map(Some)
             }
             Reading::Remains => {

@@ -18,8 +18,11 @@ const fn secret_variables(name: &'static str, description: &'static str) -> Secr
     Secrets::optional(name, description)
         .sensitive()
         .key_rule(rules::variable_name)
+        .key_advice(rules::variable_name_advice)
         .rule(rules::secret_value)
-        .advice(|value| rules::multi_line_advice(value.expose()))
+        .advice(|value| {
+            rules::secret_value_advice(value).or(rules::multi_line_advice(value.expose()))
+        })
 }
 
 const fn size(name: &'static str, default: i64, description: &'static str) -> Attribute<i64> {
@@ -29,8 +32,9 @@ const fn size(name: &'static str, default: i64, description: &'static str) -> At
 pub const fn plain_variables(description: &'static str) -> Attribute<BTreeMap<String, String>> {
     Attribute::<BTreeMap<String, String>>::optional("env", description)
         .key_rule(rules::variable_name)
-        .rule(|value| rules::variable_value(value))
-        .advice(|value| rules::multi_line_advice(value.as_bytes()))
+        .key_advice(rules::variable_name_advice)
+        .rule(|value| rules::word(value))
+        .advice(|value| rules::variable_value_advice(value))
 }
 
 pub static NAME: Attribute<String> = Attribute::<String>::required(
@@ -42,7 +46,8 @@ pub static IMAGE: Attribute<String> = Attribute::<String>::required(
     "image",
     "The container image, with a tag other than `latest` or with a digest.",
 )
-.rule(|image| rules::image(image));
+.rule(|image| rules::image(image))
+.advice(|image| rules::image_advice(image));
 pub static ALLOW_DUPLICATE_NAME: Attribute<bool> = Attribute::defaulted(
     "allow_duplicate_name",
     Literal::Bool(false),
@@ -97,13 +102,13 @@ pub static RETRIES: Attribute<i64> = Attribute::<i64>::defaulted(
 pub static SCHEDULE: Attribute<Option<String>> = Attribute::<Option<String>>::optional(
     "schedule",
     "Five cron fields, such as `\"15 3 * * *\"`. Without it the job runs only when started, which \
-     is also how to pause it.",
+     is also how to pause it. It uses a field that Scaleway has deprecated in favour of triggers, \
+     and still honours.",
 )
-.rule(|text| cron::schedule(text).map(drop))
+.rule(|text| cron::grammar(text))
 .advice(|text| cron::schedule_advice(text));
-pub static ENV: Attribute<BTreeMap<String, String>> = plain_variables(
-    "Plain variables, of up to 1000 characters each. Anyone who can read the job can read them.",
-);
+pub static ENV: Attribute<BTreeMap<String, String>> =
+    plain_variables("Plain variables. Anyone who can read the job can read them.");
 pub static SECRET_ENV: Secrets = secret_variables(
     "secret_env",
     "Secret variables. Each is stored as a secret of the job's own, and is in the Terraform state. \
@@ -125,12 +130,14 @@ pub static SECRET_ENV_WO_VERSION: Attribute<Option<i64>> = Attribute::optional(
 );
 pub static FILES: Secrets = Secrets::optional(
     "files",
-    "Files that the job reads: absolute path to content, of up to 65535 bytes. Each is stored as \
+    "Files that the job reads: absolute path to content, of up to 64 KiB. Each is stored as \
      a secret of the job's own. The plan shows their diff unless they are wrapped in \
      `sensitive()`. Run a script as `[\"sh\", path]`.",
 )
 .key_rule(rules::file_path)
-.rule(rules::secret_value);
+.key_advice(rules::file_path_advice)
+.rule(rules::secret_value)
+.advice(rules::secret_value_advice);
 
 pub static SECRET_ID: Attribute<Id> = Attribute::required(
     "secret_id",
@@ -148,6 +155,7 @@ pub const fn environment() -> Attribute<Option<String>> {
         "The variable that gets the value. Give this or `file`.",
     )
     .rule(|name| rules::variable_name(name))
+    .advice(|name| rules::variable_name_advice(name))
 }
 pub const fn file() -> Attribute<Option<String>> {
     Attribute::<Option<String>>::optional(
@@ -155,6 +163,7 @@ pub const fn file() -> Attribute<Option<String>> {
         "The absolute path of the file that gets the value. Give this or `environment`.",
     )
     .rule(|path| rules::file_path(path))
+    .advice(|path| rules::file_path_advice(path))
 }
 pub static ENVIRONMENT: Attribute<Option<String>> = environment();
 pub static FILE: Attribute<Option<String>> = file();
@@ -178,7 +187,7 @@ pub static SECRET_ENV_WO_KEYS: Attribute<BTreeSet<String>> =
 pub static SCHEMA: Schema = Schema {
     name: "scwjobs_job_definition",
     version: 0,
-    description: "A Serverless Job with its schedule and its secrets. The schedule goes live only once the secrets are in place.",
+    description: "A Serverless Job with its schedule and its secrets. The schedule goes live only once the secrets are in place. A job takes at most 20 secrets, counting variables, files and references together.",
     attributes: &[
         &NAME,
         &IMAGE,

@@ -36,7 +36,7 @@ pub static REPLICAS: Attribute<i64> = Attribute::<i64>::defaulted(
     Literal::Int(1),
     "How many copies run side by side.",
 )
-.rule(|&count| rules::within(count, 1, 10_000))
+.rule(|&count| rules::size(count))
 .advice(|&count| rules::replicas_advice(count));
 pub static TRIGGERS: Attribute<BTreeMap<String, String>> = Attribute::optional(
     "triggers",

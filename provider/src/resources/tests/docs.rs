@@ -1,4 +1,5 @@
-//! Writes the reference pages from the schemas and `examples/`, or fails if they are stale.
+//! Writes the reference pages from the schemas and `examples/`, and the page of assumptions from
+//! their table, or fails if they are stale.
 
 use std::{
     collections::BTreeMap,
@@ -9,6 +10,7 @@ use std::{
 use tf_provider::schema::Type;
 
 use crate::{
+    assumptions::{ASSUMPTIONS, Source},
     plugin::{
         AnyFunction, AttributeType, Declared, Literal, Nesting, Presence, Provider, Schema, Shape,
     },
@@ -187,6 +189,48 @@ fn function_page(name: &str, function: &dyn AnyFunction) -> (String, String) {
     (format!("functions/{name}.md"), text)
 }
 
+fn assumptions_page() -> String {
+    let mut text = "\
+---
+page_title: \"What the provider assumes about Scaleway\"
+description: |-
+  The behaviour of Scaleway's API that the provider relies on without having seen it.
+---
+
+<!-- Written by `make docs` from provider/src/assumptions.rs. Edit that instead. -->
+
+# What the provider assumes about Scaleway
+
+The provider has never run against a live account. It follows Scaleway's SDKs and documentation, what third parties
+report, and traffic recorded by the test suites of Scaleway's own provider and CLI. No recording shows a run that got past
+`queued`, a start with overrides, a list of jobs or triggers, or a job's log.
+
+Each assumption has one or more readings, under which the [emulator](../emulator.md#readings) behaves as if it were false.
+The tests create, rotate, run, import and destroy under every reading.
+"
+    .to_owned();
+    for group in ASSUMPTIONS.chunk_by(|a, b| a.area == b.area) {
+        text += &format!(
+            "\n## {:?}\n\n| Name | Assumed | Evidence | If it is wrong | Readings |\n|---|---|---|---|---|\n",
+            group[0].area
+        );
+        for each in group {
+            let source = match each.source {
+                Source::Documentation => "Documented",
+                Source::Sdk => "From Scaleway's code",
+                Source::Reports => "Reported",
+                Source::Guess => "A guess",
+            };
+            let readings = each.readings.join("`, `");
+            text += &format!(
+                "| `{}` | {} | **{source}.** {} | {} | `{readings}` |\n",
+                each.name, each.assumed, each.evidence, each.if_wrong
+            );
+        }
+    }
+    text
+}
+
 fn pages() -> BTreeMap<String, String> {
     let (block, catalog) = (Scwjobs.schema(), Scwjobs.catalog());
     let body = format!(
@@ -203,7 +247,10 @@ fn pages() -> BTreeMap<String, String> {
         &body,
         "provider/provider.tf",
     );
-    let mut pages = BTreeMap::from([("index.md".to_owned(), index + &tables(block))]);
+    let mut pages = BTreeMap::from([
+        ("index.md".to_owned(), index + &tables(block)),
+        ("guides/assumptions.md".to_owned(), assumptions_page()),
+    ]);
 
     for resource in &catalog.resources {
         let (path, mut text) = page("resources", "Resource", "resource.tf", resource.schema());

@@ -1,10 +1,11 @@
 //! Request counts and pacing, with many resources in one provider process.
 
 use futures::{StreamExt, stream};
-use scwjobs_emulator::Latency;
+use scwjobs_emulator::{Call, Fault, Latency};
+use tokio::time::Instant;
 
 use super::*;
-use crate::testing::{JOBS, answer, emulator};
+use crate::testing::{JOBS, answer, break_first, emulator};
 
 /// Terraform's default.
 const PARALLELISM: usize = 10;
@@ -76,8 +77,9 @@ async fn jobs_with_secrets_share_their_lists() {
     let (emulator, mut fleet) = (life_like(), Fleet::new("job", 50, 3));
     fleet.apply(&emulator).await;
     tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-    // Two lists; for each job a create, its references and its schedule; three requests a secret.
-    assert_eq!(take_counts(&emulator), (2 + 50 * 3 + 150 * 3, 0));
+    // Two lists and the limit of references; for each job a create, its references and its
+    // schedule; three requests a secret.
+    assert_eq!(take_counts(&emulator), (3 + 50 * 3 + 150 * 3, 0));
     assert_eq!(fleet.plan(&emulator).await, 0);
     // The jobs; four pages of secrets; each job's references; each secret's versions.
     assert_eq!(take_counts(&emulator), (1 + 4 + 50 + 150, 0));
@@ -116,6 +118,52 @@ async fn nothing_leaves_the_state_on_a_lists_word_alone() {
             .then(|| answer(200, empty))
     });
     assert_eq!(fleet.plan(&emulator).await, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_costs_one_back_off_however_many_jobs_there_are() {
+    let is_list = |call: &Call| call.path.ends_with("/job-definitions");
+    let is_version_list = |call: &Call| call.path.ends_with("/versions");
+    let any: fn(&Call) -> bool = |_| true;
+    let cases = [
+        (any, Fault::DropBefore),
+        (any, Fault::HangBefore),
+        (any, answer(503, Json::Null)),
+        (any, answer(429, Json::Null)),
+        (is_list, answer(200, json!({}))),
+        (is_version_list, answer(503, Json::Null)),
+    ];
+    for (matches, fault) in cases {
+        let mut waits = Vec::new();
+        for size in [1, 50] {
+            let (emulator, mut fleet) = (emulator(), Fleet::new("job", size, 1));
+            fleet.apply(&emulator).await;
+            break_first(&emulator, usize::MAX, matches, fault.clone());
+            let (process, began) = (platform(&emulator), Instant::now());
+            let plans = stream::iter(&mut fleet.0)
+                .map(|(driver, config)| driver.plan(process.clone(), config));
+            let plans: Vec<_> = plans.buffer_unordered(PARALLELISM).collect().await;
+            assert!(plans.iter().all(Result::is_err));
+            waits.push(began.elapsed());
+        }
+        // Jitter makes one back-off up to twice as long as another.
+        assert!(
+            waits[1] < 2 * waits[0],
+            "{fault:?}: {waits:?} on the paused clock"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_process_goes_on_once_an_outage_is_over() {
+    let (emulator, mut fleet) = (emulator(), Fleet::new("job", 1, 0));
+    fleet.apply(&emulator).await;
+    let (process, (driver, config)) = (platform(&emulator), &mut fleet.0[0]);
+    emulator.intercept(|_| Some(answer(503, Json::Null)));
+    driver.plan(process.clone(), config).await.unwrap_err();
+    emulator.intercept(|_| None);
+    tokio::time::sleep(std::time::Duration::from_secs(11)).await;
+    assert_eq!(driver.plan(process, config).await.unwrap(), None);
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,6 +2,7 @@
 
 mod docs;
 mod fleet;
+mod lag;
 mod rotation;
 mod sweep;
 

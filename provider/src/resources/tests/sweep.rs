@@ -1,12 +1,12 @@
 //! Breaks each request of a change in turn, in every way, then applies again.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use scwjobs_emulator::Fault;
+use scwjobs_emulator::{Fault, Latency, Options, Reading};
 use tokio::sync::Notify;
 
 use super::*;
-use crate::testing::{answer, emulator, seed_job};
+use crate::testing::{answer, seed_job};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Break {
@@ -27,6 +27,45 @@ const BREAKS: [Break; 6] = [
     Break::KilledBefore,
     Break::KilledAfter,
 ];
+
+/// The readings under which recovery could go wrong, or could stop being checked by the server.
+const AWKWARD: [Reading; 13] = [
+    Reading::LaggingLists,
+    Reading::ShiftingLists,
+    Reading::ExactFilters,
+    Reading::SlowSecrets,
+    Reading::StrictTags,
+    Reading::FewerReferences,
+    Reading::AtomicBatches,
+    Reading::DuplicateReferences,
+    Reading::DuplicateSecretNames,
+    Reading::DuplicateTriggerNames,
+    Reading::ShadowedVariables,
+    Reading::RepeatableDelete,
+    Reading::ReferencedSecretsStay,
+];
+
+/// How the API behaves beside the one request that is broken.
+#[derive(Clone, Copy, Debug)]
+enum Conditions {
+    Default,
+    /// With uneven latency, under all the [`AWKWARD`] readings.
+    Awkward,
+}
+
+impl Conditions {
+    fn emulator(self, seed: usize) -> Emulator {
+        let emulator = Emulator::new(Options {
+            seed: seed as u64,
+            ..Options::default()
+        });
+        if let Self::Awkward = self {
+            emulator.set_latency(Latency::Uneven);
+            emulator.set_readings(AWKWARD);
+        }
+        emulator
+    }
+}
 
 /// The configurations to apply first, and the one to break. Null destroys.
 struct Change {
@@ -79,9 +118,13 @@ async fn sweep(
     check: impl Fn(&Json, &Json, &Snapshot) -> Result<(), String>,
 ) {
     let mut swept = 0;
-    for how in BREAKS {
+    let all_conditions = [Conditions::Default, Conditions::Awkward];
+    for (conditions, how) in all_conditions
+        .into_iter()
+        .flat_map(|conditions| BREAKS.map(|how| (conditions, how)))
+    {
         for at in 0.. {
-            let (emulator, mut driver) = (emulator(), driver(resource));
+            let (emulator, mut driver) = (conditions.emulator(at), driver(resource));
             let Change { history, wanted } = change(&emulator);
             for config in &history {
                 driver.apply(|| platform(&emulator), config).await.unwrap();
@@ -96,9 +139,11 @@ async fn sweep(
                 break;
             }
             swept += 1;
+            // Whoever applies again takes longer than lists lag.
+            tokio::time::sleep(Duration::from_secs(10)).await;
 
             let case = format!(
-                "{how:?} at {:?}",
+                "{conditions:?}, {how:?} at {:?}",
                 emulator
                     .calls()
                     .get(at)
@@ -240,6 +285,16 @@ async fn moving_variables_between_plain_and_secret() {
 async fn moving_to_a_fresh_secret_at_the_quota_of_versions() {
     let nth = |n: u32| job(json!({ "secret_env": { "A": n.to_string() } }));
     sweep_job((1..=20).map(nth).collect(), nth(21)).await;
+}
+
+/// Five secrets fill a job under the awkward readings.
+#[tokio::test(start_paused = true)]
+async fn renaming_one_secret_of_a_job_that_is_full() {
+    let with = |last: &str| {
+        let names = (1..5).map(|n| format!("S{n}")).chain([last.to_owned()]);
+        job(json!({ "secret_env": names.map(|name| (name, "x")).collect::<BTreeMap<_, _>>() }))
+    };
+    sweep_job(vec![with("OLD")], with("NEW")).await;
 }
 
 #[tokio::test(start_paused = true)]

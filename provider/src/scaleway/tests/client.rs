@@ -215,6 +215,66 @@ async fn no_spelling_of_a_secret_comes_back_in_an_error() {
     );
 }
 
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_cannot_be_read_names_the_field_and_never_its_value() {
+    let (emulator, client, job) = setup();
+    let says = |body: Json| emulator.intercept(move |_| Some(answer(200, body.clone())));
+    let mut messages = Vec::new();
+
+    let mut definition = emulator.snapshot().definitions.remove(0);
+    definition["args"] = json!(["a", { "hunter2": 1 }]);
+    for body in [definition, json!({ "id": job }), json!("hunter2")] {
+        says(body);
+        messages.push(client.definition(job).await.unwrap_err().to_string());
+    }
+    says(
+        json!({ "id": job, "job_definition_id": job, "name": "t", "cron_config": { "schedule": ["hunter2"] } }),
+    );
+    messages.push(client.trigger(job).await.unwrap_err().to_string());
+    for version in [json!(["hunter2"]), json!("1")] {
+        says(
+            json!({ "secret_id": job, "job_definition_id": job, "secret_manager_id": job, "secret_manager_version": version }),
+        );
+        messages.push(client.reference(job).await.unwrap_err().to_string());
+    }
+
+    let expected = [
+        "`args[1]` has an unexpected type or form",
+        "`project_id` is missing",
+        "the body is not JSON",
+        "`cron_config.schedule` has an unexpected",
+        "`secret_manager_version` has an unexpected",
+        "`env_var` is missing",
+    ];
+    for (message, expected) in messages.iter().zip(expected) {
+        assert!(
+            message.contains(expected) && !message.contains("hunter2"),
+            "{message}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_whose_check_fails_too_gives_both_causes() {
+    let (emulator, client, id) = setup();
+    emulator.intercept(|call| {
+        Some(answer(
+            400,
+            json!({ "message": format!("no {}", call.method) }),
+        ))
+    });
+    for deleted in [
+        client.delete_secret(id).await,
+        client.delete_version(id, 1).await,
+    ] {
+        let message = deleted.unwrap_err().to_string();
+        assert!(
+            message.contains("no DELETE") && message.contains("no GET"),
+            "{message}"
+        );
+    }
+}
+
 #[tokio::test]
 async fn a_redirect_is_not_followed() {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};

@@ -108,7 +108,11 @@ fn only_an_override_by_a_different_value_is_reported() {
     let block = [("region", "pl-waw"), ("secret_key", KEY)];
     let environment = [("SCW_DEFAULT_REGION", "fr-par"), ("SCW_SECRET_KEY", KEY)];
     let found = resolve_in("config.yml", FILE.as_bytes(), &block, &environment).unwrap();
-    assert_eq!(found.overridden, [("region", "SCW_DEFAULT_REGION")]);
+    let summaries: Vec<_> = found.surprises.iter().map(|each| &each.summary).collect();
+    assert_eq!(
+        summaries,
+        ["SCW_DEFAULT_REGION overrides `region` in the provider block"]
+    );
     assert!(!format!("{found:?}").contains(KEY));
 }
 
@@ -206,6 +210,80 @@ fn a_bad_value_is_refused_by_its_source_and_never_quoted() {
             .unwrap_err()
             .contains("saved as UTF-8")
     );
+}
+
+#[test]
+fn a_value_is_the_text_that_was_typed() {
+    for name in ["007", "1.10", "1e3", "0x1F", "no", "TRUE", "2024-01-01"] {
+        let file = format!("{}active_profile: {name}\n", FILE.replace("warsaw", name));
+        assert_eq!(
+            resolve(&file, &[], &[]),
+            Ok(format!("{KEY} pl-waw")),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_slip_in_the_file_is_named() {
+    let keys = format!("    access_key: SCWAAAAAAAAAAAAAAAAA\n    secret_key: {KEY}\n");
+    for (file, expected) in [
+        (
+            format!("profiles:\n  default:\n{keys}"),
+            "the name `default` stands for the top level",
+        ),
+        (
+            format!("profiles:\n  prod:\n{keys}"),
+            "has keys in the profile \"prod\", which is not chosen",
+        ),
+        (
+            FILE.replacen("secret_key: ", "secret_key:\u{a0}", 1),
+            "Line 2 has a no-break space",
+        ),
+        (
+            FILE.replacen("secret_key:", "secret_key\u{a0}:", 1),
+            "Line 2 has a no-break space",
+        ),
+        (FILE.replace(KEY, &format!("{KEY}\u{a0}")), "no-break space"),
+        (
+            FILE.replace(KEY, &format!("{KEY}\u{200b}")),
+            "invisible character",
+        ),
+        (
+            FILE.replacen("default_region:", "default_region\u{a0}:", 1),
+            "Line 3 has a no-break space",
+        ),
+        (
+            FILE.replace(
+                "    default_region",
+                "\u{a0}\u{a0}\u{a0}\u{a0}default_region",
+            ),
+            "Line 9 has a no-break space",
+        ),
+    ] {
+        let message = resolve(&file, &[], &[]).unwrap_err();
+        assert!(
+            message.contains(expected) && !message.contains(KEY),
+            "{message}"
+        );
+    }
+    let without_file = resolve_in("other.yaml", b"", &[], &[("SCW_PROFILE", "prod")]).unwrap_err();
+    assert!(
+        without_file.contains("config.yaml does not exist"),
+        "{without_file}"
+    );
+}
+
+#[test]
+fn choosing_a_default_profile_that_is_never_read_is_called_out() {
+    let file = FILE.replace("warsaw", "default");
+    for (block, count) in [(&[("profile", "default")][..], 1), (&[], 0)] {
+        let found = resolve_in("config.yaml", file.as_bytes(), block, &[]).unwrap();
+        assert_eq!(
+            (found.region.to_string().as_str(), found.surprises.len()),
+            ("nl-ams", count)
+        );
+    }
 }
 
 proptest! {

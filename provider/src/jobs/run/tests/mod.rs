@@ -3,9 +3,10 @@
 mod cost;
 mod honest;
 mod once;
+mod readings;
 mod stopping;
 
-use scwjobs_emulator::{Attempt, Call, Emulator, Fault, Outcome};
+use scwjobs_emulator::{Attempt, Call, Emulator, Fault, Outcome, Reading};
 use serde_json::{Value as Json, json};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -25,7 +26,10 @@ struct Bench {
 
 impl Bench {
     fn new(job: Json, script: Vec<Attempt>) -> Self {
-        let emulator = emulator();
+        Self::on(emulator(), job, script)
+    }
+
+    fn on(emulator: Emulator, job: Json, script: Vec<Attempt>) -> Self {
         emulator.script_runs(move |_| script.clone());
         Self {
             inputs: Inputs {

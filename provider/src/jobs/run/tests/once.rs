@@ -88,6 +88,7 @@ async fn a_run_is_picked_up_at_any_moment_of_its_retries() {
             Attempt::exits(0).lasting(MINUTE),
         ];
         let bench = Bench::new(json!({ "retry_policy": { "max_retries": 1 } }), attempts);
+        bench.emulator.set_readings([Reading::FailedBeforeRetry]);
         bench
             .run_and_get_killed(Duration::from_millis(millis))
             .await;

@@ -1,0 +1,514 @@
+//! What the provider relies on without a recording of Scaleway to show it.
+//!
+//! `docs/guides/assumptions.md` is generated from [`ASSUMPTIONS`]. Each names the readings of the
+//! emulator under which it is false, and the tests put the provider through every reading.
+
+/// One thing that is taken to be true of Scaleway's API.
+#[derive(Debug)]
+pub struct Assumption {
+    /// Short, unique, and stable from release to release.
+    pub name: &'static str,
+    /// The part of the API that it is about.
+    pub area: Area,
+    /// What is taken to be true.
+    pub assumed: &'static str,
+    /// The best kind of evidence that there is for it.
+    pub source: Source,
+    /// What that evidence says, and what it leaves open.
+    pub evidence: &'static str,
+    /// What a user meets if it is false.
+    pub if_wrong: &'static str,
+    /// The names that `scwjobs-emulator --reading` takes to make it false.
+    pub readings: &'static [&'static str],
+}
+
+/// A part of Scaleway's API.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Area {
+    /// Paging, limits and delays, in any product.
+    Requests,
+    /// Job definitions and their triggers.
+    Jobs,
+    /// Secret references, and Secret Manager.
+    Secrets,
+    /// Job runs.
+    Runs,
+    /// IAM.
+    Runners,
+    /// Cockpit and its log host.
+    Logs,
+}
+
+/// Where evidence comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// Scaleway's documentation.
+    Documentation,
+    /// Scaleway's SDKs, command line or Terraform provider.
+    Sdk,
+    /// What third parties say that they met on the live API.
+    Reports,
+    /// Nothing that bears on it directly.
+    Guess,
+}
+
+/// Every assumption, grouped by area.
+pub static ASSUMPTIONS: &[Assumption] = &[
+    Assumption {
+        name: "prompt-lists",
+        area: Area::Requests,
+        assumed: "A list shows a write within moments, and a request that has left no trace \
+            after 15 s had no effect.",
+        source: Source::Guess,
+        evidence: "Recorded lists of runs and secrets are current. None of jobs or triggers \
+            was recorded.",
+        if_wrong: "What a list lacks or shows changed is read by its id. A create that was \
+            sent twice has its second copy deleted, and a run has it stopped and fails the \
+            apply. An apply that follows a killed one within the lag may not see what that left: \
+            a doubled job or run then gets a warning, and an empty secret or a runner can stay \
+            behind.",
+        readings: &["lagging-lists"],
+    },
+    Assumption {
+        name: "steady-pages",
+        area: Area::Requests,
+        assumed: "`total_count` counts what the pages hold, and pages move only when entries \
+            come or go.",
+        source: Source::Sdk,
+        evidence: "The SDKs page by it, and it is exact in every recorded list.",
+        if_wrong: "A list that loses entries is read again from the page before. One that ends \
+            early is an error.",
+        readings: &["shifting-lists"],
+    },
+    Assumption {
+        name: "page-size",
+        area: Area::Requests,
+        assumed: "Jobs and Cockpit give pages of 1000, IAM of 100 and Secret Manager of 50.",
+        source: Source::Sdk,
+        evidence: "The validation rules allow the first two sizes. Secret Manager publishes \
+            none.",
+        if_wrong: "A refused size is lowered, and short pages are followed to the end. Either \
+            takes more requests.",
+        readings: &["small-pages", "short-pages"],
+    },
+    Assumption {
+        name: "list-filters",
+        area: Area::Requests,
+        assumed: "A filter gives at least the exact matches, and runs can be filtered by \
+            several `states`.",
+        source: Source::Sdk,
+        evidence: "The filters exist. How closely they match is not stated.",
+        if_wrong: "Nothing but more requests: the provider compares every entry again.",
+        readings: &["exact-filters", "ignored-state-filter"],
+    },
+    Assumption {
+        name: "rate-limit",
+        area: Area::Requests,
+        assumed: "The limit of 50 requests a second is for each key, and for Jobs alone.",
+        source: Source::Guess,
+        evidence: "Recorded Jobs answers announce the limit, and not who shares it.",
+        if_wrong: "More answers are 429, and are tried again.",
+        readings: &["shared-rate-limit"],
+    },
+    Assumption {
+        name: "quota-errors",
+        area: Area::Requests,
+        assumed: "A quota or a limit is refused with the type `quotas_exceeded`.",
+        source: Source::Sdk,
+        evidence: "The SDKs know that type. Its status is not stated.",
+        if_wrong: "The apply fails with Scaleway's own message, without the advice on quotas.",
+        readings: &["untyped-quotas"],
+    },
+    Assumption {
+        name: "prompt-grants",
+        area: Area::Requests,
+        assumed: "A new key or secret can be used at once.",
+        source: Source::Sdk,
+        evidence: "The recordings show no delay, but the official provider waits 2 minutes for \
+            a permission and 30 s for a secret.",
+        if_wrong: "The provider waits as long, and then fails with the refusal.",
+        readings: &["slow-grants", "slow-secrets"],
+    },
+    Assumption {
+        name: "unchecked-images",
+        area: Area::Jobs,
+        assumed: "A job can be created and updated before its image exists.",
+        source: Source::Guess,
+        evidence: "Third parties report a check for images in Scaleway's registry, with an \
+            answer like a 404.",
+        if_wrong: "The apply fails at `image`. A job whose image is gone can still be \
+            destroyed.",
+        readings: &["checked-images"],
+    },
+    Assumption {
+        name: "storage-ceiling",
+        area: Area::Jobs,
+        assumed: "A job can have 10240 MiB of storage, a workload's default, whatever its \
+            memory.",
+        source: Source::Documentation,
+        evidence: "The ceiling is given as 10 GB. 5120 MiB was recorded with 256 MiB of \
+            memory.",
+        if_wrong: "The apply fails at `storage`, and says to lower it.",
+        readings: &["smaller-disks"],
+    },
+    Assumption {
+        name: "variables-replaced",
+        area: Area::Jobs,
+        assumed: "An update replaces a job's whole map of variables, and an empty map clears \
+            it.",
+        source: Source::Reports,
+        evidence: "The first half is reported. No job with variables was recorded.",
+        if_wrong: "The apply fails, and names the variables that stayed.",
+        readings: &["merged-variables", "ignored-empty-variables"],
+    },
+    Assumption {
+        name: "variable-limits",
+        area: Area::Jobs,
+        assumed: "A variable may be long, and only names that begin with `SCW_SLS` are \
+            reserved.",
+        source: Source::Reports,
+        evidence: "A value of 7000 characters was accepted by the older API, and people set \
+            `SCW_SECRET_KEY`. The official provider stops at 1000.",
+        if_wrong: "The apply fails with Scaleway's message. The plan warns past 1000 \
+            characters, or 100 in a name.",
+        readings: &["short-variables", "reserved-variables"],
+    },
+    Assumption {
+        name: "schedule-honoured",
+        area: Area::Jobs,
+        assumed: "The field behind a job's `schedule` still works.",
+        source: Source::Documentation,
+        evidence: "It has been deprecated in favour of triggers since June 2026, and is said \
+            still to fire.",
+        if_wrong: "If it is refused or dropped, the apply fails and points to \
+            `scwjobs_job_trigger`. If it were kept and never fired, the provider could not tell.",
+        readings: &["dropped-schedule"],
+    },
+    Assumption {
+        name: "plain-cron",
+        area: Area::Jobs,
+        assumed: "A schedule has five fields, and no `@daily`, `?`, `L`, `W` or `#`.",
+        source: Source::Documentation,
+        evidence: "Only the five fields and the operators `*`, `,`, `-` and `/` are described.",
+        if_wrong: "The plan refuses a schedule that would have worked.",
+        readings: &["extended-cron"],
+    },
+    Assumption {
+        name: "deleted-jobs",
+        area: Area::Jobs,
+        assumed: "A deleted job answers 404, and takes its references and triggers with it.",
+        source: Source::Guess,
+        evidence: "Its runs were recorded going with it, and its references did not hold it \
+            back.",
+        if_wrong: "A job that is denied and not listed counts as deleted. The provider deletes \
+            the references that are left, and the triggers that it manages.",
+        readings: &["orphans-after-delete", "denied-after-delete"],
+    },
+    Assumption {
+        name: "independent-triggers",
+        area: Area::Jobs,
+        assumed: "A job has any number of triggers, each name once, and its own schedule is \
+            none of them.",
+        source: Source::Documentation,
+        evidence: "Several triggers are described, and a recorded one did not show as the \
+            schedule. Names and numbers are not covered.",
+        if_wrong: "The provider keeps names unique itself, and leaves other triggers alone. \
+            One too many fails the apply with Scaleway's message.",
+        readings: &[
+            "schedule-among-triggers",
+            "duplicate-trigger-names",
+            "single-trigger",
+        ],
+    },
+    Assumption {
+        name: "triggers-inherit",
+        area: Area::Jobs,
+        assumed: "A trigger without `command` or `args` runs the job's.",
+        source: Source::Guess,
+        evidence: "Triggers are described as able to override both. An empty list is not \
+            covered.",
+        if_wrong: "The trigger runs the image's default. That shows only once it has fired: \
+            the next plan then warns, and says to give the trigger both.",
+        readings: &["empty-trigger-command"],
+    },
+    Assumption {
+        name: "reference-limit",
+        area: Area::Secrets,
+        assumed: "A job takes 20 secret references.",
+        source: Source::Documentation,
+        evidence: "So since September 2026. The limit has risen before, and the API states it.",
+        if_wrong: "The provider goes by the number that the API states.",
+        readings: &["more-references", "fewer-references"],
+    },
+    Assumption {
+        name: "latest-enabled",
+        area: Area::Secrets,
+        assumed: "A reference can name the version `latest_enabled`.",
+        source: Source::Reports,
+        evidence: "Third parties use it. Only `latest` and numbers were recorded.",
+        if_wrong: "The apply fails with Scaleway's message.",
+        readings: &["no-latest-enabled"],
+    },
+    Assumption {
+        name: "one-source-a-name",
+        area: Area::Secrets,
+        assumed: "A job cannot get one variable or path from two references, or from a \
+            reference and a plain variable.",
+        source: Source::Reports,
+        evidence: "A 409 is reported for two references. The other case is unknown.",
+        if_wrong: "Nothing: the provider refuses both itself, in a run's `env` too.",
+        readings: &["duplicate-references", "shadowed-variables"],
+    },
+    Assumption {
+        name: "partial-batches",
+        area: Area::Secrets,
+        assumed: "A refused batch of references may leave some of them behind.",
+        source: Source::Guess,
+        evidence: "No refusal was recorded.",
+        if_wrong: "Nothing: the references are listed again after any failure.",
+        readings: &["atomic-batches"],
+    },
+    Assumption {
+        name: "reference-rights",
+        area: Area::Secrets,
+        assumed: "Making a reference takes `ServerlessJobsFullAccess`, \
+            `SecretManagerReadOnly` and `SecretManagerSecretAccess`.",
+        source: Source::Guess,
+        evidence: "Only the rights to start a job that has secrets are documented.",
+        if_wrong: "The apply fails, with the action and the resource that Scaleway names.",
+        readings: &["stricter-reference-rights"],
+    },
+    Assumption {
+        name: "secret-tags",
+        area: Area::Secrets,
+        assumed: "A secret's tag may hold a colon.",
+        source: Source::Reports,
+        evidence: "Such tags are in use. Other signs, and the longest tag, are unknown.",
+        if_wrong: "Nothing: new tags have up to 64 letters, digits, `.`, `_` and `-`, and \
+            older ones are found by their folder.",
+        readings: &["strict-tags"],
+    },
+    Assumption {
+        name: "unique-secret-names",
+        area: Area::Secrets,
+        assumed: "A name is taken once in a folder.",
+        source: Source::Reports,
+        evidence: "A second one is widely reported to get a 400.",
+        if_wrong: "Nothing: each name has a random suffix, and a copy from a lost answer is \
+            deleted.",
+        readings: &["duplicate-secret-names"],
+    },
+    Assumption {
+        name: "secret-size",
+        area: Area::Secrets,
+        assumed: "A value has up to 65535 bytes.",
+        source: Source::Documentation,
+        evidence: "The limit is given as 64 KiB, which leaves the last byte open.",
+        if_wrong: "Nothing: a value of 65536 bytes only gets a warning.",
+        readings: &["larger-secrets"],
+    },
+    Assumption {
+        name: "deleted-secrets-linger",
+        area: Area::Secrets,
+        assumed: "Secrets and versions that await deletion count toward the quotas, and a \
+            second delete is refused.",
+        source: Source::Guess,
+        evidence: "Deleted versions were recorded in `version_count`.",
+        if_wrong: "The move to a fresh secret comes earlier than needed.",
+        readings: &["forgiving-quotas", "repeatable-delete"],
+    },
+    Assumption {
+        name: "referenced-secrets-deletable",
+        area: Area::Secrets,
+        assumed: "A secret can be deleted while a job references it.",
+        source: Source::Guess,
+        evidence: "A referenced secret was recorded with an empty `used_by`.",
+        if_wrong: "A job is deleted before its secrets. Destroying a `scwjobs_secret` that a \
+            job still uses fails with Scaleway's message.",
+        readings: &["referenced-secrets-stay"],
+    },
+    Assumption {
+        name: "runs-show-variables",
+        area: Area::Runs,
+        assumed: "A run shows the variables given at its start, and so `TF_RUN_KEY`, in lists \
+            too.",
+        source: Source::Reports,
+        evidence: "Third parties read them there. Recorded runs had none.",
+        if_wrong: "A lost answer to a start fails the apply. A killed apply's run is not \
+            picked up and `idempotency_key` skips nothing: the start that may repeat the work \
+            warns.",
+        readings: &["hidden-variables", "variables-hidden-in-lists"],
+    },
+    Assumption {
+        name: "error-message-is-output",
+        area: Area::Runs,
+        assumed: "A failed run's `error_message` is the end of its output when the program \
+            exited with an error.",
+        source: Source::Reports,
+        evidence: "About 2048 characters are reported. Other reasons are not covered.",
+        if_wrong: "Nothing: the message is shown unasked only for a run that never began.",
+        readings: &["output-in-every-error"],
+    },
+    Assumption {
+        name: "retries-keep-the-run",
+        area: Area::Runs,
+        assumed: "A retry keeps its run, which shows `failed` only after the last attempt. \
+            `attempts` counts from 1.",
+        source: Source::Documentation,
+        evidence: "The states are described so. An older page has a retry follow `failed`, and \
+            the rest is implied at best.",
+        if_wrong: "A run with retries left is given 5 s to go on, itself or as a new run with \
+            its marker. After that it fails the apply, which says if a retry may still come.",
+        readings: &[
+            "attempts-from-zero",
+            "failed-before-retry",
+            "retry-as-new-run",
+        ],
+    },
+    Assumption {
+        name: "timeout-fails",
+        area: Area::Runs,
+        assumed: "A run that reaches its timeout ends as `failed`.",
+        source: Source::Guess,
+        evidence: "The reason `timeout` exists. Its state is not given.",
+        if_wrong: "Nothing: `interrupted` gets the same error.",
+        readings: &["timeout-interrupts"],
+    },
+    Assumption {
+        name: "short-queue",
+        area: Area::Runs,
+        assumed: "A run leaves the queue within seconds.",
+        source: Source::Reports,
+        evidence: "From 3 to 40 s are reported.",
+        if_wrong: "The apply takes longer. By default each attempt is allowed 15 minutes for \
+            it.",
+        readings: &["long-queue"],
+    },
+    Assumption {
+        name: "run-for-each-replica",
+        area: Area::Runs,
+        assumed: "A start makes one run for each replica.",
+        source: Source::Sdk,
+        evidence: "Its answer is a list of runs. No start with replicas was recorded.",
+        if_wrong: "The apply fails with \"Not every replica started\".",
+        readings: &["single-replica"],
+    },
+    Assumption {
+        name: "early-stop-refused",
+        area: Area::Runs,
+        assumed: "Stopping a run that is not yet queued, or has ended, is refused.",
+        source: Source::Guess,
+        evidence: "Only the stop of a queued run was recorded.",
+        if_wrong: "Nothing: the stop is sent again until the run shows it.",
+        readings: &["ignored-stop"],
+    },
+    Assumption {
+        name: "iam-tags",
+        area: Area::Runners,
+        assumed: "IAM refuses a tag with a colon.",
+        source: Source::Reports,
+        evidence: "Third parties met a 400 that gives the pattern.",
+        if_wrong: "Nothing: new tags have none, and older ones are still read.",
+        readings: &["any-iam-tag"],
+    },
+    Assumption {
+        name: "iam-names-repeat",
+        area: Area::Runners,
+        assumed: "Two applications or policies may have one name.",
+        source: Source::Guess,
+        evidence: "Nothing says that names are unique.",
+        if_wrong: "A runner whose name is taken, on any project, fails at `name`.",
+        readings: &["unique-iam-names"],
+    },
+    Assumption {
+        name: "keys-need-no-expiry",
+        area: Area::Runners,
+        assumed: "An API key may have any expiry, or none.",
+        source: Source::Reports,
+        evidence: "So unless the organization caps the life of keys. It is then reported both \
+            to refuse a key and to set the expiry itself.",
+        if_wrong: "An expiry that is refused or changed fails the apply at `expires_at`. One \
+            that the organization sets unasked shows in that attribute.",
+        readings: &["key-expiry-required", "key-expiry-imposed"],
+    },
+    Assumption {
+        name: "rules-echoed",
+        area: Area::Runners,
+        assumed: "A rule gives its permission sets back as they were sent, and cannot mix a \
+            project's with the organization's.",
+        source: Source::Reports,
+        evidence: "The order was kept in the few recorded rules. A 400 is reported for a mix.",
+        if_wrong: "Nothing: sets are compared in any order, and the plan refuses the \
+            organization's.",
+        readings: &["reordered-permission-sets"],
+    },
+    Assumption {
+        name: "log-labels",
+        area: Area::Logs,
+        assumed: "A job's lines have the labels `resource_type` and `job_definition_name`. \
+            Each is JSON, with the run's id as `resource_id` and its text, if any, as `message`.",
+        source: Source::Reports,
+        evidence: "Third parties query them so. Only a container's log was recorded.",
+        if_wrong: "Plain lines with the id as a label work too. If no line is found, a warning \
+            says so, and the end of a failed run's output comes from the run itself.",
+        readings: &["other-log-labels", "run-id-as-label"],
+    },
+    Assumption {
+        name: "logs-oldest-first",
+        area: Area::Logs,
+        assumed: "The log host can give the oldest lines first.",
+        source: Source::Guess,
+        evidence: "Stock Loki can.",
+        if_wrong: "Reading more than 5000 lines from their start fails. `log_lines` in a \
+            resource still works.",
+        readings: &["backward-logs"],
+    },
+    Assumption {
+        name: "prompt-logs",
+        area: Area::Logs,
+        assumed: "A line can be read within a moment of being written.",
+        source: Source::Guess,
+        evidence: "No delay is documented.",
+        if_wrong: "The provider waits about 8 s for late lines, and may miss later ones. No \
+            outcome depends on a log.",
+        readings: &["late-logs"],
+    },
+];
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use scwjobs_emulator::Reading;
+
+    use super::*;
+
+    #[test]
+    fn every_assumption_has_all_its_parts_and_a_name_of_its_own() {
+        for each in ASSUMPTIONS {
+            let sentences = [each.assumed, each.evidence, each.if_wrong];
+            assert!(
+                sentences.iter().all(|text| text.ends_with('.')),
+                "{} lacks a part",
+                each.name
+            );
+            assert!(!each.readings.is_empty(), "{} has no reading", each.name);
+        }
+        let names: BTreeSet<_> = ASSUMPTIONS.iter().map(|each| each.name).collect();
+        assert_eq!(names.len(), ASSUMPTIONS.len());
+    }
+
+    /// The acceptance tests do not compile unless they take the provider through every reading.
+    #[test]
+    fn every_reading_of_the_emulator_belongs_to_exactly_one_assumption() {
+        let mut named: Vec<_> = ASSUMPTIONS
+            .iter()
+            .flat_map(|each| each.readings)
+            .copied()
+            .collect();
+        let mut existing: Vec<_> = Reading::all().iter().map(Reading::to_string).collect();
+        named.sort_unstable();
+        existing.sort_unstable();
+        assert_eq!(named, existing);
+    }
+}

@@ -1,0 +1,64 @@
+//! Decoding an answer. A fault is told by the field's path and never by its value, which may be a
+//! key or a job's output.
+
+use std::fmt;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+/// What is wrong with an answer's body. Each field is a path such as `job_runs[2].id`.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Flaw {
+    #[error("the body is not JSON, from line {line}, column {column}")]
+    NotJson { line: usize, column: usize },
+    #[error("the body is JSON of an unexpected kind")]
+    UnexpectedBody,
+    #[error("`{0}` is missing")]
+    Missing(String),
+    #[error("`{0}` has an unexpected type or form")]
+    Unexpected(String),
+    #[error("`{0}` ends before `total_count` is reached")]
+    EndsEarly(String),
+    #[error("`{0}` is the same on every page")]
+    NotPaged(String),
+    #[error("`{0}` keeps losing entries while it is read")]
+    KeepsShifting(String),
+}
+
+/// Decodes a whole body. An empty one is `null`.
+pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, Flaw> {
+    let json = match serde_json::from_slice(body) {
+        Ok(json) => json,
+        Err(_) if body.is_empty() => Json::Null,
+        Err(error) => {
+            return Err(Flaw::NotJson {
+                line: error.line(),
+                column: error.column(),
+            });
+        }
+    };
+    decode_at("", json)
+}
+
+/// Decodes the part of a body that is at the path `parent`.
+pub fn decode_at<T: DeserializeOwned>(parent: impl fmt::Display, json: Json) -> Result<T, Flaw> {
+    serde_path_to_error::deserialize(json).map_err(|error| {
+        let mut path = vec![parent.to_string()];
+        if error.path().iter().next().is_some() {
+            // The keys of a map come from the server.
+            path.push(error.path().to_string().escape_debug().take(200).collect());
+        }
+        // Of serde's messages, only this one is sure to quote nothing but a name of ours.
+        let message = error.inner().to_string();
+        let missing = message
+            .strip_prefix("missing field `")
+            .and_then(|rest| rest.strip_suffix('`'));
+        path.extend(missing.map(str::to_owned));
+        path.retain(|part| !part.is_empty());
+        match missing {
+            Some(_) => Flaw::Missing(path.join(".")),
+            None if path.is_empty() => Flaw::UnexpectedBody,
+            None => Flaw::Unexpected(path.join(".")),
+        }
+    })
+}

@@ -1,0 +1,149 @@
+//! A list is read whole, or is an error.
+
+use scwjobs_emulator::{Emulator, Options, Reading};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::{
+    scaleway::{Client, runs::Scope},
+    testing::{JOBS, answer, credentials, emulator, platform, seed_job},
+};
+
+fn seed_jobs(emulator: &Emulator, count: usize) -> Vec<Uuid> {
+    (0..count).map(|_| seed_job(emulator, json!({}))).collect()
+}
+
+async fn listed(client: &Client, emulator: &Emulator) -> Vec<Uuid> {
+    let jobs = client
+        .definitions(credentials(emulator).project.unwrap())
+        .await;
+    jobs.unwrap().iter().map(|job| job.id).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_page_size_is_lowered_once_for_the_whole_process() {
+    let emulator = emulator();
+    emulator.set_readings([Reading::SmallPages]);
+    let (jobs, client) = (seed_jobs(&emulator, 150), platform(&emulator).client);
+    for _ in 0..2 {
+        assert_eq!(listed(&client, &emulator).await, jobs);
+    }
+    let statuses: Vec<_> = emulator
+        .calls()
+        .iter()
+        .filter_map(|call| call.status)
+        .collect();
+    assert_eq!(statuses, [400, 200, 200, 200, 200]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_that_smaller_pages_do_not_end_is_reported() {
+    let emulator = emulator();
+    emulator.intercept(|_| Some(answer(400, json!({ "message": "no such project" }))));
+    let error = platform(&emulator)
+        .client
+        .definitions(Uuid::nil())
+        .await
+        .unwrap_err();
+    assert!(error.to_string().contains("no such project"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn pages_that_shift_give_each_entry_once_and_in_order() {
+    for seed in 0..20 {
+        let emulator = Emulator::new(Options {
+            seed,
+            ..Options::default()
+        });
+        emulator.set_readings([Reading::ShiftingLists, Reading::ShortPages]);
+        let jobs = seed_jobs(&emulator, 9);
+        assert_eq!(
+            listed(&platform(&emulator).client, &emulator).await,
+            jobs,
+            "seed {seed}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn deletions_between_pages_hide_no_other_entry() {
+    let emulator = emulator();
+    emulator.set_readings([Reading::ShortPages]);
+    let jobs = seed_jobs(&emulator, 10);
+    let (console, mut doomed) = (emulator.clone(), jobs[..3].to_vec());
+    emulator.intercept(move |call| {
+        if call.query.contains("page=3") {
+            for id in doomed.drain(..) {
+                console.call(
+                    "DELETE",
+                    &format!("{JOBS}/job-definitions/{id}"),
+                    json!(null),
+                );
+            }
+        }
+        None
+    });
+    assert_eq!(listed(&platform(&emulator).client, &emulator).await, jobs);
+    assert_eq!(emulator.snapshot().definitions.len(), 7);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_is_not_a_whole_list_is_an_error_that_names_the_field() {
+    let run = json!({ "id": Uuid::nil(), "job_definition_id": Uuid::nil(), "state": "queued" });
+    for (body, expected) in [
+        (json!({ "total_count": 1 }), "`job_runs` is missing"),
+        (
+            json!({ "total_count": 1, "job_runs": null }),
+            "`job_runs` is missing",
+        ),
+        (json!({}), "`job_runs` is missing"),
+        (
+            json!({ "total_count": 1, "job_runs": [] }),
+            "`job_runs` ends before `total_count`",
+        ),
+        (
+            json!({ "total_count": 2, "job_runs": [run] }),
+            "`job_runs` is the same on every page",
+        ),
+        (
+            json!({ "total_count": "hunter2", "job_runs": [] }),
+            "`total_count` has an unexpected",
+        ),
+        (
+            json!({ "job_runs": [run, { "id": "hunter2" }] }),
+            "`job_runs[1].id` has an unexpected",
+        ),
+    ] {
+        let emulator = emulator();
+        emulator.intercept(move |_| Some(answer(200, body.clone())));
+        let client = platform(&emulator).client;
+        let runs = client
+            .runs(Scope::Job(Uuid::nil()), &[], 100, |_| false)
+            .await;
+        let message = runs.unwrap_err().to_string();
+        assert!(
+            message.contains(expected) && !message.contains("hunter2"),
+            "{message}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_count_of_zero_is_an_empty_list_and_references_are_held_to_their_count() {
+    let emulator = emulator();
+    let client = platform(&emulator).client;
+    emulator.intercept(|_| Some(answer(200, json!({ "total_count": 0 }))));
+    assert!(client.triggers(Uuid::nil()).await.unwrap().is_empty());
+    assert!(client.references(Uuid::nil()).await.unwrap().is_empty());
+
+    for secrets in [json!(null), json!([])] {
+        emulator
+            .intercept(move |_| Some(answer(200, json!({ "total_count": 1, "secrets": secrets }))));
+        let message = client
+            .references(Uuid::nil())
+            .await
+            .unwrap_err()
+            .to_string();
+        assert!(message.contains("`secrets`"), "{message}");
+    }
+}
