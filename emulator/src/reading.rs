@@ -65,6 +65,8 @@ pub enum Reading {
     MoreReferences,
     /// A job takes 5 secret references.
     FewerReferences,
+    /// Asking for the limit of references answers 501.
+    UnstatedLimit,
     /// A reference cannot name the version latest_enabled.
     NoLatestEnabled,
     /// Two references of a job may have one variable or path.

@@ -60,13 +60,13 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A list shows a write within moments, and a request that has left no trace \
             after 15 s had no effect.",
         source: Source::Guess,
-        evidence: "Recorded lists of runs and secrets are current. None of jobs or triggers \
-            was recorded.",
-        if_wrong: "What a list lacks or shows changed is read by its id. A create that was \
-            sent twice has its second copy deleted, and a run has it stopped and fails the \
-            apply. An apply that follows a killed one within the lag may not see what that left: \
-            a doubled job or run then gets a warning, and an empty secret or a runner can stay \
-            behind.",
+        evidence: "Recorded lists of runs, secrets and references are current. None of jobs or \
+            triggers was recorded.",
+        if_wrong: "As long as lists show writes in order, and a job's references at once: what \
+            is in the state is read by its id, and a copy from a resend is deleted. A second run \
+            is stopped, and fails the apply if it had begun. An apply that follows a killed one \
+            within the lag may not see what that left: a doubled job or run then gets a warning, \
+            and an empty secret or a runner can stay behind.",
         readings: &["lagging-lists"],
     },
     Assumption {
@@ -200,8 +200,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Guess,
         evidence: "Its runs were recorded going with it, and its references did not hold it \
             back.",
-        if_wrong: "A job that is denied and not listed counts as deleted. The provider deletes \
-            the references that are left, and the triggers that it manages.",
+        if_wrong: "A job that is denied and not listed is planned as a replacement, whose \
+            delete makes sure. The provider deletes the references that are left, and the \
+            triggers that it manages.",
         readings: &["orphans-after-delete", "denied-after-delete"],
     },
     Assumption {
@@ -227,18 +228,21 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Guess,
         evidence: "Triggers are described as able to override both. An empty list is not \
             covered.",
-        if_wrong: "The trigger runs the image's default. That shows only once it has fired: \
-            the next plan then warns, and says to give the trigger both.",
+        if_wrong: "The trigger runs the image's default, and no answer shows that until it has \
+            fired. A plan then warns, until the job is next changed. A trigger that sets both is \
+            safe either way.",
         readings: &["empty-trigger-command"],
     },
     Assumption {
         name: "reference-limit",
         area: Area::Secrets,
-        assumed: "A job takes 20 secret references.",
+        assumed: "A job takes 20 secret references, and the API states that number.",
         source: Source::Documentation,
-        evidence: "So since September 2026. The limit has risen before, and the API states it.",
-        if_wrong: "The provider goes by the number that the API states.",
-        readings: &["more-references", "fewer-references"],
+        evidence: "So since September 2026. The limit has risen before, and the request for it \
+            was never recorded.",
+        if_wrong: "The provider goes by the number that the API states, and by 20 if it states \
+            none.",
+        readings: &["more-references", "fewer-references", "unstated-limit"],
     },
     Assumption {
         name: "latest-enabled",

@@ -31,6 +31,11 @@ on_both_clis! {
 #[test]
 fn the_limit_is_the_one_that_scaleway_states() {
     let lab = Lab::new();
+    lab.emulator.set_readings([Reading::UnstatedLimit]);
+    lab.configure(&with_secrets(0, 21))
+        .run("plan")
+        .fails()
+        .says("at most 20");
     lab.emulator.set_readings([Reading::FewerReferences]);
     lab.configure(&with_secrets(0, 6))
         .run("plan")
@@ -66,6 +71,37 @@ fn references_that_others_made_count_before_anything_is_made() {
                 .says("at most 20")
         });
     }
+}
+
+#[test]
+fn wirings_that_are_made_side_by_side_store_no_value_past_the_limit() {
+    let lab = Lab::new();
+    lab.emulator
+        .set_latency(scwjobs_emulator::Latency::Recorded);
+    let wirings =
+        wiring(&format!("{JOB}.id")).replace("\"MORE\"", "\"MORE${count.index}\"\ncount = 4");
+    lab.configure(&(with_secrets(0, 18) + &wirings))
+        .try_apply()
+        .fails()
+        .says("at most 20");
+    assert_eq!((lab.wired().len(), lab.live_secrets().len()), (20, 20));
+}
+
+#[test]
+fn values_that_are_unknown_at_plan_get_a_warning_and_are_counted_at_apply() {
+    let late = |value: &str| {
+        format!("resource \"terraform_data\" \"late\" {{ input = {{ S20 = {value} }} }}\n")
+            + &with_secrets(0, 21)
+                .replace("\"x\"", "n < 20 ? \"x\" : terraform_data.late.output.S20")
+    };
+    let lab = Lab::new();
+    lab.configure(&late("\"x\""))
+        .run("plan")
+        .ok()
+        .says("Warning: Too many secrets");
+    lab.expect_no_write(|| lab.try_apply().fails().says("Error: Too many secrets"));
+    lab.configure(&late("tostring(null)")).apply();
+    assert_eq!(lab.wired().len(), 20);
 }
 
 #[test]

@@ -36,8 +36,8 @@ under_each! {
     CheckedImages SmallerDisks MergedVariables IgnoredEmptyVariables ShortVariables
     ReservedVariables DroppedSchedule ExtendedCron OrphansAfterDelete DeniedAfterDelete
     ScheduleAmongTriggers DuplicateTriggerNames SingleTrigger EmptyTriggerCommand
-    MoreReferences FewerReferences NoLatestEnabled DuplicateReferences AtomicBatches
-    ShadowedVariables StricterReferenceRights
+    MoreReferences FewerReferences UnstatedLimit NoLatestEnabled DuplicateReferences
+    AtomicBatches ShadowedVariables StricterReferenceRights
     HiddenVariables VariablesHiddenInLists OutputInEveryError AttemptsFromZero FailedBeforeRetry
     RetryAsNewRun TimeoutInterrupts LongQueue SingleReplica IgnoredStop
     StrictTags DuplicateSecretNames LargerSecrets ForgivingQuotas RepeatableDelete
@@ -217,7 +217,12 @@ fn meet_refusals(lab: &Lab, readings: &[Reading]) {
 /// Creates, runs, rotates, imports and destroys the README's example and a workload.
 fn life(readings: &[Reading]) {
     let mut lab = Lab::new();
-    lab.emulator.set_readings(readings.iter().copied());
+    // Only a list of several pages can shift.
+    let short_pages = readings
+        .contains(&Reading::ShiftingLists)
+        .then_some(Reading::ShortPages);
+    lab.emulator
+        .set_readings(readings.iter().copied().chain(short_pages));
     fs::remove_file(lab.path("versions.tf")).unwrap();
     lab.configure(&readme_example());
     lab.copy(&repository("modules/workload"), "workload");

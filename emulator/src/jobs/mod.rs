@@ -14,6 +14,7 @@ mod variables;
 use serde_json::json;
 use uuid::Uuid;
 
+use crate::Reading;
 use crate::api::{Answer, ApiError, PageSizes, Region, Request, Result};
 use crate::cloud::Cloud;
 
@@ -45,6 +46,9 @@ pub fn route(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Result {
         ("DELETE", ["triggers", id]) => triggers::delete(cloud, request, id),
 
         ("GET", ["job-resources"]) => Ok(resources()),
+        ("GET", ["job-limits"]) if cloud.reads(Reading::UnstatedLimit) => {
+            Err(ApiError::untyped(501, "not implemented"))
+        }
         ("GET", ["job-limits"]) => Ok(Answer::ok(
             json!({ "secrets_per_job_definition": references::limit(cloud) }),
         )),

@@ -144,6 +144,7 @@ readings! {
 
     MoreReferences: [20, 20] => [50, 50], |api| references_taken_and_stated(api);
     FewerReferences: [20, 20] => [5, 5], |api| references_taken_and_stated(api);
+    UnstatedLimit: 200 => 501, |api| api.get(format!("{JOBS}/job-limits")).0;
     NoLatestEnabled: 200 => 400, |api| refer_all(api, json!({}), &[("A", "latest_enabled")]);
     DuplicateReferences: 409 => 200, |api| refer_all(api, json!({}), &[("A", "1"), ("A", "1")]);
     AtomicBatches: [404, 1] => [404, 0], |api| (refer_all(api, json!({}), &[("A", "1"), ("B", "2")]), api.snapshot().references.len());

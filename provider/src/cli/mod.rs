@@ -105,9 +105,15 @@ pub async fn main() -> ExitCode {
     }
 }
 
-fn connect() -> Result<Platform> {
+fn connect(screen: &Screen) -> Result<Platform> {
     let invalid = |detail| Error::new("Invalid configuration", detail);
     let credentials = Credentials::resolve(&|_| None, &process_environment).map_err(invalid)?;
+    for surprise in &credentials.surprises {
+        screen.show(Event::Warning(Error::new(
+            &surprise.summary,
+            &surprise.detail,
+        )));
+    }
     let client = Client::connect(&credentials).map_err(invalid)?;
     Ok(Platform::new(client, &credentials).cancelled_by(&on_interrupt()))
 }
@@ -133,7 +139,7 @@ fn on_interrupt() -> CancellationToken {
 }
 
 async fn start(screen: &Screen, job: &str, mut inputs: Inputs, options: &Options) -> Result<()> {
-    let platform = connect()?;
+    let platform = connect(screen)?;
     let id = match job.parse() {
         Ok(id) => id,
         Err(_) => {
@@ -161,7 +167,7 @@ async fn start(screen: &Screen, job: &str, mut inputs: Inputs, options: &Options
 }
 
 async fn print_logs(screen: &Screen, id: &Id, follow: bool) -> Result<()> {
-    let platform = connect()?.at(id);
+    let platform = connect(screen)?.at(id);
     let run = platform
         .client
         .run(id.uuid)
@@ -190,7 +196,7 @@ async fn print_logs(screen: &Screen, id: &Id, follow: bool) -> Result<()> {
             runs.to_vec(),
         )
     };
-    if !matches!(streamed, Ok(true)) {
+    if !matches!(streamed, Ok(logs::Streamed::Lines)) {
         for line in latest
             .iter()
             .flat_map(|run| logs::kept_with(&platform, run, usize::MAX))

@@ -112,6 +112,31 @@ fn subject(job: Uuid, target: &Target) -> String {
     format!("wiring {job} {target}")
 }
 
+/// Takes a free target on a job that has room, beside its `existing` references and those that other
+/// wirings of this process are making.
+fn take_target(
+    platform: &Platform,
+    job: Uuid,
+    target: &Target,
+    existing: &[Reference],
+    limit: usize,
+) -> Result<()> {
+    // A twin resource's reference looks just like one that a killed create left.
+    if let Some(found) = existing.iter().find(|found| found.target == *target) {
+        let block = import_block("scwjobs_secret_wiring", platform.id(found.id));
+        return Err(wiring::taken(found).and(format!(
+            "If no other resource manages it, as after an apply that was killed, import it:\n\n{block}"
+        )));
+    }
+    platform.with_wired_targets(job, |wired| {
+        let existing = existing.iter().map(|found| &found.target);
+        let all: BTreeSet<_> = existing.chain(&*wired).chain([target]).collect();
+        wiring::check_reference_count(all.len(), limit)?;
+        wired.insert(target.clone());
+        Ok(())
+    })
+}
+
 /// Creates a wiring or, given `prior`, updates it.
 pub async fn apply(
     platform: &Platform,
@@ -120,20 +145,12 @@ pub async fn apply(
     wire: Wire,
     prior: Option<&Attachment>,
 ) -> Result<Report, Partial<Report>> {
-    // A twin resource's reference looks just like one that a killed create left.
     let check = || async {
         if prior.is_some() {
             return Ok(Ok(()));
         }
-        let (existing, limit) =
-            tokio::try_join!(references(platform, job), platform.reference_limit())?;
-        if let Some(found) = existing.iter().find(|found| found.target == *target) {
-            let block = import_block("scwjobs_secret_wiring", platform.id(found.id));
-            return Ok(Err(wiring::taken(found).and(format!(
-                "If no other resource manages it, as after an apply that was killed, import it:\n\n{block}"
-            ))));
-        }
-        Ok(wiring::check_reference_count(existing.len() + 1, limit))
+        let (existing, limit) = tokio::join!(references(platform, job), platform.reference_limit());
+        Ok(take_target(platform, job, target, &existing?, limit))
     };
     let _turn = platform.reserve(subject(job, target), check).await?;
     let job = platform.job(job).await?;
@@ -220,11 +237,12 @@ pub async fn destroy(
 ) -> Result<()> {
     let _turn = platform.turn(subject(prior.job, &prior.target)).await?;
     let seen = prior.observe(platform, Freshness::Now).await?;
-    let found = seen.reference(&prior.target);
-    if let Some(found) = found.filter(|found| {
-        Some(found.id) == reference || seen.secrets.contains_key(&found.pointer.secret)
-    }) {
-        let deleted = platform.client.delete_reference(found.id).await;
+    let own_reference = match seen.reference(&prior.target) {
+        Some(found) if seen.secrets.contains_key(&found.pointer.secret) => Some(found.id),
+        _ => reference,
+    };
+    if let Some(id) = own_reference {
+        let deleted = platform.client.delete_reference(id).await;
         deleted.during(format!("take the {} off the job", prior.target))?;
     }
     wiring::delete_secrets(

@@ -268,14 +268,14 @@ impl<'a> Reader<'a> {
             }
             match id {
                 Some(id) => client.delete_token(id).await,
-                None => Ok(()),
+                None => Err(scaleway::Error::NeverListed(POLL * LATE_POLLS as u32)),
             }
         }
         .await;
         if let Err(error) = deleted.during("delete a temporary Cockpit token") {
-            listener(Event::Warning(
-                error.and(format!("Delete the token {name} by hand.")),
-            ));
+            listener(Event::Warning(error.and(format!(
+                "If there is a token named {name}, delete it by hand."
+            ))));
         }
     }
 }
@@ -311,30 +311,38 @@ pub async fn tail(
     lines
 }
 
+/// What came of [`stream`].
+#[derive(PartialEq)]
+pub enum Streamed {
+    Lines,
+    Nothing,
+}
+
 /// Passes on the runs' lines as they come until `over`, and then the late ones. Without `over`,
-/// passes on what is there now. Tells whether there was any line, and warns if not.
+/// passes on what is there now. Warns if there is none.
 pub async fn stream(
     platform: &Platform,
     job: &Definition,
     runs: &[Run],
     over: Option<&CancellationToken>,
     listener: Listener<'_>,
-) -> Result<bool> {
+) -> Result<Streamed> {
     let mut reader = Reader::new(platform, job, runs);
     let result = match over {
         Some(over) => reader.follow(over, listener).await,
         None => reader.pass_on(listener).await,
     };
     reader.close(listener).await;
-    if matches!(result, Ok(false)) {
-        let detail = format!(
-            "Cockpit has no line of it under the name {}. The job may have printed nothing or been \
-             renamed since, the lines may be late or have expired, or Scaleway may label them otherwise.",
-            job.name
-        );
-        listener(Event::Warning(Error::new("No log was found", detail)));
+    if result? {
+        return Ok(Streamed::Lines);
     }
-    result
+    let detail = format!(
+        "Cockpit has no line of it under the name {}. The job may have printed nothing or been \
+             renamed since, the lines may be late or have expired, or Scaleway may label them otherwise.",
+        job.name
+    );
+    listener(Event::Warning(Error::new("No log was found", detail)));
+    Ok(Streamed::Nothing)
 }
 
 /// The last `count` lines of output that Scaleway keeps with a failed run, fit to show. They are

@@ -1,7 +1,7 @@
 //! The API, the account's defaults, and what the resources of one process share.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -16,8 +16,10 @@ use super::{
     wiring::FOLDER,
 };
 use crate::scaleway::{
-    self, Client, Clock, Id, Kind, Optional, Region, Secret, credentials::Credentials,
-    jobs::Definition, secrets::SecretInfo,
+    self, Client, Clock, Id, Kind, Region, Secret,
+    credentials::Credentials,
+    jobs::{Definition, Target},
+    secrets::SecretInfo,
 };
 
 /// How many secret references Scaleway documents that a job takes.
@@ -40,8 +42,17 @@ struct Shared {
     definitions: Inventory<Definition>,
     secrets: Inventory<SecretInfo>,
     reference_limits: tokio::sync::Mutex<HashMap<Region, usize>>,
+    wired_targets: Mutex<HashMap<Uuid, BTreeSet<Target>>>,
     turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     claims: Mutex<HashSet<String>>,
+}
+
+/// What became of a job.
+pub(super) enum Lookup {
+    Found(Box<Definition>),
+    Deleted,
+    /// It is denied and not listed, which only a delete can tell from a missing permission.
+    ProbablyDeleted,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -184,35 +195,48 @@ impl Platform {
     }
 
     /// Reads a job of `project` that may have been deleted.
-    pub(super) async fn job_if_any(&self, project: Uuid, id: Uuid) -> Result<Option<Definition>> {
-        let read = self.client.definition(id).await.optional();
-        if read.as_ref().is_err_and(|error| error.is(Kind::Denied)) {
-            // Rights on Jobs cover a whole project, so a key that can list it is denied only a
-            // job that is no longer there.
-            let listed = self
-                .definitions(project, Freshness::Now, |job| job.id == id)
-                .await;
-            return Ok(listed.during("list the project's jobs")?.pop());
+    pub(super) async fn look_up_job(&self, project: Uuid, id: Uuid) -> Result<Lookup> {
+        match self.client.definition(id).await {
+            Err(error) if error.is(Kind::NotFound) => Ok(Lookup::Deleted),
+            // Rights on Jobs cover a whole project, so a key that can list it can read its jobs.
+            Err(error) if error.is(Kind::Denied) => {
+                let listed = self
+                    .definitions(project, Freshness::Now, |job| job.id == id)
+                    .await;
+                let job = listed.during("list the project's jobs")?.pop();
+                Ok(job.map_or(Lookup::ProbablyDeleted, |job| Lookup::Found(Box::new(job))))
+            }
+            read => Ok(Lookup::Found(Box::new(read.during("read the job")?))),
         }
-        read.during("read the job")
     }
 
     /// How many secret references a job takes: what Scaleway states, or else what it documents.
-    pub async fn reference_limit(&self) -> Result<usize> {
+    pub async fn reference_limit(&self) -> usize {
         let mut limits = self.shared.reference_limits.lock().await;
         if let Some(&limit) = limits.get(self.region()) {
-            return Ok(limit);
+            return limit;
         }
-        let stated = match self.client.impatient().reference_limit().await {
-            Err(error) if error.refusal().is_some() && !error.is_transient() => {
+        let stated = self
+            .client
+            .impatient()
+            .reference_limit()
+            .await
+            .unwrap_or_else(|error| {
                 tracing::info!("taking the documented limit of references: {error}");
                 None
-            }
-            stated => stated.during("read how many secrets a job takes")?,
-        };
+            });
         let limit = stated.unwrap_or(DOCUMENTED_REFERENCE_LIMIT);
         limits.insert(self.region().clone(), limit);
-        Ok(limit)
+        limit
+    }
+
+    /// The targets on `job` that this process's wirings have taken, some of which may not exist yet.
+    pub(super) fn with_wired_targets<T>(
+        &self,
+        job: Uuid,
+        access: impl FnOnce(&mut BTreeSet<Target>) -> T,
+    ) -> T {
+        access(lock(&self.shared.wired_targets).entry(job).or_default())
     }
 
     pub(super) async fn definitions(

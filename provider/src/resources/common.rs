@@ -209,6 +209,13 @@ pub fn warn_of_drift(cx: &Context, subject: &str, findings: &[String]) {
     }
 }
 
+/// Warns of what a check found. The check is only for that, so its own failure is a warning too.
+pub fn warn_of_check(cx: &Context, checked: jobs::Result<Option<jobs::Error>>) {
+    if let Ok(Some(warning)) | Err(warning) = checked {
+        cx.warn(diagnostic(warning));
+    }
+}
+
 /// The state after a change, also when it failed part of the way. `true` means that it succeeded.
 pub fn outcome<T>(
     result: Result<T, Partial<T>>,

@@ -47,12 +47,12 @@ static EXPIRES_AT: Attribute<Option<Time>> = Attribute::sticky(
 static EXTRA_PERMISSION_SETS: Attribute<BTreeSet<String>> =
     Attribute::<BTreeSet<String>>::optional(
         "extra_permission_sets",
-        "More permission sets on the project. Those of the whole organization, such as `IAMReadOnly`, \
-     cannot be among them. Starting a job that has secrets needs \
-     `SecretManagerSecretAccess`, which can read all the project's secrets.",
+        "More permission sets on the project. Those of the whole organization, such as \
+         `IAMReadOnly`, cannot be among them. Starting a job that has secrets needs \
+         `SecretManagerSecretAccess`, which can read all the project's secrets.",
     )
     .rule(|name| rules::permission_set(name))
-.advice(|name| rules::permission_set_advice(name));
+    .advice(|name| rules::permission_set_advice(name));
 static REGISTRY_PROJECT_ID: Attribute<Option<BareId>> = Attribute::optional(
     "registry_project_id",
     "Grants `ContainerRegistryReadOnly` on this project. Starting a job whose image is in \

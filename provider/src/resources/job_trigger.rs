@@ -5,8 +5,8 @@ use async_trait::async_trait;
 use super::{
     Context,
     common::{
-        ID, PARENT_JOB, REGIONAL_IDENTITY, TIMEZONE, configured, diagnostic, import_by_id, own_id,
-        platform, words,
+        ID, PARENT_JOB, REGIONAL_IDENTITY, TIMEZONE, configured, import_by_id, own_id, platform,
+        warn_of_check, words,
     },
 };
 use crate::{
@@ -89,9 +89,7 @@ impl Resource<Platform> for JobTrigger {
         else {
             return Ok(None);
         };
-        if let Some(warning) = trigger::missed_inheritance(&platform, &found).await? {
-            cx.warn(diagnostic(warning));
-        }
+        warn_of_check(cx, trigger::missed_inheritance(&platform, &found).await);
         let (values, cron_config) = (&mut state.values, found.cron_config);
         values.set(&PARENT_JOB, platform.id(found.job_definition_id));
         values.set(&NAME, found.name);

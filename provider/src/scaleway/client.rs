@@ -205,9 +205,12 @@ impl Client {
         request: Request,
         decode: impl Fn(&[u8]) -> Result<T, Flaw>,
     ) -> Result<T> {
-        let outages = &self.shared.outages;
+        let (outages, service) = (
+            &self.shared.outages,
+            &(request.product, self.region.clone()),
+        );
         if !self.ignores_outages
-            && let Some(cause) = outages.reason_not_to_send(request.product)
+            && let Some(cause) = outages.reason_not_to_send(service)
         {
             return Err(Error::Outage(Box::new(cause)));
         }
@@ -219,7 +222,8 @@ impl Client {
                 .with_max_delay(Duration::from_secs(longest));
             builder.with_max_times(times).build()
         };
-        let (mut faults, mut limits) = (backoff(8, 6), backoff(2, 60));
+        let mut faults = backoff(8, if request.is_dispensable { 2 } else { 6 });
+        let mut limits = backoff(2, 60);
         let mut denials = 0..match request.method {
             Method::GET => DENIED_READ_TRIES,
             _ => DENIED_WRITE_TRIES,
@@ -233,7 +237,7 @@ impl Client {
                 .err()
                 .is_none_or(|error| error.refusal().is_some() && !error.is_transient());
             if is_answered {
-                outages.note_answer(request.product);
+                outages.note_answer(service);
             }
             let decoded = answer
                 .and_then(|body| decode(&body).map_err(|flaw| self.unreadable(&request, flaw)));
@@ -242,7 +246,7 @@ impl Client {
                 Err(error) => error,
             };
             let may_repeat = error.is_transient() && (request.repeatable || !error.is_uncertain());
-            let pause = if may_repeat && !self.ignores_outages && outages.is_down(request.product) {
+            let pause = if may_repeat && !self.ignores_outages && outages.is_down(service) {
                 None
             } else if error.is(Kind::RateLimited) {
                 limits.next()
@@ -258,13 +262,8 @@ impl Client {
                 None
             };
             let Some(pause) = pause else {
-                if may_repeat {
-                    outages.note_failure(
-                        request.product,
-                        began,
-                        self.clock.scaled(outage::QUIET),
-                        &error,
-                    );
+                if may_repeat && !request.is_dispensable {
+                    outages.note_failure(service, began, self.clock.scaled(outage::QUIET), &error);
                 }
                 return Err(error);
             };

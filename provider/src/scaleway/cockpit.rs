@@ -79,7 +79,7 @@ impl Client {
         let request = self
             .request(Cockpit, Method::GET, &["tokens"])
             .query("project_id", project);
-        self.list_all(request, "tokens").await
+        self.list_by_age(request, "tokens").await
     }
 
     pub async fn delete_token(&self, id: Uuid) -> Result<()> {

@@ -41,10 +41,10 @@ pub enum Error {
     },
     /// A create was sent again and succeeded, and the look for an earlier copy failed.
     #[error(
-        "The request was sent again after it seemed to have no effect, and may have had its effect twice. Looking for a second copy failed. {0}"
+        "The request made {made}, after an earlier try seemed to have no effect. Looking for a copy from that try failed, so import {made} and check for one. {look}"
     )]
-    Unchecked(Box<Error>),
-    #[error("Scaleway's list still lacks what was made {} s ago.", .0.as_secs())]
+    Unchecked { made: String, look: Box<Error> },
+    #[error("Scaleway's list did not show it within {} s.", .0.as_secs())]
     NeverListed(Duration),
     /// A create was sent again, and its earlier tries turned out to have had an effect too.
     #[error(

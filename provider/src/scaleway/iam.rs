@@ -87,8 +87,8 @@ impl Entities {
 }
 
 impl Identified for Entity {
-    fn is_same_object(&self, other: &Self) -> bool {
-        self.id == other.id
+    fn identifier(&self) -> String {
+        self.id.to_string()
     }
 }
 
@@ -115,7 +115,7 @@ impl Client {
         let request = request
             .query("organization_id", organization)
             .query(filter, value);
-        self.list_all(request, kind.path()).await
+        self.list_by_age(request, kind.path()).await
     }
 
     pub async fn update_entity(
@@ -176,7 +176,7 @@ impl Client {
             .query("organization_id", organization)
             .query("bearer_id", application)
             .query("bearer_type", "application");
-        let mut keys: Vec<ApiKey> = self.list_all(request, "api_keys").await?;
+        let mut keys: Vec<ApiKey> = self.list_by_age(request, "api_keys").await?;
         keys.retain(|key| key.application_id == Some(application));
         Ok(keys)
     }

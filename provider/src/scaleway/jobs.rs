@@ -220,14 +220,14 @@ const TO_REFERENCE: &str =
     "ServerlessJobsFullAccess, SecretManagerReadOnly and SecretManagerSecretAccess";
 
 impl Identified for Definition {
-    fn is_same_object(&self, other: &Self) -> bool {
-        self.id == other.id
+    fn identifier(&self) -> String {
+        self.id.to_string()
     }
 }
 
 impl Identified for Trigger {
-    fn is_same_object(&self, other: &Self) -> bool {
-        self.id == other.id
+    fn identifier(&self) -> String {
+        self.id.to_string()
     }
 }
 
@@ -247,10 +247,8 @@ impl Client {
 
     pub async fn definitions(&self, project: Uuid) -> Result<Vec<Definition>> {
         let request = self.request(Jobs, Method::GET, &["job-definitions"]);
-        let request = request
-            .query("project_id", project)
-            .query("order_by", "created_at_asc");
-        self.list_all(request, "job_definitions").await
+        self.list_by_age(request.query("project_id", project), "job_definitions")
+            .await
     }
 
     pub async fn update_definition(
@@ -307,7 +305,10 @@ impl Client {
     /// How many references a job takes, if the answer says.
     pub async fn reference_limit(&self) -> Result<Option<usize>> {
         let limits: Json = self
-            .send(self.request(Jobs, Method::GET, &["job-limits"]))
+            .send(
+                self.request(Jobs, Method::GET, &["job-limits"])
+                    .dispensable(),
+            )
             .await?;
         let limit = limits["secrets_per_job_definition"].as_u64();
         Ok(limit
@@ -345,7 +346,7 @@ impl Client {
 
     pub async fn triggers(&self, job: Uuid) -> Result<Vec<Trigger>> {
         let request = self.request(Jobs, Method::GET, &["triggers"]);
-        self.list_all(request.query("job_definition_id", job), "triggers")
+        self.list_by_age(request.query("job_definition_id", job), "triggers")
             .await
     }
 

@@ -35,7 +35,7 @@ pub use clock::{Clock, Halt};
 pub use duration::GoDuration;
 pub use error::{Error, Kind, Optional, PROTECTED, Result};
 pub use id::{Id, Region};
-pub use once::Identified;
+pub use once::{Identified, LIST_LAG, Made};
 pub use outage::QUIET;
 pub use secret::Secret;
 #[cfg(test)]

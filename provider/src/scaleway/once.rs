@@ -1,19 +1,20 @@
 //! Creating something exactly once, on an API that has no idempotency keys.
 
-use std::{
-    sync::atomic::{AtomicUsize, Ordering},
-    time::Duration,
-};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
 
 use super::{Client, Error, Result};
 
-/// The pauses before each look for a request's effect. After their sum it is sent again.
-const SETTLING: [Duration; 5] = [
+/// How long a write is given to show in a list.
+pub const LIST_LAG: Duration = Duration::from_secs(15);
+/// When to look for a request's effect, counted from its failure. Then it is sent again.
+const LOOKS: [Duration; 5] = [
     Duration::from_millis(500),
-    Duration::from_millis(1500),
-    Duration::from_secs(3),
+    Duration::from_secs(2),
     Duration::from_secs(5),
-    Duration::from_secs(5),
+    Duration::from_secs(10),
+    LIST_LAG,
 ];
 const SENDS: usize = 4;
 /// How long the last look may take after a halt.
@@ -23,7 +24,15 @@ const LISTING_TIME: Duration = Duration::from_secs(120);
 
 /// An object that can be told from a copy of itself.
 pub trait Identified {
-    fn is_same_object(&self, other: &Self) -> bool;
+    /// What tells it apart, as a message would name it.
+    fn identifier(&self) -> String;
+}
+
+/// The result of [`Client::once`].
+pub struct Made<T> {
+    pub object: T,
+    /// If so, an earlier try may have made a copy that no list showed in time.
+    pub was_resent: bool,
 }
 
 impl Client {
@@ -38,23 +47,32 @@ impl Client {
         &self,
         send: impl Fn() -> Sent,
         look: impl Fn(Client, bool) -> Seen,
-    ) -> Result<T>
+    ) -> Result<Made<T>>
     where
         Sent: Future<Output = Result<T>>,
         Seen: Future<Output = Result<Option<T>>>,
     {
+        let began = Instant::now();
         let mut sends = 0;
         loop {
             sends += 1;
+            let (was_resent, since_first_send) = (sends > 1, began.elapsed());
             let error = match send().await {
-                Ok(made) => return Ok(made),
+                Ok(object) => return Ok(Made { object, was_resent }),
                 // A resend may be refused just because an earlier one did take effect.
-                Err(error) if error.is_uncertain() || sends > 1 => error,
+                Err(error) if error.is_uncertain() || was_resent => error,
                 Err(error) => return Err(error),
             };
             tracing::warn!("looking for the effect of a request: {error}");
             match self.search(&look).await {
-                Ok(Some(found)) => return Ok(found),
+                Ok(Some(object)) => {
+                    if was_resent && error.is_uncertain() {
+                        // This may be the first try's. Any from the last shows that much later,
+                        // and a halt must not lose the one that was found.
+                        let _ = self.clock.race(sleep(since_first_send)).await;
+                    }
+                    return Ok(Made { object, was_resent });
+                }
                 Ok(None) if error.is_uncertain() && sends < SENDS => {}
                 Ok(None) => return Err(error),
                 Err(cause) => return Err(error.unconfirmed(cause)),
@@ -67,9 +85,12 @@ impl Client {
     where
         Seen: Future<Output = Result<Option<T>>>,
     {
-        for (number, pause) in (1..).zip(SETTLING) {
+        let mut waited = Duration::ZERO;
+        for due in LOOKS {
+            let pause = due - waited;
+            waited = due;
             let seen = match self.clock.sleep(pause).await {
-                Ok(()) => look(self.persistent(), number == SETTLING.len()).await,
+                Ok(()) => look(self.persistent(), due == LIST_LAG).await,
                 Err(halt) => Err(halt.into()),
             };
             match (seen, self.clock.check()) {
@@ -87,8 +108,8 @@ impl Client {
     /// Like [`once`](Self::once), for an object whose copies `list` finds, oldest first.
     ///
     /// A list may lag for longer than a look waits. So after a resend, the list is read until it
-    /// shows the new object, and by then any earlier copy. If there is one it is kept, and the new
-    /// object, which alone is surely this call's to delete, is given to `discard`.
+    /// shows the new object, and by then any earlier copy. If there is one it is kept, and the
+    /// object that this call got, which alone is surely its own to delete, is given to `discard`.
     pub async fn create_once<T: Identified, Sent, Listed, Discarded>(
         &self,
         send: impl Fn() -> Sent,
@@ -100,17 +121,15 @@ impl Client {
         Listed: Future<Output = Result<Vec<T>>>,
         Discarded: Future<Output = Result<()>>,
     {
-        let sends = AtomicUsize::new(0);
-        let counted_send = || {
-            sends.fetch_add(1, Ordering::Relaxed);
-            send()
-        };
         let look = |client, _| {
             let listed = list(client);
             async { Ok(listed.await?.pop()) }
         };
-        let made = self.once(counted_send, look).await?;
-        if sends.into_inner() == 1 {
+        let Made {
+            object: made,
+            was_resent,
+        } = self.once(send, look).await?;
+        if !was_resent {
             return Ok(made);
         }
 
@@ -118,8 +137,11 @@ impl Client {
         let listed = client
             .list_until_shown(&made, || list(client.clone()))
             .await;
-        let mut copies = listed.map_err(|cause| Error::Unchecked(Box::new(cause)))?;
-        copies.retain(|copy| !copy.is_same_object(&made));
+        let mut copies = listed.map_err(|cause| Error::Unchecked {
+            made: made.identifier(),
+            look: Box::new(cause),
+        })?;
+        copies.retain(|copy| copy.identifier() != made.identifier());
         let count = copies.len();
         let Some(earlier) = copies.pop() else {
             return Ok(made);
@@ -145,7 +167,10 @@ impl Client {
         let mut waited = Duration::ZERO;
         loop {
             let listed = list().await?;
-            if listed.iter().any(|each| each.is_same_object(made)) {
+            if listed
+                .iter()
+                .any(|each| each.identifier() == made.identifier())
+            {
                 return Ok(listed);
             }
             if waited >= LISTING_TIME {

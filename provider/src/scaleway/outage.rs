@@ -9,11 +9,14 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{Error, request::Product};
+use super::{Error, Region, request::Product};
 
 /// For this long after a failure, nothing is sent to a product that is down. Then each request
 /// gets one try, until one is answered.
 pub const QUIET: Duration = Duration::from_secs(10);
+
+/// A product in a region.
+pub type Service = (Product, Region);
 
 enum Health {
     Answered { at: Instant },
@@ -21,38 +24,38 @@ enum Health {
 }
 
 #[derive(Default)]
-pub struct Outages(Mutex<HashMap<Product, Health>>);
+pub struct Outages(Mutex<HashMap<Service, Health>>);
 
 impl Outages {
-    fn health(&self) -> MutexGuard<'_, HashMap<Product, Health>> {
+    fn health(&self) -> MutexGuard<'_, HashMap<Service, Health>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Why nothing should be sent to the product just now, if so.
-    pub fn reason_not_to_send(&self, product: Product) -> Option<Error> {
-        match self.health().get(&product) {
+    pub fn reason_not_to_send(&self, service: &Service) -> Option<Error> {
+        match self.health().get(service) {
             Some(Health::Down { until, cause }) if Instant::now() < *until => Some(cause.clone()),
             _ => None,
         }
     }
 
-    pub fn is_down(&self, product: Product) -> bool {
-        matches!(self.health().get(&product), Some(Health::Down { .. }))
+    pub fn is_down(&self, service: &Service) -> bool {
+        matches!(self.health().get(service), Some(Health::Down { .. }))
     }
 
     /// Records an answer that shows the product to be working, even if it is a refusal.
-    pub fn note_answer(&self, product: Product) {
+    pub fn note_answer(&self, service: &Service) {
         self.health()
-            .insert(product, Health::Answered { at: Instant::now() });
+            .insert(service.clone(), Health::Answered { at: Instant::now() });
     }
 
     /// Records that a request has failed at every try since it `began`. That is an outage unless
     /// other requests were answered meanwhile.
-    pub fn note_failure(&self, product: Product, began: Instant, quiet: Duration, cause: &Error) {
+    pub fn note_failure(&self, service: &Service, began: Instant, quiet: Duration, cause: &Error) {
         let mut health = self.health();
-        if !matches!(health.get(&product), Some(Health::Answered { at }) if *at > began) {
+        if !matches!(health.get(service), Some(Health::Answered { at }) if *at > began) {
             health.insert(
-                product,
+                service.clone(),
                 Health::Down {
                     until: Instant::now() + quiet,
                     cause: cause.clone(),

@@ -153,6 +153,22 @@ impl Client {
         self.list(request, key, usize::MAX, |_| false).await
     }
 
+    /// Reads a whole list that can be ordered by time, and gives it oldest first.
+    ///
+    /// It is asked for newest first. The other way, an entry that is made while another is deleted
+    /// would leave the count as it was, and hide that the pages have moved.
+    pub(super) async fn list_by_age<T: DeserializeOwned>(
+        &self,
+        request: Request,
+        key: &str,
+    ) -> Result<Vec<T>> {
+        let mut all = self
+            .list_all(request.query("order_by", "created_at_desc"), key)
+            .await?;
+        all.reverse();
+        Ok(all)
+    }
+
     /// The first page, and the size up to `wanted` that the product accepted for it.
     async fn first_page<T: DeserializeOwned>(
         &self,

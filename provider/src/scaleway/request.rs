@@ -46,6 +46,7 @@ pub struct Request {
     pub needs: &'static str,
     /// Whether sending it twice does no more than sending it once.
     pub repeatable: bool,
+    pub is_dispensable: bool,
     /// The secret in the body, if there is one.
     pub carried: Option<Secret>,
     body: Vec<u8>,
@@ -71,6 +72,7 @@ impl Request {
             key: key.clone(),
             needs: if method == Method::GET { read } else { write },
             repeatable: method != Method::POST,
+            is_dispensable: false,
             method,
             carried: None,
             body: Vec::new(),
@@ -96,6 +98,12 @@ impl Request {
 
     pub fn repeatable(mut self) -> Self {
         self.repeatable = true;
+        self
+    }
+
+    /// For a request whose answer can be done without: it gets few tries, and its failure is no outage.
+    pub fn dispensable(mut self) -> Self {
+        self.is_dispensable = true;
         self
     }
 

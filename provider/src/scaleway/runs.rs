@@ -119,8 +119,8 @@ pub enum Scope {
 }
 
 impl Identified for Run {
-    fn is_same_object(&self, other: &Self) -> bool {
-        self.id == other.id
+    fn identifier(&self) -> String {
+        self.id.to_string()
     }
 }
 

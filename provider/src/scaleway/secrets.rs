@@ -61,14 +61,14 @@ pub struct NewSecret<'a> {
 }
 
 impl Identified for SecretInfo {
-    fn is_same_object(&self, other: &Self) -> bool {
-        self.id == other.id
+    fn identifier(&self) -> String {
+        self.id.to_string()
     }
 }
 
 impl Identified for Version {
-    fn is_same_object(&self, other: &Self) -> bool {
-        self.revision == other.revision
+    fn identifier(&self) -> String {
+        format!("version {}", self.revision)
     }
 }
 
@@ -95,10 +95,9 @@ impl Client {
     ) -> Result<Vec<SecretInfo>> {
         let request = (self.request(Secrets, Method::GET, &["secrets"]))
             .query("project_id", project)
-            .query("order_by", "created_at_asc")
             .query("scheduled_for_deletion", false)
             .query(filter, value);
-        let mut secrets: Vec<SecretInfo> = self.list_all(request, "secrets").await?;
+        let mut secrets: Vec<SecretInfo> = self.list_by_age(request, "secrets").await?;
         secrets.retain(SecretInfo::is_live);
         Ok(secrets)
     }

@@ -108,8 +108,8 @@ impl Http {
         }
         let tls_error = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
         match (&self.https, tls_error) {
-            (Some(https), Some(tls_error)) => {
-                TransportError::Blocked(https.roots.explain(tls_error))
+            (Some(https), Some(rustls::Error::InvalidCertificate(flaw))) => {
+                TransportError::Blocked(https.roots.explain(flaw))
             }
             _ if proxy::wants_credentials(&cause) => TransportError::Blocked(format!(
                 "{cause}. Check the user and password in the proxy's URL"

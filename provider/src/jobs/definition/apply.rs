@@ -76,7 +76,7 @@ async fn converge(
     };
     let mut changes = wiring::decide(&situation)?;
     if changes.additions() > 0 {
-        changes.keep_within(platform.reference_limit().await?, seen.references.len())?;
+        changes.keep_within(platform.reference_limit().await, seen.references.len())?;
     }
     let placements = changes.placements.clone();
     let stages = decide::stages(

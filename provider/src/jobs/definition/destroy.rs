@@ -1,8 +1,9 @@
-//! Deleting a job. The definition goes last, so that a destroy cut short can be finished.
+//! Deleting a job. The definition goes last, so that a destroy cut short can be finished, unless
+//! Scaleway refuses to switch its schedule off or to delete a secret that it references.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use uuid::Uuid;
 
 use super::{Prior, Settings, patch};
@@ -10,11 +11,12 @@ use crate::{
     jobs::{
         During, Platform, Result,
         inventory::Freshness,
+        platform::Lookup,
         run,
         wiring::{self, Attempt, Owner, Search, Stored},
     },
     scaleway::{
-        Kind, PROTECTED,
+        Kind, LIST_LAG, PROTECTED,
         jobs::{CronSchedule, Definition, DefinitionFields},
         secrets::SecretInfo,
     },
@@ -22,8 +24,8 @@ use crate::{
 
 /// How often the delete is tried while new runs keep it from going through.
 const TRIES: u32 = 30;
-/// How long a new secret is given to reach the lists.
-const LIST_LAG: Duration = Duration::from_secs(15);
+/// Longer than a create takes, even by a clock that is well off.
+const LONG_AGO: SignedDuration = SignedDuration::from_mins(30);
 
 pub async fn destroy(platform: &Platform, prior: &Prior) -> Result<()> {
     remove(platform, prior.project, prior.id, Some(prior)).await
@@ -35,17 +37,26 @@ pub(super) async fn remove(
     id: Uuid,
     prior: Option<&Prior>,
 ) -> Result<()> {
-    let job = platform.job_if_any(project, id).await?;
+    let job = match platform.look_up_job(project, id).await? {
+        Lookup::Found(job) => Some(*job),
+        Lookup::Deleted => None,
+        Lookup::ProbablyDeleted => {
+            platform
+                .client
+                .delete_definition(id)
+                .await
+                .during("delete the job")?;
+            None
+        }
+    };
     let token = job
         .as_ref()
         .and_then(|job| Attempt::token_in(&job.description));
-    if let Some(job) = &job
-        && token.is_some()
-    {
-        wait_for_lists(platform, job).await?;
-    }
     let mut remaining = job.as_ref();
     if let Some(job) = &job {
+        if token.is_some() {
+            wait_for_lists(platform, job).await?;
+        }
         match switch_off(platform, job).await {
             Ok(()) => run::stop_all(platform, job).await?,
             // Updates may be refused once the job's image is gone. Deleting it ends its schedule too.
@@ -56,34 +67,35 @@ pub(super) async fn remove(
             Err(error) => return Err(error),
         }
     }
+
+    let delete_job_and_references = async {
+        if let Some(job) = remaining {
+            delete(platform, job).await?;
+        }
+        if prior.is_none_or(|prior| prior.holds_values || !prior.borrowed.is_empty()) {
+            delete_orphaned_references(platform, id).await?;
+        }
+        Ok(())
+    };
     let secrets = own_secrets(platform, project, id, prior, token).await?;
-    let deleted = wiring::delete_secrets(platform, secrets.clone()).await;
-    // Scaleway may hold on to a secret for as long as a job references it.
-    let may_be_in_use = deleted
-        .as_ref()
-        .is_err_and(|error| error.is(Kind::Other) && !error.mentions(PROTECTED));
-    if !may_be_in_use {
-        deleted?;
+    match wiring::delete_secrets(platform, secrets.clone()).await {
+        Ok(()) => delete_job_and_references.await,
+        // Scaleway may hold on to a secret for as long as a job references it.
+        Err(error) if error.is(Kind::Other) && !error.mentions(PROTECTED) => {
+            delete_job_and_references.await?;
+            wiring::delete_secrets(platform, secrets).await
+        }
+        Err(error) => Err(error),
     }
-    if let Some(job) = remaining {
-        delete(platform, job).await?;
-    }
-    if prior.is_none_or(|prior| prior.holds_values || !prior.borrowed.is_empty()) {
-        delete_orphaned_references(platform, id).await?;
-    }
-    if may_be_in_use {
-        wiring::delete_secrets(platform, secrets).await?;
-    }
-    Ok(())
 }
 
 /// The secrets of an unfinished create are found through a list alone, which may lag.
 async fn wait_for_lists(platform: &Platform, job: &Definition) -> Result<()> {
     let age = job.created_at.map(|at| Timestamp::now().duration_since(at));
-    let age = age
-        .and_then(|age| Duration::try_from(age).ok())
-        .unwrap_or_default();
-    let waited = platform.clock().sleep(LIST_LAG.saturating_sub(age)).await;
+    if age.is_some_and(|age| age > LONG_AGO) {
+        return Ok(());
+    }
+    let waited = platform.clock().sleep(LIST_LAG).await;
     waited.during("wait for the job's secrets to be listed")
 }
 

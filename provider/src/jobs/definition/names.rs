@@ -10,6 +10,7 @@ use crate::{
         During, Error, Platform, Result,
         error::import_block,
         inventory::Freshness,
+        platform::Lookup,
         rules::did_you_mean,
         wiring::{Attempt, Wire},
     },
@@ -128,7 +129,7 @@ pub async fn double_of(platform: &Platform, job: &Prior) -> Result<Option<Error>
         })
     };
     for other in namesakes.iter().filter(came_just_before) {
-        if platform.job_if_any(job.project, other.id).await?.is_some() {
+        if let Lookup::Found(_) = platform.look_up_job(job.project, other.id).await? {
             let detail = format!(
                 "The job {} is named {name:?} too, and was made just before this one, as by an \
                  apply that was killed. Both may be running on schedule. Delete it if nothing \

@@ -7,15 +7,16 @@ use crate::{
     jobs::{
         During, Platform, Result,
         inventory::Freshness,
+        platform::Lookup,
         wiring::{self, Observed, Owner, Search, Stored, Wire},
     },
-    scaleway::{Optional, jobs::Definition},
+    scaleway::Optional,
 };
 
 pub enum Reading {
     Present(Box<Report>),
-    /// Deleted elsewhere, while secrets of its own remain.
-    Remains,
+    /// Deleted elsewhere, but a destroy has still to clear up after it or make sure. Says why.
+    Remains(&'static str),
     Gone,
 }
 
@@ -65,13 +66,13 @@ pub(super) async fn observe(
 }
 
 /// The list is believed where it agrees with the state. It may lag, so any news is read again.
-async fn find(platform: &Platform, prior: &Prior) -> Result<Option<Definition>> {
+async fn find(platform: &Platform, prior: &Prior) -> Result<Lookup> {
     let listed = platform
         .definitions(prior.project, Freshness::Shared, |job| job.id == prior.id)
         .await;
     match listed.during("list the project's jobs")?.pop() {
-        Some(job) if Settings::from(&job) == prior.settings => Ok(Some(job)),
-        _ => platform.job_if_any(prior.project, prior.id).await,
+        Some(job) if Settings::from(&job) == prior.settings => Ok(Lookup::Found(Box::new(job))),
+        _ => platform.look_up_job(prior.project, prior.id).await,
     }
 }
 
@@ -79,7 +80,7 @@ pub async fn read(platform: &Platform, prior: &Prior) -> Result<Reading> {
     let observed = observe(platform, prior, None, Freshness::Shared);
     let (job, seen) = tokio::try_join!(find(platform, prior), observed)?;
     Ok(match job {
-        Some(job) => {
+        Lookup::Found(job) => {
             let record = Record {
                 gone: false,
                 ..prior.record.clone()
@@ -91,8 +92,11 @@ pub async fn read(platform: &Platform, prior: &Prior) -> Result<Reading> {
                 record,
             )))
         }
-        None if seen.secrets.is_empty() => Reading::Gone,
-        None => Reading::Remains,
+        Lookup::Deleted if seen.secrets.is_empty() => Reading::Gone,
+        Lookup::Deleted => Reading::Remains("It was deleted, and secrets of its own remain."),
+        Lookup::ProbablyDeleted => Reading::Remains(
+            "It seems to have been deleted: Scaleway denies access to it, and does not list it.",
+        ),
     })
 }
 

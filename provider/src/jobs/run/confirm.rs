@@ -6,18 +6,17 @@
 use std::{collections::HashSet, time::Duration};
 
 use super::{
-    Event, Execution, Failed, MARKER_VARIABLE, Marker, history, verdict::succeeded, watch::Watch,
+    Event, Execution, Failed, MARKER_VARIABLE, Marker, history,
+    verdict::succeeded,
+    watch::{Watch, may_be_retried},
 };
 use crate::{
-    jobs::{During, Error},
-    scaleway::{
-        self,
-        runs::{Run, Scope, state},
-    },
+    jobs::{During, Error, Result},
+    scaleway::runs::{Run, state},
 };
 
 /// How long a run that turns out to be a second one is given to stop.
-const STOPPING: Duration = Duration::from_secs(60);
+const WITHDRAWAL: Duration = Duration::from_secs(60);
 
 /// A start that has been answered, or whose runs have been found.
 pub struct Started {
@@ -27,18 +26,27 @@ pub struct Started {
     pub was_resent: bool,
 }
 
+/// The runs that do the work.
+pub enum Confirmed {
+    Own(Vec<Run>),
+    /// The run that had the key first. The new one was stopped before it began.
+    Earlier(Vec<Run>),
+}
+
 impl Execution<'_> {
-    /// Gives the runs to follow.
-    ///
     /// # Errors
-    /// If the same work had been started already. The new runs are then stopped.
-    pub(super) async fn confirm(&self, started: Started) -> Result<Vec<Run>, Failed> {
+    /// If the work was started twice, and the second run was not stopped before it began.
+    pub(super) async fn confirm(&self, started: Started) -> Result<Confirmed, Failed> {
         let relied_on_list =
             started.was_resent || self.marker.is_resumable() || self.options.exclusive;
-        let Some(own) = started.runs.first().filter(|_| relied_on_list) else {
-            return Ok(started.runs);
+        let own = match started.runs.first() {
+            Some(own) if relied_on_list => own,
+            _ => return Ok(Confirmed::Own(started.runs)),
         };
-        let listed = match self.list_until_shown(own, &started).await {
+        let client = self.timed().client;
+        let page_size = history::PAGE + started.runs.len();
+        let list = || history::since(&client, self.job.id, &started.before, page_size);
+        let listed = match client.list_until_shown(own, list).await {
             Ok(listed) => listed,
             Err(cause) => {
                 if self.platform.clock().check().is_ok() {
@@ -47,86 +55,140 @@ impl Execution<'_> {
                         cause.to_string(),
                     ));
                 }
-                return Ok(started.runs);
+                return Ok(Confirmed::Own(started.runs));
             }
         };
+
+        let own_ids: HashSet<_> = started.runs.iter().map(|run| run.id).collect();
+        let is_earlier = |run: &&Run| run.created_at < own.created_at && !own_ids.contains(&run.id);
+        let earlier: Vec<_> = listed.iter().filter(is_earlier).collect();
         if listed
             .iter()
             .any(|run| run.id == own.id && Marker::on(run).is_none())
         {
-            self.warn_of_hidden_marker(&started.before);
-            return Ok(started.runs);
+            self.check_without_markers(&started, &earlier).await?;
+            return Ok(Confirmed::Own(started.runs));
         }
-
-        let own_ids: HashSet<_> = started.runs.iter().map(|run| run.id).collect();
-        let earlier = listed
-            .iter()
-            .filter(|run| run.created_at < own.created_at && !own_ids.contains(&run.id));
-        for run in earlier {
-            if self.is_same_work(run) {
-                return Err(self.withdraw(started.runs, run).await);
-            }
-            let is_unclaimed = Marker::on(run).is_some_and(|text| !self.platform.is_claimed(text));
-            if self.marker.is_kin(run) && is_unclaimed && is_going(run) {
-                let detail = format!(
-                    "The run {} of {} has the same inputs, and was not listed yet when this one \
-                     was started. If it comes from an apply that was killed, the work is being \
-                     done twice. An `idempotency_key` prevents that.",
-                    self.platform.id(run.id),
-                    self.job.name
-                );
-                self.warn(Error::new("The job may be running twice", detail));
-                break;
-            }
+        if let Some(holder) = earlier.iter().find(|run| self.holds_key(run)) {
+            self.withdraw(started.runs, holder).await?;
+            return Ok(Confirmed::Earlier(vec![(*holder).clone()]));
         }
-        Ok(started.runs)
+        self.warn_of_company(&earlier);
+        if started.was_resent {
+            return Ok(Confirmed::Own(
+                self.first_of_resends(started.runs, &listed).await?,
+            ));
+        }
+        Ok(Confirmed::Own(started.runs))
     }
 
-    async fn list_until_shown(&self, own: &Run, started: &Started) -> scaleway::Result<Vec<Run>> {
-        let client = self.timed().client;
-        let known: HashSet<_> = started.before.iter().map(|run| run.id).collect();
-        let reaches_known = |runs: &[Run]| runs.iter().any(|run| known.contains(&run.id));
-        let page_size = history::PAGE + started.runs.len();
-        let list = || client.runs(Scope::Job(self.job.id), &[], page_size, reaches_known);
-        client.list_until_shown(own, list).await
+    fn is_of_this_start(&self, run: &Run) -> bool {
+        Marker::on(run) == Some(&self.marker.text())
     }
 
-    /// Whether an earlier run comes from this very start, or holds this start's key.
-    fn is_same_work(&self, run: &Run) -> bool {
-        let holds_key = self.marker.is_key()
+    /// Whether a run of another start is doing, or has done, the work under this start's key.
+    fn holds_key(&self, run: &Run) -> bool {
+        self.marker.is_key()
             && self.marker.is_kin(run)
-            && (is_going(run) || succeeded(run, &self.options.success_exit_codes));
-        holds_key || Marker::on(run) == Some(&self.marker.text())
+            && !self.is_of_this_start(run)
+            && (is_going(run) || succeeded(run, &self.options.success_exit_codes))
     }
 
-    /// Stops `runs`, which repeat the work of `earlier`.
-    async fn withdraw(&self, runs: Vec<Run>, earlier: &Run) -> Failed {
+    /// The runs of the first request that took effect. Those of later ones are withdrawn.
+    async fn first_of_resends(&self, found: Vec<Run>, listed: &[Run]) -> Result<Vec<Run>> {
+        let oldest_first = listed.iter().rev().filter(|run| self.is_of_this_start(run));
+        // A retry may be a run of its own, which doubles nothing.
+        let mut first: Vec<_> = oldest_first
+            .filter(|run| !may_be_retried(run, self.job.retries()))
+            .cloned()
+            .collect();
+        let replicas = usize::try_from(self.inputs.replicas).unwrap_or(usize::MAX);
+        if first.len() <= replicas {
+            return Ok(found);
+        }
+        let later = first.split_off(replicas);
+        self.withdraw(later, &first[0]).await?;
+        Ok(first)
+    }
+
+    /// Stops `runs`, which repeat the work of `earlier`. It is an error unless none of them began.
+    async fn withdraw(&self, runs: Vec<Run>, earlier: &Run) -> Result<()> {
         let platform = self
             .platform
-            .with_clock(self.platform.clock().overtime(STOPPING));
+            .with_clock(self.platform.clock().overtime(WITHDRAWAL));
         let mut watch = Watch::new(&platform, runs, self.job.retries());
-        let outcome = match watch.stop().await.during("stop it") {
-            Ok(()) if watch.runs().iter().all(|run| run.started_at.is_none()) => {
-                "was stopped before it began.".to_owned()
-            }
-            Ok(()) => "had already begun, so check what the two have done.".to_owned(),
-            Err(cause) => format!("may still be going: {}. {cause}", watch.describe()),
-        };
-        let detail = format!(
-            "The run {} does the same work, and Scaleway's list showed it only after a second one \
-             was started. The second {outcome}\n\nThe first was left alone. Applying again picks it \
-             up while it is going or, under an `idempotency_key`, once it has succeeded.",
+        let stopped = watch.stop().await.during("stop it");
+        let story = format!(
+            "Scaleway's list showed the run {} only after a second one had been started for the same work.",
             self.platform.id(earlier.id)
         );
-        Error::new(
+        let outcome = match stopped {
+            Ok(()) if watch.runs().iter().all(|run| run.started_at.is_none()) => {
+                self.warn(Error::new(
+                    "A second run was stopped before it began",
+                    story,
+                ));
+                return Ok(());
+            }
+            Ok(()) => "The second had already begun.".to_owned(),
+            Err(cause) => format!(
+                "The second may still be going: {}. {cause}",
+                watch.describe()
+            ),
+        };
+        let next_try = if self.marker.is_key() {
+            "The next try picks it up, or finds that it has succeeded."
+        } else if self.marker.is_resumable() {
+            "The next try picks it up while it is going, and runs the job again once it has ended."
+        } else {
+            "Another try would run the job again."
+        };
+        let detail = format!(
+            "{story} {outcome} Check what the two have done.\n\nThe first was left alone. {next_try}"
+        );
+        Err(Error::new(
             format!("The job {} was started twice", self.job.name),
             detail,
-        )
-        .into()
+        ))
     }
 
-    /// Says what cannot be promised while lists do not show markers, if anything is at stake.
-    fn warn_of_hidden_marker(&self, before: &[Run]) {
+    /// Warns of an `earlier` run that would have held this one back, had the list shown it.
+    fn warn_of_company(&self, earlier: &[&Run]) {
+        let going = earlier
+            .iter()
+            .filter(|run| is_going(run) && !self.is_of_this_start(run));
+        for run in going {
+            let is_unclaimed = Marker::on(run).is_some_and(|text| !self.platform.is_claimed(text));
+            if self.marker.is_kin(run) && is_unclaimed {
+                return self.warn_of_twin(
+                    run,
+                    "has the same inputs, and was not listed yet when this one was started",
+                );
+            }
+            if self.options.exclusive {
+                return self.warn_of_overlap(run);
+            }
+        }
+    }
+
+    /// While lists do not show markers, any `earlier` run may be the same work.
+    async fn check_without_markers(&self, started: &Started, earlier: &[&Run]) -> Result<()> {
+        let mut strangers = earlier
+            .iter()
+            .filter(|run| !self.platform.is_claimed(run.id));
+        let is_new = |run: &Run| started.before.iter().all(|old| old.id != run.id);
+        if started.was_resent
+            && let Some(run) = strangers.clone().find(|run| is_new(run))
+        {
+            self.withdraw(started.runs.clone(), run).await?;
+            let detail = format!(
+                "The run {} may come from the first try of this start, whose answer was lost, and \
+                 the API does not list {MARKER_VARIABLE}. Check that run before trying again.",
+                self.platform.id(run.id)
+            );
+            return Err(Error::new("Cannot tell whether the run started", detail));
+        }
+
         if self.marker.is_key() {
             let detail = format!(
                 "The API does not list {MARKER_VARIABLE} with the run, so no apply can recognise \
@@ -136,20 +198,31 @@ impl Execution<'_> {
             self.warn(
                 Error::new("The idempotency key cannot be honoured", detail).at("idempotency_key"),
             );
-        } else if self.marker.is_resumable()
-            && let Some(run) = before
-                .iter()
-                .find(|run| is_going(run) && !self.platform.is_claimed(run.id))
-        {
-            let detail = format!(
-                "The run {} of {} was already going, and the API does not list {MARKER_VARIABLE}, \
-                 by which it could be recognised. If it comes from an apply that was killed, the \
-                 work is being done twice.",
-                self.platform.id(run.id),
-                self.job.name
-            );
-            self.warn(Error::new("The job may be running twice", detail));
         }
+        match strangers.find(|run| is_going(run)) {
+            Some(run) if self.options.exclusive => self.warn_of_overlap(run),
+            Some(run) if self.marker.is_resumable() => self.warn_of_twin(run, "was already going, and the API does not list the marker by which it could be recognised"),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn warn_of_twin(&self, run: &Run, finding: &str) {
+        let detail = format!(
+            "The run {} of {} {finding}. If it comes from an apply that was killed, the work is being done twice.",
+            self.platform.id(run.id),
+            self.job.name
+        );
+        self.warn(Error::new("The job may be running twice", detail));
+    }
+
+    fn warn_of_overlap(&self, run: &Run) {
+        let detail = format!(
+            "The run {} of {} is going too. It was not listed yet when `exclusive` looked for other runs.",
+            self.platform.id(run.id),
+            self.job.name
+        );
+        self.warn(Error::new("The run is not alone", detail).at("exclusive"));
     }
 
     fn warn(&self, warning: Error) {

@@ -6,7 +6,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Event, Execution, Failed, verdict, watch::Watch};
 use crate::{
-    jobs::{Error, logs},
+    jobs::{
+        Error,
+        logs::{self, Streamed},
+    },
     scaleway::{self, runs::Run},
 };
 
@@ -49,10 +52,10 @@ impl Execution<'_> {
             {
                 (self.listener)(Event::Warning(error.clone()));
             }
-            Some(streamed.unwrap_or(false))
+            Some(streamed.unwrap_or(Streamed::Nothing))
         };
         match tokio::join!(waiting, streaming) {
-            (Err(Failed { error, runs }), Some(false)) => {
+            (Err(Failed { error, runs }), Some(Streamed::Nothing)) => {
                 let output = runs
                     .iter()
                     .find_map(|run| self.kept_output(run, usize::MAX));

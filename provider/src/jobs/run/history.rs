@@ -1,6 +1,9 @@
 //! Finding runs in a job's history without reading all of it, and stopping them.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 use futures::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
@@ -36,6 +39,20 @@ pub fn taken_over(run: &Run) -> String {
 
 pub async fn newest(client: &Client, job: Uuid) -> scaleway::Result<Vec<Run>> {
     client.runs(Scope::Job(job), &[], PAGE, |_| true).await
+}
+
+/// The job's runs, newest first, at least as far as those that were its newest `before`.
+pub async fn since(
+    client: &Client,
+    job: Uuid,
+    before: &[Run],
+    page_size: usize,
+) -> scaleway::Result<Vec<Run>> {
+    let known: HashSet<_> = before.iter().map(|run| run.id).collect();
+    let reaches_known = |runs: &[Run]| runs.iter().any(|run| known.contains(&run.id));
+    client
+        .runs(Scope::Job(job), &[], page_size, reaches_known)
+        .await
 }
 
 /// The job's runs, newest first, until there are `enough` or they are older than `oldest`.

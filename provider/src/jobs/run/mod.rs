@@ -13,6 +13,7 @@ mod watch;
 
 use std::{collections::BTreeMap, time::Duration};
 
+use confirm::Confirmed;
 pub(super) use history::stop_all;
 pub use history::{refresh, stop, summarize};
 pub use marker::MARKER_VARIABLE;
@@ -196,8 +197,10 @@ impl Execution<'_> {
             }
         }
         let started = self.start().await?;
-        let runs = self.confirm(started).await?;
-        self.follow(runs, true).await
+        match self.confirm(started).await? {
+            Confirmed::Own(runs) => self.follow(runs, true).await,
+            Confirmed::Earlier(runs) => self.follow(runs, false).await,
+        }
     }
 
     /// Refuses a plain variable that the job gets as a secret: which would win is not known.

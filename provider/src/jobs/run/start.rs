@@ -1,9 +1,6 @@
 //! Getting hold of the one run: by finding it, or by starting it.
 
-use std::{
-    collections::HashSet,
-    sync::atomic::{AtomicUsize, Ordering},
-};
+use std::collections::HashSet;
 
 use super::{
     Event, Execution, MARKER_VARIABLE, Marker, confirm::Started, history, verdict::succeeded,
@@ -12,7 +9,7 @@ use super::{
 use crate::{
     jobs::{During, Error, Result},
     scaleway::{
-        self, Client,
+        self, Client, Made,
         runs::{Overrides, Run, Scope, state},
     },
 };
@@ -63,6 +60,12 @@ impl Execution<'_> {
         let mut runs = runs.await.during("list the job's runs")?;
         runs.retain(is_sibling);
         runs.reverse();
+        // Where a retry is a run of its own, the failed runs that came first have been replaced.
+        while runs.len() as i64 > self.inputs.replicas
+            && let Some(replaced) = runs.iter().position(|run| run.state == state::FAILED)
+        {
+            runs.remove(replaced);
+        }
         Ok(Some(self.take_over(runs)))
     }
 
@@ -128,12 +131,8 @@ impl Execution<'_> {
             .during("list the job's runs")?;
         self.platform.claim(&marker);
 
-        let sends = AtomicUsize::new(0);
         let started = client.once(
-            || async {
-                sends.fetch_add(1, Ordering::Relaxed);
-                client.start(self.job.id, &overrides).await.map(Found::Ours)
-            },
+            || async { client.start(self.job.id, &overrides).await.map(Found::Ours) },
             |client, last| self.look(client, &before, last),
         );
         let step = format!("start the job {}", self.job.name);
@@ -146,7 +145,11 @@ impl Execution<'_> {
                 }
                 _ => error,
             });
-        let runs = match started? {
+        let Made {
+            object: found,
+            was_resent,
+        } = started?;
+        let runs = match found {
             Found::Ours(runs) => runs,
             Found::Unclear(candidates) => {
                 let ids: Vec<_> = candidates
@@ -169,7 +172,7 @@ impl Execution<'_> {
         Ok(Started {
             runs,
             before,
-            was_resent: sends.into_inner() > 1,
+            was_resent,
         })
     }
 
@@ -181,10 +184,7 @@ impl Execution<'_> {
         last: bool,
     ) -> scaleway::Result<Option<Found>> {
         let known: HashSet<_> = before.iter().map(|run| run.id).collect();
-        let reaches_known = |runs: &[Run]| runs.iter().any(|run| known.contains(&run.id));
-        let listed = client
-            .runs(Scope::Job(self.job.id), &[], history::PAGE, reaches_known)
-            .await?;
+        let listed = history::since(&client, self.job.id, before, history::PAGE).await?;
         let echoes = listed.iter().any(|run| Marker::on(run).is_some());
 
         let marker = self.marker.text();

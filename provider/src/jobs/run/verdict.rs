@@ -1,6 +1,6 @@
 //! Whether a run succeeded and, if not, why and what to do about it.
 
-use super::watch::{Standing, Watch};
+use super::watch::{Standing, Watch, may_be_retried};
 use crate::{
     jobs::{Error, Platform, definition::Settings},
     scaleway::{
@@ -141,14 +141,9 @@ pub fn failure(
         _ => (format!("Run of {} failed", job.name), remedy(first, job)),
     };
     let mut error = Error::new(summary, lines.join("\n")).and(remedy);
-    // Whether attempts count from 0 or from 1, this many leave a retry.
-    if first.state == state::FAILED
-        && first
-            .attempts
-            .is_some_and(|attempts| attempts < job.retries())
-    {
+    if may_be_retried(first, job.retries()) {
         error = error.and(
-            "It does not show all the retries that the job allows, so Scaleway may yet retry it. \
+            "It may not have had all the retries that the job allows, so Scaleway may yet retry it. \
              Look at the job's runs before running it again.",
         );
     }

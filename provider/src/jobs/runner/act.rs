@@ -48,17 +48,9 @@ pub async fn converge(
         && result.is_err()
         && let Some(key) = &seen.key
     {
-        let deleted = client
-            .overtime(ROLLBACK_TIME)
-            .impatient()
-            .delete_api_key(&key.access_key)
-            .await;
-        match deleted {
+        match take_back(&client, key).await {
             Ok(()) => seen.key = None,
-            Err(cause) => {
-                let note = format!("The key {} could not be deleted. {cause}", key.access_key);
-                result = result.map_err(|error| error.and(note));
-            }
+            Err(note) => result = result.map_err(|error| error.and(note)),
         }
     }
     let report = seen
@@ -198,7 +190,7 @@ async fn create_key(
     let created = client
         .once(|| client.create_api_key(&new), delete_lost)
         .await;
-    let key = created.during("create the runner's key")?;
+    let key = created.during("create the runner's key")?.object;
 
     if let Some(asked) = spec.expires_at
         && key.expires_at.map(Timestamp::as_second) != Some(asked.as_second())
@@ -208,21 +200,21 @@ async fn create_key(
             .map_or("no expiry".to_owned(), |time| format!("the expiry {time}"));
         let detail =
             format!("Scaleway gave the new key {given} instead of {asked}. {EXPIRY_REMEDY}");
-        let mut error =
+        let error =
             Error::new("The organization changed the key's expiry", detail).at("expires_at");
-        if let Err(cause) = client
-            .overtime(ROLLBACK_TIME)
-            .delete_api_key(&key.access_key)
-            .await
-        {
-            error = error.and(format!(
-                "The key {} could not be deleted. {cause}",
-                key.access_key
-            ));
-        }
-        return Err(error);
+        return Err(match take_back(client, &key).await {
+            Ok(()) => error,
+            Err(note) => error.and(note),
+        });
     }
     Ok(key)
+}
+
+/// Deletes a key that a failed apply made, even after Ctrl-C. Its error is a note for that failure.
+async fn take_back(client: &Client, key: &ApiKey) -> Result<(), String> {
+    let client = client.overtime(ROLLBACK_TIME).impatient();
+    let deleted = client.delete_api_key(&key.access_key).await;
+    deleted.map_err(|cause| format!("The key {} could not be deleted. {cause}", key.access_key))
 }
 
 /// Puts a refusal by IAM at the argument behind it.

@@ -193,7 +193,10 @@ impl Executor<'_> {
                 Ok((found.len() == wanted.len()).then_some(found))
             },
         );
-        let attached = attached.await.during("wire the secrets to the job");
+        let attached = attached
+            .await
+            .map(|made| made.object)
+            .during("wire the secrets to the job");
         attached.map_err(|error| {
             let entries = wanted.iter().map(|(target, Pointer { secret, version })| {
                 format!("\n  - the {target}: version {version} of the secret {secret}")

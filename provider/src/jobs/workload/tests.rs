@@ -137,7 +137,7 @@ fn a_fault_in_an_entry_names_its_key_and_remedy() {
         ("args: [\"\\0\"]", "args[0]", "NUL"),
         ("<<: text", "<<", "a map to merge"),
         ("env: [A=1]", "env", "Expected a map"),
-        ("env: {A=B: x}", "env.A=B", "Rename it"),
+        ("env: {A=B: x}", "env.\"A=B\"", "Rename it"),
         ("env: {TF_RUN_KEY: x}", "env.TF_RUN_KEY", "reserved"),
         (&long, "env.A", "at most 1000"),
         ("env: {A: [x]}", "env.A", "got a list"),

@@ -110,39 +110,39 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Prior>) -> Result<()
     counted
 }
 
-/// How many references the job's own arguments make. `write_only` of them are write-only.
-fn reference_count(values: &Object, write_only: usize) -> usize {
-    let stored = model::STORED_MAPS
-        .iter()
-        .map(|(attribute, _)| values.entry_count(*attribute));
-    stored.sum::<usize>() + write_only + values.nested(&SECRET_REFERENCE).len()
-}
+/// The maps of which each entry takes a reference.
+static SECRET_MAPS: [&Secrets; 4] = [&SECRET_ENV, &SECRET_WIRING, &SECRET_ENV_WO, &FILES];
 
-/// Refuses a plan that adds secrets past Scaleway's limit.
+/// Refuses a plan that takes a job past Scaleway's limit of references. An entry whose value is not
+/// known yet may turn out null, so where such entries decide, it only warns.
 async fn count_secrets(cx: &Context, platform: &Platform, plan: &Plan) -> Result<()> {
-    let count = reference_count(&plan.planned, plan.planned.entry_count(&SECRET_ENV_WO));
+    let count = |values: &Object, entries: fn(&Object, &dyn Declared) -> usize| {
+        let in_maps = SECRET_MAPS.iter().map(|map| entries(values, *map));
+        in_maps.sum::<usize>() + values.nested(&SECRET_REFERENCE).len()
+    };
+    let at_most = count(&plan.planned, Object::entry_count);
+    let at_least = count(&plan.planned, |values, map| values.keys(map).len());
     let before = plan.prior.as_ref().map_or(0, |prior| {
         let write_only = prior.values.peek(&SECRET_ENV_WO_KEYS).unwrap_or_default();
-        reference_count(&prior.values, write_only.len())
+        count(&prior.values, Object::entry_count) + write_only.len()
     });
-    if count <= before {
+    if at_most <= before {
         return Ok(());
     }
-    let limit = match platform.reference_limit().await {
-        Ok(limit) => limit,
-        Err(cause) => {
-            cx.warn(common::diagnostic(
-                cause.and("The limit will be checked at apply."),
-            ));
-            return Ok(());
-        }
-    };
-    let fullest = [&SECRET_ENV, &SECRET_WIRING, &SECRET_ENV_WO, &FILES]
-        .into_iter()
-        .filter(|map| plan.planned.entry_count(*map) > 0)
-        .max_by_key(|map| plan.planned.entry_count(*map));
+
+    let limit = platform.reference_limit().await;
+    let used = SECRET_MAPS
+        .iter()
+        .filter(|map| plan.planned.entry_count(**map) > 0);
+    let fullest = used.max_by_key(|map| plan.planned.entry_count(**map));
     let field = fullest.map_or(SECRET_REFERENCE.about().name, |map| map.about().name);
-    Ok(wiring::check_reference_count(count, limit).map_err(|error| error.at(field))?)
+    let check =
+        |count| wiring::check_reference_count(count, limit).map_err(|error| error.at(field));
+    check(at_least)?;
+    if let Err(warning) = check(at_most) {
+        cx.warn(common::diagnostic(warning.and("The apply will refuse it, unless enough of the values that are not known yet turn out null.")));
+    }
+    Ok(())
 }
 
 async fn warn_of_name(cx: &Context, platform: &Platform, planned: &Object, prior: Option<&Prior>) {
@@ -151,14 +151,13 @@ async fn warn_of_name(cx: &Context, platform: &Platform, planned: &Object, prior
         && let Some(name) = planned.peek(&NAME).filter(takes_name)
         && let Some(project) = planned.peek(&PROJECT_ID)
     {
-        match definition::name_clash(platform, project.0, &name, prior.map(|prior| prior.id)).await
-        {
-            Ok(None) => {}
-            Ok(Some(clash)) => cx.warn(common::diagnostic(clash)),
-            Err(cause) => cx.warn(common::diagnostic(
-                cause.and("The name will be checked at apply."),
-            )),
-        }
+        let clash = definition::name_clash(platform, project.0, &name, prior.map(|prior| prior.id));
+        common::warn_of_check(
+            cx,
+            clash
+                .await
+                .map_err(|cause| cause.and("The name will be checked at apply.")),
+        );
     }
 }
 

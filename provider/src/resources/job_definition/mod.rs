@@ -92,16 +92,17 @@ impl Resource<Platform> for JobDefinition {
         match definition::read(&platform, &prior).await? {
             Reading::Present(report) => {
                 check::warn_about(cx, &report);
-                if !state.values.get(&ALLOW_DUPLICATE_NAME)?
-                    && let Some(warning) = definition::double_of(&platform, &report.job).await?
-                {
-                    cx.warn(common::diagnostic(warning));
+                if !state.values.get(&ALLOW_DUPLICATE_NAME)? {
+                    common::warn_of_check(cx, definition::double_of(&platform, &report.job).await);
                 }
                 model::state(&report, platform.region(), &state.values, None).map(Some)
             }
-            Reading::Remains => {
-                let finding = "It was deleted, and secrets of its own remain.".to_owned();
-                common::warn_of_drift(cx, &format!("The job {}", prior.settings.name), &[finding]);
+            Reading::Remains(finding) => {
+                common::warn_of_drift(
+                    cx,
+                    &format!("The job {}", prior.settings.name),
+                    &[finding.to_owned()],
+                );
                 prior.record.gone = true;
                 Ok(Some(state.with_private(&prior.record)))
             }

@@ -228,7 +228,21 @@ The tests create, rotate, run, import and destroy under every reading.
             );
         }
     }
-    text
+    text + "
+## Not relied on
+
+| Unknown | Why it does not matter |
+|---|---|
+| Whether a request that is sent twice has its effect twice | It is always taken to |
+| Whether a list needs a project | Each names its project or its job |
+| Which names a secret may have, and how soon one can be used again | Names have only letters, digits, `_` and `-`, and a random suffix |
+| Whether a reference needs its secret to have a version | The version is made first |
+| How to unset a job's timeout | The documented default of 24 hours is sent |
+| How `$$` and unknown `$(NAME)`s expand, and how the deprecated command string is split | Commands are sent as they are written, and that string is left alone. Check the list that its warning suggests |
+| Whether an API key can read logs | A Cockpit token is always used |
+| Where long log lines are split | Each piece is shown as a line |
+| What a schedule does when the clocks change | The provider fires nothing itself. `next_runs` may differ on those two days |
+"
 }
 
 fn pages() -> BTreeMap<String, String> {

@@ -27,7 +27,7 @@ fn lagging(seconds: u64) -> Emulator {
 #[tokio::test(start_paused = true)]
 async fn a_create_whose_answer_is_lost_leaves_one_object_however_long_lists_lag() {
     let with_secret = job(json!({ "secret_env": { "A": "a" } }));
-    for seconds in [8, 20, 100] {
+    for (seconds, lost_answers) in [(8, 1), (20, 1), (20, 2), (100, 1)] {
         for (resource, path_end) in [
             ("scwjobs_job_definition", "/job-definitions"),
             ("scwjobs_job_definition", "v1beta1/regions/fr-par/secrets"),
@@ -44,9 +44,9 @@ async fn a_create_whose_answer_is_lost_leaves_one_object_however_long_lists_lag(
                 }
                 _ => json!({}),
             };
-            let mut fault = Some(Fault::DropAfter);
+            let mut faults = vec![Fault::DropAfter; lost_answers];
             emulator.intercept(move |call| {
-                fault.take_if(|_| call.method == "POST" && call.path.ends_with(path_end))
+                faults.pop_if(|_| call.method == "POST" && call.path.ends_with(path_end))
             });
             apply(&mut driver(resource), &emulator, &config).await;
 
@@ -144,4 +144,47 @@ async fn a_clean_up_that_fails_says_why() {
             "{detail}"
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_that_is_denied_and_not_listed_yet_is_not_taken_for_deleted() {
+    let (emulator, mut driver) = (lagging(600), driver("scwjobs_job_definition"));
+    apply(
+        &mut driver,
+        &emulator,
+        &job(json!({ "secret_env": { "A": "a" } })),
+    )
+    .await;
+    let denied = answer(
+        403,
+        json!({ "type": "permissions_denied", "message": "insufficient permissions" }),
+    );
+    break_first(
+        &emulator,
+        usize::MAX,
+        |call| call.path.contains("/job-definitions/"),
+        denied,
+    );
+    driver
+        .apply(|| platform(&emulator), &Json::Null)
+        .await
+        .unwrap_err();
+    assert!(driver.stored().is_object());
+    assert_eq!(live_secrets(&emulator.snapshot()).len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wiring_takes_its_reference_off_although_the_list_lacks_it() {
+    let (emulator, mut driver) = (emulator(), driver("scwjobs_secret_wiring"));
+    let config = json!({ "job_definition_id": seed_job(&emulator, json!({})), "environment": "A", "value": "a" });
+    apply(&mut driver, &emulator, &config).await;
+    let empty = answer(200, json!({ "secrets": [], "total_count": 0 }));
+    break_first(
+        &emulator,
+        usize::MAX,
+        |call| call.query.starts_with("job_definition_id"),
+        empty,
+    );
+    apply(&mut driver, &emulator, &Json::Null).await;
+    assert_eq!(emulator.snapshot().references, Vec::<Json>::new());
 }

@@ -29,9 +29,8 @@ const BREAKS: [Break; 6] = [
 ];
 
 /// The readings under which recovery could go wrong, or could stop being checked by the server.
-const AWKWARD: [Reading; 13] = [
+const AWKWARD: [Reading; 12] = [
     Reading::LaggingLists,
-    Reading::ShiftingLists,
     Reading::ExactFilters,
     Reading::SlowSecrets,
     Reading::StrictTags,

@@ -66,25 +66,36 @@ async fn pages_that_shift_give_each_entry_once_and_in_order() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn deletions_between_pages_hide_no_other_entry() {
-    let emulator = emulator();
-    emulator.set_readings([Reading::ShortPages]);
-    let jobs = seed_jobs(&emulator, 10);
-    let (console, mut doomed) = (emulator.clone(), jobs[..3].to_vec());
-    emulator.intercept(move |call| {
-        if call.query.contains("page=3") {
-            for id in doomed.drain(..) {
+async fn what_others_delete_and_create_between_pages_hides_no_other_entry() {
+    for (deleted, created) in [
+        (0..3, 0),
+        (7..10, 0),
+        (0..1, 1),
+        (9..10, 1),
+        (7..10, 2),
+        (0..0, 3),
+    ] {
+        let emulator = emulator();
+        emulator.set_readings([Reading::ShortPages]);
+        let mut jobs = seed_jobs(&emulator, 10);
+        let console = emulator.clone();
+        let mut doomed = Some(jobs.drain(deleted.clone()).collect::<Vec<_>>());
+        emulator.intercept(move |call| {
+            for id in doomed.take_if(|_| call.query.contains("page=3"))? {
                 console.call(
                     "DELETE",
                     &format!("{JOBS}/job-definitions/{id}"),
                     json!(null),
                 );
             }
-        }
-        None
-    });
-    assert_eq!(listed(&platform(&emulator).client, &emulator).await, jobs);
-    assert_eq!(emulator.snapshot().definitions.len(), 7);
+            seed_jobs(&console, created);
+            None
+        });
+        let mut found = listed(&platform(&emulator).client, &emulator).await;
+        found.retain(|id| jobs.contains(id));
+        assert_eq!(found, jobs, "{deleted:?} deleted and {created} created");
+        assert_eq!(emulator.snapshot().definitions.len(), jobs.len() + created);
+    }
 }
 
 #[tokio::test(start_paused = true)]

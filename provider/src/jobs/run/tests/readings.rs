@@ -63,21 +63,45 @@ async fn a_lost_start_is_found_in_a_list_that_lags() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_start_that_a_longer_lag_let_be_sent_twice_is_stopped_and_reported() {
-    for (queued, outcome) in [
-        (3 * SECOND, "had already begun"),
-        (MINUTE, "was stopped before it began"),
-    ] {
-        let bench = lagging(40 * SECOND, queued);
-        break_first(&bench.emulator, 1, is_start, Fault::DropAfter);
+async fn a_start_that_a_longer_lag_let_be_sent_again_begins_once_or_fails() {
+    for (lag, lost_answers) in [(20, 1), (20, 2), (40, 1), (40, 2), (40, 3)] {
+        let bench = lagging(lag * SECOND, 3 * MINUTE);
+        break_first(&bench.emulator, lost_answers, is_start, Fault::DropAfter);
+        assert_eq!(
+            bench.run_for_warnings().await,
+            ["A second run was stopped before it began"]
+        );
+        let runs = bench.emulator.snapshot().runs;
+        assert!(
+            runs[0]["state"] == "succeeded"
+                && runs[1..].iter().all(|run| run["started_at"].is_null())
+        );
+
+        let bench = lagging(lag * SECOND, 3 * SECOND);
+        break_first(&bench.emulator, lost_answers, is_start, Fault::DropAfter);
         let message = bench.run().await.unwrap_err();
         assert!(
-            message.contains("was started twice") && message.contains(outcome),
+            message.contains("was started twice") && message.contains("had already begun"),
             "{message}"
         );
-        bench.run().await.unwrap();
-        assert_eq!(bench.states(), ["succeeded", "interrupted"]);
+        let states = bench.states();
+        assert!(states[0] == "running" && states[1..].iter().all(|state| state == "interrupted"));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resent_start_fails_when_nothing_tells_whose_the_earlier_run_is() {
+    let bench = lagging(20 * SECOND, MINUTE);
+    bench.emulator.echo_run_environment(false);
+    break_first(&bench.emulator, 1, is_start, Fault::DropAfter);
+    assert!(
+        bench
+            .run()
+            .await
+            .unwrap_err()
+            .contains("Cannot tell whether the run started")
+    );
+    assert_eq!(bench.states(), ["queued", "interrupted"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -85,21 +109,63 @@ async fn a_killed_run_that_is_not_listed_yet_is_never_doubled_in_silence() {
     let mut bench = lagging(8 * SECOND, MINUTE);
     bench.inputs.idempotency_key = Some("v1".to_owned());
     bench.run_and_get_killed(SECOND).await;
+    assert_eq!(
+        bench.run_for_warnings().await,
+        ["A second run was stopped before it began"]
+    );
+    assert_eq!(bench.states(), ["succeeded", "interrupted"]);
+
+    for echoes in [true, false] {
+        let bench = lagging(8 * SECOND, MINUTE);
+        bench.emulator.echo_run_environment(echoes);
+        bench.run_and_get_killed(SECOND).await;
+        assert_eq!(
+            bench.run_for_warnings().await,
+            ["The job may be running twice"]
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_exclusive_run_says_so_if_a_lagging_list_hid_another() {
+    let mut bench = lagging(8 * SECOND, 3 * SECOND);
+    bench.options.exclusive = true;
+    bench.start_by_hand();
+    assert_eq!(bench.run_for_warnings().await, ["The run is not alone"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn replicas_whose_retries_are_new_runs_are_picked_up_as_they_are_now() {
+    let script = vec![Attempt::exits(1), Attempt::exits(0).lasting(10 * MINUTE)];
+    let mut bench = under(
+        Reading::RetryAsNewRun,
+        json!({ "retry_policy": { "max_retries": 1 } }),
+        script,
+    );
+    bench.inputs.replicas = 2;
+    bench.run_and_get_killed(2 * MINUTE).await;
+    bench.run().await.unwrap();
+    assert_eq!(
+        bench.states(),
+        ["failed", "failed", "succeeded", "succeeded"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_cannot_be_recognised_is_mentioned() {
+    let script = vec![Attempt::exits(1), Attempt::exits(0)];
+    let bench = under(
+        Reading::RetryAsNewRun,
+        json!({ "retry_policy": { "max_retries": 1 } }),
+        script,
+    );
+    bench.emulator.echo_run_environment(false);
     assert!(
         bench
             .run()
             .await
             .unwrap_err()
-            .contains("was stopped before it began")
-    );
-    bench.run().await.unwrap();
-    assert_eq!(bench.states(), ["succeeded", "interrupted"]);
-
-    let bench = lagging(8 * SECOND, MINUTE);
-    bench.run_and_get_killed(SECOND).await;
-    assert_eq!(
-        bench.run_for_warnings().await,
-        ["The job may be running twice"]
+            .contains("Scaleway may yet retry it")
     );
 }
 
