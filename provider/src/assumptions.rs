@@ -190,7 +190,8 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A schedule has five fields, and no `@daily`, `?`, `L`, `W` or `#`.",
         source: Source::Documentation,
         evidence: "Only the five fields and the operators `*`, `,`, `-` and `/` are described.",
-        if_wrong: "The plan refuses a schedule that would have worked.",
+        if_wrong: "The plan refuses names such as `@daily`, although they would work. \
+            For the four signs it only warns, and `next_runs` refuses them.",
         readings: &["extended-cron"],
     },
     Assumption {

@@ -184,7 +184,7 @@ fn where_we_only_warn_the_server_decides() {
         lab.emulator.set_readings(accepting);
         lab.apply().says(warning);
     }
-    let doubtful = job("schedule = \"0 22-2 * * *\"") + &run("replicas = 10001");
+    let doubtful = job("schedule = \"0 22-2 L * ?\"") + &run("replicas = 10001");
     lab.configure(&doubtful)
         .run("plan")
         .ok()

@@ -438,6 +438,15 @@ fn a_job_that_was_deleted_elsewhere_is_made_again_however_that_shows() {
 }
 
 #[test]
+fn a_schedule_with_an_extension_is_left_to_the_server() {
+    let lab = Lab::new();
+    lab.configure(&job("schedule = \"0 0 L * *\""));
+    lab.try_apply().fails().says("must be a cron expression");
+    lab.emulator.set_readings([Reading::ExtendedCron]);
+    lab.apply().says("Doubtful schedule");
+}
+
+#[test]
 fn a_job_whose_image_has_left_the_registry_can_be_destroyed() {
     let lab = Lab::new();
     let config = job("schedule = \"0 3 * * *\"\nsecret_env = { A = 1 }");

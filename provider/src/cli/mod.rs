@@ -199,7 +199,7 @@ async fn print_logs(screen: &Screen, id: &Id, follow: bool) -> Result<()> {
     if !matches!(streamed, Ok(logs::Streamed::Lines)) {
         for line in latest
             .iter()
-            .flat_map(|run| logs::kept_with(&platform, run, usize::MAX))
+            .flat_map(|run| platform.client.output_kept_with(run, usize::MAX))
         {
             show(Event::Output(line));
         }

@@ -13,8 +13,9 @@ use super::rules::{did_you_mean, require};
 
 const MONTHS: &str = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC";
 const WEEKDAYS: &str = "SUN MON TUE WED THU FRI SAT";
-/// Each field's name, its range, and the words that it takes.
-const FIELDS: [(&str, u32, u32, &str); 5] = [
+/// A field's name, its range, and the words that it takes.
+type Field = (&'static str, u32, u32, &'static str);
+const FIELDS: [Field; 5] = [
     ("minute", 0, 59, ""),
     ("hour", 0, 23, ""),
     ("day", 1, 31, ""),
@@ -36,8 +37,24 @@ fn is_plain(part: &str, least: u32, most: u32, words: &str) -> bool {
         && (range == "*" || range.splitn(2, '-').all(is_value))
 }
 
-/// Holds a schedule to the grammar that Scaleway documents.
+/// Whether one part of the day or the weekday is `?`, or uses `L`, `W` or `#`, as some crons allow.
+fn is_extension(part: &str, least: u32, most: u32, words: &str) -> bool {
+    let day = part
+        .strip_suffix(['L', 'W'])
+        .or(part.split_once('#').map(|(day, _)| day));
+    ["?", "L", "LW"].contains(&part) || day.is_some_and(|day| is_plain(day, least, most, words))
+}
+
+/// Holds a schedule to five fields of the grammar that Scaleway documents. The extensions that it
+/// does not mention are left to the server.
 pub fn grammar(text: &str) -> Result<(), String> {
+    check_fields(text, |part, (name, least, most, words)| {
+        is_plain(part, least, most, words)
+            || (name.ends_with("day") && is_extension(part, least, most, words))
+    })
+}
+
+fn check_fields(text: &str, is_valid: impl Fn(&str, Field) -> bool) -> Result<(), String> {
     require(text.len() <= 255, || {
         "A schedule has at most 255 characters. Shorten it.".to_owned()
     })?;
@@ -53,7 +70,7 @@ pub fn grammar(text: &str) -> Result<(), String> {
         require(
             field
                 .split(',')
-                .all(|part| is_plain(part, least, most, words)),
+                .all(|part| is_valid(part, (name, least, most, words))),
             || {
                 let words = words
                     .get(..3)
@@ -71,7 +88,9 @@ pub fn grammar(text: &str) -> Result<(), String> {
 
 /// A schedule whose times can be worked out.
 pub fn schedule(text: &str) -> Result<Cron, String> {
-    grammar(text)?;
+    check_fields(text, |part, (_, least, most, words)| {
+        is_plain(part, least, most, words)
+    })?;
     let parser = CronParser::builder()
         .seconds(Seconds::Disallowed)
         .year(Year::Disallowed);
@@ -80,12 +99,16 @@ pub fn schedule(text: &str) -> Result<Cron, String> {
     })
 }
 
-/// Warns about a range or a step that Scaleway may refuse, and a date such as 30 February.
+/// Warns about an extension, a range or a step that Scaleway may refuse, and a date such as 30 February.
 pub fn schedule_advice(text: &str) -> Option<String> {
     let start = Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC);
     let never = match schedule(text) {
         Ok(cron) => cron.find_next_occurrence(&start, true).is_err(),
-        Err(reason) => return Some(format!("{reason} Scaleway may refuse it.")),
+        Err(reason) => {
+            return Some(format!(
+                "Scaleway documents nothing like it, and may refuse it. {reason}"
+            ));
+        }
     };
     never.then(|| format!("{text:?} never fires. To pause a job, leave out its schedule."))
 }
@@ -146,10 +169,7 @@ mod tests {
             "60 * * * *",
             "0 24 * * *",
             "0 0 0 * *",
-            "0 0 L * *",
-            "0 0 ? * MON",
-            "0 0 * * 1#2",
-            "0 0 15W * *",
+            "L 0 * * *",
             "*/0 * * * *",
             "/5 * * * *",
             "1,,2 * * * *",
@@ -157,9 +177,19 @@ mod tests {
         ] {
             assert!(grammar(bad).is_err(), "{bad}");
         }
-        let backwards = "5-1 * * * *";
-        assert!(grammar(backwards).is_ok() && schedule(backwards).is_err());
-        assert!(schedule_advice(backwards).unwrap().contains("may refuse"));
+        for doubtful in [
+            "5-1 * * * *",
+            "0 0 L * *",
+            "0 0 ? * MON",
+            "0 0 * * 1#2",
+            "0 0 15W * *",
+        ] {
+            assert!(
+                grammar(doubtful).is_ok() && schedule(doubtful).is_err(),
+                "{doubtful}"
+            );
+            assert!(schedule_advice(doubtful).unwrap().contains("may refuse"));
+        }
         assert!(
             schedule_advice("0 0 30 2 *")
                 .unwrap()

@@ -344,13 +344,3 @@ pub async fn stream(
     listener(Event::Warning(Error::new("No log was found", detail)));
     Ok(Streamed::Nothing)
 }
-
-/// The last `count` lines of output that Scaleway keeps with a failed run, fit to show. They are
-/// the job's own, so they are for those who asked for its log.
-pub fn kept_with(platform: &Platform, run: &Run, count: usize) -> Vec<String> {
-    let lines = run.output_tail();
-    let last = &lines[lines.len().saturating_sub(count)..];
-    last.iter()
-        .map(|line| platform.client.clean_line(line))
-        .collect()
-}

@@ -243,10 +243,7 @@ impl Resource<Platform> for JobRunner {
         let private: Private = prior.private()?.unwrap_or_default();
         let report = runner::read(&platform, &spec(&prior.values)?, &ids(&prior.values)?).await?;
         Ok(report.map(|report| {
-            let lost_key = report
-                .key
-                .is_none()
-                .then(|| "Its key was deleted.".to_owned());
+            let lost_key = report.key.is_none().then(|| "It has no key.".to_owned());
             let findings: Vec<_> = report.drift.iter().cloned().chain(lost_key).collect();
             common::warn_of_drift(cx, &format!("The runner {}", report.actual.name), &findings);
             state(prior.values, report, private.expiry_was_asked)

@@ -58,7 +58,11 @@ impl ExtraRoots {
         use CertificateError::{BadSignature, Other, UnknownIssuer};
 
         match flaw {
-            UnknownIssuer | BadSignature | Other(_) => format!(
+            // Mostly a server that presents a self-signed authority's certificate as its own.
+            Other(_) => format!(
+                "its certificate is refused ({flaw}). A server needs one that an authority has issued, and {VARIABLE} can name that authority's"
+            ),
+            UnknownIssuer | BadSignature => format!(
                 "its certificate is not from a trusted authority ({flaw}). {}",
                 self.advice
             ),

@@ -21,7 +21,7 @@ use super::{
     answer::{self, Flaw},
     credentials::{Credentials, process_environment},
     error::Refusal,
-    outage::{self, Outages},
+    outage::{self, Outages, Service},
     pacer::Pacer,
     request::{Product, Request},
     secret::Scrubber,
@@ -161,6 +161,10 @@ impl Client {
         self.shared.scrubber.mask(text, None)
     }
 
+    pub(super) fn mask_cut_start(&self, text: &str) -> String {
+        self.shared.scrubber.mask_cut_start(text)
+    }
+
     pub(super) fn request(&self, product: Product, method: Method, path: &[&str]) -> Request {
         let region = self.region.to_string();
         let prefix: &[&str] = match product {
@@ -205,10 +209,12 @@ impl Client {
         request: Request,
         decode: impl Fn(&[u8]) -> Result<T, Flaw>,
     ) -> Result<T> {
-        let (outages, service) = (
-            &self.shared.outages,
-            &(request.product, self.region.clone()),
-        );
+        let outages = &self.shared.outages;
+        let service = &Service {
+            product: request.product,
+            region: self.region.clone(),
+            is_write: request.method != Method::GET,
+        };
         if !self.ignores_outages
             && let Some(cause) = outages.reason_not_to_send(service)
         {
@@ -262,14 +268,32 @@ impl Client {
                 None
             };
             let Some(pause) = pause else {
-                if may_repeat && !request.is_dispensable {
-                    outages.note_failure(service, began, self.clock.scaled(outage::QUIET), &error);
+                if error.is_transient() && !request.is_dispensable {
+                    self.note_failure(service, &request, began, &error);
                 }
                 return Err(error);
             };
             tracing::warn!(path = %request.url.path(), ?pause, "trying again: {error}");
             self.clock.sleep(pause).await?;
         }
+    }
+
+    /// Records a request that failed in a way that may pass, and that gets no further try here.
+    fn note_failure(
+        &self,
+        service: &Service,
+        request: &Request,
+        mut began: Instant,
+        error: &Error,
+    ) {
+        let outages = &self.shared.outages;
+        if !request.repeatable && error.is_uncertain() && !outages.is_down(service) {
+            began = outages.note_failed_create(service);
+            if began.elapsed() < self.clock.scaled(outage::FAILING_CREATES) {
+                return;
+            }
+        }
+        outages.note_failure(service, began, self.clock.scaled(outage::QUIET), error);
     }
 
     /// The host of a request as messages name it, with the proxy on the way to it.

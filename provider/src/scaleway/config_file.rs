@@ -39,6 +39,7 @@ pub struct ConfigFile {
 }
 
 /// The top-level keys, or those of one named profile.
+#[derive(Clone)]
 pub struct Profile<'a> {
     /// How messages refer to it.
     pub label: String,
@@ -284,6 +285,9 @@ impl ConfigFile {
 
     /// The likeliest reason why the file gave no `key`, if it suggests one.
     pub fn why_missing(&self, key: &str) -> Option<String> {
+        if !self.exists {
+            return Some("That file does not exist.".to_owned());
+        }
         let holder = self
             .top
             .profiles

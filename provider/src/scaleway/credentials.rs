@@ -82,6 +82,8 @@ struct Sources<'a> {
     block: Block<'a>,
     /// The profile that the block names, if it names one, and the top level.
     chosen_profile: Vec<Profile<'a>>,
+    /// The profile that `SCW_PROFILE` names, if it names one.
+    profile_of_environment: Option<Profile<'a>>,
     /// The file's active profile, and the top level.
     active_profile: Vec<Profile<'a>>,
     surprises: Vec<Surprise>,
@@ -130,7 +132,8 @@ impl Sources<'_> {
                     "The environment variable {variable} is set but empty. Give it a value, or unset it."
                 ));
             }
-            if let Some((argument, lost)) = by_block
+            let by_variable = in_profiles(self.profile_of_environment.as_slice(), key);
+            if let Some((argument, lost)) = by_block.or(by_variable.map(|given| ("profile", given)))
                 && parse(&lost.text) != parse(&text)
             {
                 self.surprises.push(Surprise {
@@ -233,13 +236,15 @@ impl Credentials {
             environment,
             block,
             chosen_profile,
+            profile_of_environment: given(environment("SCW_PROFILE"))
+                .and(active_profile.first().cloned()),
             active_profile,
             surprises: Vec::new(),
         };
         let named_profile = given(block("profile"))
             .or(given(environment("SCW_PROFILE")))
             .or(file.top().get("active_profile"));
-        if named_profile.is_some_and(|name| name == DEFAULT_PROFILE)
+        if named_profile.is_none_or(|name| name == DEFAULT_PROFILE)
             && let Some(detail) = file.unread_default_profile()
         {
             let summary = "The profile `default` is the file's top level".to_owned();

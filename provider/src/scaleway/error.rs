@@ -17,7 +17,9 @@ pub const PROTECTED: &str = "protected_resource";
 pub enum Error {
     #[error("{0}")]
     Refused(Box<Refusal>),
-    #[error("Could not reach {host}: {cause}. Check the network, and `api_url` if it is set.")]
+    #[error(
+        "Could not reach {host}: {cause}. Check the network, that any proxy allows this host, and `api_url` if it is set."
+    )]
     Unreachable { host: String, cause: String },
     /// Trying again would not help. The cause comes with its remedy.
     #[error("Could not connect to {host}: {cause}.")]

@@ -11,15 +11,25 @@ use tokio::time::Instant;
 
 use super::{Error, Region, request::Product};
 
-/// For this long after a failure, nothing is sent to a product that is down. Then each request
-/// gets one try, until one is answered.
-pub const QUIET: Duration = Duration::from_secs(10);
+/// For this long after a failure, which is longer than the look for its effect, nothing is sent to
+/// a product that is down. Then each request gets one try, until one is answered.
+pub const QUIET: Duration = Duration::from_secs(20);
 
-/// A product in a region.
-pub type Service = (Product, Region);
+/// Creates that have failed for this long, with no write answered, are an outage. Each is sent
+/// again only after a look for its effect, so none has a back-off of its own to use up.
+pub const FAILING_CREATES: Duration = Duration::from_secs(40);
+
+/// The reads or the writes of a product in a region, which can be down apart from each other.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Service {
+    pub product: Product,
+    pub region: Region,
+    pub is_write: bool,
+}
 
 enum Health {
     Answered { at: Instant },
+    Failing { since: Instant },
     Down { until: Instant, cause: Error },
 }
 
@@ -47,6 +57,20 @@ impl Outages {
     pub fn note_answer(&self, service: &Service) {
         self.health()
             .insert(service.clone(), Health::Answered { at: Instant::now() });
+    }
+
+    /// Records that a create has failed, and gives the time since which all have.
+    pub fn note_failed_create(&self, service: &Service) -> Instant {
+        let mut health = self.health();
+        match health.get(service) {
+            Some(Health::Failing { since }) => *since,
+            Some(Health::Down { .. }) => Instant::now(),
+            Some(Health::Answered { .. }) | None => {
+                let since = Instant::now();
+                health.insert(service.clone(), Health::Failing { since });
+                since
+            }
+        }
     }
 
     /// Records that a request has failed at every try since it `began`. That is an outage unless

@@ -75,14 +75,17 @@ impl<T: DeserializeOwned> Page<T> {
     }
 }
 
-/// Whether a smaller page might end the refusal: it is a 400 that blames no other argument.
+/// Whether a smaller page might end the refusal: it is of a bad argument, and blames no other.
 fn may_be_about_page_size(error: &Error) -> bool {
     error.refusal().is_some_and(|refusal| {
         let mut arguments = refusal
             .details
             .iter()
             .filter_map(|detail| detail.argument.as_deref());
-        refusal.status == StatusCode::BAD_REQUEST && arguments.all(|name| name == "page_size")
+        matches!(
+            refusal.status,
+            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY
+        ) && arguments.all(|name| name == "page_size")
     })
 }
 

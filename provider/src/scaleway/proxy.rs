@@ -1,60 +1,113 @@
-//! The proxy that a request goes through, for the sake of error messages. A proxy's URL may hold
-//! a password, so it is never quoted whole.
+//! The proxy that requests go through. Its URL may hold a password, so it is never quoted whole.
 
-use http::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
+use url::Url;
 
 use super::credentials::Environment;
 
-/// The variables that can name the proxy for HTTPS, in the order in which they count.
+/// The variables that can name the proxy, in the order in which they count. Empty is unset.
 const VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
+const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 
-/// The settings that the HTTP client follows, read the way it reads them.
-pub struct Proxies {
-    matcher: Matcher,
-    /// Where the setting comes from.
-    source: &'static str,
+pub enum Proxy {
+    /// No variable names one. On macOS and Windows, the system's settings may.
+    System,
+    /// `NO_PROXY` exempts every host.
+    Never,
+    Named {
+        variable: &'static str,
+        url: Url,
+        /// The hosts that are reached directly, as `NO_PROXY` lists them.
+        exempt: String,
+    },
 }
 
-impl Proxies {
+impl Proxy {
     /// # Errors
-    /// If the proxy for `api` is one that the HTTP client would go around without a word.
-    pub fn load(environment: Environment<'_>, api: &Uri) -> Result<Self, String> {
+    /// If what names the proxy on the way to `api` is no proxy's URL. It is not gone around.
+    pub fn load(environment: Environment<'_>, api: &Url) -> Result<Self, String> {
         let given =
             |name: &'static str| Some((name, environment(name).filter(|value| !value.is_empty())?));
-        let setting = VARIABLES.into_iter().find_map(given);
-        if let Some((variable, proxy)) = &setting {
-            let (_, exempt) = given("NO_PROXY").or(given("no_proxy")).unwrap_or_default();
-            let applies = |proxy: &str| {
-                let matcher = Matcher::builder()
-                    .all(proxy.to_owned())
-                    .no(exempt.clone())
-                    .build();
-                matcher.intercept(api).is_some()
-            };
-            if applies("http://any-valid-proxy") && !applies(proxy) {
-                return Err(format!(
-                    "{variable} is not a proxy's URL. Expected a host and a port after http://, \
-                     https://, socks5:// or socks5h://, with any password percent-encoded."
-                ));
-            }
+        let Some((variable, text)) = VARIABLES.into_iter().find_map(given) else {
+            return Ok(Self::System);
+        };
+        let (_, exempt) = given("NO_PROXY").or(given("no_proxy")).unwrap_or_default();
+        if exempt.split(',').any(|host| host.trim() == "*") {
+            return Ok(Self::Never);
         }
-        Ok(Self {
-            matcher: Matcher::from_system(),
-            source: setting.map_or("the system's settings", |(variable, _)| variable),
+        match parse(text.trim()) {
+            Some(url) => Ok(Self::Named {
+                variable,
+                url,
+                exempt,
+            }),
+            None if is_exempt(api, &exempt) => Ok(Self::Never),
+            None => Err(format!(
+                "{variable} is not a proxy's URL. Expected a host and a port after http://, \
+                 https://, socks5:// or socks5h://, with any password percent-encoded."
+            )),
+        }
+    }
+
+    pub fn configure(
+        &self,
+        builder: reqwest::ClientBuilder,
+    ) -> reqwest::Result<reqwest::ClientBuilder> {
+        Ok(match self {
+            Self::System => builder,
+            Self::Never => builder.no_proxy(),
+            Self::Named { url, exempt, .. } => {
+                let proxy = reqwest::Proxy::https(url.clone())?;
+                builder.proxy(proxy.no_proxy(reqwest::NoProxy::from_string(exempt)))
+            }
         })
     }
 
     /// Names the proxy on the way to `target`, if there is one, and where it is set.
-    pub fn describe(&self, target: &Uri) -> Option<String> {
-        let proxy = self.matcher.intercept(target)?;
-        let address = proxy.uri().to_string();
+    pub fn describe(&self, target: &Url) -> Option<String> {
+        let (matcher, source) = match self {
+            Self::System => (Matcher::from_system(), "the system's settings"),
+            Self::Never => return None,
+            Self::Named {
+                variable,
+                url,
+                exempt,
+            } => (matcher(url.as_str(), exempt), *variable),
+        };
+        let address = intercept(&matcher, target)?;
         Some(format!(
-            "the proxy {}, from {}",
-            address.trim_end_matches('/'),
-            self.source
+            "the proxy {}, from {source}",
+            address.trim_end_matches('/')
         ))
     }
+}
+
+/// A `/`, `?` or `#` in a password would end the host early, and so turn part of it into the host.
+fn parse(text: &str) -> Option<Url> {
+    let url = if text.contains("://") {
+        Url::parse(text)
+    } else {
+        Url::parse(&format!("http://{text}"))
+    };
+    url.ok().filter(|url| {
+        SCHEMES.contains(&url.scheme())
+            && url.has_host()
+            && !url[url::Position::BeforePath..].contains('@')
+    })
+}
+
+fn matcher(proxy: &str, exempt: &str) -> Matcher {
+    Matcher::builder().https(proxy).no(exempt).build()
+}
+
+/// The address of the proxy for `target`, without its user and password.
+fn intercept(matcher: &Matcher, target: &Url) -> Option<String> {
+    let origin = target.origin().ascii_serialization().parse().ok()?;
+    Some(matcher.intercept(&origin)?.uri().to_string())
+}
+
+fn is_exempt(target: &Url, exempt: &str) -> bool {
+    intercept(&matcher("http://any-proxy", exempt), target).is_none()
 }
 
 /// Whether the cause of a failed connection is that the proxy wants other credentials. The HTTP
@@ -67,4 +120,58 @@ pub fn wants_credentials(cause: &str) -> bool {
     ]
     .iter()
     .any(|phrase| cause.contains(phrase))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn described(variables: &[(&str, &str)]) -> Result<Option<String>, String> {
+        let api = Url::parse("https://127.0.0.1:1").unwrap();
+        let environment = |name: &str| {
+            variables
+                .iter()
+                .find(|(each, _)| *each == name)
+                .map(|(_, value)| (*value).to_owned())
+        };
+        Ok(Proxy::load(&environment, &api)?.describe(&api))
+    }
+
+    #[test]
+    fn a_proxy_is_read_as_people_write_it() {
+        for (variables, expected) in [
+            (
+                &[("HTTPS_PROXY", ""), ("https_proxy", "gate:3128")][..],
+                Some("the proxy http://gate:3128, from https_proxy"),
+            ),
+            (
+                &[("ALL_PROXY", "SOCKS5://me:hunter2@gate:1080/")],
+                Some("the proxy socks5://gate:1080, from ALL_PROXY"),
+            ),
+            (
+                &[
+                    ("HTTPS_PROXY", "gate:1"),
+                    ("NO_PROXY", ""),
+                    ("no_proxy", "127.0.0.1"),
+                ],
+                None,
+            ),
+            (&[("HTTPS_PROXY", "gate:1"), ("NO_PROXY", "*")], None),
+            (
+                &[("HTTPS_PROXY", "ftp://gate"), ("NO_PROXY", "127.0.0.1")],
+                None,
+            ),
+        ] {
+            assert_eq!(described(variables), Ok(expected.map(str::to_owned)));
+        }
+    }
+
+    #[test]
+    fn a_password_that_breaks_the_url_is_refused_and_not_quoted() {
+        for password in ["hunter2/x", "1234/hunter2", "1234#hunter2", "1234?hunter2"] {
+            let message =
+                described(&[("HTTPS_PROXY", &format!("http://me:{password}@gate:1"))]).unwrap_err();
+            assert!(message.contains("percent-encoded") && !message.contains("hunter2"));
+        }
+    }
 }

@@ -8,7 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{Client, Identified, Result, or_default, request::Product::Jobs};
+use super::{
+    Client, Identified, Result,
+    answer::{self, Flaw},
+    or_default,
+    request::Product::Jobs,
+};
 
 /// The states are kept as text, since new ones appear without notice.
 pub mod state {
@@ -37,7 +42,7 @@ pub struct Run {
     pub state: String,
     pub reason: Option<String>,
     pub exit_code: Option<i64>,
-    /// Read through [`Run::explanation`] and [`Run::output_tail`].
+    /// Read through [`Run::explanation`] and [`Client::output_kept_with`].
     pub error_message: Option<String>,
     pub attempts: Option<i64>,
     pub created_at: Option<Timestamp>,
@@ -76,16 +81,12 @@ impl Run {
             .filter(|message| never_began && !message.is_empty())
     }
 
-    /// The lines of a message that may be the end of the job's output, and so may hold secrets.
-    pub fn output_tail(&self) -> Vec<&str> {
-        let message = match &self.error_message {
-            Some(message) if self.explanation().is_none() => message,
-            _ => return Vec::new(),
-        };
-        let output = message
-            .strip_prefix("[TRUNCATED MESSAGE]: ")
-            .unwrap_or(message);
-        output.lines().collect()
+    /// A message that may be the end of the job's output, and so may hold secrets.
+    fn output_tail(&self) -> Option<&str> {
+        match self.explanation() {
+            Some(_) => None,
+            None => self.error_message.as_deref(),
+        }
     }
 }
 
@@ -139,10 +140,30 @@ impl Client {
             "ServerlessJobsFullAccess, with SecretManagerSecretAccess if the job has secrets and \
              ContainerRegistryReadOnly if its image is in Scaleway's registry",
         );
-        Ok(self
-            .send::<Started>(request.json(overrides))
-            .await?
-            .job_runs)
+        let decode = |body: &[u8]| {
+            let Started { job_runs } = answer::decode(body)?;
+            if job_runs.is_empty() {
+                return Err(Flaw::Missing("job_runs[0]".to_owned()));
+            }
+            Ok(job_runs)
+        };
+        self.send_decoding(request.json(overrides), decode).await
+    }
+
+    /// The last `count` lines of output that Scaleway keeps with a failed run, fit to show. They
+    /// are the job's own, so they are for those who asked for its log.
+    pub fn output_kept_with(&self, run: &Run, count: usize) -> Vec<String> {
+        let message = run.output_tail().unwrap_or_default();
+        let output = match message.strip_prefix("[TRUNCATED MESSAGE]: ") {
+            Some(cut) => self.mask_cut_start(cut),
+            None => message.to_owned(),
+        };
+        let skipped = output.lines().count().saturating_sub(count);
+        output
+            .lines()
+            .skip(skipped)
+            .map(|line| self.clean_line(line))
+            .collect()
     }
 
     pub async fn run(&self, id: Uuid) -> Result<Run> {

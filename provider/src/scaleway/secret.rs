@@ -88,6 +88,21 @@ impl Scrubber {
             .collect()
     }
 
+    /// Masks the end of a secret at the very start of `text`, where a cut may have gone through it.
+    pub fn mask_cut_start(&self, text: &str) -> String {
+        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let ends_a_secret = |&length: &usize| {
+            text.is_char_boundary(length)
+                && known
+                    .iter()
+                    .any(|secret| secret.expose().ends_with(&text.as_bytes()[..length]))
+        };
+        match (1..=text.len()).rfind(ends_a_secret) {
+            Some(length) => format!("{MASK}{}", &text[length..]),
+            None => text.to_owned(),
+        }
+    }
+
     /// What the request `carried` is masked even in part and however short. Other secrets are
     /// masked when whole and long enough not to match by chance.
     pub fn mask(&self, text: &str, carried: Option<&Secret>) -> String {
@@ -135,6 +150,17 @@ mod tests {
         let secret = Secret::new("postgres://app:hunter2@db/prod");
         let shown = Scrubber::default().clean("bad value postgres://app:hun...", Some(&secret));
         assert_eq!(shown, "bad value [redacted]...");
+    }
+
+    #[test]
+    fn the_end_of_a_secret_is_masked_where_a_cut_went_through_it() {
+        let scrubber = Scrubber::default();
+        scrubber.learn(&Secret::new("first line\nhunter2-é9"));
+        assert_eq!(
+            scrubber.mask_cut_start("line\nhunter2-é9 and on"),
+            "[redacted] and on"
+        );
+        assert_eq!(scrubber.mask_cut_start("other text"), "other text");
     }
 
     #[test]

@@ -42,8 +42,9 @@ pub struct Version {
 }
 
 impl Version {
+    /// A status that is new to us is no reason to store the value again.
     pub fn is_enabled(&self) -> bool {
-        self.status == "enabled"
+        self.status != "disabled" && !self.is_deleted()
     }
 
     pub fn is_deleted(&self) -> bool {

@@ -8,13 +8,12 @@ use std::{
 };
 
 use async_trait::async_trait;
-use http::Uri;
 use url::{Host, Url};
 
 use super::{
     certificates::ExtraRoots,
     credentials::Environment,
-    proxy::{self, Proxies},
+    proxy::{self, Proxy},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -75,7 +74,7 @@ pub struct Http {
 
 struct Https {
     roots: ExtraRoots,
-    proxies: Proxies,
+    proxy: Proxy,
 }
 
 impl Http {
@@ -86,7 +85,7 @@ impl Http {
         if api_url.scheme() == "https" {
             https = Some(Https {
                 roots: ExtraRoots::load(environment),
-                proxies: Proxies::load(environment, &uri(api_url))?,
+                proxy: Proxy::load(environment, api_url)?,
             });
         }
         let pool = new_pool(https.as_ref()).map_err(|error| {
@@ -111,9 +110,10 @@ impl Http {
             (Some(https), Some(rustls::Error::InvalidCertificate(flaw))) => {
                 TransportError::Blocked(https.roots.explain(flaw))
             }
-            _ if proxy::wants_credentials(&cause) => TransportError::Blocked(format!(
-                "{cause}. Check the user and password in the proxy's URL"
-            )),
+            _ if proxy::wants_credentials(&cause) => TransportError::Blocked(
+                "the proxy did not let it in. Check the user and password in the proxy's URL"
+                    .to_owned(),
+            ),
             _ => TransportError::NotSent(cause),
         }
     }
@@ -136,7 +136,9 @@ fn new_pool(https: Option<&Https>) -> reqwest::Result<reqwest::Client> {
         .certificates
         .iter()
         .map(|der| reqwest::Certificate::from_der(der));
-    builder
+    https
+        .proxy
+        .configure(builder)?
         .tls_certs_merge(roots.collect::<Result<Vec<_>, _>>()?)
         .build()
 }
@@ -169,15 +171,8 @@ impl Transport for Http {
     }
 
     fn proxy_for(&self, url: &Url) -> Option<String> {
-        self.https.as_ref()?.proxies.describe(&uri(url))
+        self.https.as_ref()?.proxy.describe(url)
     }
-}
-
-fn uri(url: &Url) -> Uri {
-    url.origin()
-        .ascii_serialization()
-        .parse()
-        .unwrap_or_default()
 }
 
 /// The error and its causes. An `io::Error` leaves what it wraps out of its `source`.

@@ -70,7 +70,7 @@ impl Execution<'_> {
 
     /// What stands in for a log that was asked for and that Cockpit did not give.
     fn kept_output(&self, run: &Run, count: usize) -> Option<String> {
-        let lines = logs::kept_with(self.platform, run, count);
+        let lines = self.platform.client.output_kept_with(run, count);
         (!lines.is_empty()).then(|| {
             format!(
                 "The last lines that Scaleway keeps with the run:\n  {}",

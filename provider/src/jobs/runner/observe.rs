@@ -133,7 +133,7 @@ impl Observed {
 
         let mut drift = Vec::new();
         match &self.policy {
-            None => drift.push("Its policy was deleted.".to_owned()),
+            None => drift.push("It has no policy.".to_owned()),
             Some(policy) if policy.application_id != Some(application) => {
                 drift.push("Its policy no longer applies to it.".to_owned());
             }

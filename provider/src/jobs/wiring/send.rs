@@ -198,6 +198,9 @@ impl Executor<'_> {
             .map(|made| made.object)
             .during("wire the secrets to the job");
         attached.map_err(|error| {
+            if !error.is(Kind::NotFound) && !error.is(Kind::Other) {
+                return error;
+            }
             let entries = wanted.iter().map(|(target, Pointer { secret, version })| {
                 format!("\n  - the {target}: version {version} of the secret {secret}")
             });

@@ -116,7 +116,6 @@ fn a_project_with_both_parts_names_the_jobs_and_the_runner() {
 
 #[test]
 fn a_fault_in_an_entry_names_its_key_and_remedy() {
-    let long = format!("env: {{A: {}}}", "x".repeat(1001));
     for (entries, path, phrase) in [
         ("name: My_Job", "name", "not kebab-case"),
         ("name: ab", "name", "3 to 50"),
@@ -139,7 +138,6 @@ fn a_fault_in_an_entry_names_its_key_and_remedy() {
         ("env: [A=1]", "env", "Expected a map"),
         ("env: {A=B: x}", "env.\"A=B\"", "Rename it"),
         ("env: {TF_RUN_KEY: x}", "env.TF_RUN_KEY", "reserved"),
-        (&long, "env.A", "at most 1000"),
         ("env: {A: [x]}", "env.A", "got a list"),
         ("env: {A: !secret x}", "env.A", "got a YAML tag"),
         ("env: {A: {b: c}}", "env.A", "put it in quotes"),

@@ -155,6 +155,27 @@ async fn an_outage_costs_one_back_off_however_many_jobs_there_are() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_outage_of_writes_alone_costs_one_round_too() {
+    let mut waits = Vec::new();
+    for size in [1, 50] {
+        let (emulator, mut fleet) = (emulator(), Fleet::new("job", size, 0));
+        break_first(
+            &emulator,
+            usize::MAX,
+            |call| call.method != "GET",
+            answer(503, Json::Null),
+        );
+        let (process, began) = (&platform(&emulator), Instant::now());
+        let applies = stream::iter(&mut fleet.0)
+            .map(|(driver, config)| driver.apply(|| process.clone(), config));
+        let applies: Vec<_> = applies.buffer_unordered(PARALLELISM).collect().await;
+        assert!(applies.iter().all(Result::is_err));
+        waits.push(began.elapsed());
+    }
+    assert!(waits[1] < 2 * waits[0], "{waits:?} on the paused clock");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_process_goes_on_once_an_outage_is_over() {
     let (emulator, mut fleet) = (emulator(), Fleet::new("job", 1, 0));
     fleet.apply(&emulator).await;
@@ -162,7 +183,7 @@ async fn a_process_goes_on_once_an_outage_is_over() {
     emulator.intercept(|_| Some(answer(503, Json::Null)));
     driver.plan(process.clone(), config).await.unwrap_err();
     emulator.intercept(|_| None);
-    tokio::time::sleep(std::time::Duration::from_secs(11)).await;
+    tokio::time::sleep(std::time::Duration::from_secs(21)).await;
     assert_eq!(driver.plan(process, config).await.unwrap(), None);
 }
 

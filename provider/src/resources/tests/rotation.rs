@@ -254,3 +254,18 @@ async fn a_shared_secret_keeps_the_versions_that_jobs_may_be_on() {
     apply(&mut secret, &emulator, &config("y")).await;
     assert_eq!(revisions(), [5, 6]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_version_with_a_status_that_is_new_to_us_is_left_alone() {
+    let (emulator, mut driver) = (emulator(), driver("scwjobs_job_definition"));
+    let config = job(json!({ "secret_env": { "A": "a" } }));
+    apply(&mut driver, &emulator, &config).await;
+    let mut version = emulator.snapshot().versions.remove(0);
+    version["status"] = json!("replicating");
+    let listed = crate::testing::answer(200, json!({ "versions": [version], "total_count": 1 }));
+    emulator.intercept(move |call| call.path.ends_with("/versions").then(|| listed.clone()));
+    assert_eq!(
+        driver.plan(platform(&emulator), &config).await.unwrap(),
+        None
+    );
+}

@@ -275,14 +275,27 @@ fn a_slip_in_the_file_is_named() {
 }
 
 #[test]
-fn choosing_a_default_profile_that_is_never_read_is_called_out() {
+fn a_default_profile_that_is_never_read_is_called_out() {
     let file = FILE.replace("warsaw", "default");
-    for (block, count) in [(&[("profile", "default")][..], 1), (&[], 0)] {
+    for (block, count) in [
+        (&[("profile", "default")][..], 1),
+        (&[], 1),
+        (&[("profile", "empty")], 0),
+    ] {
         let found = resolve_in("config.yaml", file.as_bytes(), block, &[]).unwrap();
         assert_eq!(
             (found.region.to_string().as_str(), found.surprises.len()),
             ("nl-ams", count)
         );
+    }
+}
+
+#[test]
+fn a_variable_that_overrides_the_profile_in_scw_profile_is_called_out() {
+    for (profile, count) in [("warsaw", 1), ("prod", 0)] {
+        let environment = [("SCW_PROFILE", profile), ("SCW_DEFAULT_REGION", "fr-par")];
+        let found = resolve_in("config.yaml", FILE.as_bytes(), &[], &environment).unwrap();
+        assert_eq!(found.surprises.len(), count, "{profile}");
     }
 }
 

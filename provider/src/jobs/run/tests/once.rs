@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn start_faults() -> [Fault; 6] {
+fn start_faults() -> [Fault; 7] {
     let accepted = Fault::ApplyThenAnswer {
         status: 502,
         body: Json::Null,
@@ -11,6 +11,10 @@ fn start_faults() -> [Fault; 6] {
         Fault::DropAfter,
         Fault::HangAfter,
         accepted,
+        Fault::ApplyThenAnswer {
+            status: 200,
+            body: json!({ "job_runs": [] }),
+        },
         Fault::DropBefore,
         answer(429, Json::Null),
         answer(503, Json::Null),
@@ -41,7 +45,7 @@ async fn without_an_echo_of_the_marker_there_are_never_two_runs() {
         let runs = bench.emulator.snapshot().runs;
         assert_eq!(runs.len(), 1);
         match index {
-            0..3 => assert!(
+            0..4 => assert!(
                 result
                     .unwrap_err()
                     .contains(runs[0]["id"].as_str().unwrap())
