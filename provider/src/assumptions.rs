@@ -63,10 +63,11 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "Recorded lists of runs, secrets and references are current. None of jobs or \
             triggers was recorded.",
         if_wrong: "As long as lists show writes in order, and a job's references at once: what \
-            is in the state is read by its id, and a copy from a resend is deleted. A second run \
-            is stopped, and fails the apply if it had begun. An apply that follows a killed one \
-            within the lag may not see what that left: a doubled job or run then gets a warning, \
-            and an empty secret or a runner can stay behind.",
+            is in the state is read by its id, and a copy from a resend is deleted (a runner's \
+            key, by the next apply). A second run is stopped, and fails the apply if it had \
+            begun. An apply that follows a killed one within the lag may not see what that left: \
+            a doubled job or run then gets a warning, and an empty secret or a runner can stay \
+            behind.",
         readings: &["lagging-lists"],
     },
     Assumption {
@@ -201,9 +202,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Guess,
         evidence: "Its runs were recorded going with it, and its references did not hold it \
             back.",
-        if_wrong: "A job that is denied and not listed is planned as a replacement, whose \
-            delete makes sure. The provider deletes the references that are left, and the \
-            triggers that it manages.",
+        if_wrong: "A job that is denied and not listed gets a warning and is planned as a \
+            replacement, which deletes it if it still exists. The provider deletes the \
+            references that are left, and the triggers that it manages.",
         readings: &["orphans-after-delete", "denied-after-delete"],
     },
     Assumption {

@@ -161,8 +161,8 @@ impl Client {
         self.shared.scrubber.mask(text, None)
     }
 
-    pub(super) fn mask_cut_start(&self, text: &str) -> String {
-        self.shared.scrubber.mask_cut_start(text)
+    pub(super) fn scrubber(&self) -> &Scrubber {
+        &self.shared.scrubber
     }
 
     pub(super) fn request(&self, product: Product, method: Method, path: &[&str]) -> Request {
@@ -288,9 +288,9 @@ impl Client {
     ) {
         let outages = &self.shared.outages;
         if !request.repeatable && error.is_uncertain() && !outages.is_down(service) {
-            began = outages.note_failed_create(service);
-            if began.elapsed() < self.clock.scaled(outage::FAILING_CREATES) {
-                return;
+            match outages.note_failed_create(service, self.clock.scaled(outage::FAILING_CREATES)) {
+                Some(failing_since) => began = failing_since,
+                None => return,
             }
         }
         outages.note_failure(service, began, self.clock.scaled(outage::QUIET), error);

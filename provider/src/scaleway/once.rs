@@ -54,22 +54,27 @@ impl Client {
     {
         let began = Instant::now();
         let mut sends = 0;
+        // By how long a copy from a resend can be younger than one from the first try.
+        let mut copies_span = Duration::ZERO;
         loop {
             sends += 1;
-            let (was_resent, since_first_send) = (sends > 1, began.elapsed());
+            let was_resent = sends > 1;
             let error = match send().await {
                 Ok(object) => return Ok(Made { object, was_resent }),
                 // A resend may be refused just because an earlier one did take effect.
                 Err(error) if error.is_uncertain() || was_resent => error,
                 Err(error) => return Err(error),
             };
+            if was_resent && error.is_uncertain() {
+                copies_span = began.elapsed();
+            }
             tracing::warn!("looking for the effect of a request: {error}");
             match self.search(&look).await {
                 Ok(Some(object)) => {
-                    if was_resent && error.is_uncertain() {
-                        // This may be the first try's. Any from the last shows that much later,
-                        // and a halt must not lose the one that was found.
-                        let _ = self.clock.race(sleep(since_first_send)).await;
+                    // This may be the oldest copy, so the youngest is given its time to show. A halt
+                    // must not lose the one that was found.
+                    if !copies_span.is_zero() {
+                        let _ = self.clock.race(sleep(copies_span)).await;
                     }
                     return Ok(Made { object, was_resent });
                 }

@@ -18,6 +18,8 @@ pub const QUIET: Duration = Duration::from_secs(20);
 /// Creates that have failed for this long, with no write answered, are an outage. Each is sent
 /// again only after a look for its effect, so none has a back-off of its own to use up.
 pub const FAILING_CREATES: Duration = Duration::from_secs(40);
+/// Fewer than this are separate mishaps, however far apart.
+const FAILED_CREATES: usize = 4;
 
 /// The reads or the writes of a product in a region, which can be down apart from each other.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -29,7 +31,7 @@ pub struct Service {
 
 enum Health {
     Answered { at: Instant },
-    Failing { since: Instant },
+    Failing { since: Instant, count: usize },
     Down { until: Instant, cause: Error },
 }
 
@@ -59,18 +61,16 @@ impl Outages {
             .insert(service.clone(), Health::Answered { at: Instant::now() });
     }
 
-    /// Records that a create has failed, and gives the time since which all have.
-    pub fn note_failed_create(&self, service: &Service) -> Instant {
+    /// Records that a create has failed. Once several have, for at least `patience` and with no
+    /// write answered, gives the time of the first.
+    pub fn note_failed_create(&self, service: &Service, patience: Duration) -> Option<Instant> {
         let mut health = self.health();
-        match health.get(service) {
-            Some(Health::Failing { since }) => *since,
-            Some(Health::Down { .. }) => Instant::now(),
-            Some(Health::Answered { .. }) | None => {
-                let since = Instant::now();
-                health.insert(service.clone(), Health::Failing { since });
-                since
-            }
-        }
+        let (since, count) = match health.get(service) {
+            Some(&Health::Failing { since, count }) => (since, count + 1),
+            _ => (Instant::now(), 1),
+        };
+        health.insert(service.clone(), Health::Failing { since, count });
+        (count >= FAILED_CREATES && since.elapsed() >= patience).then_some(since)
     }
 
     /// Records that a request has failed at every try since it `began`. That is an outage unless

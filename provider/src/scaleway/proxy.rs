@@ -24,8 +24,8 @@ pub enum Proxy {
 
 impl Proxy {
     /// # Errors
-    /// If what names the proxy on the way to `api` is no proxy's URL. It is not gone around.
-    pub fn load(environment: Environment<'_>, api: &Url) -> Result<Self, String> {
+    /// If what names the proxy is no proxy's URL. It is not gone around.
+    pub fn load(environment: Environment<'_>) -> Result<Self, String> {
         let given =
             |name: &'static str| Some((name, environment(name).filter(|value| !value.is_empty())?));
         let Some((variable, text)) = VARIABLES.into_iter().find_map(given) else {
@@ -41,7 +41,6 @@ impl Proxy {
                 url,
                 exempt,
             }),
-            None if is_exempt(api, &exempt) => Ok(Self::Never),
             None => Err(format!(
                 "{variable} is not a proxy's URL. Expected a host and a port after http://, \
                  https://, socks5:// or socks5h://, with any password percent-encoded."
@@ -72,9 +71,14 @@ impl Proxy {
                 variable,
                 url,
                 exempt,
-            } => (matcher(url.as_str(), exempt), *variable),
+            } => (
+                Matcher::builder().https(url.as_str()).no(exempt).build(),
+                *variable,
+            ),
         };
-        let address = intercept(&matcher, target)?;
+        let origin = target.origin().ascii_serialization().parse().ok()?;
+        // The matcher keeps the user and password apart from this address.
+        let address = matcher.intercept(&origin)?.uri().to_string();
         Some(format!(
             "the proxy {}, from {source}",
             address.trim_end_matches('/')
@@ -94,20 +98,6 @@ fn parse(text: &str) -> Option<Url> {
             && url.has_host()
             && !url[url::Position::BeforePath..].contains('@')
     })
-}
-
-fn matcher(proxy: &str, exempt: &str) -> Matcher {
-    Matcher::builder().https(proxy).no(exempt).build()
-}
-
-/// The address of the proxy for `target`, without its user and password.
-fn intercept(matcher: &Matcher, target: &Url) -> Option<String> {
-    let origin = target.origin().ascii_serialization().parse().ok()?;
-    Some(matcher.intercept(&origin)?.uri().to_string())
-}
-
-fn is_exempt(target: &Url, exempt: &str) -> bool {
-    intercept(&matcher("http://any-proxy", exempt), target).is_none()
 }
 
 /// Whether the cause of a failed connection is that the proxy wants other credentials. The HTTP
@@ -134,7 +124,7 @@ mod tests {
                 .find(|(each, _)| *each == name)
                 .map(|(_, value)| (*value).to_owned())
         };
-        Ok(Proxy::load(&environment, &api)?.describe(&api))
+        Ok(Proxy::load(&environment)?.describe(&api))
     }
 
     #[test]
@@ -157,10 +147,6 @@ mod tests {
                 None,
             ),
             (&[("HTTPS_PROXY", "gate:1"), ("NO_PROXY", "*")], None),
-            (
-                &[("HTTPS_PROXY", "ftp://gate"), ("NO_PROXY", "127.0.0.1")],
-                None,
-            ),
         ] {
             assert_eq!(described(variables), Ok(expected.map(str::to_owned)));
         }

@@ -155,15 +155,11 @@ impl Client {
     pub fn output_kept_with(&self, run: &Run, count: usize) -> Vec<String> {
         let message = run.output_tail().unwrap_or_default();
         let output = match message.strip_prefix("[TRUNCATED MESSAGE]: ") {
-            Some(cut) => self.mask_cut_start(cut),
+            Some(cut) => self.scrubber().mask_cut_start(cut),
             None => message.to_owned(),
         };
-        let skipped = output.lines().count().saturating_sub(count);
-        output
-            .lines()
-            .skip(skipped)
-            .map(|line| self.clean_line(line))
-            .collect()
+        let mut lines = self.scrubber().mask_lines(&output);
+        lines.split_off(lines.len().saturating_sub(count))
     }
 
     pub async fn run(&self, id: Uuid) -> Result<Run> {

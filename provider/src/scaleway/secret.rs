@@ -106,6 +106,15 @@ impl Scrubber {
     /// What the request `carried` is masked even in part and however short. Other secrets are
     /// masked when whole and long enough not to match by chance.
     pub fn mask(&self, text: &str, carried: Option<&Secret>) -> String {
+        printable(&self.hide(text, carried))
+    }
+
+    /// Makes text fit to show line by line. A secret may span several of them.
+    pub fn mask_lines(&self, text: &str) -> Vec<String> {
+        self.hide(text, None).lines().map(printable).collect()
+    }
+
+    fn hide(&self, text: &str, carried: Option<&Secret>) -> String {
         let mut hidden = vec![false; text.len()];
         for spelling in carried.iter().flat_map(|secret| secret.spellings()) {
             let width = spelling.len().clamp(1, QUOTATION);
@@ -134,7 +143,7 @@ impl Scrubber {
                 shown.push_str(MASK);
             }
         }
-        printable(&shown)
+        shown
     }
 }
 

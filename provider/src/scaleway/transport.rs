@@ -85,7 +85,7 @@ impl Http {
         if api_url.scheme() == "https" {
             https = Some(Https {
                 roots: ExtraRoots::load(environment),
-                proxy: Proxy::load(environment, api_url)?,
+                proxy: Proxy::load(environment)?,
             });
         }
         let pool = new_pool(https.as_ref()).map_err(|error| {

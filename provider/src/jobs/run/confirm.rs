@@ -8,7 +8,7 @@ use std::{collections::HashSet, time::Duration};
 use super::{
     Event, Execution, Failed, MARKER_VARIABLE, Marker, history,
     verdict::succeeded,
-    watch::{Watch, may_be_retried},
+    watch::{Watch, is_retry_of, may_be_retried},
 };
 use crate::{
     jobs::{During, Error, Result},
@@ -69,8 +69,12 @@ impl Execution<'_> {
             self.check_without_markers(&started, &earlier).await?;
             return Ok(Confirmed::Own(started.runs));
         }
-        if let Some(holder) = earlier.iter().find(|run| self.holds_key(run)) {
-            self.withdraw(started.runs, holder).await?;
+        if let Some(holder) = earlier
+            .iter()
+            .find(|run| self.holds_key(run, &started.before))
+        {
+            self.withdraw(self.all_of_this_start(&started.runs, &listed), holder)
+                .await?;
             return Ok(Confirmed::Earlier(vec![(*holder).clone()]));
         }
         self.warn_of_company(&earlier);
@@ -86,22 +90,46 @@ impl Execution<'_> {
         Marker::on(run) == Some(&self.marker.text())
     }
 
-    /// Whether a run of another start is doing, or has done, the work under this start's key.
-    fn holds_key(&self, run: &Run) -> bool {
+    /// The runs that were `found` and the `listed` ones with their marker, oldest first.
+    fn all_of_this_start(&self, found: &[Run], listed: &[Run]) -> Vec<Run> {
+        let mut all: Vec<_> = listed
+            .iter()
+            .filter(|run| self.is_of_this_start(run))
+            .cloned()
+            .collect();
+        let unlisted = found
+            .iter()
+            .filter(|run| listed.iter().all(|each| each.id != run.id));
+        all.extend(unlisted.cloned());
+        all.sort_by_key(|run| run.created_at);
+        all
+    }
+
+    /// Whether a run of another start has done the work under this start's key, or may be doing it.
+    /// A failed one that was listed `before` has had its time to be retried.
+    fn holds_key(&self, run: &Run, before: &[Run]) -> bool {
+        let awaits_retry =
+            may_be_retried(run, self.job.retries()) && before.iter().all(|old| old.id != run.id);
         self.marker.is_key()
             && self.marker.is_kin(run)
             && !self.is_of_this_start(run)
-            && (is_going(run) || succeeded(run, &self.options.success_exit_codes))
+            && (is_going(run) || awaits_retry || succeeded(run, &self.options.success_exit_codes))
     }
 
     /// The runs of the first request that took effect. Those of later ones are withdrawn.
     async fn first_of_resends(&self, found: Vec<Run>, listed: &[Run]) -> Result<Vec<Run>> {
-        let oldest_first = listed.iter().rev().filter(|run| self.is_of_this_start(run));
-        // A retry may be a run of its own, which doubles nothing.
-        let mut first: Vec<_> = oldest_first
-            .filter(|run| !may_be_retried(run, self.job.retries()))
-            .cloned()
-            .collect();
+        let mut first: Vec<Run> = Vec::new();
+        for run in self.all_of_this_start(&found, listed) {
+            // A retry may be a run of its own, which takes a failed one's place and doubles nothing.
+            let may_be_a_retry = found.iter().all(|each| each.id != run.id);
+            match first
+                .iter_mut()
+                .find(|failed| is_retry_of(&run, failed, self.job.retries()))
+            {
+                Some(failed) if may_be_a_retry => *failed = run,
+                _ => first.push(run),
+            }
+        }
         let replicas = usize::try_from(self.inputs.replicas).unwrap_or(usize::MAX);
         if first.len() <= replicas {
             return Ok(found);

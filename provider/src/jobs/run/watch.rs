@@ -33,6 +33,13 @@ pub fn may_be_retried(run: &Run, retries: i64) -> bool {
     run.state == state::FAILED && retries > 0 && run.attempts.is_none_or(|n| n <= retries)
 }
 
+/// Whether `run` can be the retry of `failed`, where a retry is a run of its own.
+pub fn is_retry_of(run: &Run, failed: &Run, retries: i64) -> bool {
+    may_be_retried(failed, retries)
+        && Marker::on(failed).is_some_and(|marker| Marker::on(run) == Some(marker))
+        && run.created_at > failed.started_at.or(failed.updated_at)
+}
+
 /// The pause before the next poll: a second at most in the first minute, and then up to 30.
 fn pause_after(waited: Duration) -> Duration {
     let quick = (waited / 4).clamp(Duration::from_millis(200), Duration::from_secs(1));
@@ -258,11 +265,10 @@ impl<'a> Watch<'a> {
         for retry in listed.into_iter().rev() {
             let is_known = self.retried.contains(&retry.id)
                 || self.tracked.iter().any(|each| each.run.id == retry.id);
-            let predecessor = self.tracked.iter_mut().find(|each| {
-                awaits_retry(&each.run)
-                    && Marker::on(&each.run) == Marker::on(&retry)
-                    && retry.created_at > each.run.started_at.or(each.run.updated_at)
-            });
+            let predecessor = self
+                .tracked
+                .iter_mut()
+                .find(|each| is_retry_of(&retry, &each.run, self.retries));
             if !is_known && let Some(each) = predecessor {
                 self.retried.insert(each.run.id);
                 each.run = retry;

@@ -297,3 +297,105 @@ async fn a_lost_start_is_not_sent_again_on_a_list_that_cannot_be_read() {
     );
     assert_eq!(bench.states().len(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_resend_does_not_hide_that_the_first_run_failed() {
+    let mut bench = lagging(20 * SECOND, 3 * SECOND);
+    bench.inputs.job = seed_job(
+        &bench.emulator,
+        json!({ "retry_policy": { "max_retries": 1 } }),
+    );
+    bench
+        .emulator
+        .set_readings([Reading::LaggingLists, Reading::AttemptsFromZero]);
+    let mut scripts = vec![vec![Attempt::exits(0)], vec![Attempt::exits(1)]];
+    bench.emulator.script_runs(move |_| scripts.pop().unwrap());
+    break_first(&bench.emulator, 1, is_start, Fault::DropAfter);
+    assert!(bench.run().await.unwrap_err().contains("was started twice"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_third_try_does_not_hide_the_second() {
+    let bench = lagging(40 * SECOND, 3 * MINUTE);
+    let mut faults = vec![
+        answer(400, json!({ "message": "refused" })),
+        Fault::DropAfter,
+        Fault::DropAfter,
+    ];
+    bench
+        .emulator
+        .intercept(move |call| faults.pop_if(|_| is_start(call)));
+    bench.run().await.unwrap();
+    assert_eq!(bench.states(), ["succeeded", "interrupted"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_try_of_a_start_gives_way_to_the_run_that_had_the_key() {
+    let mut bench = lagging(20 * SECOND, 3 * MINUTE);
+    bench.inputs.idempotency_key = Some("v1".to_owned());
+    bench.run_and_get_killed(SECOND).await;
+    break_first(&bench.emulator, 1, is_start, Fault::DropAfter);
+    bench.run().await.unwrap();
+    assert_eq!(bench.states(), ["succeeded", "interrupted", "interrupted"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_had_the_key_holds_it_between_its_attempts() {
+    let timing = Timing {
+        queued: 5 * SECOND,
+        failed: 4 * SECOND,
+        ..Timing::default()
+    };
+    let emulator = Emulator::new(EmulatorOptions {
+        timing,
+        ..EmulatorOptions::default()
+    });
+    emulator.set_readings([Reading::LaggingLists, Reading::FailedBeforeRetry]);
+    let script = vec![Attempt::exits(1), Attempt::exits(0)];
+    let mut bench = Bench::on(
+        emulator,
+        json!({ "retry_policy": { "max_retries": 1 } }),
+        script,
+    );
+    bench.inputs.idempotency_key = Some("v1".to_owned());
+    bench.run_and_get_killed(SECOND).await;
+    assert!(bench.run().await.unwrap_err().contains("was started twice"));
+    sleep(MINUTE).await;
+    assert_eq!(bench.states(), ["succeeded", "interrupted"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_lost_answers_far_apart_are_no_outage() {
+    let bench = Bench::lasting(10 * MINUTE);
+    let process = platform(&bench.emulator);
+    for fault in [Fault::DropAfter, answer(503, Json::Null)] {
+        break_first(&bench.emulator, 1, is_start, fault);
+        bench.run_on(&process).await.unwrap();
+    }
+    assert_eq!(bench.states(), ["succeeded"; 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_secret_is_masked_in_the_output_that_a_run_keeps_although_it_is_cut_or_spans_lines() {
+    let output = [
+        "hunter2-a".repeat(300),
+        "hunter2-b".to_owned(),
+        "hunter2-c".to_owned(),
+        "the end".to_owned(),
+    ];
+    let mut bench = under(
+        Reading::OtherLogLabels,
+        json!({}),
+        vec![Attempt::exits(1).logging(&output)],
+    );
+    bench.options.log_lines = 5;
+    let process = platform(&bench.emulator);
+    for value in [output[0].clone(), output[1..3].join("\n")] {
+        process.client.conceal(&crate::scaleway::Secret::new(value));
+    }
+    let message = bench.run_on(&process).await.unwrap_err();
+    assert!(
+        message.ends_with("run:\n  [redacted]\n  [redacted]\n  the end"),
+        "{message}"
+    );
+}
