@@ -329,7 +329,10 @@ pub fn secret_value(value: &Secret) -> Verdict {
 
 /// Scaleway documents 64 KiB, and not whether that much itself fits.
 pub fn secret_value_advice(value: &Secret) -> Option<String> {
-    (value.expose().len() == MAX_SECRET_BYTES).then(|| "The value has a full 64 KiB, which Scaleway may refuse. If it does, shorten it by a byte.".to_owned())
+    (value.expose().len() == MAX_SECRET_BYTES).then(|| {
+        "The value has a full 64 KiB, which Scaleway may refuse. If it does, shorten it by a byte."
+            .to_owned()
+    })
 }
 
 pub fn file_path(path: &str) -> Verdict {

@@ -229,7 +229,11 @@ impl Execution<'_> {
         }
         match strangers.find(|run| is_going(run)) {
             Some(run) if self.options.exclusive => self.warn_of_overlap(run),
-            Some(run) if self.marker.is_resumable() => self.warn_of_twin(run, "was already going, and the API does not list the marker by which it could be recognised"),
+            Some(run) if self.marker.is_resumable() => self.warn_of_twin(
+                run,
+                "was already going, and the API does not list the marker by which it could be \
+                 recognised",
+            ),
             _ => {}
         }
         Ok(())

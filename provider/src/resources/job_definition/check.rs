@@ -140,7 +140,9 @@ async fn count_secrets(cx: &Context, platform: &Platform, plan: &Plan) -> Result
         |count| wiring::check_reference_count(count, limit).map_err(|error| error.at(field));
     check(at_least)?;
     if let Err(warning) = check(at_most) {
-        cx.warn(common::diagnostic(warning.and("The apply will refuse it, unless enough of the values that are not known yet turn out null.")));
+        let outlook = "The apply will refuse it, unless enough of the values that are not known \
+                       yet turn out null.";
+        cx.warn(common::diagnostic(warning.and(outlook)));
     }
     Ok(())
 }
