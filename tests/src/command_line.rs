@@ -5,12 +5,8 @@ use serde_json::json;
 
 use crate::harness::*;
 
-fn start(lab: &Lab, arguments: &[&str]) -> Running {
-    Running::start(lab.command("terraform-provider-scwjobs").args(arguments))
-}
-
 fn cli(lab: &Lab, arguments: &[&str]) -> Outcome {
-    start(lab, arguments).wait()
+    lab.start_scwjobs(arguments).wait()
 }
 
 #[test]
@@ -54,7 +50,7 @@ fn no_wait_prints_the_id_that_logs_then_follows() {
         .stdout;
     assert_eq!(id, format!("fr-par/{}\n", text(&lab.runs()[0]["id"])));
 
-    let following = start(&lab, &["logs", id.trim(), "--follow"]);
+    let following = lab.start_scwjobs(&["logs", id.trim(), "--follow"]);
     wait_until("the log shows", || following.printed().contains("two"));
     lab.finish_runs();
     assert_eq!(following.wait().ok().stdout, "one\none\n  two\n");
@@ -69,7 +65,7 @@ fn ctrl_c_stops_the_run_and_exits_1() {
     let lab = Lab::new();
     lab.foreign_job("report", json!({}));
     lab.script([Attempt::endless()]);
-    let running = start(&lab, &["run", "--job", "report"]);
+    let running = lab.start_scwjobs(&["run", "--job", "report"]);
     lab.await_running(1);
     running.interrupt().exits(1).says("The run was stopped");
     assert_eq!(lab.run_states(), ["interrupted"]);

@@ -141,9 +141,8 @@ fn the_plan_job_plans_the_ref_and_directory_of_each_run() {
     assert_eq!(lab.wired()["GIT_PASSWORD"], "hunter2");
 
     let run = |env: Value| {
-        let mut command = lab.command("terraform-provider-scwjobs");
-        command.args(["run", "--job", "plan", "--env", &env.to_string()]);
-        Running::start(&mut command).wait()
+        lab.start_scwjobs(&["run", "--job", "plan", "--env", &env.to_string()])
+            .wait()
     };
     run(json!({ "GIT_REF": "v2", "DIRECTORY": "my apps" })).ok();
     run(json!({ "DIRECTORY": "network" })).fails();

@@ -9,7 +9,7 @@ use std::{
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use crate::scaleway::{self, Clock, Region};
+use crate::scaleway::{self, Client, Region};
 
 /// An apply can last for hours, and others change the project meanwhile.
 const SHELF_LIFE: Duration = Duration::from_secs(60);
@@ -55,14 +55,14 @@ impl<T: Clone> Inventory<T> {
     /// does not sit out those retries again.
     pub async fn find(
         &self,
-        clock: &Clock,
-        (region, project): (&Region, Uuid),
+        client: &Client,
+        project: Uuid,
         freshness: Freshness,
         list: impl Future<Output = scaleway::Result<Vec<T>>>,
         wanted: impl Fn(&T) -> bool,
     ) -> scaleway::Result<Vec<T>> {
-        let began = Instant::now();
-        let mut shelf = self.shelf(region, project).lock_owned().await;
+        let (clock, began) = (&client.clock, Instant::now());
+        let mut shelf = self.shelf(&client.region, project).lock_owned().await;
         let usable = shelf.as_ref().is_some_and(|listing| match freshness {
             Freshness::Shared => listing.keeps_until > began,
             Freshness::Now => listing.asked_at > began && listing.items.is_ok(),

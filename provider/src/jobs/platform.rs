@@ -247,13 +247,7 @@ impl Platform {
     ) -> scaleway::Result<Vec<Definition>> {
         let list = self.client.definitions(project);
         (self.shared.definitions)
-            .find(
-                self.clock(),
-                (self.region(), project),
-                freshness,
-                list,
-                wanted,
-            )
+            .find(&self.client, project, freshness, list, wanted)
             .await
     }
 
@@ -278,13 +272,7 @@ impl Platform {
     ) -> scaleway::Result<Vec<SecretInfo>> {
         let list = self.client.secrets(project, "path", FOLDER);
         (self.shared.secrets)
-            .find(
-                self.clock(),
-                (self.region(), project),
-                freshness,
-                list,
-                wanted,
-            )
+            .find(&self.client, project, freshness, list, wanted)
             .await
     }
 }

@@ -285,10 +285,15 @@ impl Lab {
         self.start(arguments).wait()
     }
 
-    /// Runs the provider's own command line. `arguments` are split at spaces.
+    /// Starts the provider's own command line.
+    pub fn start_scwjobs(&self, arguments: &[&str]) -> Running {
+        Running::start(self.command("terraform-provider-scwjobs").args(arguments))
+    }
+
+    /// Runs it to its end. `arguments` are split at spaces.
     pub fn scwjobs(&self, arguments: &str) -> Outcome {
-        let mut command = self.command("terraform-provider-scwjobs");
-        Running::start(command.args(arguments.split(' '))).wait()
+        let arguments: Vec<_> = arguments.split(' ').collect();
+        self.start_scwjobs(&arguments).wait()
     }
 
     pub fn try_apply(&self) -> Outcome {
