@@ -1,7 +1,7 @@
 //! A sample, through the real CLI, of the sweep that the provider's own tests run in full.
 
 use scwjobs_emulator::{Call, Fault};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::*;
 
@@ -117,4 +117,45 @@ fn a_killed_runner_create_leaves_no_usable_key() {
     lab.apply();
     assert_eq!(lab.emulator.snapshot().applications.len(), 1);
     lab.destroy();
+}
+
+#[test]
+fn an_outage_is_sat_out_once_for_all_the_jobs_of_a_plan() {
+    let lab = Lab::new();
+    let jobs = job("count = 12").replace("\"report\"\n", "\"report-${count.index}\"\n");
+    lab.configure(&jobs).apply();
+    lab.emulator.clear_calls();
+    lab.emulator.intercept(|_| {
+        Some(Fault::Refuse {
+            status: 503,
+            body: Value::Null,
+        })
+    });
+    lab.run("plan").fails().says("503");
+    // One back-off is seven tries.
+    let requests = lab.emulator.calls().len();
+    assert!((7..12 * 2).contains(&requests), "{requests} requests");
+}
+
+#[test]
+fn a_lost_start_is_not_repeated_on_a_list_that_lacks_its_entries() {
+    let lab = Lab::new();
+    let mut is_lost = false;
+    lab.emulator.intercept(move |call| {
+        if is(call, "POST", "/start") {
+            is_lost = true;
+            return Some(Fault::DropAfter);
+        }
+        (is_lost && is(call, "GET", "/job-runs")).then(|| Fault::Refuse {
+            status: 200,
+            body: json!({ "total_count": 1, "runs": ["hunter2"] }),
+        })
+    });
+    lab.configure(&(job("") + &run("")))
+        .try_apply()
+        .fails()
+        .says("`job_runs` is missing")
+        .says("A run may have started")
+        .omits("hunter2");
+    assert_eq!(lab.runs().len(), 1);
 }

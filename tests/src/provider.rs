@@ -171,3 +171,34 @@ fn the_provider_exits_when_terraform_is_killed() {
     wait_until("the provider exits", || in_folder() == 0);
     assert_eq!(lab.run_states(), ["running"]);
 }
+
+#[test]
+fn a_profile_is_named_as_typed_and_a_slip_in_the_file_is_named() {
+    const FILE: &str = "../home/.config/scw/config.yaml";
+    let mut lab = Lab::new();
+    let key = lab.env.remove("SCW_SECRET_KEY").unwrap();
+    lab.configure(&job(""));
+
+    lab.set_env("SCW_PROFILE", "prod");
+    lab.run("plan").fails().says("config.yaml does not exist");
+    lab.env.remove("SCW_PROFILE");
+    for (file, cause) in [
+        (
+            format!("profiles:\n  default:\n    secret_key: {key}\n"),
+            "`default` stands for the top level",
+        ),
+        (
+            format!("secret_key:\u{a0}{key}\n"),
+            "Line 1 has a no-break space",
+        ),
+    ] {
+        lab.write(FILE, file);
+        lab.run("plan").fails().says(cause).omits(&key);
+    }
+
+    lab.write(
+        FILE,
+        format!("active_profile: 007\nprofiles:\n  007:\n    secret_key: {key}\n"),
+    );
+    lab.apply();
+}
