@@ -66,8 +66,8 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             is in the state is read by its id, and a copy from a resend is deleted (a runner's \
             key, by the next apply). A second run is stopped, and fails the apply if it had \
             begun. An apply that follows a killed one within the lag may not see what that left: \
-            a doubled job or run then gets a warning, and an empty secret or a runner can stay \
-            behind.",
+            a doubled run then gets a warning, and the next plan warns of a doubled job or \
+            runner, or of a job's leftover secrets.",
         readings: &["lagging-lists"],
     },
     Assumption {

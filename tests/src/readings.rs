@@ -5,7 +5,7 @@
 
 use std::fs;
 
-use scwjobs_emulator::{Attempt, Reading};
+use scwjobs_emulator::{Attempt, Fault, Reading};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -486,7 +486,7 @@ fn a_job_that_a_lagging_list_let_be_made_twice_is_called_out_by_the_next_plan() 
     let left_by_a_kill = lab.foreign_job("report", json!({}));
     let empty = json!({ "job_definitions": [], "total_count": 0 });
     lab.emulator.intercept(move |call| {
-        is(call, "GET", "/job-definitions").then(|| scwjobs_emulator::Fault::Refuse {
+        is(call, "GET", "/job-definitions").then(|| Fault::Refuse {
             status: 200,
             body: empty.clone(),
         })
@@ -499,4 +499,62 @@ fn a_job_that_a_lagging_list_let_be_made_twice_is_called_out_by_the_next_plan() 
         .says(text(&left_by_a_kill["id"]));
     lab.configure(&job("allow_duplicate_name = true")).apply();
     lab.run("plan").ok().omits("may exist twice");
+}
+
+/// Kills an apply at its POST to `killed_at`, and applies again while the list of `kind` shows
+/// nothing of what the first one made.
+fn apply_again_within_the_lag(lab: &Lab, killed_at: &'static str, kind: &'static str) {
+    let running = lab.apply_until(move |call| is(call, "POST", killed_at), Fault::HangBefore);
+    wait_until("something is made", || !lab.leftovers().is_empty());
+    running.kill();
+    lab.emulator.intercept(move |call| {
+        is(call, "GET", &format!("/{kind}")).then(|| Fault::Refuse {
+            status: 200,
+            body: json!({ kind: [], "total_count": 0 }),
+        })
+    });
+    lab.try_apply().ok();
+    lab.emulator.intercept(|_| None);
+}
+
+#[test]
+fn a_runner_that_a_lagging_list_hid_is_called_out_by_the_next_plan() {
+    const WARNING: &str = "The runner may exist twice";
+    let lab = Lab::new();
+    lab.configure("resource \"scwjobs_job_runner\" \"it\" {}\n");
+    apply_again_within_the_lag(&lab, "/api-keys", "applications");
+
+    let left = text(&lab.emulator.snapshot().applications[0]["id"]).to_owned();
+    lab.run("plan").ok().says(WARNING).says(&left);
+    lab.api_delete(&format!("{IAM}/applications/{left}"));
+    lab.run("plan").ok().says("No changes").omits(WARNING);
+}
+
+#[test]
+fn a_secret_that_a_lagging_list_hid_is_called_out_by_the_next_plan() {
+    const WARNING: &str = "An earlier create left secrets behind";
+    let lab = Lab::new();
+    lab.configure(&job("secret_env = { A = \"a\" }"));
+    apply_again_within_the_lag(&lab, "/job-definitions", "secrets");
+
+    let left = lab.live_secrets().remove(0);
+    lab.run("plan").ok().says(WARNING).says(text(&left["name"]));
+    lab.api_delete(&format!("{SECRETS}/secrets/{}", text(&left["id"])));
+    lab.run("plan").ok().says("No changes").omits(WARNING);
+    lab.destroy();
+
+    // The secrets of a job whose create failed go with it, and are no leftovers.
+    lab.break_once(
+        |call| call.method == "PATCH" && call.path.starts_with(SECRETS),
+        refusal(),
+    );
+    lab.configure(&job("secret_env = { A = \"a\", B = \"b\" }"));
+    lab.try_apply().fails();
+    assert!(
+        json!(lab.live_secrets())
+            .to_string()
+            .contains("scwjobs.creating")
+    );
+    lab.run("plan").ok().omits(WARNING);
+    lab.destroy();
 }

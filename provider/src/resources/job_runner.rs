@@ -242,6 +242,9 @@ impl Resource<Platform> for JobRunner {
         };
         let private: Private = prior.private()?.unwrap_or_default();
         let report = runner::read(&platform, &spec(&prior.values)?, &ids(&prior.values)?).await?;
+        if let Some(report) = &report {
+            common::warn_of_check(cx, runner::double_of(&platform, report).await);
+        }
         Ok(report.map(|report| {
             let lost_key = report.key.is_none().then(|| "It has no key.".to_owned());
             let findings: Vec<_> = report.drift.iter().cloned().chain(lost_key).collect();

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 pub(super) use apply::{check_taken, patch, post};
 pub use apply::{create, update};
 pub use destroy::destroy;
-pub use names::{double_of, find_by_name, list, name_clash};
+pub use names::{double_of, find_by_name, leftovers_of, list, name_clash};
 pub use read::{Reading, adopt, read};
 use serde::{Deserialize, Serialize};
 pub use settings::{Schedule, Settings, defaults};

@@ -12,7 +12,7 @@ use crate::{
         inventory::Freshness,
         platform::Lookup,
         rules::did_you_mean,
-        wiring::{Attempt, Wire},
+        wiring::{Attempt, FOLDER, Wire},
     },
     scaleway::{jobs::Definition, runs::Scope, secrets::SecretInfo},
 };
@@ -144,6 +144,54 @@ pub async fn double_of(platform: &Platform, job: &Prior) -> Result<Option<Error>
     Ok(None)
 }
 
+/// A warning if a create of this job's name left secrets that the next one did not find listed.
+pub async fn leftovers_of(platform: &Platform, job: &Prior) -> Result<Option<Error>> {
+    if !job.holds_values {
+        return Ok(None);
+    }
+    let name = &job.settings.name;
+    let mut left = left_by_creates(platform, job.project, name, Freshness::Shared).await?;
+    if left.is_empty() {
+        return Ok(None);
+    }
+    // A job whose create is unfinished takes its secrets with it.
+    for namesake in named(platform, job.project, name, Freshness::Shared).await? {
+        if let Some(token) = Attempt::token_in(&namesake.description) {
+            left.retain(|secret| Attempt::that_left(secret).is_some_and(|by| by.token != token));
+        }
+    }
+    if left.is_empty() {
+        return Ok(None);
+    }
+    let names: Vec<_> = left
+        .iter()
+        .map(|secret| format!("\n  - {FOLDER}/{}", secret.name))
+        .collect();
+    let detail = format!(
+        "These were made for a job named {name:?} by an apply that did not finish, and no job owns \
+         them. Delete them:{}",
+        names.concat()
+    );
+    Ok(Some(Error::new(
+        "An earlier create left secrets behind",
+        detail,
+    )))
+}
+
+/// The secrets that creates of a job of that name have made, and not claimed for their job.
+async fn left_by_creates(
+    platform: &Platform,
+    project: Uuid,
+    name: &str,
+    freshness: Freshness,
+) -> Result<Vec<SecretInfo>> {
+    let is_left = |secret: &SecretInfo| {
+        Attempt::that_left(secret).is_some_and(|attempt| attempt.was_for(name))
+    };
+    let left = platform.secrets(project, freshness, is_left).await;
+    left.during("list the secrets")
+}
+
 /// Takes the turn on a name once no finished job holds it. Also gives the unfinished ones.
 pub(super) async fn reserve(
     platform: &Platform,
@@ -182,13 +230,7 @@ pub(super) async fn make_way(
         if spec.allow_duplicate_name || !stores_values {
             return Ok(Vec::new());
         }
-        let is_left = |secret: &SecretInfo| {
-            Attempt::that_left(secret).is_some_and(|attempt| attempt.was_for(name))
-        };
-        platform
-            .secrets(project, freshness, is_left)
-            .await
-            .during("list the secrets")
+        left_by_creates(platform, project, name, freshness).await
     };
     let ((turn, leftovers), suspects) = tokio::try_join!(
         reserve(platform, project, spec, None),

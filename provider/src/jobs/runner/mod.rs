@@ -117,6 +117,27 @@ pub async fn read(platform: &Platform, spec: &Spec, runner: &Runner) -> Result<O
     Ok(exists.then(|| seen.report(runner.application, spec)))
 }
 
+/// A warning if the project has a second runner of this name, which the rule on names would have
+/// refused or cleared away had a list shown it.
+pub async fn double_of(platform: &Platform, runner: &Report) -> Result<Option<Error>> {
+    if runner.application_gone {
+        return Ok(None);
+    }
+    let namesakes = observe::namesakes(&platform.client, &runner.actual).await;
+    let other = namesakes
+        .during("list the applications")?
+        .into_iter()
+        .find(|each| each.id != runner.application);
+    Ok(other.map(|other| {
+        let detail = format!(
+            "The application {} is a runner named {:?} on the same project too, as after an apply \
+             that was killed. If nothing manages it, delete it and its policy. Otherwise rename one.",
+            other.id, other.name
+        );
+        Error::new("The runner may exist twice", detail).at("name")
+    }))
+}
+
 /// Takes an application under management, with the policy that lets it start jobs and its key.
 pub async fn adopt(platform: &Platform, id: Uuid) -> Result<Report> {
     let client = &platform.client;

@@ -94,6 +94,8 @@ impl Resource<Platform> for JobDefinition {
                 check::warn_about(cx, &report);
                 if !state.values.get(&ALLOW_DUPLICATE_NAME)? {
                     common::warn_of_check(cx, definition::double_of(&platform, &report.job).await);
+                    let leftovers = definition::leftovers_of(&platform, &report.job).await;
+                    common::warn_of_check(cx, leftovers);
                 }
                 model::state(&report, platform.region(), &state.values, None).map(Some)
             }
