@@ -1,16 +1,29 @@
 //! A Terraform provider for Scaleway Serverless Jobs, and a command line that runs them.
 //!
-//! Imports point one way: `resources` and `cli` use `jobs`, which uses `scaleway`; `resources`
-//! also uses `plugin`. `docs/guides/architecture.md` has the tour.
+//! There is a folder for each thing that users name, and imports between folders point one way.
+//! `docs/guides/architecture.md` has the tour.
 
 pub mod assumptions;
 mod cli;
-mod jobs;
-mod plugin;
-mod resources;
-mod scaleway;
+mod job;
+mod legacy;
+mod message;
+mod platform;
+mod provider;
+mod rules;
+mod run;
+mod runner;
+mod schedule;
+mod secret;
+mod secret_store;
+mod terraform;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
+mod trigger;
+mod wiring;
+mod workload;
 
 use std::{env, process::ExitCode};
 
@@ -19,7 +32,7 @@ pub async fn main() -> ExitCode {
     if env::args_os().len() > 1 || !plugin::is_launched_by_terraform() {
         return cli::main().await;
     }
-    match plugin::serve(resources::Scwjobs).await {
+    match plugin::serve(provider::Scwjobs).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // Terraform shows the first line of stdout when it is not a handshake.

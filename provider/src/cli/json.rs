@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::jobs::rules;
+use crate::rules;
 
 fn parse<'a, T: Deserialize<'a> + Default>(
     json: Option<&'a str>,

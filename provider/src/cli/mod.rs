@@ -6,18 +6,18 @@ mod screen;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use scaleway::{
+    Client, Id,
+    credentials::{Credentials, process_environment},
+};
 use screen::Screen;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    jobs::{
-        During, Error, Platform, Result, definition, logs,
-        run::{self, Event, Inputs, Options, Until},
-    },
-    scaleway::{
-        Client, Id,
-        credentials::{Credentials, process_environment},
-    },
+    job as definition,
+    legacy::{During, Error, Result},
+    platform::Platform,
+    run::{self, Event, Inputs, Options, Until, logs},
 };
 
 /// Runs Scaleway Serverless Jobs and shows their logs. This program is also a provider plugin,

@@ -6,12 +6,10 @@ use std::{
     time::Duration,
 };
 
+use scaleway::GoDuration;
 use tokio::time::{Instant, sleep};
 
-use crate::{
-    jobs::{Error, run::Event},
-    scaleway::GoDuration,
-};
+use crate::{legacy::Error, run::Event};
 
 const ERASE_LINE: &str = "\r\x1b[2K";
 const SPINNER: [char; 4] = ['|', '/', '-', '\\'];

@@ -1,0 +1,62 @@
+//! What a resource has at hand during one call.
+
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use futures::FutureExt;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Diagnostic, Diagnostics, Failure, Result, logging};
+
+/// Receives a line of progress.
+pub type Progress = Arc<dyn Fn(String) + Send + Sync>;
+
+/// The configured provider, cancellation, and the channels back to the user.
+pub struct Context<S> {
+    /// What configuring the provider gave. Absent while its block holds unknown values.
+    pub session: Option<Arc<S>>,
+    /// Cancelled when the user interrupts Terraform.
+    pub cancel: CancellationToken,
+    /// Shown live by actions, and logged otherwise.
+    pub progress: Progress,
+    warnings: Mutex<Vec<Diagnostic>>,
+}
+
+impl<S> Context<S> {
+    pub(super) fn new(session: Option<Arc<S>>, cancel: CancellationToken) -> Self {
+        Self {
+            session,
+            cancel,
+            progress: Arc::new(|line| tracing::info!("{line}")),
+            warnings: Mutex::default(),
+        }
+    }
+
+    /// Adds a warning, which is shown whether or not the call succeeds.
+    pub fn warn(&self, warning: Diagnostic) {
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        warnings.push(warning);
+    }
+
+    pub(super) fn take_warnings(&self) -> Diagnostics {
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        Diagnostics {
+            errors: Vec::new(),
+            warnings: std::mem::take(&mut warnings),
+        }
+    }
+}
+
+/// Runs a call, turning a panic into an error: Terraform would only say "Request cancelled".
+pub async fn guard<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+    match AssertUnwindSafe(call).catch_unwind().await {
+        Ok(result) => result,
+        // The panic's message is left out, as it may quote a secret.
+        Err(_) => Err(Failure::bug(format!(
+            "The provider panicked at {}.",
+            logging::last_panic()
+        ))),
+    }
+}

@@ -1,0 +1,138 @@
+//! A schema, and the walks over it that all resources share.
+
+use crate::{
+    Declared, Diagnostics, Known, Nesting, Object, Presence, Shape, Value, value::has_unknown,
+};
+
+/// The declaration of a provider block, resource, data source, action or list resource.
+pub struct Schema {
+    pub name: &'static str,
+    /// Raised whenever what is stored changes, so that older releases refuse the newer state.
+    pub version: i64,
+    pub description: &'static str,
+    pub attributes: &'static [&'static dyn Declared],
+}
+
+impl Schema {
+    /// Whether every attribute is known to mean the same in both objects.
+    pub fn agree(&self, a: &Object, b: &Object) -> bool {
+        self.attributes.iter().all(|each| a.agrees_with(b, *each))
+    }
+
+    pub(super) fn validate(&self, config: &Object, diagnostics: &mut Diagnostics) {
+        for attribute in self.attributes {
+            attribute.validate(config.raw(*attribute), attribute.path(), diagnostics);
+        }
+    }
+
+    /// The object that a configuration asks for: defaults applied, outputs carried over, and the
+    /// stored spelling kept wherever the configured value means the same.
+    pub(super) fn propose(&self, config: &Object, prior: Option<&Object>) -> Object {
+        propose(self.attributes, config, prior)
+    }
+
+    /// Gives `state` the spelling of `model` wherever the two mean the same.
+    pub(super) fn respell(&self, state: &mut Object, model: &Object) {
+        for &attribute in self.attributes {
+            let is_output = attribute.about().presence == Presence::Output;
+            if !is_output && state.agrees_with(model, attribute) {
+                state.copy(attribute, model);
+            }
+        }
+    }
+
+    /// The object as Terraform expects it back: every attribute present, write-only ones null.
+    pub(super) fn seal(&self, object: &Object) -> Value {
+        let mut sealed = Object::default();
+        for &attribute in self.attributes {
+            let value = match (attribute.shape(), object.raw(attribute)) {
+                _ if attribute.about().write_only => Value::Null,
+                (Shape::Nested(nested), Value::Null) if nested.nesting == Nesting::Blocks => {
+                    Known::List(Vec::new()).into()
+                }
+                (_, value) => value.clone(),
+            };
+            sealed.put(attribute, value);
+        }
+        sealed.into_value()
+    }
+
+    /// Sets attributes that are null to their defaults.
+    pub(super) fn fill_defaults(&self, object: &mut Object) {
+        for &attribute in self.attributes {
+            if let Presence::Default(default) = attribute.about().presence
+                && object.is_null(attribute)
+            {
+                object.put(attribute, default.value());
+            }
+        }
+    }
+
+    /// Nulls the attributes that are still unknown, and names them.
+    pub(super) fn clear_unknowns(&self, object: &mut Object) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        for &attribute in self.attributes {
+            if has_unknown(object.raw(attribute)) {
+                object.put(attribute, Value::Null);
+                names.push(attribute.about().name);
+            }
+        }
+        names
+    }
+}
+
+fn propose(attributes: &[&dyn Declared], config: &Object, prior: Option<&Object>) -> Object {
+    let mut planned = Object::default();
+    for &attribute in attributes {
+        let stored = prior.map(|prior| prior.raw(attribute));
+        let wanted = match (attribute.about().presence, config.raw(attribute)) {
+            (Presence::Output, _) | (Presence::Sticky, Value::Null) => {
+                stored.cloned().unwrap_or(Value::Unknown)
+            }
+            (Presence::Default(default), Value::Null) => default.value(),
+            (_, configured) => propose_blocks(attribute, configured, prior),
+        };
+        planned.put(attribute, spelling(attribute, wanted, stored.as_slice()));
+    }
+    planned
+}
+
+/// `wanted`, or one of the `stored` values if that is another spelling of it.
+///
+/// Only text is respelt. A collection could be partly unknown in the plan and whole at apply,
+/// and Terraform refuses a change to the parts that it already knew.
+fn spelling(attribute: &dyn Declared, wanted: Value, stored: &[&Value]) -> Value {
+    let is_text = |value: &Value| matches!(value, Value::Value(Known::Text(_)));
+    if !is_text(&wanted) || stored.contains(&&wanted) {
+        return wanted;
+    }
+    let same = stored
+        .iter()
+        .find(|old| is_text(old) && attribute.same(old, &wanted));
+    same.map_or(wanted, |&old| old.clone())
+}
+
+/// Plans each block, with the spellings of the stored ones. Other values pass through.
+fn propose_blocks(attribute: &dyn Declared, configured: &Value, prior: Option<&Object>) -> Value {
+    let (Shape::Nested(nested), Value::Value(Known::List(blocks))) =
+        (attribute.shape(), configured)
+    else {
+        return configured.clone();
+    };
+    let stored = prior.map(|prior| prior.nested(nested)).unwrap_or_default();
+    let planned = blocks.iter().map(|block| {
+        let Some(config) = Object::from_value(block) else {
+            return block.clone();
+        };
+        let mut planned = propose(nested.attributes, &config, None);
+        for &inner in nested.attributes {
+            let spellings: Vec<_> = stored.iter().map(|old| old.raw(inner)).collect();
+            planned.put(
+                inner,
+                spelling(inner, planned.raw(inner).clone(), &spellings),
+            );
+        }
+        planned.into_value()
+    });
+    Known::List(planned.collect()).into()
+}

@@ -1,0 +1,141 @@
+//! Values as Terraform sends them: msgpack in calls, JSON in stored state.
+
+use rmpv::Value as Pack;
+use serde_json::Value as Json;
+
+use crate::{Failure, Known, Result, Value};
+
+pub fn from_msgpack(mut bytes: &[u8]) -> Result<Value> {
+    if bytes.is_empty() {
+        return Ok(Value::Null);
+    }
+    let pack = rmpv::decode::read_value(&mut bytes).ok();
+    pack.and_then(unpack)
+        .ok_or_else(|| Failure::bug("Terraform sent a value that is not valid msgpack."))
+}
+
+fn unpack(pack: Pack) -> Option<Value> {
+    let known = match pack {
+        Pack::Nil => return Some(Value::Null),
+        // Plain and refined unknowns are both extensions; refinements may be dropped.
+        Pack::Ext(..) => return Some(Value::Unknown),
+        Pack::Boolean(flag) => Known::Bool(flag),
+        Pack::Integer(n) => n.as_i64().map_or(Known::Text(n.to_string()), Known::Int),
+        Pack::F32(n) => Known::Text(n.to_string()),
+        Pack::F64(n) => Known::Text(n.to_string()),
+        Pack::String(text) => Known::Text(text.into_str()?),
+        Pack::Binary(bytes) => Known::Text(String::from_utf8(bytes).ok()?),
+        Pack::Array(items) => Known::List(items.into_iter().map(unpack).collect::<Option<_>>()?),
+        Pack::Map(entries) => Known::Map(
+            entries
+                .into_iter()
+                .map(|(key, value)| Some((key.as_str()?.to_owned(), unpack(value)?)))
+                .collect::<Option<_>>()?,
+        ),
+    };
+    Some(known.into())
+}
+
+pub fn to_msgpack(value: Value) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, &pack(value)).expect("writing to a Vec cannot fail");
+    bytes
+}
+
+fn pack(value: Value) -> Pack {
+    match value {
+        Value::Null => Pack::Nil,
+        Value::Unknown => Pack::Ext(0, vec![0]),
+        Value::Value(Known::Bool(flag)) => flag.into(),
+        Value::Value(Known::Int(n)) => n.into(),
+        Value::Value(Known::Text(text)) => text.into(),
+        Value::Value(Known::List(items)) => Pack::Array(items.into_iter().map(pack).collect()),
+        Value::Value(Known::Map(entries)) => {
+            let entries = entries.into_iter();
+            Pack::Map(entries.map(|(k, v)| (k.into(), pack(v))).collect())
+        }
+    }
+}
+
+pub fn from_json(json: Json) -> Value {
+    Value::Value(match json {
+        Json::Null => return Value::Null,
+        Json::Bool(flag) => Known::Bool(flag),
+        Json::Number(n) => n.as_i64().map_or(Known::Text(n.to_string()), Known::Int),
+        Json::String(text) => Known::Text(text),
+        Json::Array(items) => Known::List(items.into_iter().map(from_json).collect()),
+        Json::Object(entries) => {
+            let entries = entries.into_iter();
+            Known::Map(entries.map(|(k, v)| (k, from_json(v))).collect())
+        }
+    })
+}
+
+/// Unknowns become null: JSON has no word for them.
+pub fn to_json(value: Value) -> Json {
+    match value {
+        Value::Null | Value::Unknown => Json::Null,
+        Value::Value(Known::Bool(flag)) => flag.into(),
+        Value::Value(Known::Int(n)) => n.into(),
+        Value::Value(Known::Text(text)) => text.into(),
+        Value::Value(Known::List(items)) => items.into_iter().map(to_json).collect(),
+        Value::Value(Known::Map(entries)) => {
+            entries.into_iter().map(|(k, v)| (k, to_json(v))).collect()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection, prelude::*};
+
+    use super::*;
+    use crate::{testing::seeded, value::has_unknown};
+
+    fn values() -> impl Strategy<Value = Value> {
+        let leaf = prop_oneof![
+            Just(Value::Null),
+            Just(Value::Unknown),
+            any::<bool>().prop_map(|flag| Known::Bool(flag).into()),
+            any::<i64>().prop_map(|n| Known::Int(n).into()),
+            ".{0,40}".prop_map(|text| Known::Text(text).into()),
+        ];
+        leaf.prop_recursive(3, 24, 4, |inner| {
+            prop_oneof![
+                collection::vec(inner.clone(), 0..4).prop_map(|items| Known::List(items).into()),
+                collection::btree_map(".{0,8}", inner, 0..4).prop_map(|map| Known::Map(map).into()),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn values_survive_both_encodings(value in values()) {
+            prop_assert_eq!(&from_msgpack(&to_msgpack(value.clone())).unwrap(), &value);
+            if !has_unknown(&value) {
+                prop_assert_eq!(from_json(to_json(value.clone())), value);
+            }
+        }
+
+        #[test]
+        fn any_bytes_are_refused_or_decoded_stably(bytes in collection::vec(any::<u8>(), 0..48)) {
+            if let Ok(value) = from_msgpack(&bytes) {
+                prop_assert_eq!(from_msgpack(&to_msgpack(value.clone())).unwrap(), value);
+            }
+        }
+    }
+
+    #[test]
+    fn refined_unknowns_are_unknown() {
+        let not_null = [0xc7, 0x03, 0x0c, 0x81, 0x01, 0xc2];
+        assert!(from_msgpack(&not_null).unwrap().is_unknown());
+    }
+
+    #[test]
+    fn debug_hides_text() {
+        let value = from_json(serde_json::json!({ "key": ["hunter2"] }));
+        assert!(!format!("{value:?}").contains("hunter2"));
+    }
+}

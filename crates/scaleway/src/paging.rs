@@ -1,0 +1,215 @@
+//! Reading a list whole, although its pages may shift, come short or be refused for their size.
+
+use std::collections::HashSet;
+
+use http::StatusCode;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value as Json};
+
+use crate::{
+    Client, Error, Result,
+    answer::{self, Flaw},
+    request::Request,
+};
+
+/// Tried in turn when a page size is refused.
+const SMALLER_SIZES: [usize; 4] = [100, 50, 20, 10];
+/// How often one reading of a list may go back a page.
+const MOST_STEPS_BACK: usize = 200;
+/// The fields that tell the entries of a list apart. Each kind of entry has one of them.
+const IDENTIFIERS: [&str; 3] = ["id", "access_key", "revision"];
+
+/// One answer to a list request.
+pub(super) struct Page<T> {
+    /// Each entry, with the value that identifies it.
+    entries: Vec<(Option<String>, T)>,
+    total: Option<usize>,
+}
+
+/// What is remembered of a page once it has been read.
+struct Bookmark {
+    first: Option<String>,
+    total: Option<usize>,
+    /// The number of entries up to the end of the page.
+    position: usize,
+}
+
+impl<T: DeserializeOwned> Page<T> {
+    /// Decodes the page that follows `position` entries. Only a count can vouch for a list that is
+    /// missing, and an empty page before the count is reached is no end.
+    fn decode(body: &[u8], key: &str, position: usize) -> Result<Self, Flaw> {
+        let mut body: Map<String, Json> = answer::decode(body)?;
+        let total: Option<usize> =
+            answer::decode_at("total_count", body.remove("total_count").into())?;
+        let listed: Option<Vec<Json>> = answer::decode_at(key, body.remove(key).into())?;
+        let is_past_the_end = total.is_some_and(|total| position >= total);
+        let listed = match listed {
+            None if !is_past_the_end => return Err(Flaw::Missing(key.to_owned())),
+            listed => listed.unwrap_or_default(),
+        };
+        if listed.is_empty() && total.is_some() && !is_past_the_end {
+            return Err(Flaw::EndsEarly(key.to_owned()));
+        }
+
+        let mut entries = Vec::new();
+        for (index, entry) in listed.into_iter().enumerate() {
+            let id = IDENTIFIERS
+                .iter()
+                .find_map(|field| entry.get(field))
+                .map(Json::to_string);
+            entries.push((
+                id,
+                answer::decode_at(format_args!("{key}[{index}]"), entry)?,
+            ));
+        }
+        Ok(Self { entries, total })
+    }
+
+    /// Decodes a list that has no pages.
+    pub(super) fn decode_whole(body: &[u8], key: &str) -> Result<Vec<T>, Flaw> {
+        let page = Self::decode(body, key, 0)?;
+        if page.total.is_some_and(|total| page.entries.len() < total) {
+            return Err(Flaw::EndsEarly(key.to_owned()));
+        }
+        Ok(page.entries.into_iter().map(|(_, entry)| entry).collect())
+    }
+}
+
+/// Whether a smaller page might end the refusal: it is of a bad argument, and blames no other.
+fn may_be_about_page_size(error: &Error) -> bool {
+    error.refusal().is_some_and(|refusal| {
+        let mut arguments = refusal
+            .details
+            .iter()
+            .filter_map(|detail| detail.argument.as_deref());
+        matches!(
+            refusal.status,
+            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY
+        ) && arguments.all(|name| name == "page_size")
+    })
+}
+
+impl Client {
+    /// Reads the list under `key` page by page, to its end or until `enough` is content with what
+    /// has come. No entry is given twice.
+    ///
+    /// # Errors
+    /// If the list cannot be read that far. It is never passed off as a shorter one.
+    pub(super) async fn list<T: DeserializeOwned>(
+        &self,
+        request: Request,
+        key: &str,
+        page_size: usize,
+        mut enough: impl FnMut(&[T]) -> bool,
+    ) -> Result<Vec<T>> {
+        let (mut page, page_size) = self.first_page(&request, key, page_size).await?;
+        let mut all = Vec::new();
+        let mut seen = HashSet::new();
+        let mut pages_before: Vec<Bookmark> = Vec::new();
+        let mut steps_back = 0;
+        loop {
+            let previous = pages_before.last();
+            if previous.is_some_and(|previous| page.total < previous.total) {
+                // Entries were removed, so others may have slid onto the page before.
+                steps_back += 1;
+                if steps_back > MOST_STEPS_BACK {
+                    return Err(self.unreadable(&request, Flaw::KeepsShifting(key.to_owned())));
+                }
+                pages_before.pop();
+            } else {
+                let Some((first, _)) = page.entries.first() else {
+                    return Ok(all);
+                };
+                let bookmark = Bookmark {
+                    first: first.clone(),
+                    total: page.total,
+                    position: previous.map_or(0, |previous| previous.position) + page.entries.len(),
+                };
+                if previous.is_some_and(|previous| {
+                    previous.first == bookmark.first && previous.total == bookmark.total
+                }) {
+                    return Err(self.unreadable(&request, Flaw::NotPaged(key.to_owned())));
+                }
+                for (id, entry) in page.entries {
+                    if id.is_none_or(|id| seen.insert(id)) {
+                        all.push(entry);
+                    }
+                }
+                if bookmark
+                    .total
+                    .is_some_and(|total| bookmark.position >= total)
+                    || enough(&all)
+                {
+                    return Ok(all);
+                }
+                pages_before.push(bookmark);
+            }
+            page = self.page(&request, key, page_size, &pages_before).await?;
+        }
+    }
+
+    pub(super) async fn list_all<T: DeserializeOwned>(
+        &self,
+        request: Request,
+        key: &str,
+    ) -> Result<Vec<T>> {
+        self.list(request, key, usize::MAX, |_| false).await
+    }
+
+    /// Reads a whole list that can be ordered by time, and gives it oldest first.
+    ///
+    /// It is asked for newest first. The other way, an entry that is made while another is deleted
+    /// would leave the count as it was, and hide that the pages have moved.
+    pub(super) async fn list_by_age<T: DeserializeOwned>(
+        &self,
+        request: Request,
+        key: &str,
+    ) -> Result<Vec<T>> {
+        let mut all = self
+            .list_all(request.query("order_by", "created_at_desc"), key)
+            .await?;
+        all.reverse();
+        Ok(all)
+    }
+
+    /// The first page, and the size up to `wanted` that the product accepted for it.
+    async fn first_page<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+        key: &str,
+        wanted: usize,
+    ) -> Result<(Page<T>, usize)> {
+        let size = wanted.clamp(1, self.largest_page(request.product));
+        let refusal = match self.page(request, key, size, &[]).await {
+            Err(error) if may_be_about_page_size(&error) => error,
+            answered => return Ok((answered?, size)),
+        };
+        for smaller in SMALLER_SIZES.into_iter().filter(|&smaller| smaller < size) {
+            match self.page(request, key, smaller, &[]).await {
+                Err(error) if may_be_about_page_size(&error) => {}
+                answered => {
+                    let page = answered?;
+                    self.lower_largest_page(request.product, smaller);
+                    return Ok((page, smaller));
+                }
+            }
+        }
+        Err(refusal)
+    }
+
+    async fn page<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+        key: &str,
+        size: usize,
+        pages_before: &[Bookmark],
+    ) -> Result<Page<T>> {
+        let request = request
+            .clone()
+            .query("page", pages_before.len() + 1)
+            .query("page_size", size);
+        let position = pages_before.last().map_or(0, |previous| previous.position);
+        self.send_decoding(request, |body| Page::decode(body, key, position))
+            .await
+    }
+}

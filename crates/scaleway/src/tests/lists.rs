@@ -1,0 +1,160 @@
+//! A list is read whole, or is an error.
+
+use scwjobs_emulator::{Emulator, Options, Reading};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::{
+    Client,
+    runs::Scope,
+    testing::{JOBS, answer, credentials, emulator, seed_job},
+};
+
+fn seed_jobs(emulator: &Emulator, count: usize) -> Vec<Uuid> {
+    (0..count).map(|_| seed_job(emulator, json!({}))).collect()
+}
+
+async fn listed(client: &Client, emulator: &Emulator) -> Vec<Uuid> {
+    let jobs = client
+        .definitions(credentials(emulator).project.unwrap())
+        .await;
+    jobs.unwrap().iter().map(|job| job.id).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_page_size_is_lowered_once_for_the_whole_process() {
+    let emulator = emulator();
+    emulator.set_readings([Reading::SmallPages]);
+    let (jobs, client) = (seed_jobs(&emulator, 150), crate::testing::client(&emulator));
+    for _ in 0..2 {
+        assert_eq!(listed(&client, &emulator).await, jobs);
+    }
+    let statuses: Vec<_> = emulator
+        .calls()
+        .iter()
+        .filter_map(|call| call.status)
+        .collect();
+    assert_eq!(statuses, [400, 200, 200, 200, 200]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_that_smaller_pages_do_not_end_is_reported() {
+    let emulator = emulator();
+    emulator.intercept(|_| Some(answer(400, json!({ "message": "no such project" }))));
+    let error = crate::testing::client(&emulator)
+        .definitions(Uuid::nil())
+        .await
+        .unwrap_err();
+    assert!(error.to_string().contains("no such project"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn pages_that_shift_give_each_entry_once_and_in_order() {
+    for seed in 0..20 {
+        let emulator = Emulator::new(Options {
+            seed,
+            ..Options::default()
+        });
+        emulator.set_readings([Reading::ShiftingLists, Reading::ShortPages]);
+        let jobs = seed_jobs(&emulator, 9);
+        assert_eq!(
+            listed(&crate::testing::client(&emulator), &emulator).await,
+            jobs,
+            "seed {seed}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_others_delete_and_create_between_pages_hides_no_other_entry() {
+    for (deleted, created) in [
+        (0..3, 0),
+        (7..10, 0),
+        (0..1, 1),
+        (9..10, 1),
+        (7..10, 2),
+        (0..0, 3),
+    ] {
+        let emulator = emulator();
+        emulator.set_readings([Reading::ShortPages]);
+        let mut jobs = seed_jobs(&emulator, 10);
+        let console = emulator.clone();
+        let mut doomed = Some(jobs.drain(deleted.clone()).collect::<Vec<_>>());
+        emulator.intercept(move |call| {
+            for id in doomed.take_if(|_| call.query.contains("page=3"))? {
+                console.call(
+                    "DELETE",
+                    &format!("{JOBS}/job-definitions/{id}"),
+                    json!(null),
+                );
+            }
+            seed_jobs(&console, created);
+            None
+        });
+        let mut found = listed(&crate::testing::client(&emulator), &emulator).await;
+        found.retain(|id| jobs.contains(id));
+        assert_eq!(found, jobs, "{deleted:?} deleted and {created} created");
+        assert_eq!(emulator.snapshot().definitions.len(), jobs.len() + created);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_is_not_a_whole_list_is_an_error_that_names_the_field() {
+    let run = json!({ "id": Uuid::nil(), "job_definition_id": Uuid::nil(), "state": "queued" });
+    for (body, expected) in [
+        (json!({ "total_count": 1 }), "`job_runs` is missing"),
+        (
+            json!({ "total_count": 1, "job_runs": null }),
+            "`job_runs` is missing",
+        ),
+        (json!({}), "`job_runs` is missing"),
+        (
+            json!({ "total_count": 1, "job_runs": [] }),
+            "`job_runs` ends before `total_count`",
+        ),
+        (
+            json!({ "total_count": 2, "job_runs": [run] }),
+            "`job_runs` is the same on every page",
+        ),
+        (
+            json!({ "total_count": "hunter2", "job_runs": [] }),
+            "`total_count` has an unexpected",
+        ),
+        (
+            json!({ "job_runs": [run, { "id": "hunter2" }] }),
+            "`job_runs[1].id` has an unexpected",
+        ),
+    ] {
+        let emulator = emulator();
+        emulator.intercept(move |_| Some(answer(200, body.clone())));
+        let client = crate::testing::client(&emulator);
+        let runs = client
+            .runs(Scope::Job(Uuid::nil()), &[], 100, |_| false)
+            .await;
+        let message = runs.unwrap_err().to_string();
+        assert!(
+            message.contains(expected) && !message.contains("hunter2"),
+            "{message}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_count_of_zero_is_an_empty_list_and_references_are_held_to_their_count() {
+    let emulator = emulator();
+    let client = crate::testing::client(&emulator);
+    emulator.intercept(|_| Some(answer(200, json!({ "total_count": 0 }))));
+    assert!(client.triggers(Uuid::nil()).await.unwrap().is_empty());
+    assert!(client.references(Uuid::nil()).await.unwrap().is_empty());
+
+    for secrets in [json!(null), json!([])] {
+        emulator
+            .intercept(move |_| Some(answer(200, json!({ "total_count": 1, "secrets": secrets }))));
+        let message = client
+            .references(Uuid::nil())
+            .await
+            .unwrap_err()
+            .to_string();
+        assert!(message.contains("`secrets`"), "{message}");
+    }
+}

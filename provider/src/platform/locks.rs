@@ -1,0 +1,113 @@
+//! How the resources of one process keep out of each other's way. None of this reaches other processes.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use scaleway::{Region, jobs::Target};
+use uuid::Uuid;
+
+use super::{During, Platform, Result, UniqueName};
+
+/// Something that only one resource works on at a time.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Lock {
+    /// Taking a name, or giving it up.
+    Name(UniqueName),
+    /// The work under one `idempotency_key`, known by the family of its markers.
+    IdempotencyKey { job: Uuid, family: String },
+    /// The `exclusive` runs of a job.
+    ExclusiveRuns { job: Uuid },
+}
+
+/// Holds a [`Lock`] until it is dropped.
+pub type Guard = tokio::sync::OwnedMutexGuard<()>;
+
+/// Something that a resource of this process has done, and that the others need to know.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Claim {
+    /// It made this job, which may answer 404 for a while.
+    NewJob(Uuid),
+    /// It made this secret.
+    NewSecret(Uuid),
+    /// It is wiring this variable or path, which takes room on the job although no list shows it yet.
+    Target { job: Uuid, target: Target },
+    /// It is renaming this trigger, whose present name will soon be free.
+    TriggerRename(Uuid),
+    /// It is waiting to see whether a renamed job ends up sharing its name.
+    NameWatch,
+    /// It started, or picked up, the runs with this marker.
+    Marker(String),
+    /// It started this run.
+    StartedRun(Uuid),
+    /// It picked up this run, so the resource that it replaces must not stop it.
+    PickedUpRun(Uuid),
+}
+
+#[derive(Default)]
+pub(super) struct Locks {
+    locks: Mutex<HashMap<(Region, Lock), Arc<tokio::sync::Mutex<()>>>>,
+    claims: Mutex<HashSet<Claim>>,
+}
+
+impl Platform {
+    /// Waits until no other resource of this process holds `lock` in this region.
+    ///
+    /// # Errors
+    /// On Ctrl-C, or at the clock's deadline.
+    pub async fn lock(&self, lock: Lock) -> Result<Guard> {
+        let mutex = {
+            let mut locks = self
+                .shared
+                .locks
+                .locks
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            locks
+                .entry((self.region().clone(), lock))
+                .or_default()
+                .clone()
+        };
+        self.clock()
+            .race(mutex.lock_owned())
+            .await
+            .during("wait for another resource")
+    }
+
+    /// Makes a claim, which stands until it is withdrawn. False if it had already been made.
+    pub fn claim(&self, claim: Claim) -> bool {
+        self.claims().insert(claim)
+    }
+
+    /// Whether any resource of this process has made the claim.
+    pub fn is_claimed(&self, claim: &Claim) -> bool {
+        self.claims().contains(claim)
+    }
+
+    /// Takes a claim back.
+    pub fn withdraw(&self, claim: &Claim) {
+        self.claims().remove(claim);
+    }
+
+    /// The variables and paths of `job` that have a [`Claim::Target`].
+    pub fn claimed_targets(&self, job: Uuid) -> Vec<Target> {
+        let claims = self.claims();
+        let targets = claims.iter().filter_map(|claim| match claim {
+            Claim::Target {
+                job: claimed,
+                target,
+            } if *claimed == job => Some(target.clone()),
+            _ => None,
+        });
+        targets.collect()
+    }
+
+    fn claims(&self) -> MutexGuard<'_, HashSet<Claim>> {
+        self.shared
+            .locks
+            .claims
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+}

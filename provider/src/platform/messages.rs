@@ -1,0 +1,107 @@
+//! The wording of the errors that any resource can meet.
+
+use scaleway::Id;
+
+use super::{Error, UniqueName};
+use crate::message::{Audience, Explain, Message, api, import_block};
+
+impl Explain for Error {
+    fn explain(&self, audience: Audience) -> Message {
+        let summary = self.to_string();
+        match self {
+            Self::Request { source, .. } => Message {
+                summary,
+                detail: api::describe(source, audience),
+                argument: api::argument_at_fault(source),
+            },
+            Self::NoSuchJob { source, .. } => {
+                let remedy = match audience {
+                    Audience::Terraform => {
+                        "Check the id and its region. If the job was deleted, plan again."
+                    }
+                    Audience::CommandLine => "Check the id and its region.",
+                };
+                Message::new(summary, api::describe(source, audience)).and(remedy)
+            }
+            Self::NoDefaultProject => {
+                no_default(summary, "project_id", "SCW_DEFAULT_PROJECT_ID", audience)
+            }
+            Self::NoDefaultOrganization => no_default(
+                summary,
+                "organization_id",
+                "SCW_DEFAULT_ORGANIZATION_ID",
+                audience,
+            ),
+            Self::NameTaken { name, holder } => name_taken(name, holder),
+        }
+    }
+}
+
+fn no_default(
+    summary: String,
+    argument: &'static str,
+    variable: &str,
+    audience: Audience,
+) -> Message {
+    let first_choice = match audience {
+        Audience::Terraform => {
+            format!("Set `{argument}` here or in the provider block, or set {variable}")
+        }
+        Audience::CommandLine => format!("Set {variable}"),
+    };
+    Message::new(
+        summary,
+        format!("{first_choice}, or give the profile a `default_{argument}`."),
+    )
+    .at(argument)
+}
+
+fn name_taken(name: &UniqueName, holder: &Id) -> Message {
+    match name {
+        UniqueName::Job { name, .. } => {
+            let cause = format!(
+                "The project already has a job named {name:?}: {holder}. Unless this apply destroys or \
+                 renames that job first, no second one is made. To manage the existing job, import it:"
+            );
+            Message::new("A job with this name already exists", cause)
+                .and(import_block("scwjobs_job_definition", holder))
+                .and(
+                    "If it is in this state under another address or as a scaleway_job_definition, use a \
+                     `moved` block instead. To have two jobs of one name, as a replacement under \
+                     `create_before_destroy` needs, set `allow_duplicate_name = true`.",
+                )
+                .at("name")
+        }
+        UniqueName::Runner { name, .. } => {
+            let cause = format!(
+                "The project already has a runner named {name:?}. Choose another name, or import that runner:"
+            );
+            Message::new("A runner with this name already exists", cause)
+                .and(import_block("scwjobs_job_runner", holder.uuid))
+                .and(
+                    "To give a runner a new key, as after a leak, change its `key_version` (in the workload \
+                     module, `runner_key_version`) instead of replacing it.",
+                )
+                .at("name")
+        }
+        UniqueName::Trigger { name, .. } => {
+            let cause = format!(
+                "The job already has a trigger named {name:?}. Choose another name, or import that trigger:"
+            );
+            Message::new("A trigger with this name already exists", cause)
+                .and(import_block("scwjobs_job_trigger", holder))
+                .at("name")
+        }
+        UniqueName::Target { target, .. } => {
+            let cause = format!(
+                "The job already gets the {target} through the reference {}, which this resource did not \
+                 make. A scwjobs_secret_wiring, the job's own resource or another tool gives it too: keep \
+                 one of them, or delete that reference.",
+                holder.uuid
+            );
+            Message::new("Variable or path given twice", cause)
+                .and("If no other resource manages it, as after an apply that was killed, import it:")
+                .and(import_block("scwjobs_secret_wiring", holder))
+        }
+    }
+}

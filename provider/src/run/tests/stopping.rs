@@ -1,0 +1,107 @@
+//! Ctrl-C and destroy.
+
+use super::*;
+
+#[tokio::test(start_paused = true)]
+async fn destroy_copes_with_a_run_in_any_state_behind_pages_of_history() {
+    for millis in (0..12_000).step_by(400) {
+        let failing = vec![Attempt::exits(1).lasting(Duration::from_secs(2))];
+        let bench = Bench::new(json!({ "retry_policy": { "max_retries": 5 } }), failing);
+        bench
+            .emulator
+            .seed_history(&bench.inputs.job.to_string(), 2100);
+        bench.start_by_hand();
+        sleep(Duration::from_millis(millis)).await;
+        bench.destroy_job().await;
+        assert_eq!(
+            bench.emulator.snapshot().definitions.len(),
+            0,
+            "after {millis} ms"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn ctrl_c_at_any_moment_returns_within_seconds_and_leaves_nothing_going() {
+    for millis in (100..14_000).step_by(300) {
+        let mut bench = Bench::new(
+            json!({ "retry_policy": { "max_retries": 5 } }),
+            vec![Attempt::exits(1).lasting(Duration::from_secs(2))],
+        );
+        bench.options.stream_logs = true;
+        let (result, took) = bench
+            .run_and_get_interrupted(Duration::from_millis(millis))
+            .await;
+        assert!(
+            result.unwrap_err().contains("The run was stopped") && took < Duration::from_secs(8),
+            "at {millis} ms"
+        );
+        sleep(10 * MINUTE).await;
+        assert_eq!(
+            (bench.states(), bench.emulator.snapshot().tokens.len()),
+            (vec!["interrupted".to_owned()], 0),
+            "at {millis} ms"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn ctrl_c_stops_a_run_whose_start_was_never_answered() {
+    let bench = Bench::lasting(10 * MINUTE);
+    let _fault = break_first(&bench.emulator, 1, is_start, Fault::HangAfter);
+    let (result, took) = bench.run_and_get_interrupted(Duration::from_secs(5)).await;
+    assert!(result.is_err() && took < Duration::from_secs(8));
+    assert_eq!(bench.states(), ["interrupted"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_log_host_does_not_hold_up_the_stop() {
+    let mut bench = Bench::lasting(10 * MINUTE);
+    bench.options.stream_logs = true;
+    let _fault = break_first(
+        &bench.emulator,
+        usize::MAX,
+        |call| call.method == "DELETE",
+        Fault::HangBefore,
+    );
+    assert!(
+        timeout(
+            Duration::from_secs(25),
+            bench.run_and_get_interrupted(Duration::from_secs(20))
+        )
+        .await
+        .is_err()
+    );
+    assert_eq!(bench.states(), ["interrupted"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_succeeded_just_before_ctrl_c_counts_as_done() {
+    for stop_on_cancel in [true, false] {
+        let mut bench = Bench::lasting(120 * MINUTE);
+        bench.options.stop_on_cancel = stop_on_cancel;
+        let ((result, _), ()) = tokio::join!(bench.run_and_get_interrupted(60 * MINUTE), async {
+            sleep(60 * MINUTE - Duration::from_millis(1)).await;
+            bench.emulator.finish_run(
+                bench.emulator.snapshot().runs[0]["id"].as_str().unwrap(),
+                Outcome::Exit(0),
+            );
+        });
+        assert_eq!(result.unwrap()[0].state, "succeeded");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_cannot_be_stopped_is_reported_and_picked_up_later() {
+    let bench = Bench::lasting(10 * MINUTE);
+    let _fault = break_first(
+        &bench.emulator,
+        usize::MAX,
+        |call| call.path.ends_with("/stop"),
+        answer(500, Json::Null),
+    );
+    let (result, took) = bench.run_and_get_interrupted(MINUTE).await;
+    assert!(result.unwrap_err().contains("could not be stopped") && took < Duration::from_secs(9));
+    bench.run().await.unwrap();
+    assert_eq!(bench.states(), ["succeeded"]);
+}
