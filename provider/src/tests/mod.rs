@@ -3,6 +3,7 @@
 mod docs;
 mod fleet;
 mod lag;
+mod model;
 mod rotation;
 mod sweep;
 
@@ -61,37 +62,42 @@ fn live_versions(snapshot: &Snapshot) -> Vec<&Json> {
         .collect()
 }
 
+fn text(value: &Json) -> &str {
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+/// The value that a version holds.
+fn value_of(version: &Json) -> String {
+    String::from_utf8(BASE64_STANDARD.decode(text(&version["data"])).unwrap()).unwrap()
+}
+
+/// The variable or path of a reference.
+fn target_of(reference: &Json) -> &str {
+    reference["env_var"]["name"]
+        .as_str()
+        .unwrap_or_else(|| text(&reference["file"]["path"]))
+}
+
+fn references_of<'a>(snapshot: &'a Snapshot, job: &'a Json) -> impl Iterator<Item = &'a Json> {
+    snapshot
+        .references
+        .iter()
+        .filter(|each| each["job_definition_id"] == job["id"])
+}
+
 /// What a run of `job` would get by reference.
 fn wired(snapshot: &Snapshot, job: &Json) -> BTreeMap<String, String> {
     let versions = live_versions(snapshot);
-    let references = snapshot
-        .references
-        .iter()
-        .filter(|each| each["job_definition_id"] == job["id"]);
-    let values = references.map(|reference| {
-        let revision = reference["secret_manager_version"]
-            .as_str()
-            .unwrap()
-            .parse()
-            .ok();
+    let values = references_of(snapshot, job).map(|reference| {
+        let revision = text(&reference["secret_manager_version"]).parse().ok();
         let version = versions.iter().find(|each| {
             each["secret_id"] == reference["secret_manager_id"]
                 && each["revision"].as_u64() == revision
         });
-        let data = version.map(|version| {
-            BASE64_STANDARD
-                .decode(version["data"].as_str().unwrap())
-                .unwrap()
-        });
-        let target = reference["env_var"]["name"]
-            .as_str()
-            .or(reference["file"]["path"].as_str());
-        (
-            target.unwrap().to_owned(),
-            data.map_or(UNREADABLE.to_owned(), |data| {
-                String::from_utf8(data).unwrap()
-            }),
-        )
+        let value = version.map_or(UNREADABLE.to_owned(), |version| value_of(version));
+        (target_of(reference).to_owned(), value)
     });
     values.collect()
 }

@@ -1,0 +1,190 @@
+//! What must hold after an apply that nothing disturbed: the account has exactly what is declared.
+
+use std::{collections::BTreeMap, fmt::Debug};
+
+use scwjobs_emulator::Snapshot;
+use serde_json::{Value as Json, json};
+
+use super::{
+    Violation,
+    damage::Others,
+    fleet::{Entry, Fleet, Job, index_of},
+    terraform::{Address, State, uuid_of},
+};
+use crate::tests::{live_secrets, live_versions, references_of, text, value_of, wired};
+
+pub fn check(
+    cloud: &Snapshot,
+    fleet: &Fleet,
+    state: &State,
+    others: &Others,
+) -> Result<(), Violation> {
+    let mut jobs: Vec<_> = cloud.definitions.iter().filter_map(index_of).collect();
+    jobs.sort();
+    expect("The jobs", jobs, fleet.jobs.keys().copied().collect())?;
+    for definition in &cloud.definitions {
+        if let Some(index) = index_of(definition) {
+            check_job(cloud, definition, fleet, &fleet.jobs[&index])?;
+        }
+    }
+    check_shared_secrets(cloud, fleet, state)?;
+    check_nothing_is_left(cloud, state, others)?;
+    check_runner(cloud, fleet, state)
+}
+
+fn expect<T: PartialEq + Debug>(what: &str, found: T, declared: T) -> Result<(), Violation> {
+    if found == declared {
+        return Ok(());
+    }
+    Err(format!(
+        "{what} are not as declared: {found:?} instead of {declared:?}."
+    ))
+}
+
+fn check_job(
+    cloud: &Snapshot,
+    definition: &Json,
+    fleet: &Fleet,
+    job: &Job,
+) -> Result<(), Violation> {
+    let mut plain = BTreeMap::new();
+    let mut secret = BTreeMap::new();
+    for (target, entry) in job.all_entries() {
+        let values = if matches!(entry, Entry::Plain(_)) {
+            &mut plain
+        } else {
+            &mut secret
+        };
+        values.insert(target.to_owned(), fleet.value(job, entry));
+    }
+    let fields = ["name", "description", "image_uri", "environment_variables"]
+        .map(|field| &definition[field]);
+    expect(
+        "A job's settings",
+        json!([fields, definition["cron_schedule"]["schedule"]]),
+        json!([[job.name, "", job.image(), plain], job.schedule()]),
+    )?;
+    expect(
+        "A job's references",
+        references_of(cloud, definition).count(),
+        secret.len(),
+    )?;
+    expect("A job's secrets", wired(cloud, definition), secret)?;
+
+    let triggers = cloud
+        .triggers
+        .iter()
+        .filter(|trigger| trigger["job_definition_id"] == definition["id"]);
+    expect(
+        "A job's triggers",
+        triggers
+            .map(|trigger| text(&trigger["cron_config"]["schedule"]).to_owned())
+            .collect::<Vec<_>>(),
+        job.trigger
+            .iter()
+            .map(|minute| format!("{minute} * * * *"))
+            .collect(),
+    )
+}
+
+fn check_shared_secrets(cloud: &Snapshot, fleet: &Fleet, state: &State) -> Result<(), Violation> {
+    for (&index, secret) in &fleet.secrets {
+        let stored = &state.resources[&Address::Secret(index)].values;
+        let current = live_versions(cloud).into_iter().find(|version| {
+            text(&stored["secret_id"]).ends_with(text(&version["secret_id"]))
+                && version["revision"] == stored["revision"]
+        });
+        expect(
+            "The values of a shared secret",
+            current.map(value_of),
+            Some(secret.value()),
+        )?;
+    }
+    Ok(())
+}
+
+/// Every secret and version is one that a job uses, or belongs to a shared secret, which also keeps earlier
+/// ones. Those that the fleet uses have their tags.
+fn check_nothing_is_left(
+    cloud: &Snapshot,
+    state: &State,
+    others: &Others,
+) -> Result<(), Violation> {
+    let shared: Vec<_> = state
+        .resources
+        .iter()
+        .filter(|(address, _)| matches!(address, Address::Secret(_)))
+        .collect();
+    for secret in live_secrets(cloud) {
+        let id = text(&secret["id"]);
+        let tags = secret["tags"].to_string();
+        let references: Vec<_> = cloud
+            .references
+            .iter()
+            .filter(|each| each["secret_manager_id"] == id)
+            .collect();
+        let holds_shared_value = shared
+            .iter()
+            .any(|(_, instance)| text(&instance.values["secret_id"]).ends_with(id));
+        let is_in_use = holds_shared_value
+            || references
+                .iter()
+                .any(|each| each["job_definition_id"] != others.job);
+        if id != others.secret && is_in_use && !tags.contains("scwjobs.slot.") {
+            return Err(format!(
+                "The secret {} has not got its tags back.",
+                secret["name"]
+            ));
+        }
+        if id == others.secret
+            || shared
+                .iter()
+                .any(|(_, instance)| tags.contains(uuid_of(instance)))
+        {
+            continue;
+        }
+        let mut versions = live_versions(cloud);
+        versions.retain(|version| version["secret_id"] == id);
+        if references.is_empty() {
+            return Err(format!(
+                "The secret {} is orphaned, with {} values.",
+                secret["name"],
+                versions.len()
+            ));
+        }
+        versions.retain(|version| {
+            references.iter().all(|each| {
+                text(&each["secret_manager_version"]).parse().ok() != version["revision"].as_u64()
+            })
+        });
+        if is_in_use && !versions.is_empty() {
+            return Err(format!(
+                "The secret {} has a version that nothing uses.",
+                secret["name"]
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_runner(cloud: &Snapshot, fleet: &Fleet, state: &State) -> Result<(), Violation> {
+    let counts = [cloud.applications.len(), cloud.policies.len()];
+    expect(
+        "The runner's applications and policies",
+        counts,
+        [fleet.runner.iter().count(); 2],
+    )?;
+    let stored = state.resources.get(&Address::Runner);
+    expect(
+        "The runner's keys",
+        cloud
+            .api_keys
+            .iter()
+            .map(|key| &key["access_key"])
+            .collect::<Vec<_>>(),
+        stored
+            .iter()
+            .map(|runner| &runner.values["access_key"])
+            .collect(),
+    )
+}
