@@ -1,5 +1,7 @@
 //! The provider block, and the provider as a process.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use scwjobs_emulator::Fault;
 
 use crate::harness::*;
@@ -133,6 +135,82 @@ fn tracing_appears_under_tf_log() {
     lab.run("plan").ok().says(&format!(
         "[DEBUG] provider.terraform-provider-scwjobs: GET {JOBS}/job-definitions"
     ));
+}
+
+/// The value of `name=value` in a line of Terraform's log.
+#[track_caller]
+fn log_field<'a>(line: &'a str, name: &str) -> &'a str {
+    line.split_whitespace()
+        .find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+        .unwrap_or_else(|| panic!("no {name} in: {line}"))
+}
+
+#[test]
+fn each_logged_request_names_the_operation_that_sent_it() {
+    let mut lab = Lab::new();
+    lab.set_env("TF_LOG_PROVIDER", "DEBUG");
+    lab.configure(&job(&format!(
+        r#"
+          lifecycle {{
+            action_trigger {{
+              events  = [after_create]
+              actions = [action.scwjobs_job_run.once]
+            }}
+          }}
+        }}
+        action "scwjobs_job_run" "once" {{
+          config {{ job_definition_id = {JOB}.id }}
+        }}
+        data "scwjobs_job_runs" "all" {{
+          job_definition_id = {JOB}.id
+        }}
+        resource "scwjobs_secret" "shared" {{
+          count = 2
+          name  = "shared-${{count.index}}"
+          value = "x"
+        "#
+    )));
+    let log = lab.try_apply().ok().stderr + &lab.destroy().stderr;
+
+    let mut ids_by_operation: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
+    for line in log.lines().filter(|line| line.contains(" status=")) {
+        let resource_type = log_field(line, "tf_resource_type");
+        let operation = log_field(line, "tf_operation");
+        ids_by_operation
+            .entry(format!("{operation} {resource_type}"))
+            .or_default()
+            .insert(log_field(line, "tf_req_id"));
+    }
+    for operation in [
+        "create scwjobs_job_definition",
+        "read scwjobs_job_definition",
+        "delete scwjobs_job_definition",
+        "read scwjobs_job_runs",
+        "invoke scwjobs_job_run",
+    ] {
+        assert!(
+            ids_by_operation.contains_key(operation),
+            "{operation} is not in {ids_by_operation:?}"
+        );
+    }
+    assert_eq!(ids_by_operation["create scwjobs_secret"].len(), 2);
+}
+
+on_both_clis! {
+    fn a_terminal_escape_in_a_configuration_is_shown_as_text(lab) {
+        let given_twice = r#"
+            env        = { "A\u001b[2JB" = "plain" }
+            secret_env = { "A\u001b[2JB" = "secret" }"#;
+        let refused_key = r#"files = { "relative\u001b[2J\u009b\r" = "x" }"#;
+        let in_a_function = r#"output "next" {
+            value = provider::scwjobs::next_runs("\u001b[2J * * * *", "UTC", "2030-01-01T00:00:00Z", 1)
+        }"#;
+        for config in [job(given_twice), job(refused_key), in_a_function.to_owned()] {
+            let outcome = lab.configure(&config).run("plan").fails().says("\\u{1b}[2J");
+            let output = outcome.stdout + &outcome.stderr;
+            assert!(!output.contains(['\u{1b}', '\u{9b}', '\r']), "{output:?}");
+        }
+    }
 }
 
 #[test]

@@ -6,17 +6,21 @@ use crate::{
     warning,
 };
 
-/// A default value.
+/// A default value, in a form that a `static` declaration can hold.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Literal {
+    /// For an attribute of type `bool`.
     Bool(bool),
+    /// For an attribute of type `number`.
     Int(i64),
+    /// For a list or a set of numbers.
     Ints(&'static [i64]),
+    /// For an attribute of type `string`.
     Text(&'static str),
 }
 
 impl Literal {
-    pub(super) fn value(self) -> Value {
+    pub(crate) fn value(self) -> Value {
         match self {
             Self::Bool(flag) => Known::Bool(flag).into(),
             Self::Int(n) => Known::Int(n).into(),
@@ -31,27 +35,36 @@ impl Literal {
 /// Who gives an attribute its value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Presence {
+    /// The configuration must.
     Required,
+    /// The configuration may. When left out, it is null.
     Optional,
+    /// The configuration may. When left out, it is this value, also in older state that lacks it.
     Default(Literal),
-    /// Optional. When left out, the provider chooses at create, and that choice then stays.
+    /// The configuration may. When left out, the provider chooses at create, and that choice then
+    /// stays.
     Sticky,
-    /// Set by the provider alone.
+    /// The provider alone.
     Output,
 }
 
 /// The part of a declaration that does not depend on its Rust type.
-pub struct About {
+pub struct Metadata {
+    /// The name in a configuration and in state.
     pub name: &'static str,
+    /// One paragraph of Markdown, for the schema and the reference page.
     pub description: &'static str,
+    /// Who gives it its value.
     pub presence: Presence,
+    /// Whether Terraform hides the value in its output. It is still in the state.
     pub sensitive: bool,
+    /// Whether the value is nulled in every plan and state that goes back to Terraform.
     pub write_only: bool,
     /// Whether a change replaces the resource.
     pub replaces: bool,
 }
 
-impl About {
+impl Metadata {
     const fn new(name: &'static str, presence: Presence, description: &'static str) -> Self {
         Self {
             name,
@@ -64,31 +77,43 @@ impl About {
     }
 }
 
+/// What an attribute holds.
 pub enum Shape<'a> {
+    /// A value of this type.
     Plain(AttributeType),
+    /// Objects with declared attributes of their own.
     Nested(&'a Nested),
 }
 
 /// Any [`Attribute`] or [`Nested`], as a schema lists it.
 pub trait Declared: Sync {
-    fn about(&self) -> &About;
+    /// Its name, description and flags.
+    fn about(&self) -> &Metadata;
+
+    /// Its type, or the attributes within it.
     fn shape(&self) -> Shape<'_>;
-    /// Checks the known parts of a configured value.
+
+    /// Checks the known parts of a configured value. Diagnostics point at `path` or into it.
     fn validate(&self, value: &Value, path: AttributePath, diagnostics: &mut Diagnostics);
+
     /// Whether both values are known and mean the same.
     fn same(&self, a: &Value, b: &Value) -> bool;
 
+    /// Its path, taking it for a top-level attribute.
     fn path(&self) -> AttributePath {
         AttributePath::new(self.about().name)
     }
 }
 
+/// Refuses a value, with the cause and the remedy as sentences.
 type Rule<T> = fn(&T) -> Result<(), String>;
+/// Warns of a value, in sentences.
 type Advice<T> = fn(&T) -> Option<String>;
 
-/// An attribute whose value is a `T`.
+/// An attribute whose value is a `T`. Declare it as a `static`, list it in a
+/// [`Schema`](crate::Schema), and read it with [`Object::get`]. For `Tag`, see [`Codec`].
 pub struct Attribute<T: Codec<Tag>, Tag = ()> {
-    about: About,
+    metadata: Metadata,
     rule: Rule<T::Item>,
     key_rule: Rule<str>,
     advice: Advice<T::Item>,
@@ -98,7 +123,7 @@ pub struct Attribute<T: Codec<Tag>, Tag = ()> {
 impl<T: Codec<Tag>, Tag> Attribute<T, Tag> {
     const fn new(name: &'static str, presence: Presence, description: &'static str) -> Self {
         Self {
-            about: About::new(name, presence, description),
+            metadata: Metadata::new(name, presence, description),
             rule: |_| Ok(()),
             key_rule: |_| Ok(()),
             advice: |_| None,
@@ -106,48 +131,60 @@ impl<T: Codec<Tag>, Tag> Attribute<T, Tag> {
         }
     }
 
+    /// An argument that the configuration must give.
     pub const fn required(name: &'static str, description: &'static str) -> Self {
         Self::new(name, Presence::Required, description)
     }
 
+    /// An argument that may be left out. `T` must decode null, as `Option` and collections do.
     pub const fn optional(name: &'static str, description: &'static str) -> Self {
         Self::new(name, Presence::Optional, description)
     }
 
+    /// An argument that is `to` when left out. `to` must decode as a `T`.
     pub const fn defaulted(name: &'static str, to: Literal, description: &'static str) -> Self {
         Self::new(name, Presence::Default(to), description)
     }
 
+    /// An argument that, when left out, is unknown in the plan of a create and then stays as
+    /// stored.
     pub const fn sticky(name: &'static str, description: &'static str) -> Self {
         Self::new(name, Presence::Sticky, description)
     }
 
+    /// A value that only the provider sets. It is planned as unknown for a create and as stored for
+    /// an update.
     pub const fn output(name: &'static str, description: &'static str) -> Self {
         Self::new(name, Presence::Output, description)
     }
 
-    /// The same attribute as a data source gives it.
+    /// An output of the same name and type, as a data source gives it. Flags and rules are not
+    /// carried over.
     pub const fn as_output(&self, description: &'static str) -> Self {
-        Self::output(self.about.name, description)
+        Self::output(self.metadata.name, description)
     }
 
+    /// Hides the value in Terraform's output. It is still in the state.
     pub const fn sensitive(mut self) -> Self {
-        self.about.sensitive = true;
+        self.metadata.sensitive = true;
         self
     }
 
-    /// Seen by the provider, but kept out of plans and state.
+    /// Seen by the provider, but kept out of plans and state. Name it `<name>_wo`: a CLI that is
+    /// too old for it is pointed to `<name>`.
     pub const fn write_only(mut self) -> Self {
-        self.about.write_only = true;
+        self.metadata.write_only = true;
         self.sensitive()
     }
 
+    /// Makes a change replace the resource. So does a value that is unknown at plan.
     pub const fn replaces(mut self) -> Self {
-        self.about.replaces = true;
+        self.metadata.replaces = true;
         self
     }
 
-    /// What a configured value, or each element of a collection, must satisfy.
+    /// What a configured value, or each element of a collection, must satisfy. Stored state is not
+    /// held to it. The rule's error is shown to the user, so it must not quote a secret.
     pub const fn rule(mut self, rule: Rule<T::Item>) -> Self {
         self.rule = rule;
         self
@@ -172,12 +209,12 @@ impl<T: Codec<Tag>, Tag> Attribute<T, Tag> {
     }
 
     fn advise(&self, advice: &str, path: AttributePath, diagnostics: &mut Diagnostics) {
-        let summary = format!("Doubtful {}", self.about.name);
+        let summary = format!("Doubtful {}", self.metadata.name);
         diagnostics.add_warning(warning(summary, locate(&path, advice), path));
     }
 
     fn refuse(&self, reason: &str, path: AttributePath, diagnostics: &mut Diagnostics) {
-        let summary = format!("Invalid {}", self.about.name);
+        let summary = format!("Invalid {}", self.metadata.name);
         diagnostics.add_error(error(summary, locate(&path, reason), path));
     }
 
@@ -205,8 +242,8 @@ fn locate(path: &AttributePath, text: &str) -> String {
 }
 
 impl<T: Codec<Tag>, Tag> Declared for Attribute<T, Tag> {
-    fn about(&self) -> &About {
-        &self.about
+    fn about(&self) -> &Metadata {
+        &self.metadata
     }
 
     fn shape(&self) -> Shape<'_> {
@@ -217,10 +254,12 @@ impl<T: Codec<Tag>, Tag> Declared for Attribute<T, Tag> {
         match value {
             Value::Null | Value::Unknown => {}
             Value::Value(Known::List(items)) => {
-                let indexed = matches!(T::kind(), AttributeType::List(_));
-                for (index, item) in (0_i64..).zip(items) {
-                    let path = path.clone();
-                    let path = if indexed { path.index(index) } else { path };
+                let is_ordered = matches!(T::kind(), AttributeType::List(_));
+                for (index, item) in items.iter().enumerate() {
+                    let mut path = path.clone();
+                    if is_ordered {
+                        path = path.index(index as i64);
+                    }
                     self.validate_item(item, path, diagnostics);
                 }
             }
@@ -249,6 +288,7 @@ impl<T: Codec<Tag>, Tag> Declared for Attribute<T, Tag> {
     }
 }
 
+/// How the objects of a [`Nested`] are written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Nesting {
     /// An optional argument: `name = { ... }`.
@@ -261,12 +301,15 @@ pub enum Nesting {
 
 /// An attribute or block that has attributes of its own.
 pub struct Nested {
-    about: About,
+    metadata: Metadata,
+    /// How its objects are written.
     pub nesting: Nesting,
+    /// The attributes of each object.
     pub attributes: &'static [&'static dyn Declared],
 }
 
 impl Nested {
+    /// Declares it. It is an output for [`Nesting::OutputList`], and optional otherwise.
     pub const fn new(
         name: &'static str,
         nesting: Nesting,
@@ -278,7 +321,7 @@ impl Nested {
             Nesting::Object | Nesting::Blocks => Presence::Optional,
         };
         Self {
-            about: About::new(name, presence, description),
+            metadata: Metadata::new(name, presence, description),
             nesting,
             attributes,
         }
@@ -290,8 +333,8 @@ impl Nested {
 }
 
 impl Declared for Nested {
-    fn about(&self) -> &About {
-        &self.about
+    fn about(&self) -> &Metadata {
+        &self.metadata
     }
 
     fn shape(&self) -> Shape<'_> {
@@ -308,14 +351,21 @@ impl Declared for Nested {
     }
 
     fn same(&self, a: &Value, b: &Value) -> bool {
-        let (left, right) = (objects(a), objects(b));
-        let known = !has_unknown(a) && !has_unknown(b) && left.len() == right.len();
-        known
-            && match self.nesting {
-                Nesting::Blocks => left
-                    .iter()
-                    .all(|a| right.iter().any(|b| self.same_object(a, b))),
-                _ => left.iter().zip(&right).all(|(a, b)| self.same_object(a, b)),
+        if has_unknown(a) || has_unknown(b) {
+            return false;
+        }
+        let left = objects(a);
+        let right = objects(b);
+        if left.len() != right.len() {
+            return false;
+        }
+        match self.nesting {
+            Nesting::Blocks => left
+                .iter()
+                .all(|a| right.iter().any(|b| self.same_object(a, b))),
+            Nesting::Object | Nesting::OutputList => {
+                left.iter().zip(&right).all(|(a, b)| self.same_object(a, b))
             }
+        }
     }
 }

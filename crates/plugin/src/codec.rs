@@ -10,8 +10,9 @@ use crate::{AttributeType, Known, Value};
 
 /// Why a value could not be decoded.
 pub enum Mismatch {
+    /// Part of it is known only after apply. Validation lets that pass.
     Unknown,
-    /// The cause and the remedy, as sentences.
+    /// It is no value of the type. Holds the cause and the remedy, as sentences for the user.
     Invalid(String),
 }
 
@@ -36,12 +37,23 @@ pub trait Codec<Tag = ()>: Sized + PartialEq {
     /// What rules are applied to: a collection's elements, or else the value itself.
     type Item: Codec<Tag>;
 
+    /// The type that the schema announces.
     fn kind() -> AttributeType;
+
+    /// Reads a configured or stored value.
+    ///
+    /// # Errors
+    /// If part of it is unknown, or it does not parse.
     fn decode(value: &Value) -> Result<Self, Mismatch>;
+
+    /// The value to plan or store. Decoding it gives an equal value.
     fn encode(&self) -> Value;
 }
 
-/// Decodes a string through `FromStr`, whose error is shown to the user.
+/// Decodes a string through `FromStr`.
+///
+/// # Errors
+/// If the value is no known string, or with the text of `FromStr`'s error, which the user is shown.
 pub fn parse_text<T: FromStr<Err: Display>>(value: &Value) -> Result<T, Mismatch> {
     match value {
         Value::Value(Known::Text(text)) => text
@@ -118,7 +130,10 @@ impl<Tag, T: Codec<Tag>> Codec<Tag> for Option<T> {
     }
 
     fn decode(value: &Value) -> Result<Self, Mismatch> {
-        (!value.is_null()).then(|| T::decode(value)).transpose()
+        if value.is_null() {
+            return Ok(None);
+        }
+        T::decode(value).map(Some)
     }
 
     fn encode(&self) -> Value {
@@ -185,7 +200,9 @@ impl<Tag, T: Codec<Tag>> Codec<Tag> for BTreeMap<String, T> {
     }
 
     fn encode(&self) -> Value {
-        let entries = self.iter().map(|(k, v)| (k.clone(), v.encode()));
+        let entries = self
+            .iter()
+            .map(|(key, value)| (key.clone(), value.encode()));
         Known::Map(entries.collect()).into()
     }
 }

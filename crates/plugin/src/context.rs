@@ -13,19 +13,20 @@ use crate::{Diagnostic, Diagnostics, Failure, Result, logging};
 /// Receives a line of progress.
 pub type Progress = Arc<dyn Fn(String) + Send + Sync>;
 
-/// The configured provider, cancellation, and the channels back to the user.
+/// What a resource has at hand during one call: the configured provider, cancellation, and the
+/// channels back to the user.
 pub struct Context<S> {
     /// What configuring the provider gave. Absent while its block holds unknown values.
     pub session: Option<Arc<S>>,
     /// Cancelled when the user interrupts Terraform.
     pub cancel: CancellationToken,
-    /// Shown live by actions, and logged otherwise.
+    /// Takes a line of progress, which an action shows live and anything else logs.
     pub progress: Progress,
     warnings: Mutex<Vec<Diagnostic>>,
 }
 
 impl<S> Context<S> {
-    pub(super) fn new(session: Option<Arc<S>>, cancel: CancellationToken) -> Self {
+    pub(crate) fn new(session: Option<Arc<S>>, cancel: CancellationToken) -> Self {
         Self {
             session,
             cancel,
@@ -40,7 +41,7 @@ impl<S> Context<S> {
         warnings.push(warning);
     }
 
-    pub(super) fn take_warnings(&self) -> Diagnostics {
+    pub(crate) fn take_warnings(&self) -> Diagnostics {
         let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
         Diagnostics {
             errors: Vec::new(),
@@ -50,7 +51,7 @@ impl<S> Context<S> {
 }
 
 /// Runs a call, turning a panic into an error: Terraform would only say "Request cancelled".
-pub async fn guard<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn catch_panic<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
     match AssertUnwindSafe(call).catch_unwind().await {
         Ok(result) => result,
         // The panic's message is left out, as it may quote a secret.

@@ -1,15 +1,18 @@
 //! Errors and warnings on their way to the user.
 
-use crate::{AttributePath, Diagnostic, Diagnostics, State};
+use crate::{AttributePath, Diagnostic, State};
 
+/// The result of a call from Terraform.
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
-/// A diagnostic. `Diagnostic::new` is avoided: it appends a backtrace under `RUST_BACKTRACE`.
+/// An error with a short title, and a detail that gives cause and remedy. Control characters in
+/// either, other than newline, reach the user escaped.
 pub fn error(
     summary: impl Into<String>,
     detail: impl Into<String>,
     attribute: AttributePath,
 ) -> Diagnostic {
+    // `Diagnostic::new` would append a backtrace under `RUST_BACKTRACE`.
     Diagnostic {
         summary: summary.into().into(),
         detail: detail.into().into(),
@@ -17,12 +20,35 @@ pub fn error(
     }
 }
 
-// A diagnostic's severity is the list that it is added to.
-pub use error as warning;
+/// Like [`error`], for [`Context::warn`](crate::Context::warn). A diagnostic's severity is that of
+/// the list which it is added to.
+pub fn warning(
+    summary: impl Into<String>,
+    detail: impl Into<String>,
+    attribute: AttributePath,
+) -> Diagnostic {
+    error(summary, detail, attribute)
+}
+
+/// Writes each control character but newline as an escape such as `\u{1b}`, so that text from a
+/// configuration or a server cannot act on the terminal that shows it.
+pub(crate) fn escape_controls(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() && character != '\n' {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
 
 /// Why a call failed and, for a create or an update, how far it got.
 #[derive(Debug)]
 pub struct Failure {
+    /// What the user is shown. There must be at least one, or Terraform takes the call for a
+    /// success.
     pub errors: Vec<Diagnostic>,
     /// Saved beside the errors. Without it, a create saves nothing and an update keeps the prior state.
     pub reached: Option<State>,
@@ -34,7 +60,8 @@ impl Failure {
         error(summary, detail, AttributePath::root()).into()
     }
 
-    /// A fault of the provider's own.
+    /// A fault of the provider's own. `detail` is a sentence, to which a request for a report is
+    /// added.
     pub fn bug(detail: impl std::fmt::Display) -> Self {
         Self::new(
             "Internal error in the provider",
@@ -46,11 +73,6 @@ impl Failure {
     pub fn reaching(mut self, state: impl Into<Option<State>>) -> Self {
         self.reached = state.into();
         self
-    }
-
-    pub(super) fn report(self, diagnostics: &mut Diagnostics) -> Option<State> {
-        diagnostics.errors.extend(self.errors);
-        self.reached
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{Diagnostic, Provider, Result};
 pub struct Driver<P> {
     provider: P,
     type_name: &'static str,
-    /// The resource's state.
+    /// The resource's state. `None` while it does not exist. A test may edit it, or lose it.
     pub instance: Option<Instance>,
     /// The warnings of the last command.
     pub warnings: Vec<Diagnostic>,

@@ -9,7 +9,7 @@ use tf_provider::{
 
 use crate::{AttributePath, Diagnostic, Diagnostics, Failure, Known, Result, Value, error, wire};
 
-/// A parameter that must not be null.
+/// A function's parameter, which must not be null. `description` is Markdown.
 pub fn parameter(name: &str, param_type: Type, description: &str) -> Parameter {
     Parameter {
         name: name.to_owned(),
@@ -29,10 +29,16 @@ pub fn argument_error(index: i64, detail: String) -> Diagnostic {
     )
 }
 
-/// Any [`Function`].
+/// A [`Function`] without its input and output types. Every `Function` is one.
 #[async_trait]
 pub trait AnyFunction: Send + Sync {
+    /// Its parameters, result type and descriptions.
     fn signature(&self) -> FunctionSchema;
+
+    /// Calls it with one known value for each parameter.
+    ///
+    /// # Errors
+    /// The function's own, or a bug report if its types do not match its signature.
     async fn call(&self, arguments: Vec<Value>) -> Result<Value>;
 }
 
@@ -43,6 +49,7 @@ impl<F: Function> AnyFunction for F {
     }
 
     async fn call(&self, arguments: Vec<Value>) -> Result<Value> {
+        // Serde's own messages are left out, as they quote the value.
         let input = F::Input::deserialize(wire::to_json(Known::List(arguments).into()))
             .map_err(|_| Failure::bug("The arguments do not match the function's signature."))?;
         let mut diagnostics = Diagnostics::default();

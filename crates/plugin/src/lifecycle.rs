@@ -2,7 +2,7 @@
 
 use crate::{
     Action, Context, Diagnostics, Failure, Object, Plan, Resource, Result, Schema, State,
-    context::guard, error, wire,
+    context::catch_panic, error, wire,
 };
 
 /// Checks an action's configuration, against its schema and then as a whole.
@@ -15,6 +15,7 @@ pub fn validate_action<S: Send + Sync>(
     action.validate(config, diagnostics);
 }
 
+/// Refuses each write-only attribute that is set, for a CLI that would store its value.
 pub fn refuse_write_only(schema: &Schema, config: &Object, diagnostics: &mut Diagnostics) {
     for &attribute in schema.attributes {
         if attribute.about().write_only && !config.is_null(attribute) {
@@ -34,13 +35,20 @@ pub fn refuse_write_only(schema: &Schema, config: &Object, diagnostics: &mut Dia
 
 /// Decodes state as Terraform stores it.
 pub fn stored_object(json: &[u8]) -> Result<Object> {
-    let value = serde_json::from_slice(json).map(wire::from_json).ok();
-    value.as_ref().and_then(Object::from_value).ok_or_else(|| {
-        let detail = "The stored state is not a JSON object. Restore the state from a backup.";
+    let unreadable = |cause: &str| {
+        let detail = format!("The stored state {cause}. Restore the state from a backup.");
         Failure::new("Unreadable state", detail)
-    })
+    };
+    // An error of syntax gives a place, and quotes nothing.
+    let json = serde_json::from_slice(json)
+        .map_err(|error| unreadable(&format!("is not JSON: {error}")))?;
+    Object::from_value(&wire::from_json(json)).ok_or_else(|| unreadable("is not a JSON object"))
 }
 
+/// Opens state that was stored under the schema `version`.
+///
+/// # Errors
+/// If that is newer than the resource's, or the state cannot be read.
 pub fn upgrade<S: Send + Sync>(
     resource: &dyn Resource<S>,
     version: i64,
@@ -65,6 +73,7 @@ pub fn upgrade<S: Send + Sync>(
     Ok(stored)
 }
 
+/// Refreshes a resource, keeping the stored spelling of each value that means the same.
 pub async fn read<S: Send + Sync>(
     resource: &dyn Resource<S>,
     cx: &Context<S>,
@@ -74,11 +83,12 @@ pub async fn read<S: Send + Sync>(
     let Some(mut state) = resource.read(cx, state).await? else {
         return Ok(None);
     };
-    resource.schema().respell(&mut state.values, &stored);
+    resource.schema().keep_spelling(&mut state.values, &stored);
     resource.schema().fill_defaults(&mut state.values);
     Ok(Some(state))
 }
 
+/// Plans a create or an update from the schema, and lets the resource adjust that.
 pub async fn plan<S: Send + Sync>(
     resource: &dyn Resource<S>,
     cx: &Context<S>,
@@ -88,12 +98,15 @@ pub async fn plan<S: Send + Sync>(
     let schema = resource.schema();
     let stored = prior.as_ref().map(|prior| &prior.values);
     let planned = schema.propose(config, stored);
-    let replace = schema.attributes.iter().filter(|attribute| {
-        attribute.about().replaces
-            && stored.is_some_and(|stored| !planned.agrees_with(stored, **attribute))
-    });
+    let mut replace = Vec::new();
+    for &attribute in schema.attributes {
+        let has_changed = stored.is_some_and(|stored| !planned.agrees_with(stored, attribute));
+        if has_changed && attribute.about().replaces {
+            replace.push(attribute.path());
+        }
+    }
     let mut plan = Plan {
-        replace: replace.map(|attribute| attribute.path()).collect(),
+        replace,
         prior,
         config: config.clone(),
         planned,
@@ -102,47 +115,50 @@ pub async fn plan<S: Send + Sync>(
     Ok(plan)
 }
 
-/// Creates, updates or deletes, and gives the state to save whatever happened.
+/// Creates, updates or deletes. `None` stands for a resource that does not exist.
+///
+/// # Errors
+/// The resource's. [`Failure::reached`] is then the state to save: `prior`, unless it got further.
 pub async fn apply<S: Send + Sync>(
     resource: &dyn Resource<S>,
-    cx: Context<S>,
+    cx: &Context<S>,
     prior: Option<State>,
     mut planned: Option<Object>,
     config: &Object,
-) -> (Option<State>, Diagnostics) {
+) -> Result<Option<State>> {
     let schema = resource.schema();
     if let Some(planned) = &mut planned {
-        for &attribute in schema.attributes.iter().filter(|a| a.about().write_only) {
-            planned.copy(attribute, config);
-        }
+        schema.copy_write_only(planned, config);
     }
-    let result = guard(async {
+    let mut result = catch_panic(async {
         match (prior.clone(), planned.clone()) {
-            (None, Some(planned)) => resource.create(&cx, planned).await.map(Some),
-            (Some(prior), Some(planned)) => resource.update(&cx, prior, planned).await.map(Some),
-            (Some(prior), None) => resource.delete(&cx, prior).await.map(|()| None),
+            (None, Some(planned)) => resource.create(cx, planned).await.map(Some),
+            (Some(prior), Some(planned)) => resource.update(cx, prior, planned).await.map(Some),
+            (Some(prior), None) => resource.delete(cx, prior).await.map(|()| None),
             (None, None) => Ok(None),
         }
     })
     .await;
 
-    let mut diagnostics = cx.take_warnings();
-    let mut state = match result {
+    let reached = match &mut result {
         Ok(state) => state,
-        Err(failure) => match failure.report(&mut diagnostics) {
-            Some(reached) => Some(reached),
-            None => return (prior, diagnostics),
-        },
+        Err(failure) => &mut failure.reached,
     };
-    if let (Some(state), Some(planned)) = (&mut state, &planned) {
-        schema.respell(&mut state.values, planned);
-        let unknown = schema.clear_unknowns(&mut state.values);
-        if !unknown.is_empty() && diagnostics.errors.is_empty() {
-            let names = unknown.join(", ");
-            Failure::bug(format!("The apply left {names} unknown.")).report(&mut diagnostics);
-        }
+    let mut left_unknown = Vec::new();
+    if let (Some(state), Some(planned)) = (reached, &planned) {
+        schema.keep_spelling(&mut state.values, planned);
+        left_unknown = schema.clear_unknowns(&mut state.values);
     }
-    (state, diagnostics)
+
+    match result {
+        Ok(state) if left_unknown.is_empty() => Ok(state),
+        Ok(state) => {
+            let names = left_unknown.join(", ");
+            Err(Failure::bug(format!("The apply left {names} unknown.")).reaching(state))
+        }
+        Err(failure) if failure.reached.is_some() => Err(failure),
+        Err(failure) => Err(failure.reaching(prior)),
+    }
 }
 
 #[cfg(test)]
@@ -196,10 +212,17 @@ mod tests {
     async fn a_panic_becomes_an_error_and_keeps_the_prior_state() {
         let prior = stored_object(br#"{"id":"one"}"#).unwrap();
         let planned = Some(prior.clone());
-        let (state, diagnostics) =
-            apply(&Careless, cx(), Some(prior.clone().into()), planned, &prior).await;
-        assert_eq!(state.unwrap().values, prior);
-        let detail = &diagnostics.errors[0].detail;
+        let applied = apply(
+            &Careless,
+            &cx(),
+            Some(prior.clone().into()),
+            planned,
+            &prior,
+        )
+        .await;
+        let failure = applied.unwrap_err();
+        assert_eq!(failure.reached.unwrap().values, prior);
+        let detail = &failure.errors[0].detail;
         assert!(detail.contains("panicked") && !detail.contains("hunter2"));
     }
 
@@ -207,9 +230,10 @@ mod tests {
     async fn an_unknown_left_by_apply_is_reported_and_the_resource_still_saved() {
         let config = Object::default();
         let planned = SCHEMA.propose(&config, None);
-        let (state, diagnostics) = apply(&Careless, cx(), None, Some(planned), &config).await;
-        assert!(state.unwrap().values.is_null(&ID));
-        assert!(diagnostics.errors[0].detail.contains("left id unknown"));
+        let applied = apply(&Careless, &cx(), None, Some(planned), &config).await;
+        let failure = applied.unwrap_err();
+        assert!(failure.reached.unwrap().values.is_null(&ID));
+        assert!(failure.errors[0].detail.contains("left id unknown"));
     }
 
     #[test]

@@ -6,10 +6,13 @@ use crate::{
 
 /// The declaration of a provider block, resource, data source, action or list resource.
 pub struct Schema {
+    /// The provider's name, or the type's with that name and `_` in front.
     pub name: &'static str,
     /// Raised whenever what is stored changes, so that older releases refuse the newer state.
     pub version: i64,
+    /// One paragraph of Markdown, which also opens the reference page.
     pub description: &'static str,
+    /// In the order of the reference page. A value that is not listed here is never stored.
     pub attributes: &'static [&'static dyn Declared],
 }
 
@@ -19,7 +22,8 @@ impl Schema {
         self.attributes.iter().all(|each| a.agrees_with(b, *each))
     }
 
-    pub(super) fn validate(&self, config: &Object, diagnostics: &mut Diagnostics) {
+    /// Holds each attribute to its own type and rules.
+    pub(crate) fn validate(&self, config: &Object, diagnostics: &mut Diagnostics) {
         for attribute in self.attributes {
             attribute.validate(config.raw(*attribute), attribute.path(), diagnostics);
         }
@@ -27,12 +31,12 @@ impl Schema {
 
     /// The object that a configuration asks for: defaults applied, outputs carried over, and the
     /// stored spelling kept wherever the configured value means the same.
-    pub(super) fn propose(&self, config: &Object, prior: Option<&Object>) -> Object {
+    pub(crate) fn propose(&self, config: &Object, prior: Option<&Object>) -> Object {
         propose(self.attributes, config, prior)
     }
 
     /// Gives `state` the spelling of `model` wherever the two mean the same.
-    pub(super) fn respell(&self, state: &mut Object, model: &Object) {
+    pub(crate) fn keep_spelling(&self, state: &mut Object, model: &Object) {
         for &attribute in self.attributes {
             let is_output = attribute.about().presence == Presence::Output;
             if !is_output && state.agrees_with(model, attribute) {
@@ -42,7 +46,7 @@ impl Schema {
     }
 
     /// The object as Terraform expects it back: every attribute present, write-only ones null.
-    pub(super) fn seal(&self, object: &Object) -> Value {
+    pub(crate) fn seal(&self, object: &Object) -> Value {
         let mut sealed = Object::default();
         for &attribute in self.attributes {
             let value = match (attribute.shape(), object.raw(attribute)) {
@@ -57,8 +61,17 @@ impl Schema {
         sealed.into_value()
     }
 
+    /// Gives `planned` the write-only values, which only the configuration has.
+    pub(crate) fn copy_write_only(&self, planned: &mut Object, config: &Object) {
+        for &attribute in self.attributes {
+            if attribute.about().write_only {
+                planned.copy(attribute, config);
+            }
+        }
+    }
+
     /// Sets attributes that are null to their defaults.
-    pub(super) fn fill_defaults(&self, object: &mut Object) {
+    pub(crate) fn fill_defaults(&self, object: &mut Object) {
         for &attribute in self.attributes {
             if let Presence::Default(default) = attribute.about().presence
                 && object.is_null(attribute)
@@ -69,7 +82,7 @@ impl Schema {
     }
 
     /// Nulls the attributes that are still unknown, and names them.
-    pub(super) fn clear_unknowns(&self, object: &mut Object) -> Vec<&'static str> {
+    pub(crate) fn clear_unknowns(&self, object: &mut Object) -> Vec<&'static str> {
         let mut names = Vec::new();
         for &attribute in self.attributes {
             if has_unknown(object.raw(attribute)) {
@@ -92,16 +105,19 @@ fn propose(attributes: &[&dyn Declared], config: &Object, prior: Option<&Object>
             (Presence::Default(default), Value::Null) => default.value(),
             (_, configured) => propose_blocks(attribute, configured, prior),
         };
-        planned.put(attribute, spelling(attribute, wanted, stored.as_slice()));
+        planned.put(
+            attribute,
+            stored_spelling(attribute, wanted, stored.as_slice()),
+        );
     }
     planned
 }
 
 /// `wanted`, or one of the `stored` values if that is another spelling of it.
 ///
-/// Only text is respelt. A collection could be partly unknown in the plan and whole at apply,
+/// This holds for text only. A collection could be partly unknown in the plan and whole at apply,
 /// and Terraform refuses a change to the parts that it already knew.
-fn spelling(attribute: &dyn Declared, wanted: Value, stored: &[&Value]) -> Value {
+fn stored_spelling(attribute: &dyn Declared, wanted: Value, stored: &[&Value]) -> Value {
     let is_text = |value: &Value| matches!(value, Value::Value(Known::Text(_)));
     if !is_text(&wanted) || stored.contains(&&wanted) {
         return wanted;
@@ -114,9 +130,10 @@ fn spelling(attribute: &dyn Declared, wanted: Value, stored: &[&Value]) -> Value
 
 /// Plans each block, with the spellings of the stored ones. Other values pass through.
 fn propose_blocks(attribute: &dyn Declared, configured: &Value, prior: Option<&Object>) -> Value {
-    let (Shape::Nested(nested), Value::Value(Known::List(blocks))) =
-        (attribute.shape(), configured)
-    else {
+    let Shape::Nested(nested) = attribute.shape() else {
+        return configured.clone();
+    };
+    let Value::Value(Known::List(blocks)) = configured else {
         return configured.clone();
     };
     let stored = prior.map(|prior| prior.nested(nested)).unwrap_or_default();
@@ -129,7 +146,7 @@ fn propose_blocks(attribute: &dyn Declared, configured: &Value, prior: Option<&O
             let spellings: Vec<_> = stored.iter().map(|old| old.raw(inner)).collect();
             planned.put(
                 inner,
-                spelling(inner, planned.raw(inner).clone(), &spellings),
+                stored_spelling(inner, planned.raw(inner).clone(), &spellings),
             );
         }
         planned.into_value()

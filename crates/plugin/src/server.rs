@@ -17,52 +17,90 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Provider, grpc, logging, tls};
+use crate::{Provider, TlsError, grpc, logging, tls::Identity};
 
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 const CONCURRENT_HANDSHAKES: usize = 256;
 const PARENT_POLL: Duration = Duration::from_millis(250);
 
+/// Why [`serve`] could not start, or stopped. The causes are in [`source`](Error::source).
+#[derive(Debug, thiserror::Error)]
+pub enum ServeError {
+    /// The CLI is older than protocol 6.
+    #[error("this provider needs plugin protocol 6: use Terraform 1.0 or later")]
+    UnsupportedProtocol,
+    /// The CLI gave no certificate. Secrets would cross the socket in clear, to any local user.
+    #[error("this provider only talks over mutual TLS: unset TF_DISABLE_PLUGIN_TLS")]
+    TlsDisabled,
+    /// The CLI's certificate, or this process's own, cannot be used.
+    #[error("cannot set up TLS")]
+    Tls(#[source] TlsError),
+    /// Without a handler, Ctrl-C would end the process before it has returned its state.
+    #[error("cannot handle signals")]
+    Signals(#[source] io::Error),
+    /// No port could be opened on the loopback interface.
+    #[error("cannot listen on loopback")]
+    Listen(#[source] io::Error),
+    /// The line that tells the CLI where to connect could not be written.
+    #[error("cannot write the handshake")]
+    Handshake(#[source] io::Error),
+    /// The server failed after the handshake.
+    #[error("the gRPC server failed")]
+    Transport(#[source] tonic::transport::Error),
+}
+
+/// Whether the environment has the cookie that Terraform and OpenTofu give their plugins.
 pub fn is_launched_by_terraform() -> bool {
     env::var("TF_PLUGIN_MAGIC_COOKIE").is_ok_and(|cookie| cookie == COOKIE)
 }
 
 /// Serves the provider until Terraform shuts it down or dies.
-pub async fn serve(provider: impl Provider) -> Result<(), Box<dyn Error>> {
+///
+/// This takes over the process: stdout carries the handshake, stderr the log, panics print no
+/// message, and SIGINT and SIGTERM are ignored.
+///
+/// # Errors
+/// If it cannot start, or its transport fails. Print the error on one line of stdout, which
+/// Terraform shows in place of the handshake.
+pub async fn serve(provider: impl Provider) -> Result<(), ServeError> {
     logging::install(provider.logged_crates());
     let orphaned = orphaned();
-    ignore_interrupts()?;
+    ignore_interrupts().map_err(ServeError::Signals)?;
 
     let offered = env::var("PLUGIN_PROTOCOL_VERSIONS").unwrap_or_else(|_| "6".to_owned());
     if !offered.split(',').any(|version| version.trim() == "6") {
-        return Err("this provider needs plugin protocol 6: use Terraform 1.0 or later".into());
+        return Err(ServeError::UnsupportedProtocol);
     }
     let client = env::var("PLUGIN_CLIENT_CERT").unwrap_or_default();
     if client.is_empty() {
-        return Err("this provider only talks over mutual TLS: unset TF_DISABLE_PLUGIN_TLS".into());
+        return Err(ServeError::TlsDisabled);
     }
-    let (acceptor, certificate) = tls::acceptor(&client)
-        .map_err(|cause| format!("cannot set up TLS from PLUGIN_CLIENT_CERT: {cause}"))?;
+    let identity = Identity::for_client(&client).map_err(ServeError::Tls)?;
 
     // TCP serves every platform and, unlike a socket file, any length of TMPDIR.
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    let address = listener.local_addr()?;
-    let certificate = BASE64_STANDARD_NO_PAD.encode(certificate);
-    writeln!(io::stdout(), "1|6|tcp|{address}|grpc|{certificate}")?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+        .await
+        .map_err(ServeError::Listen)?;
+    let address = listener.local_addr().map_err(ServeError::Listen)?;
+    let certificate = BASE64_STANDARD_NO_PAD.encode(identity.certificate);
+    writeln!(io::stdout(), "1|6|tcp|{address}|grpc|{certificate}")
+        .map_err(ServeError::Handshake)?;
     tracing::debug!(version = %env!("CARGO_PKG_VERSION"), "serving");
 
     let shutdown = CancellationToken::new();
-    let server = grpc::router(provider, shutdown.clone())
-        .serve_with_incoming_shutdown(connections(listener, acceptor), shutdown.cancelled());
+    let server = grpc::router(provider, shutdown.clone()).serve_with_incoming_shutdown(
+        connections(listener, identity.acceptor),
+        shutdown.cancelled(),
+    );
     tokio::select! {
-        served = server => served?,
-        () = orphaned => {}
+        served = server => served.map_err(ServeError::Transport)?,
+        () = orphaned => tracing::info!("exiting, since Terraform is gone"),
     }
     Ok(())
 }
 
-/// The connections that complete the handshake. The others are dropped.
+/// The connections that complete the handshake. The others are logged and dropped.
 fn connections(
     listener: TcpListener,
     acceptor: TlsAcceptor,
@@ -77,7 +115,15 @@ fn connections(
             }
         })
         .buffer_unordered(CONCURRENT_HANDSHAKES)
-        .filter(|connection| std::future::ready(connection.is_ok()))
+        .filter_map(|connection: io::Result<_>| async {
+            match connection {
+                Ok(stream) => Some(Ok(stream)),
+                Err(error) => {
+                    tracing::warn!(error = &error as &dyn Error, "dropping a connection");
+                    None
+                }
+            }
+        })
 }
 
 /// Ctrl-C reaches the whole process group. Terraform answers it by calling Stop, and this

@@ -1,32 +1,65 @@
 //! Mutual TLS with the one client that started this process.
 
-use std::{error::Error, sync::Arc};
+use std::sync::Arc;
 
 use rustls::{
     DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme,
     client::danger::HandshakeSignatureValid,
     crypto::{self, WebPkiSupportedAlgorithms, aws_lc_rs},
-    pki_types::{CertificateDer, PrivatePkcs8KeyDer, UnixTime, pem::PemObject},
+    pki_types::{
+        CertificateDer, PrivatePkcs8KeyDer, UnixTime,
+        pem::{self, PemObject},
+    },
     server::danger::{ClientCertVerified, ClientCertVerifier},
 };
 use tokio_rustls::TlsAcceptor;
 
-/// An acceptor for the holder of `client_pem` alone, and the fresh certificate that it presents.
-pub fn acceptor(client_pem: &str) -> Result<(TlsAcceptor, Vec<u8>), Box<dyn Error>> {
-    // Terraform's key is on P-521, which aws-lc can verify and ring cannot.
-    let provider = Arc::new(aws_lc_rs::default_provider());
-    let verifier = Pinned {
-        certificate: CertificateDer::from_pem_slice(client_pem.as_bytes())?,
-        algorithms: provider.signature_verification_algorithms,
-    };
-    let ours = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
-    let key = PrivatePkcs8KeyDer::from(ours.signing_key.serialize_der());
-    let mut config = ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .with_client_cert_verifier(Arc::new(verifier))
-        .with_single_cert(vec![ours.cert.der().clone()], key.into())?;
-    config.alpn_protocols = vec![b"h2".to_vec()];
-    Ok((Arc::new(config).into(), ours.cert.der().to_vec()))
+/// Why mutual TLS cannot be set up.
+#[derive(Debug, thiserror::Error)]
+pub enum TlsError {
+    /// What the CLI passed as its certificate is none.
+    #[error("PLUGIN_CLIENT_CERT holds no PEM certificate")]
+    ClientCertificate(#[source] pem::Error),
+    /// This process's own key or certificate could not be generated.
+    #[error("cannot make a certificate")]
+    OwnCertificate(#[source] rcgen::Error),
+    /// The TLS library refused the key or the protocol versions.
+    #[error("cannot configure the server")]
+    Configuration(#[source] rustls::Error),
+}
+
+/// This process's side of the connection.
+pub struct Identity {
+    pub acceptor: TlsAcceptor,
+    /// The certificate that the acceptor presents, in DER.
+    pub certificate: Vec<u8>,
+}
+
+impl Identity {
+    /// A fresh identity, which accepts the holder of `client_pem` alone.
+    pub fn for_client(client_pem: &str) -> Result<Self, TlsError> {
+        // Terraform's key is on P-521, which aws-lc can verify and ring cannot.
+        let provider = Arc::new(aws_lc_rs::default_provider());
+        let verifier = Pinned {
+            certificate: CertificateDer::from_pem_slice(client_pem.as_bytes())
+                .map_err(TlsError::ClientCertificate)?,
+            algorithms: provider.signature_verification_algorithms,
+        };
+        let ours = rcgen::generate_simple_self_signed(["localhost".to_owned()])
+            .map_err(TlsError::OwnCertificate)?;
+        let key = PrivatePkcs8KeyDer::from(ours.signing_key.serialize_der());
+        let mut config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(TlsError::Configuration)?
+            .with_client_cert_verifier(Arc::new(verifier))
+            .with_single_cert(vec![ours.cert.der().clone()], key.into())
+            .map_err(TlsError::Configuration)?;
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        Ok(Self {
+            acceptor: Arc::new(config).into(),
+            certificate: ours.cert.der().to_vec(),
+        })
+    }
 }
 
 /// Accepts one certificate. Terraform's is its own CA, which the stock verifier refuses.

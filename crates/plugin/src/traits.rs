@@ -11,54 +11,91 @@ use crate::{
 
 /// The provider block, and everything that the provider offers.
 pub trait Provider: Send + Sync + 'static {
+    /// What configuring gives, such as a client. All calls of a process share one.
     type Session: Send + Sync + 'static;
 
+    /// The provider block. Its name is the provider's.
     fn schema(&self) -> &'static Schema;
+
+    /// Everything that the provider offers. It is asked for once, before any configuration.
     fn catalog(&self) -> Catalog<Self::Session>;
+
     /// The crates whose `tracing` events go to Terraform's log. Leave out HTTP libraries, whose
     /// events would show headers and bodies.
     fn logged_crates(&self) -> &'static [&'static str] {
         &[]
     }
-    /// Called only with a wholly known block. A failure is reported not here, but by each call that
-    /// reads, plans or changes an object.
+
+    /// Makes the session. It is called only with a wholly known block.
+    ///
+    /// # Errors
+    /// A failure is reported not here, but by each call that reads, plans or changes an object. So
+    /// a configuration that has none needs no credentials.
     fn configure(&self, cx: &Context<Self::Session>, config: &Object) -> Result<Self::Session>;
 }
 
+/// The types and functions that a provider offers. Each type goes by its schema's name.
 pub struct Catalog<S> {
+    /// What `resource` blocks can declare.
     pub resources: Vec<Box<dyn Resource<S>>>,
+    /// What `data` blocks can read.
     pub data_sources: Vec<Box<dyn DataSource<S>>>,
+    /// What `action` blocks can invoke.
     pub actions: Vec<Box<dyn Action<S>>>,
+    /// What `terraform query` can find. Each needs a resource of the same name, with an identity.
     pub lists: Vec<Box<dyn ListResource<S>>>,
+    /// Each function, with the name that follows `provider::<provider>::`.
     pub functions: Vec<(&'static str, Box<dyn AnyFunction>)>,
 }
 
-/// What Terraform stores for a resource.
+impl<S> Default for Catalog<S> {
+    fn default() -> Self {
+        Self {
+            resources: Vec::new(),
+            data_sources: Vec::new(),
+            actions: Vec::new(),
+            lists: Vec::new(),
+            functions: Vec::new(),
+        }
+    }
+}
+
+/// What Terraform stores for a resource. `Debug` shows no value.
 #[derive(Clone, Default)]
 pub struct State {
+    /// Its attributes. One that is not set is stored as null, and so is a write-only one.
     pub values: Object,
     /// Terraform drops this when it replaces a tainted resource: `delete` must manage without.
-    pub(super) private: Vec<u8>,
+    pub(crate) private: Vec<u8>,
 }
 
 impl State {
-    /// The same notes beside other values.
+    /// The same private state beside other values.
     pub fn with_values(self, values: Object) -> Self {
         Self { values, ..self }
     }
 
-    /// Attaches the provider's own notes, which no plan shows.
+    /// Replaces the private state: the provider's own notes, which no plan shows. They are in the
+    /// state file, so they must hold no secret.
+    ///
+    /// # Panics
+    /// If `private` cannot be written as JSON.
     pub fn with_private(mut self, private: &impl Serialize) -> Self {
         self.private = serde_json::to_vec(private).expect("private state is plain data");
         self
     }
 
-    /// The provider's own notes. There are none after an import or a move.
+    /// The private state, if any was attached.
+    ///
+    /// # Errors
+    /// If it is no `T`.
     pub fn private<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         if self.private.is_empty() {
             return Ok(None);
         }
-        serde_json::from_slice(&self.private).map_err(|_| {
+        serde_json::from_slice(&self.private).map_err(|error| {
+            // Serde's own message may quote a value.
+            tracing::warn!(kind = ?error.classify(), column = error.column(), "unreadable private state");
             Failure::new(
                 "Unreadable private state",
                 "The provider's own notes on this resource were written by a newer version of \
@@ -88,6 +125,7 @@ impl fmt::Debug for State {
 pub struct Plan {
     /// Absent for a create, which includes the second half of a replacement.
     pub prior: Option<State>,
+    /// As it was written, with no defaults. Any value may be unknown.
     pub config: Object,
     /// The configuration with defaults applied, write-only values included. Outputs are unknown
     /// for a create, and as stored for an update.
@@ -106,29 +144,54 @@ pub struct Identity {
 
 /// What the user asked to import.
 pub enum Import {
+    /// By the text that was typed, which nothing has checked.
     Id(String),
+    /// By values for [`Identity::attributes`].
     Identity(Object),
 }
 
+/// A managed resource type. A panic in any method becomes an error, and where a returned value
+/// means the same as the planned or stored one, that spelling is kept.
 #[async_trait]
 pub trait Resource<S: Send + Sync>: Send + Sync {
+    /// Its name and attributes.
     fn schema(&self) -> &'static Schema;
 
-    /// `planned` includes write-only values. Once anything exists, a failure must say so through
-    /// [`Failure::reaching`].
+    /// Makes the object, and gives its state with every output known. `planned` includes write-only
+    /// values.
+    ///
+    /// # Errors
+    /// Once anything exists, a failure must say so through [`Failure::reaching`]. Terraform then
+    /// saves it as tainted.
     async fn create(&self, cx: &Context<S>, planned: Object) -> Result<State>;
 
-    /// `None` when the resource is gone.
+    /// Gives the state as it is now, or `None` when the object is gone.
+    ///
+    /// # Errors
+    /// If that cannot be established. Being gone is no error.
     async fn read(&self, cx: &Context<S>, state: State) -> Result<Option<State>>;
 
+    /// Changes the object in place. `planned` includes write-only values. The private state is what
+    /// this returns: that of `prior` is not carried over.
+    ///
+    /// # Errors
+    /// `prior` stays stored, unless the failure has [reached](Failure::reaching) another state.
     async fn update(&self, cx: &Context<S>, prior: State, planned: Object) -> Result<State>;
 
+    /// Removes the object. One that is already gone should be no error.
+    ///
+    /// # Errors
+    /// As for [`update`](Self::update).
     async fn delete(&self, cx: &Context<S>, prior: State) -> Result<()>;
 
     /// Checks that involve several attributes. Any value may be unknown.
     fn validate(&self, _config: &Object, _diagnostics: &mut Diagnostics) {}
 
-    /// Adjusts outputs, and checks what needs the provider's configuration.
+    /// Adjusts outputs, and checks what needs the provider's configuration. It runs again at apply,
+    /// where it must not change what it had planned as known.
+    ///
+    /// # Errors
+    /// To refuse the plan.
     async fn plan(&self, _cx: &Context<S>, _plan: &mut Plan) -> Result<()> {
         Ok(())
     }
@@ -137,15 +200,22 @@ pub trait Resource<S: Send + Sync>: Send + Sync {
     fn plan_destroy(&self, _cx: &Context<S>, _prior: &State) {}
 
     /// Rewrites state stored under an older schema version. New attributes need no help.
+    ///
+    /// # Errors
+    /// If the state cannot be converted.
     fn upgrade(&self, _version: i64, stored: Object) -> Result<Object> {
         Ok(stored)
     }
 
+    /// What identifies it, for an import by identity and for `terraform query`.
     fn identity(&self) -> Option<&'static Identity> {
         None
     }
 
     /// Gives enough state for the `read` that follows.
+    ///
+    /// # Errors
+    /// If `import` names nothing. By default, always.
     async fn import(&self, _cx: &Context<S>, _import: Import) -> Result<State> {
         let name = self.schema().name;
         let detail = format!("A {name} cannot be imported. Remove the import.");
@@ -159,26 +229,43 @@ pub trait Resource<S: Send + Sync>: Send + Sync {
     }
 }
 
+/// A data source type.
 #[async_trait]
 pub trait DataSource<S: Send + Sync>: Send + Sync {
+    /// Its name, arguments and outputs.
     fn schema(&self) -> &'static Schema;
 
+    /// Checks that involve several attributes. Any value may be unknown.
     fn validate(&self, _config: &Object, _diagnostics: &mut Diagnostics) {}
 
+    /// Gives the arguments together with the outputs. `config` is wholly known, with defaults
+    /// applied.
+    ///
+    /// # Errors
+    /// If it cannot be read.
     async fn read(&self, cx: &Context<S>, config: Object) -> Result<Object>;
 }
 
+/// An action type: something that is done, and leaves no state.
 #[async_trait]
 pub trait Action<S: Send + Sync>: Send + Sync {
+    /// Its name and arguments.
     fn schema(&self) -> &'static Schema;
 
+    /// Checks that involve several attributes. Any value may be unknown. It runs once more before
+    /// `invoke`, when all are known.
     fn validate(&self, _config: &Object, _diagnostics: &mut Diagnostics) {}
 
+    /// Does it, reporting through [`Context::progress`]. `config` has its defaults applied.
+    ///
+    /// # Errors
+    /// To fail the apply.
     async fn invoke(&self, cx: &Context<S>, config: Object) -> Result<()>;
 }
 
 /// One result of `terraform query`.
 pub struct Found {
+    /// What the user sees beside its identity.
     pub label: String,
     /// Enough for the identity, and the whole state if that was asked for.
     pub values: Object,
@@ -187,9 +274,13 @@ pub struct Found {
 /// Finds existing objects of the resource type that has the same name.
 #[async_trait]
 pub trait ListResource<S: Send + Sync>: Send + Sync {
+    /// The arguments of its `list` block, under the resource type's name.
     fn schema(&self) -> &'static Schema;
 
     /// Gives at most `limit` results, with their `whole` state if asked.
+    ///
+    /// # Errors
+    /// If the objects cannot be listed.
     async fn list(
         &self,
         cx: &Context<S>,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use crate::{Attribute, AttributePath, Codec, Declared, Mismatch, Nested, Result, error};
+use crate::{Attribute, AttributePath, Codec, Declared, Mismatch, Nested, Presence, Result, error};
 
 /// A Terraform value: known, null, or (while validating and planning) unknown.
 pub type Value = tf_provider::value::Value<Known>;
@@ -10,11 +10,15 @@ pub type Value = tf_provider::value::Value<Known>;
 /// The content of a known value. Sets are lists, so that unknown elements never merge.
 #[derive(Clone, PartialEq)]
 pub enum Known {
+    /// A `bool`.
     Bool(bool),
+    /// A `number` that is whole and fits.
     Int(i64),
     /// A string, or the decimal text of a number that is no `i64`, as the wire allows.
     Text(String),
+    /// A list, a set or a tuple, whose elements may be null or unknown.
     List(Vec<Value>),
+    /// A map or an object, whose values may be null or unknown.
     Map(BTreeMap<String, Value>),
 }
 
@@ -31,7 +35,8 @@ impl fmt::Debug for Known {
     }
 }
 
-pub(super) fn has_unknown(value: &Value) -> bool {
+/// Whether the value, or any part of it, is unknown.
+pub(crate) fn has_unknown(value: &Value) -> bool {
     match value {
         Value::Unknown => true,
         Value::Value(Known::List(items)) => items.iter().any(has_unknown),
@@ -41,30 +46,45 @@ pub(super) fn has_unknown(value: &Value) -> bool {
 }
 
 /// The attributes of a resource or of a nested block, read and written through their declarations.
+/// One that was never set is null. `Debug` shows names and keys, and no value.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Object(pub(super) BTreeMap<String, Value>);
+pub struct Object {
+    attributes: BTreeMap<String, Value>,
+}
 
 impl Object {
-    pub(super) fn from_value(value: &Value) -> Option<Self> {
+    pub(crate) fn from_value(value: &Value) -> Option<Self> {
         match value {
-            Value::Value(Known::Map(entries)) => Some(Self(entries.clone())),
+            Value::Value(Known::Map(entries)) => Some(Self {
+                attributes: entries.clone(),
+            }),
             _ => None,
         }
     }
 
-    pub(super) fn into_value(self) -> Value {
-        Known::Map(self.0).into()
+    pub(crate) fn into_value(self) -> Value {
+        Known::Map(self.attributes).into()
     }
 
-    pub(super) fn raw(&self, attribute: &dyn Declared) -> &Value {
-        self.0.get(attribute.about().name).unwrap_or(&Value::Null)
+    pub(crate) fn is_wholly_known(&self) -> bool {
+        !self.attributes.values().any(has_unknown)
     }
 
-    pub(super) fn put(&mut self, attribute: &dyn Declared, value: Value) {
-        self.0.insert(attribute.about().name.to_owned(), value);
+    pub(crate) fn raw(&self, attribute: &dyn Declared) -> &Value {
+        self.attributes
+            .get(attribute.about().name)
+            .unwrap_or(&Value::Null)
     }
 
-    /// The attribute's value, which must be wholly known.
+    pub(crate) fn put(&mut self, attribute: &dyn Declared, value: Value) {
+        self.attributes
+            .insert(attribute.about().name.to_owned(), value);
+    }
+
+    /// The attribute's value.
+    ///
+    /// # Errors
+    /// At the attribute, if part of it is unknown or it does not decode. Its rules are not applied.
     pub fn get<T: Codec<Tag>, Tag>(&self, attribute: &Attribute<T, Tag>) -> Result<T> {
         T::decode(self.raw(attribute)).map_err(|mismatch| {
             let name = attribute.about().name;
@@ -83,7 +103,7 @@ impl Object {
 
     /// A string attribute by name, for callers that hold names rather than declarations.
     pub fn text(&self, name: &str) -> Option<&str> {
-        match self.0.get(name)? {
+        match self.attributes.get(name)? {
             Value::Value(Known::Text(text)) => Some(text),
             _ => None,
         }
@@ -126,13 +146,16 @@ impl Object {
     /// Sets an attribute. An empty optional argument becomes null, as if it were left out.
     pub fn set<T: Codec<Tag>, Tag>(&mut self, attribute: &Attribute<T, Tag>, value: impl Into<T>) {
         let value = value.into().encode();
-        let empty = match &value {
+        let is_empty = match &value {
             Value::Value(Known::List(items)) => items.is_empty(),
             Value::Value(Known::Map(entries)) => entries.is_empty(),
             _ => false,
         };
-        let omit = empty && attribute.about().presence == super::Presence::Optional;
-        self.put(attribute, if omit { Value::Null } else { value });
+        if is_empty && attribute.about().presence == Presence::Optional {
+            self.put(attribute, Value::Null);
+        } else {
+            self.put(attribute, value);
+        }
     }
 
     /// Plans an attribute as "known after apply".
@@ -157,7 +180,8 @@ impl Object {
     }
 }
 
-pub(super) fn objects(value: &Value) -> Vec<Object> {
+/// The known objects in a list, or the value itself if it is one.
+pub(crate) fn objects(value: &Value) -> Vec<Object> {
     match value {
         Value::Value(Known::List(items)) => items.iter().filter_map(Object::from_value).collect(),
         single => Object::from_value(single).into_iter().collect(),

@@ -1,32 +1,43 @@
 //! Values as Terraform sends them: msgpack in calls, JSON in stored state.
 
-use rmpv::Value as Pack;
 use serde_json::Value as Json;
 
 use crate::{Failure, Known, Result, Value};
 
+/// Decodes a value of a call. No bytes are null.
 pub fn from_msgpack(mut bytes: &[u8]) -> Result<Value> {
     if bytes.is_empty() {
         return Ok(Value::Null);
     }
-    let pack = rmpv::decode::read_value(&mut bytes).ok();
-    pack.and_then(unpack)
-        .ok_or_else(|| Failure::bug("Terraform sent a value that is not valid msgpack."))
+    let packed = rmpv::decode::read_value(&mut bytes).map_err(|error| {
+        Failure::bug(format!(
+            "Terraform sent a value that is not valid msgpack: {error}."
+        ))
+    })?;
+    unpack(packed).ok_or_else(|| Failure::bug("Terraform sent a string or a key that is not text."))
 }
 
-fn unpack(pack: Pack) -> Option<Value> {
+/// Whether [`from_msgpack`] would give null.
+pub fn is_null(bytes: &[u8]) -> bool {
+    const NIL: u8 = 0xc0;
+    matches!(bytes, [] | [NIL])
+}
+
+fn unpack(pack: rmpv::Value) -> Option<Value> {
     let known = match pack {
-        Pack::Nil => return Some(Value::Null),
+        rmpv::Value::Nil => return Some(Value::Null),
         // Plain and refined unknowns are both extensions; refinements may be dropped.
-        Pack::Ext(..) => return Some(Value::Unknown),
-        Pack::Boolean(flag) => Known::Bool(flag),
-        Pack::Integer(n) => n.as_i64().map_or(Known::Text(n.to_string()), Known::Int),
-        Pack::F32(n) => Known::Text(n.to_string()),
-        Pack::F64(n) => Known::Text(n.to_string()),
-        Pack::String(text) => Known::Text(text.into_str()?),
-        Pack::Binary(bytes) => Known::Text(String::from_utf8(bytes).ok()?),
-        Pack::Array(items) => Known::List(items.into_iter().map(unpack).collect::<Option<_>>()?),
-        Pack::Map(entries) => Known::Map(
+        rmpv::Value::Ext(..) => return Some(Value::Unknown),
+        rmpv::Value::Boolean(flag) => Known::Bool(flag),
+        rmpv::Value::Integer(n) => n.as_i64().map_or(Known::Text(n.to_string()), Known::Int),
+        rmpv::Value::F32(n) => Known::Text(n.to_string()),
+        rmpv::Value::F64(n) => Known::Text(n.to_string()),
+        rmpv::Value::String(text) => Known::Text(text.into_str()?),
+        rmpv::Value::Binary(bytes) => Known::Text(String::from_utf8(bytes).ok()?),
+        rmpv::Value::Array(items) => {
+            Known::List(items.into_iter().map(unpack).collect::<Option<_>>()?)
+        }
+        rmpv::Value::Map(entries) => Known::Map(
             entries
                 .into_iter()
                 .map(|(key, value)| Some((key.as_str()?.to_owned(), unpack(value)?)))
@@ -36,27 +47,35 @@ fn unpack(pack: Pack) -> Option<Value> {
     Some(known.into())
 }
 
+/// Encodes a value for an answer.
 pub fn to_msgpack(value: Value) -> Vec<u8> {
     let mut bytes = Vec::new();
     rmpv::encode::write_value(&mut bytes, &pack(value)).expect("writing to a Vec cannot fail");
     bytes
 }
 
-fn pack(value: Value) -> Pack {
+fn pack(value: Value) -> rmpv::Value {
     match value {
-        Value::Null => Pack::Nil,
-        Value::Unknown => Pack::Ext(0, vec![0]),
+        Value::Null => rmpv::Value::Nil,
+        Value::Unknown => rmpv::Value::Ext(0, vec![0]),
         Value::Value(Known::Bool(flag)) => flag.into(),
         Value::Value(Known::Int(n)) => n.into(),
         Value::Value(Known::Text(text)) => text.into(),
-        Value::Value(Known::List(items)) => Pack::Array(items.into_iter().map(pack).collect()),
+        Value::Value(Known::List(items)) => {
+            rmpv::Value::Array(items.into_iter().map(pack).collect())
+        }
         Value::Value(Known::Map(entries)) => {
             let entries = entries.into_iter();
-            Pack::Map(entries.map(|(k, v)| (k.into(), pack(v))).collect())
+            rmpv::Value::Map(
+                entries
+                    .map(|(key, value)| (key.into(), pack(value)))
+                    .collect(),
+            )
         }
     }
 }
 
+/// Decodes stored state, or a function's result.
 pub fn from_json(json: Json) -> Value {
     Value::Value(match json {
         Json::Null => return Value::Null,
@@ -66,7 +85,11 @@ pub fn from_json(json: Json) -> Value {
         Json::Array(items) => Known::List(items.into_iter().map(from_json).collect()),
         Json::Object(entries) => {
             let entries = entries.into_iter();
-            Known::Map(entries.map(|(k, v)| (k, from_json(v))).collect())
+            Known::Map(
+                entries
+                    .map(|(key, value)| (key, from_json(value)))
+                    .collect(),
+            )
         }
     })
 }
@@ -79,9 +102,10 @@ pub fn to_json(value: Value) -> Json {
         Value::Value(Known::Int(n)) => n.into(),
         Value::Value(Known::Text(text)) => text.into(),
         Value::Value(Known::List(items)) => items.into_iter().map(to_json).collect(),
-        Value::Value(Known::Map(entries)) => {
-            entries.into_iter().map(|(k, v)| (k, to_json(v))).collect()
-        }
+        Value::Value(Known::Map(entries)) => entries
+            .into_iter()
+            .map(|(key, value)| (key, to_json(value)))
+            .collect(),
     }
 }
 

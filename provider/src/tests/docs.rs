@@ -7,185 +7,25 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use plugin::{
-    AnyFunction, AttributeType, Declared, Literal, Nesting, Presence, Provider, Schema, Shape, Type,
-};
+use plugin::docs;
 
 use crate::{
     assumptions::{ASSUMPTIONS, Source},
     provider::Scwjobs,
 };
 
-const FOLDERS: [&str; 5] = [
-    "resources",
-    "data-sources",
-    "actions",
-    "list-resources",
-    "functions",
-];
+const NOTICE: &str = "Written by `make docs` from the schema and examples/. Edit those instead.";
+
+const INTRODUCTION: &str = "\
+~> The provider has been tested against an emulator and recorded traffic, not against a live \
+account. See [what it assumes](guides/assumptions.md).
+
+It reads the same [credentials](guides/permissions.md) as the official `scaleway/scaleway` provider, \
+and can be used beside it. Start with the guides on [secrets](guides/secrets.md) and \
+[runs](guides/runs.md).";
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
-
-fn example(path: &str) -> String {
-    let language = if path.ends_with(".sh") {
-        "shell"
-    } else {
-        "terraform"
-    };
-    let code = fs::read_to_string(repository("examples").join(path))
-        .unwrap_or_else(|_| panic!("examples/{path} is missing"));
-    format!("```{language}\n{code}```\n")
-}
-
-fn type_name(kind: &AttributeType) -> String {
-    match kind {
-        AttributeType::List(item) => format!("list({})", type_name(item)),
-        AttributeType::Set(item) => format!("set({})", type_name(item)),
-        AttributeType::Map(item) => format!("map({})", type_name(item)),
-        primitive => primitive.to_string().replace('"', ""),
-    }
-}
-
-fn row(declared: &dyn Declared) -> String {
-    let about = declared.about();
-    let kind = match declared.shape() {
-        Shape::Plain(kind) => type_name(&kind),
-        Shape::Nested(nested) => {
-            let noun = match nested.nesting {
-                Nesting::Object => "object",
-                Nesting::OutputList => "list(object)",
-                Nesting::Blocks => "blocks",
-            };
-            format!("[{noun}](#{})", about.name)
-        }
-    };
-    let default = match about.presence {
-        Presence::Required => "required | ".to_owned(),
-        Presence::Default(Literal::Bool(flag)) => format!("`{flag}` | "),
-        Presence::Default(Literal::Int(n)) => format!("`{n}` | "),
-        Presence::Default(Literal::Ints(numbers)) => format!("`{numbers:?}` | "),
-        Presence::Default(Literal::Text(text)) => format!("`{text:?}` | "),
-        Presence::Optional | Presence::Sticky => " | ".to_owned(),
-        Presence::Output => String::new(),
-    };
-    let notes = [
-        (
-            about.write_only,
-            " Write-only: needs Terraform or OpenTofu 1.11.",
-        ),
-        (about.sensitive && !about.write_only, " Sensitive."),
-        (about.replaces, " A change replaces the resource."),
-    ];
-    let notes: String = notes
-        .iter()
-        .filter(|(applies, _)| *applies)
-        .map(|(_, note)| *note)
-        .collect();
-    format!(
-        "| `{}` | {kind} | {default}{}{notes} |\n",
-        about.name, about.description
-    )
-}
-
-fn table(attributes: &[&dyn Declared]) -> String {
-    let head = match attributes[0].about().presence {
-        Presence::Output => "| Name | Type | Description |\n|---|---|---|\n",
-        _ => "| Name | Type | Default | Description |\n|---|---|---|---|\n",
-    };
-    attributes
-        .iter()
-        .fold(head.to_owned(), |table, each| table + &row(*each))
-}
-
-fn tables(schema: &Schema) -> String {
-    let (outputs, arguments): (Vec<_>, Vec<_>) = schema
-        .attributes
-        .iter()
-        .copied()
-        .partition(|each| each.about().presence == Presence::Output);
-    let mut text = String::new();
-    for (title, attributes) in [("Arguments", arguments), ("Outputs", outputs)]
-        .iter()
-        .filter(|(_, all)| !all.is_empty())
-    {
-        text += &format!("\n## {title}\n\n{}", table(attributes));
-        for declared in attributes {
-            if let Shape::Nested(nested) = declared.shape() {
-                text += &format!(
-                    "\n### {}\n\n{}",
-                    declared.about().name,
-                    table(nested.attributes)
-                );
-            }
-        }
-    }
-    text
-}
-
-fn opening(title: &str, heading: &str, summary: &str, body: &str, example_path: &str) -> String {
-    format!(
-        "---\npage_title: \"{title}\"\ndescription: |-\n  {summary}\n---\n\n\
-         <!-- Written by `make docs` from the schema and examples/. Edit those instead. -->\n\n\
-         # {heading}\n\n{body}\n\n## Example\n\n{}",
-        example(example_path)
-    )
-}
-
-fn page(folder: &str, kind: &str, file: &str, schema: &Schema) -> (String, String) {
-    let (name, about) = (schema.name, schema.description);
-    let example_path = format!("{folder}/{name}/{file}");
-    let text = opening(
-        &format!("{name} {kind} - scwjobs"),
-        &format!("{name} ({kind})"),
-        about,
-        about,
-        &example_path,
-    );
-    (
-        format!("{folder}/{}.md", name.trim_start_matches("scwjobs_")),
-        text + &tables(schema),
-    )
-}
-
-fn function_page(name: &str, function: &dyn AnyFunction) -> (String, String) {
-    let signature = function.signature();
-    let brief = |kind: &Type| match kind {
-        Type::List(item) => format!("list({})", item.to_string().replace('"', "")),
-        Type::Object(_) => "object".to_owned(),
-        other => other.to_string().replace('"', ""),
-    };
-    let (title, example_path) = (
-        format!("{name} function - scwjobs"),
-        format!("functions/{name}/function.tf"),
-    );
-    let mut text = opening(
-        &title,
-        &format!("{name} (function)"),
-        &signature.summary,
-        &signature.description.content,
-        &example_path,
-    );
-    let names: Vec<_> = signature
-        .parameters
-        .iter()
-        .map(|each| each.name.as_str())
-        .collect();
-    text += &format!(
-        "\n## Signature\n\n```text\nprovider::scwjobs::{name}({}) {}\n```\n\n| Argument | Type | Description |\n|---|---|---|\n",
-        names.join(", "),
-        brief(&signature.return_type)
-    );
-    for each in &signature.parameters {
-        text += &format!(
-            "| `{}` | {} | {} |\n",
-            each.name,
-            brief(&each.param_type),
-            each.description.content
-        );
-    }
-    (format!("functions/{name}.md"), text)
 }
 
 fn assumptions_page() -> String {
@@ -245,77 +85,22 @@ The tests create, rotate, run, import and destroy under every reading.
 }
 
 fn pages() -> BTreeMap<String, String> {
-    let (block, catalog) = (Scwjobs.schema(), Scwjobs.catalog());
-    let body = format!(
-        "{}\n\n~> The provider has been tested against an emulator and recorded traffic, not against a live \
-         account. See [what it assumes](guides/assumptions.md).\n\nIt reads the same \
-         [credentials](guides/permissions.md) as the official `scaleway/scaleway` provider, and can be used \
-         beside it. Start with the guides on [secrets](guides/secrets.md) and [runs](guides/runs.md).",
-        block.description
-    );
-    let index = opening(
-        "scwjobs Provider",
-        "scwjobs Provider",
-        block.description,
-        &body,
-        "provider/provider.tf",
-    );
-    let mut pages = BTreeMap::from([
-        ("index.md".to_owned(), index + &tables(block)),
-        ("guides/assumptions.md".to_owned(), assumptions_page()),
-    ]);
-
-    for resource in &catalog.resources {
-        let (path, mut text) = page("resources", "Resource", "resource.tf", resource.schema());
-        if let Some(identity) = resource.identity() {
-            let form =
-                |file: &str| example(&format!("resources/{}/{file}", resource.schema().name));
-            text += &format!(
-                "\n## Import\n\n{}\n{}\nBy identity, from Terraform 1.12:\n\n{}\n{}",
-                form("import.sh"),
-                form("import-by-string-id.tf"),
-                form("import-by-identity.tf"),
-                table(identity.attributes)
-            );
-        }
-        pages.insert(path, text);
-    }
-    pages.extend(catalog.data_sources.iter().map(|each| {
-        page(
-            "data-sources",
-            "Data Source",
-            "data-source.tf",
-            each.schema(),
-        )
-    }));
-    pages.extend(
-        catalog
-            .actions
-            .iter()
-            .map(|each| page("actions", "Action", "action.tf", each.schema())),
-    );
-    pages.extend(catalog.lists.iter().map(|each| {
-        page(
-            "list-resources",
-            "List Resource",
-            "list-resource.tfquery.hcl",
-            each.schema(),
-        )
-    }));
-    pages.extend(
-        catalog
-            .functions
-            .iter()
-            .map(|(name, function)| function_page(name, &**function)),
-    );
+    let options = docs::Options {
+        examples: &repository("examples"),
+        notice: NOTICE,
+        introduction: INTRODUCTION,
+    };
+    let mut pages = docs::pages(&Scwjobs, &options).unwrap();
+    pages.insert("guides/assumptions.md".to_owned(), assumptions_page());
     pages
 }
 
 #[test]
 fn the_reference_pages_are_current() {
-    let (docs, pages) = (repository("docs"), pages());
+    let root = repository("docs");
+    let pages = pages();
     for (path, text) in &pages {
-        let file = docs.join(path);
+        let file = root.join(path);
         if env::var_os("UPDATE_DOCS").is_some() {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
             fs::write(&file, text).unwrap();
@@ -325,8 +110,8 @@ fn the_reference_pages_are_current() {
             "docs/{path} is stale: run `make docs`"
         );
     }
-    for folder in FOLDERS {
-        for file in fs::read_dir(docs.join(folder)).unwrap() {
+    for folder in docs::FOLDERS {
+        for file in fs::read_dir(root.join(folder)).unwrap() {
             let path = format!("{folder}/{}", file.unwrap().file_name().display());
             assert!(
                 pages.contains_key(&path),

@@ -4,11 +4,17 @@ use tf_provider::AttributePathStep;
 
 use super::pb::{self, attribute_path::step::Selector, diagnostic::Severity};
 use crate::{
-    AttributePath, Diagnostic, Diagnostics, Object, Resource, Result, Schema, State, Value, wire,
+    AttributePath, Diagnostic, Diagnostics, Object, Resource, Result, Schema, State, Value,
+    diagnostics::escape_controls, wire,
 };
 
 pub fn value(dynamic: Option<pb::DynamicValue>) -> Result<Value> {
     wire::from_msgpack(&dynamic.unwrap_or_default().msgpack)
+}
+
+/// Whether the value is null, without decoding it.
+pub fn is_null(dynamic: Option<&pb::DynamicValue>) -> bool {
+    dynamic.is_none_or(|dynamic| wire::is_null(&dynamic.msgpack))
 }
 
 /// `None` for null, which stands for "does not exist".
@@ -16,6 +22,7 @@ pub fn object(dynamic: Option<pb::DynamicValue>) -> Result<Option<Object>> {
     Ok(Object::from_value(&value(dynamic)?))
 }
 
+/// A configuration, for which null is the same as empty.
 pub fn config(dynamic: Option<pb::DynamicValue>) -> Result<Object> {
     Ok(object(dynamic)?.unwrap_or_default())
 }
@@ -29,15 +36,24 @@ pub fn dynamic(value: Value) -> Option<pb::DynamicValue> {
     Some(pb::DynamicValue { msgpack })
 }
 
+/// An object as Terraform expects it back, or null for `None`.
 pub fn sealed(schema: &Schema, object: Option<&Object>) -> Option<pb::DynamicValue> {
     dynamic(object.map_or(Value::Null, |object| schema.seal(object)))
 }
 
+/// The resource's identity, if its type has one and `values` give it.
 pub fn identity<S: Send + Sync>(
     resource: &dyn Resource<S>,
     values: &Object,
 ) -> Option<pb::ResourceIdentityData> {
-    let identity = (resource.identity()?.of)(values).ok()?;
+    let identity = match (resource.identity()?.of)(values) {
+        Ok(identity) => identity,
+        Err(failure) => {
+            // The state must be saved even so, as after a create that failed half-way.
+            tracing::debug!(errors = ?failure.errors, "the state has no identity");
+            return None;
+        }
+    };
     let identity_data = dynamic(identity.into_value());
     Some(pb::ResourceIdentityData { identity_data })
 }
@@ -72,20 +88,24 @@ pub fn path(path: AttributePath) -> pb::AttributePath {
     }
 }
 
+/// Errors first, then warnings. Every diagnostic leaves through here, with its controls escaped.
 pub fn diagnostics(diagnostics: Diagnostics) -> Vec<pb::Diagnostic> {
-    let with = |severity: Severity| {
-        move |each: Diagnostic| pb::Diagnostic {
-            severity: severity.into(),
-            summary: each.summary.into(),
-            detail: each.detail.into(),
-            attribute: Some(path(each.attribute)).filter(|path| !path.steps.is_empty()),
-        }
-    };
-    let errors = diagnostics.errors.into_iter().map(with(Severity::Error));
+    let errors = diagnostics.errors.into_iter();
     let warnings = diagnostics.warnings.into_iter();
     errors
-        .chain(warnings.map(with(Severity::Warning)))
+        .map(|error| diagnostic(Severity::Error, error))
+        .chain(warnings.map(|warning| diagnostic(Severity::Warning, warning)))
         .collect()
+}
+
+fn diagnostic(severity: Severity, diagnostic: Diagnostic) -> pb::Diagnostic {
+    let has_path = !diagnostic.attribute.steps.is_empty();
+    pb::Diagnostic {
+        severity: severity.into(),
+        summary: escape_controls(&diagnostic.summary),
+        detail: escape_controls(&diagnostic.detail),
+        attribute: has_path.then(|| path(diagnostic.attribute)),
+    }
 }
 
 /// A function has one error, so several are joined. The first one names the argument.
@@ -93,10 +113,34 @@ pub fn function_error(errors: &[Diagnostic]) -> pb::FunctionError {
     let details: Vec<_> = errors.iter().map(|error| &*error.detail).collect();
     pb::FunctionError {
         // Terraform adds the full stop.
-        text: details.join("\n").trim_end_matches('.').to_owned(),
+        text: escape_controls(details.join("\n").trim_end_matches('.')),
         function_argument: match errors.first().map(|error| &error.attribute.steps[..]) {
             Some([AttributePathStep::Index(index)]) => Some(*index),
             _ => None,
         },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error;
+
+    #[test]
+    fn no_control_character_but_newline_leaves_in_a_diagnostic_or_a_functions_error() {
+        let raw = "é\u{1b}[2J\r\t\u{7f}\u{9b}\nnext";
+        let escaped = "é\\u{1b}[2J\\r\\t\\u{7f}\\u{9b}\nnext";
+        let given = vec![error(raw, raw, AttributePath::root())];
+        assert_eq!(function_error(&given).text, escaped);
+
+        let sent = diagnostics(Diagnostics {
+            errors: given.clone(),
+            warnings: given,
+        });
+        assert_eq!(sent.len(), 2);
+        for diagnostic in sent {
+            assert_eq!(diagnostic.summary, escaped);
+            assert_eq!(diagnostic.detail, escaped);
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::pb::{self, StringKind, schema as part};
+use super::pb::{self, StringKind};
 use crate::{Catalog, Declared, Identity, Nesting, Presence, Schema, Shape};
 
 pub fn provider<S: Send + Sync>(
@@ -16,7 +16,8 @@ pub fn provider<S: Send + Sync>(
         let schema = Some(schema);
         (name, pb::ActionSchema { schema })
     });
-    let (resources, data_sources) = (catalog.resources.iter(), catalog.data_sources.iter());
+    let resources = catalog.resources.iter();
+    let data_sources = catalog.data_sources.iter();
     pb::get_provider_schema::Response {
         provider: Some(schema(block)),
         resource_schemas: resources.map(|each| named(each.schema())).collect(),
@@ -44,8 +45,8 @@ fn schema(schema: &Schema) -> pb::Schema {
     }
 }
 
-fn block(description: &str, attributes: &[&dyn Declared]) -> part::Block {
-    let mut block = part::Block {
+fn block(description: &str, attributes: &[&dyn Declared]) -> pb::schema::Block {
+    let mut block = pb::schema::Block {
         description: description.to_owned(),
         description_kind: StringKind::Markdown.into(),
         ..Default::default()
@@ -53,10 +54,10 @@ fn block(description: &str, attributes: &[&dyn Declared]) -> part::Block {
     for &declared in attributes {
         match declared.shape() {
             Shape::Nested(nested) if nested.nesting == Nesting::Blocks => {
-                block.block_types.push(part::NestedBlock {
+                block.block_types.push(pb::schema::NestedBlock {
                     type_name: declared.about().name.to_owned(),
                     block: Some(self::block(declared.about().description, nested.attributes)),
-                    nesting: part::nested_block::NestingMode::Set.into(),
+                    nesting: pb::schema::nested_block::NestingMode::Set.into(),
                 });
             }
             _ => block.attributes.push(attribute(declared)),
@@ -65,40 +66,47 @@ fn block(description: &str, attributes: &[&dyn Declared]) -> part::Block {
     block
 }
 
-fn attribute(declared: &dyn Declared) -> part::Attribute {
-    let about = declared.about();
-    let (r#type, nested_type) = match declared.shape() {
-        Shape::Plain(kind) => (kind.to_string().into_bytes(), None),
+fn attribute(declared: &dyn Declared) -> pb::schema::Attribute {
+    let metadata = declared.about();
+    let mut described = pb::schema::Attribute {
+        name: metadata.name.to_owned(),
+        r#type: Vec::new(),
+        nested_type: None,
+        description: metadata.description.to_owned(),
+        description_kind: StringKind::Markdown.into(),
+        required: metadata.presence == Presence::Required,
+        optional: !matches!(metadata.presence, Presence::Required | Presence::Output),
+        computed: !matches!(metadata.presence, Presence::Required | Presence::Optional),
+        sensitive: metadata.sensitive,
+        write_only: metadata.write_only,
+    };
+    match declared.shape() {
+        Shape::Plain(kind) => described.r#type = kind.to_string().into_bytes(),
         Shape::Nested(nested) => {
             let nesting = match nested.nesting {
-                Nesting::Object => part::object::NestingMode::Single,
-                Nesting::OutputList | Nesting::Blocks => part::object::NestingMode::List,
+                Nesting::Object => pb::schema::object::NestingMode::Single,
+                Nesting::OutputList | Nesting::Blocks => pb::schema::object::NestingMode::List,
             };
-            let object = part::Object {
-                attributes: nested.attributes.iter().map(|a| attribute(*a)).collect(),
+            described.nested_type = Some(pb::schema::Object {
+                attributes: nested
+                    .attributes
+                    .iter()
+                    .map(|inner| attribute(*inner))
+                    .collect(),
                 nesting: nesting.into(),
-            };
-            (Vec::new(), Some(object))
+            });
         }
-    };
-    part::Attribute {
-        name: about.name.to_owned(),
-        r#type,
-        nested_type,
-        description: about.description.to_owned(),
-        description_kind: StringKind::Markdown.into(),
-        required: about.presence == Presence::Required,
-        optional: !matches!(about.presence, Presence::Required | Presence::Output),
-        computed: !matches!(about.presence, Presence::Required | Presence::Optional),
-        sensitive: about.sensitive,
-        write_only: about.write_only,
     }
+    described
 }
 
 /// Actions and list resources have no state, so nothing in them is computed.
 fn without_computed(mut schema: pb::Schema) -> pb::Schema {
-    let attributes = schema.block.iter_mut().flat_map(|b| &mut b.attributes);
-    attributes.for_each(|attribute| attribute.computed = false);
+    if let Some(block) = &mut schema.block {
+        for attribute in &mut block.attributes {
+            attribute.computed = false;
+        }
+    }
     schema
 }
 

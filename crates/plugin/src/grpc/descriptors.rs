@@ -1,14 +1,12 @@
 //! Holds our `.proto` files to the protocol's wire tables.
 
-use std::{collections::BTreeSet, fs};
+use std::{collections::BTreeSet, fs, path::Path};
 
 use prost::Message;
 use prost_types::{
     DescriptorProto, EnumDescriptorProto, FieldDescriptorProto, FileDescriptorSet,
     field_descriptor_proto::Label,
 };
-
-use crate::testing::shared;
 
 const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
@@ -21,37 +19,63 @@ fn type_of(field: &FieldDescriptorProto) -> String {
 
 fn enum_rows(scope: &str, each: &EnumDescriptorProto, rows: &mut Vec<String>) {
     for value in &each.value {
-        let (name, value, number) = (each.name(), value.name(), value.number());
-        rows.push(format!("enum\t{scope}.{name}\t{value}\t{number}\t-\t-"));
+        rows.push(format!(
+            "enum\t{scope}.{}\t{}\t{}\t-\t-",
+            each.name(),
+            value.name(),
+            value.number()
+        ));
+    }
+}
+
+fn is_map_entry(message: &DescriptorProto) -> bool {
+    message
+        .options
+        .as_ref()
+        .is_some_and(|options| options.map_entry())
+}
+
+/// The last two columns of a field's row: its type and its label.
+fn type_and_label(scope: &str, message: &DescriptorProto, field: &FieldDescriptorProto) -> String {
+    let kind = type_of(field);
+    let mut nested = message.nested_type.iter();
+    let entry =
+        nested.find(|each| is_map_entry(each) && kind == format!("{scope}.{}", each.name()));
+    if let Some(entry) = entry {
+        format!(
+            "map<{},{}>\tmap",
+            type_of(&entry.field[0]),
+            type_of(&entry.field[1])
+        )
+    } else if field.proto3_optional() {
+        format!("{kind}\toptional")
+    } else if let Some(index) = field.oneof_index {
+        format!(
+            "{kind}\toneof:{}",
+            message.oneof_decl[index as usize].name()
+        )
+    } else if field.label() == Label::Repeated {
+        format!("{kind}\trepeated")
+    } else {
+        format!("{kind}\tsingular")
     }
 }
 
 fn message_rows(scope: &str, message: &DescriptorProto, rows: &mut Vec<String>) {
     let name = format!("{scope}.{}", message.name());
     rows.push(format!("message\t{name}\t-\t-\t-\t-"));
-    let (maps, nested): (Vec<_>, Vec<_>) = (message.nested_type.iter())
-        .partition(|nested| nested.options.as_ref().is_some_and(|o| o.map_entry()));
     for field in &message.field {
-        let kind = type_of(field);
-        let map = maps.iter().find(|m| kind == format!("{name}.{}", m.name()));
-        let (kind, label) = match (map, field.oneof_index) {
-            (Some(map), _) => {
-                let (key, value) = (type_of(&map.field[0]), type_of(&map.field[1]));
-                (format!("map<{key},{value}>"), "map".to_owned())
-            }
-            _ if field.proto3_optional() => (kind, "optional".to_owned()),
-            (_, Some(i)) => (
-                kind,
-                format!("oneof:{}", message.oneof_decl[i as usize].name()),
-            ),
-            _ if field.label() == Label::Repeated => (kind, "repeated".to_owned()),
-            _ => (kind, "singular".to_owned()),
-        };
-        let (field, number) = (field.name(), field.number());
-        rows.push(format!("field\t{name}\t{field}\t{number}\t{kind}\t{label}"));
+        rows.push(format!(
+            "field\t{name}\t{}\t{}\t{}",
+            field.name(),
+            field.number(),
+            type_and_label(&name, message, field)
+        ));
     }
-    for each in nested {
-        message_rows(&name, each, rows);
+    for each in &message.nested_type {
+        if !is_map_entry(each) {
+            message_rows(&name, each, rows);
+        }
     }
     for each in &message.enum_type {
         enum_rows(&name, each, rows);
@@ -59,14 +83,17 @@ fn message_rows(scope: &str, message: &DescriptorProto, rows: &mut Vec<String>) 
 }
 
 #[test]
+#[cfg_attr(
+    not(has_wire_tables),
+    ignore = "needs ../shared/protocol beside the checkout"
+)]
 fn every_declaration_is_a_row_of_the_wire_tables() {
-    let Some(tables) = shared("protocol") else {
-        return;
-    };
+    let tables = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/protocol");
     let text = ["tfplugin6.tsv", "go-plugin.tsv"]
         .map(|name| fs::read_to_string(tables.join(name)).unwrap())
         .join("\n");
-    let known: BTreeSet<String> = (text.lines())
+    let known: BTreeSet<String> = text
+        .lines()
         .map(|row| row.split('\t').take(6).collect::<Vec<_>>().join("\t"))
         .collect();
 
@@ -87,10 +114,12 @@ fn every_declaration_is_a_row_of_the_wire_tables() {
                     (true, false) => "client",
                     (true, true) => "both",
                 };
-                let (service, name) = (service.name(), rpc.name());
-                let (input, output) = (&rpc.input_type()[1..], &rpc.output_type()[1..]);
                 rows.push(format!(
-                    "rpc\t{package}.{service}\t{name}\t{input}\t{output}\t{streaming}"
+                    "rpc\t{package}.{}\t{}\t{}\t{}\t{streaming}",
+                    service.name(),
+                    rpc.name(),
+                    rpc.input_type().trim_start_matches('.'),
+                    rpc.output_type().trim_start_matches('.')
                 ));
             }
         }

@@ -3,11 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, Span};
 
 use super::{convert, pb};
 use crate::{
-    Action, Catalog, Context, DataSource, Diagnostic, Diagnostics, Failure, ListResource, Object,
-    Provider, Resource, Result, Schema, context::guard, lifecycle,
+    Action, AnyFunction, Catalog, Context, DataSource, Diagnostic, Diagnostics, Failure,
+    ListResource, Object, Provider, Resource, Result, Schema, context::catch_panic, lifecycle,
 };
 
 /// The provider with its session, shared by all calls.
@@ -58,20 +59,29 @@ impl<P: Provider> Dispatcher<P> {
         find(&self.catalog.actions, name, |each| each.schema())
     }
 
-    pub async fn check_action(
+    pub fn list(&self, name: &str) -> Result<&dyn ListResource<P::Session>> {
+        find(&self.catalog.lists, name, |each| each.schema())
+    }
+
+    pub fn function(&self, name: &str) -> Result<&dyn AnyFunction> {
+        let mut functions = self.catalog.functions.iter();
+        match functions.find(|(each, _)| *each == name) {
+            Some((_, function)) => Ok(function.as_ref()),
+            None => Err(Failure::bug(format!("There is no function {name}."))),
+        }
+    }
+
+    pub async fn validate_action(
         &self,
+        span: Span,
         name: &str,
         config: Option<pb::DynamicValue>,
     ) -> Vec<pb::Diagnostic> {
-        validate(config, |config, diagnostics| {
+        validate(span, config, |config, diagnostics| {
             lifecycle::validate_action(self.action(name)?, config, diagnostics);
             Ok(())
         })
         .await
-    }
-
-    pub fn list(&self, name: &str) -> Result<&dyn ListResource<P::Session>> {
-        find(&self.catalog.lists, name, |each| each.schema())
     }
 }
 
@@ -87,29 +97,44 @@ fn find<'a, T: ?Sized>(
     })
 }
 
-/// Runs a call. Gives its answer, or an empty one if it failed, and its diagnostics.
-pub async fn answer<S, T: Default>(
-    cx: &Context<S>,
-    call: impl Future<Output = Result<T>>,
-) -> (T, Vec<pb::Diagnostic>) {
-    let result = guard(call).await;
-    let mut diagnostics = cx.take_warnings();
-    let answer = result.map_err(|failure| failure.report(&mut diagnostics));
-    (
-        answer.unwrap_or_default(),
-        convert::diagnostics(diagnostics),
-    )
+/// What a call gave.
+pub struct Answer<T> {
+    /// Empty if the call failed.
+    pub value: T,
+    pub diagnostics: Vec<pb::Diagnostic>,
 }
 
-/// Runs the checks of a validate call.
+/// Runs a call within `span`, and collects its errors and the warnings that it gave to `cx`.
+pub async fn answer<S, T: Default>(
+    span: Span,
+    cx: &Context<S>,
+    call: impl Future<Output = Result<T>>,
+) -> Answer<T> {
+    let result = catch_panic(call).instrument(span).await;
+    let mut diagnostics = cx.take_warnings();
+    let value = match result {
+        Ok(value) => value,
+        Err(failure) => {
+            diagnostics.errors = failure.errors;
+            T::default()
+        }
+    };
+    Answer {
+        value,
+        diagnostics: convert::diagnostics(diagnostics),
+    }
+}
+
+/// Runs the checks of a validate call within `span`.
 pub async fn validate(
+    span: Span,
     config: Option<pb::DynamicValue>,
     check: impl FnOnce(&Object, &mut Diagnostics) -> Result<()>,
 ) -> Vec<pb::Diagnostic> {
     let mut diagnostics = Diagnostics::default();
-    if let Err(failure) = guard(async { check(&convert::config(config)?, &mut diagnostics) }).await
-    {
-        failure.report(&mut diagnostics);
+    let checked = catch_panic(async { check(&convert::config(config)?, &mut diagnostics) });
+    if let Err(failure) = checked.instrument(span).await {
+        diagnostics.errors.extend(failure.errors);
     }
     convert::diagnostics(diagnostics)
 }

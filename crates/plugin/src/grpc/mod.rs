@@ -31,16 +31,20 @@ mod go_plugin {
 /// A plan request holds three copies of each value, which soon passes tonic's 4 MiB.
 const MAX_MESSAGE: usize = 256 << 20;
 
+/// The services of one process. `shutdown` is cancelled when Terraform asks it to exit.
 pub fn router(provider: impl Provider, shutdown: CancellationToken) -> Router {
     let provider = pb::provider_server::ProviderServer::new(dispatch::Dispatcher::new(provider));
     let controller =
-        go_plugin::grpc_controller_server::GrpcControllerServer::new(Controller(shutdown));
+        go_plugin::grpc_controller_server::GrpcControllerServer::new(Controller { shutdown });
     Server::builder()
         .add_service(provider.max_decoding_message_size(MAX_MESSAGE))
         .add_service(controller)
 }
 
-struct Controller(CancellationToken);
+/// go-plugin's service, through which Terraform ends the process.
+struct Controller {
+    shutdown: CancellationToken,
+}
 
 #[tonic::async_trait]
 impl go_plugin::grpc_controller_server::GrpcController for Controller {
@@ -48,7 +52,7 @@ impl go_plugin::grpc_controller_server::GrpcController for Controller {
         &self,
         _: Request<go_plugin::Empty>,
     ) -> Result<Response<go_plugin::Empty>, Status> {
-        self.0.cancel();
+        self.shutdown.cancel();
         Ok(Response::new(go_plugin::Empty {}))
     }
 }

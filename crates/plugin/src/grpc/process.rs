@@ -327,11 +327,13 @@ impl<P: Provider> Process<P> {
         let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
         let mut errors = Vec::new();
         for each in diagnostics {
-            let list = match each.severity() {
-                Severity::Warning => &mut *warnings,
-                _ => &mut errors,
-            };
-            list.push(error(each.summary, each.detail, path(each.attribute)));
+            let severity = each.severity();
+            let diagnostic = error(each.summary, each.detail, path(each.attribute));
+            if severity == Severity::Warning {
+                warnings.push(diagnostic);
+            } else {
+                errors.push(diagnostic);
+            }
         }
         if errors.is_empty() {
             Ok(())
@@ -350,7 +352,10 @@ impl<P: Provider> Process<P> {
             return Err(Failure::bug("A state has an unknown value."));
         }
         let values = self.decode(type_name, values)?;
-        Ok((!values.is_null()).then_some(Instance {
+        if values.is_null() {
+            return Ok(None);
+        }
+        Ok(Some(Instance {
             values,
             private,
             is_tainted: false,

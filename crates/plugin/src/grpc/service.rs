@@ -8,14 +8,23 @@ use futures::{
     stream::{self, BoxStream},
 };
 use tonic::{Request, Response, Status};
+use tracing::Span;
 
 use super::{
     convert, describe,
     dispatch::{Dispatcher, answer, validate},
-    pb::{provider_server, *},
+    pb::{
+        self, apply_resource_change, call_function, configure_provider, get_functions,
+        get_provider_schema, get_resource_identity_schemas, import_resource_state, invoke_action,
+        list_resource, move_resource_state, plan_action, plan_resource_change, provider_server,
+        read_data_source, read_resource, stop_provider, upgrade_resource_identity,
+        upgrade_resource_state, validate_action_config, validate_data_resource_config,
+        validate_list_resource_config, validate_provider_config, validate_resource_config,
+    },
 };
 use crate::{
-    Diagnostics, Failure, Import, Provider, context::guard, lifecycle, value::has_unknown,
+    Diagnostics, Failure, Import, Provider, context::catch_panic, diagnostics::escape_controls,
+    lifecycle, logging::Operation,
 };
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -23,6 +32,24 @@ type Events<T> = BoxStream<'static, Result<T, Status>>;
 
 fn reply<T>(message: T) -> Reply<T> {
     Ok(Response::new(message))
+}
+
+/// The parts of a plan that the resource decides.
+#[derive(Default)]
+struct PlannedChange {
+    state: Option<pb::DynamicValue>,
+    requires_replace: Vec<pb::AttributePath>,
+}
+
+/// Terraform tells the three apart by which state is null.
+fn operation_of(request: &apply_resource_change::Request) -> Operation {
+    if convert::is_null(request.planned_state.as_ref()) {
+        Operation::Delete
+    } else if convert::is_null(request.prior_state.as_ref()) {
+        Operation::Create
+    } else {
+        Operation::Update
+    }
 }
 
 #[tonic::async_trait]
@@ -52,10 +79,14 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         &self,
         request: Request<validate_provider_config::Request>,
     ) -> Reply<validate_provider_config::Response> {
-        let diagnostics = validate(request.into_inner().config, |config, diagnostics| {
-            self.provider.schema().validate(config, diagnostics);
-            Ok(())
-        })
+        let diagnostics = validate(
+            Span::none(),
+            request.into_inner().config,
+            |config, diagnostics| {
+                self.provider.schema().validate(config, diagnostics);
+                Ok(())
+            },
+        )
         .await;
         reply(validate_provider_config::Response { diagnostics })
     }
@@ -65,9 +96,9 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         request: Request<configure_provider::Request>,
     ) -> Reply<configure_provider::Response> {
         let cx = self.context();
-        let ((), diagnostics) = answer(&cx, async {
+        let answer = answer(Span::none(), &cx, async {
             let config = convert::config(request.into_inner().config)?;
-            if !config.0.values().any(has_unknown) {
+            if config.is_wholly_known() {
                 let configured = self.provider.configure(&cx, &config);
                 self.session
                     .get_or_init(|| configured.map(Arc::new).map_err(|failure| failure.errors));
@@ -75,7 +106,9 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
             Ok(())
         })
         .await;
-        reply(configure_provider::Response { diagnostics })
+        reply(configure_provider::Response {
+            diagnostics: answer.diagnostics,
+        })
     }
 
     async fn stop_provider(
@@ -93,7 +126,8 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
     ) -> Reply<validate_resource_config::Response> {
         let request = request.into_inner();
         let client = request.client_capabilities.unwrap_or_default();
-        let diagnostics = validate(request.config, |config, diagnostics| {
+        let span = Operation::Validate.span(&request.type_name);
+        let diagnostics = validate(span, request.config, |config, diagnostics| {
             let resource = self.resource(&request.type_name)?;
             resource.schema().validate(config, diagnostics);
             resource.validate(config, diagnostics);
@@ -111,7 +145,8 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         request: Request<upgrade_resource_state::Request>,
     ) -> Reply<upgrade_resource_state::Response> {
         let request = request.into_inner();
-        let (upgraded_state, diagnostics) = answer(&self.context(), async {
+        let span = Operation::Upgrade.span(&request.type_name);
+        let answer = answer(span, &self.context(), async {
             let resource = self.resource(&request.type_name)?;
             let json = request.raw_state.unwrap_or_default().json;
             let upgraded = lifecycle::upgrade(resource, request.version, &json)?;
@@ -119,8 +154,8 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         })
         .await;
         reply(upgrade_resource_state::Response {
-            upgraded_state,
-            diagnostics,
+            upgraded_state: answer.value,
+            diagnostics: answer.diagnostics,
         })
     }
 
@@ -129,14 +164,14 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         request: Request<upgrade_resource_identity::Request>,
     ) -> Reply<upgrade_resource_identity::Response> {
         let json = request.into_inner().raw_identity.unwrap_or_default().json;
-        let (upgraded_identity, diagnostics) = answer(&self.context(), async {
+        let answer = answer(Span::none(), &self.context(), async {
             let identity_data = convert::dynamic(lifecycle::stored_object(&json)?.into_value());
-            Ok(Some(ResourceIdentityData { identity_data }))
+            Ok(Some(pb::ResourceIdentityData { identity_data }))
         })
         .await;
         reply(upgrade_resource_identity::Response {
-            upgraded_identity,
-            diagnostics,
+            upgraded_identity: answer.value,
+            diagnostics: answer.diagnostics,
         })
     }
 
@@ -144,8 +179,10 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         &self,
         request: Request<read_resource::Request>,
     ) -> Reply<read_resource::Response> {
-        let (request, cx) = (request.into_inner(), self.context());
-        let (stored, diagnostics) = answer(&cx, async {
+        let request = request.into_inner();
+        let span = Operation::Read.span(&request.type_name);
+        let cx = self.context();
+        let answer = answer(span, &cx, async {
             self.check_configured()?;
             let resource = self.resource(&request.type_name)?;
             let state = match convert::state(request.current_state, request.private)? {
@@ -156,10 +193,10 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         })
         .await;
         reply(read_resource::Response {
-            new_state: stored.values,
-            private: stored.private,
-            new_identity: stored.identity,
-            diagnostics,
+            new_state: answer.value.values,
+            private: answer.value.private,
+            new_identity: answer.value.identity,
+            diagnostics: answer.diagnostics,
         })
     }
 
@@ -167,29 +204,35 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         &self,
         request: Request<plan_resource_change::Request>,
     ) -> Reply<plan_resource_change::Response> {
-        let (request, cx) = (request.into_inner(), self.context());
-        let ((planned_state, requires_replace), diagnostics) = answer(&cx, async {
+        let request = request.into_inner();
+        let span = Operation::Plan.span(&request.type_name);
+        let cx = self.context();
+        let answer = answer(span, &cx, async {
             self.check_configured()?;
             let resource = self.resource(&request.type_name)?;
             let prior = convert::state(request.prior_state, request.prior_private.clone())?;
             let Some(config) = convert::object(request.config)? else {
-                prior.inspect(|prior| resource.plan_destroy(&cx, prior));
-                return Ok((convert::sealed(resource.schema(), None), Vec::new()));
+                if let Some(prior) = &prior {
+                    resource.plan_destroy(&cx, prior);
+                }
+                return Ok(PlannedChange {
+                    state: convert::sealed(resource.schema(), None),
+                    requires_replace: Vec::new(),
+                });
             };
             let plan = lifecycle::plan(resource, &cx, prior, &config).await?;
-            let replace = plan.replace.into_iter().map(convert::path).collect();
-            Ok((
-                convert::sealed(resource.schema(), Some(&plan.planned)),
-                replace,
-            ))
+            Ok(PlannedChange {
+                state: convert::sealed(resource.schema(), Some(&plan.planned)),
+                requires_replace: plan.replace.into_iter().map(convert::path).collect(),
+            })
         })
         .await;
         reply(plan_resource_change::Response {
-            planned_state,
-            requires_replace,
+            planned_state: answer.value.state,
+            requires_replace: answer.value.requires_replace,
             planned_private: request.prior_private,
             planned_identity: request.prior_identity,
-            diagnostics,
+            diagnostics: answer.diagnostics,
         })
     }
 
@@ -198,23 +241,33 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         request: Request<apply_resource_change::Request>,
     ) -> Reply<apply_resource_change::Response> {
         let request = request.into_inner();
-        let ((stored, applied), mut diagnostics) = answer(&self.context(), async {
+        let span = operation_of(&request).span(&request.type_name);
+        let cx = self.context();
+        // Unlike any other answer, this one has a state beside its errors.
+        let mut stored = convert::Stored::default();
+        let answer = answer(span, &cx, async {
             self.check_configured()?;
             let resource = self.resource(&request.type_name)?;
             let prior = convert::state(request.prior_state, request.planned_private)?;
             let planned = convert::object(request.planned_state)?;
             let config = convert::config(request.config)?;
-            let (state, applied) =
-                lifecycle::apply(resource, self.context(), prior, planned, &config).await;
-            Ok((convert::stored(resource, state), applied))
+            match lifecycle::apply(resource, &cx, prior, planned, &config).await {
+                Ok(state) => {
+                    stored = convert::stored(resource, state);
+                    Ok(())
+                }
+                Err(mut failure) => {
+                    stored = convert::stored(resource, failure.reached.take());
+                    Err(failure)
+                }
+            }
         })
         .await;
-        diagnostics.extend(convert::diagnostics(applied));
         reply(apply_resource_change::Response {
             new_state: stored.values,
             private: stored.private,
             new_identity: stored.identity,
-            diagnostics,
+            diagnostics: answer.diagnostics,
         })
     }
 
@@ -222,8 +275,10 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         &self,
         request: Request<import_resource_state::Request>,
     ) -> Reply<import_resource_state::Response> {
-        let (request, cx) = (request.into_inner(), self.context());
-        let (imported_resources, diagnostics) = answer(&cx, async {
+        let request = request.into_inner();
+        let span = Operation::Import.span(&request.type_name);
+        let cx = self.context();
+        let answer = answer(span, &cx, async {
             self.check_configured()?;
             let resource = self.resource(&request.type_name)?;
             let identity = convert::object(request.identity.unwrap_or_default().identity_data)?;
@@ -238,8 +293,8 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         })
         .await;
         reply(import_resource_state::Response {
-            imported_resources,
-            diagnostics,
+            imported_resources: answer.value,
+            diagnostics: answer.diagnostics,
         })
     }
 
@@ -248,24 +303,27 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         request: Request<move_resource_state::Request>,
     ) -> Reply<move_resource_state::Response> {
         let request = request.into_inner();
-        let (stored, diagnostics) = answer(&self.context(), async {
-            let (source, target) = (&request.source_type_name, &request.target_type_name);
+        let span = Operation::Move.span(&request.target_type_name);
+        let answer = answer(span, &self.context(), async {
+            let source = &request.source_type_name;
+            let target = &request.target_type_name;
             let resource = self.resource(target)?;
             let stored = lifecycle::stored_object(&request.source_state.unwrap_or_default().json)?;
-            let mut state = resource.move_from(source, &stored).ok_or_else(|| {
+            let Some(moved) = resource.move_from(source, &stored) else {
                 let detail =
                     format!("A {source} cannot become a {target}. Remove the moved block.");
-                Failure::new("Unsupported move", detail)
-            })??;
+                return Err(Failure::new("Unsupported move", detail));
+            };
+            let mut state = moved?;
             resource.schema().fill_defaults(&mut state.values);
             Ok(convert::stored(resource, Some(state)))
         })
         .await;
         reply(move_resource_state::Response {
-            target_state: stored.values,
-            target_private: stored.private,
-            target_identity: stored.identity,
-            diagnostics,
+            target_state: answer.value.values,
+            target_private: answer.value.private,
+            target_identity: answer.value.identity,
+            diagnostics: answer.diagnostics,
         })
     }
 
@@ -274,7 +332,8 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         request: Request<validate_data_resource_config::Request>,
     ) -> Reply<validate_data_resource_config::Response> {
         let request = request.into_inner();
-        let diagnostics = validate(request.config, |config, diagnostics| {
+        let span = Operation::Validate.span(&request.type_name);
+        let diagnostics = validate(span, request.config, |config, diagnostics| {
             let source = self.data_source(&request.type_name)?;
             source.schema().validate(config, diagnostics);
             source.validate(config, diagnostics);
@@ -288,18 +347,23 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         &self,
         request: Request<read_data_source::Request>,
     ) -> Reply<read_data_source::Response> {
-        let (request, cx) = (request.into_inner(), self.context());
-        let (state, diagnostics) = answer(&cx, async {
+        let request = request.into_inner();
+        let span = Operation::Read.span(&request.type_name);
+        let cx = self.context();
+        let answer = answer(span, &cx, async {
             self.check_configured()?;
             let source = self.data_source(&request.type_name)?;
             let mut config = convert::config(request.config)?;
             source.schema().fill_defaults(&mut config);
             let mut state = source.read(&cx, config.clone()).await?;
-            source.schema().respell(&mut state, &config);
+            source.schema().keep_spelling(&mut state, &config);
             Ok(convert::sealed(source.schema(), Some(&state)))
         })
         .await;
-        reply(read_data_source::Response { state, diagnostics })
+        reply(read_data_source::Response {
+            state: answer.value,
+            diagnostics: answer.diagnostics,
+        })
     }
 
     async fn get_functions(
@@ -317,22 +381,24 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         request: Request<call_function::Request>,
     ) -> Reply<call_function::Response> {
         let request = request.into_inner();
-        let result = guard(async {
-            let mut functions = self.catalog.functions.iter();
-            let (_, function) = functions
-                .find(|(name, _)| *name == request.name)
-                .ok_or_else(|| Failure::bug(format!("There is no function {}.", request.name)))?;
-            let arguments = request.arguments.into_iter().map(Some).map(convert::value);
-            function
-                .call(arguments.collect::<crate::Result<_>>()?)
-                .await
+        let result = catch_panic(async {
+            let mut arguments = Vec::new();
+            for argument in request.arguments {
+                arguments.push(convert::value(Some(argument))?);
+            }
+            self.function(&request.name)?.call(arguments).await
         })
         .await;
-        let (result, error) = match result {
-            Ok(value) => (convert::dynamic(value), None),
-            Err(failure) => (None, Some(convert::function_error(&failure.errors))),
-        };
-        reply(call_function::Response { result, error })
+        reply(match result {
+            Ok(value) => call_function::Response {
+                result: convert::dynamic(value),
+                error: None,
+            },
+            Err(failure) => call_function::Response {
+                result: None,
+                error: Some(convert::function_error(&failure.errors)),
+            },
+        })
     }
 
     async fn validate_action_config(
@@ -340,7 +406,10 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         request: Request<validate_action_config::Request>,
     ) -> Reply<validate_action_config::Response> {
         let request = request.into_inner();
-        let diagnostics = self.check_action(&request.type_name, request.config).await;
+        let span = Operation::Validate.span(&request.type_name);
+        let diagnostics = self
+            .validate_action(span, &request.type_name, request.config)
+            .await;
         reply(validate_action_config::Response { diagnostics })
     }
 
@@ -349,8 +418,9 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         request: Request<plan_action::Request>,
     ) -> Reply<plan_action::Response> {
         let request = request.into_inner();
+        let span = Operation::Plan.span(&request.action_type);
         let diagnostics = self
-            .check_action(&request.action_type, request.config)
+            .validate_action(span, &request.action_type, request.config)
             .await;
         reply(plan_action::Response { diagnostics })
     }
@@ -363,18 +433,21 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
     ) -> Reply<Self::InvokeActionStream> {
         use invoke_action::event::{Completed, Progress, Type};
 
-        let (request, this) = (request.into_inner(), Arc::clone(self));
+        let request = request.into_inner();
+        let span = Operation::Invoke.span(&request.action_type);
+        let dispatcher = Arc::clone(self);
         let (sender, events) = mpsc::unbounded();
         let mut cx = self.context();
         let progress = sender.clone();
         // A failed send means that Terraform has hung up.
-        cx.progress = Arc::new(move |message| {
+        cx.progress = Arc::new(move |line| {
+            let message = escape_controls(&line);
             let _ = progress.unbounded_send(Type::Progress(Progress { message }));
         });
         tokio::spawn(async move {
-            let ((), diagnostics) = answer(&cx, async {
-                this.check_configured()?;
-                let action = this.action(&request.action_type)?;
+            let answer = answer(span, &cx, async {
+                dispatcher.check_configured()?;
+                let action = dispatcher.action(&request.action_type)?;
                 let mut config = convert::config(request.config)?;
                 // Values that were unknown at plan have not been checked yet.
                 let mut checked = Diagnostics::default();
@@ -387,7 +460,9 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
             })
             .await;
             // Terraform takes a stream that ends without this event for a success.
-            let _ = sender.unbounded_send(Type::Completed(Completed { diagnostics }));
+            let _ = sender.unbounded_send(Type::Completed(Completed {
+                diagnostics: answer.diagnostics,
+            }));
         });
         let events = events.map(|event| {
             Ok(invoke_action::Event {
@@ -402,7 +477,8 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         request: Request<validate_list_resource_config::Request>,
     ) -> Reply<validate_list_resource_config::Response> {
         let request = request.into_inner();
-        let diagnostics = validate(request.config, |config, diagnostics| {
+        let span = Operation::Validate.span(&request.type_name);
+        let diagnostics = validate(span, request.config, |config, diagnostics| {
             let list = self.list(&request.type_name)?;
             list.schema().validate(config, diagnostics);
             Ok(())
@@ -417,29 +493,36 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         &self,
         request: Request<list_resource::Request>,
     ) -> Reply<Self::ListResourceStream> {
-        let (request, cx) = (request.into_inner(), self.context());
-        let (mut events, diagnostic): (Vec<_>, _) = answer(&cx, async {
+        let request = request.into_inner();
+        let span = Operation::List.span(&request.type_name);
+        let cx = self.context();
+        let answer = answer(span, &cx, async {
             self.check_configured()?;
-            let (name, whole) = (&request.type_name, request.include_resource_object);
-            let (list, resource) = (self.list(name)?, self.resource(name)?);
+            let list = self.list(&request.type_name)?;
+            let resource = self.resource(&request.type_name)?;
+            let config = convert::config(request.config)?;
             let limit = usize::try_from(request.limit).unwrap_or_default();
-            let found = list.list(&cx, convert::config(request.config)?, limit, whole);
-            let events = found.await?.into_iter().map(|mut found| {
+            let wants_state = request.include_resource_object;
+            let mut events = Vec::new();
+            for mut found in list.list(&cx, config, limit, wants_state).await? {
                 resource.schema().fill_defaults(&mut found.values);
-                list_resource::Event {
+                let mut event = list_resource::Event {
                     identity: convert::identity(resource, &found.values),
-                    display_name: found.label,
-                    resource_object: convert::sealed(resource.schema(), Some(&found.values))
-                        .filter(|_| whole),
-                    diagnostic: Vec::new(),
+                    display_name: escape_controls(&found.label),
+                    ..Default::default()
+                };
+                if wants_state {
+                    event.resource_object = convert::sealed(resource.schema(), Some(&found.values));
                 }
-            });
-            Ok(events.collect())
+                events.push(event);
+            }
+            Ok(events)
         })
         .await;
-        if !diagnostic.is_empty() {
+        let mut events = answer.value;
+        if !answer.diagnostics.is_empty() {
             events.push(list_resource::Event {
-                diagnostic,
+                diagnostic: answer.diagnostics,
                 ..Default::default()
             });
         }
