@@ -57,7 +57,7 @@ impl<T> During<T> for scaleway::Result<T> {
     fn during(self, step: impl std::fmt::Display) -> Result<T> {
         self.map_err(|error| Error {
             summary: format!("Cannot {step}"),
-            detail: error.to_string(),
+            detail: crate::message::api::describe(&error, Audience::Terraform),
             field: None,
             api: Some(Box::new(error)),
         })
@@ -136,6 +136,23 @@ impl From<platform::Error> for Error {
             detail,
             field: argument,
             api: error.api().cloned().map(Box::new),
+        }
+    }
+}
+
+impl From<crate::run::Error> for Error {
+    fn from(error: crate::run::Error) -> Self {
+        let message = error.explain(Audience::Terraform);
+        let api = match &error {
+            crate::run::Error::Platform(error) => error.api(),
+            crate::run::Error::Wait { source, .. } => Some(&source.source),
+            _ => None,
+        };
+        Self {
+            summary: message.summary,
+            detail: message.detail,
+            field: message.argument,
+            api: api.cloned().map(Box::new),
         }
     }
 }

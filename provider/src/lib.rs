@@ -36,7 +36,7 @@ pub async fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // Terraform shows the first line of stdout when it is not a handshake.
-            println!("{}: {error}", env!("CARGO_PKG_NAME"));
+            println!("{}: {}", env!("CARGO_PKG_NAME"), scaleway::chain(&error));
             ExitCode::FAILURE
         }
     }

@@ -1,6 +1,6 @@
 //! The provider block, and the catalog of everything that the provider offers.
 
-use plugin::{AttributePath, Catalog, Failure, Object, Provider, Result, Schema, warning};
+use plugin::{Catalog, Object, Provider, Result, Schema};
 use scaleway::{
     Client,
     credentials::{Credentials, process_environment},
@@ -10,7 +10,7 @@ use crate::{
     job,
     platform::Platform,
     run, runner, schedule, secret,
-    terraform::{Attribute, Context},
+    terraform::{Attribute, Context, OrFail, warn},
     trigger, wiring, workload,
 };
 
@@ -69,7 +69,7 @@ static SCHEMA: Schema = Schema {
     ],
 };
 
-/// The provider.
+/// The provider. Its session is the [`Platform`] that all resources of a process share.
 #[derive(Clone, Copy)]
 pub struct Scwjobs;
 
@@ -108,17 +108,12 @@ impl Provider for Scwjobs {
     }
 
     fn configure(&self, cx: &Context, config: &Object) -> Result<Platform> {
-        let block = |name: &str| config.text(name).map(str::to_owned);
-        let invalid = |detail| Failure::new("Invalid provider configuration", detail);
-        let credentials = Credentials::resolve(&block, &process_environment).map_err(invalid)?;
+        let arguments = |name: &str| config.text(name).map(str::to_owned);
+        let credentials = Credentials::resolve(&arguments, &process_environment).or_fail()?;
         for surprise in &credentials.surprises {
-            cx.warn(warning(
-                &surprise.summary,
-                &surprise.detail,
-                AttributePath::new(surprise.argument),
-            ));
+            warn(cx, surprise);
         }
-        let client = Client::connect(&credentials).map_err(invalid)?;
+        let client = Client::connect(&credentials).or_fail()?;
         Ok(Platform::new(client, &credentials))
     }
 }

@@ -10,13 +10,17 @@ use crate::harness::*;
 
 const CANARY: &str = "canary-7f3a91c2e8b4";
 
-fn config(ephemeral: bool) -> String {
-    let (job_map, value) = if ephemeral {
-        ("secret_env_wo", "value_wo")
-    } else {
-        ("secret_env", "value")
-    };
-    job(&format!("{job_map} = {{ A = var.canary }}"))
+/// Whether the secrets are given through write-only arguments.
+#[derive(Clone, Copy, PartialEq)]
+enum Values {
+    Stored,
+    WriteOnly,
+}
+
+fn config(values: Values) -> String {
+    let ephemeral = values == Values::WriteOnly;
+    let suffix = if ephemeral { "_wo" } else { "" };
+    job(&format!("secret_env{suffix} = {{ A = var.canary }}"))
         + &run("")
         + &format!(
             r#"
@@ -26,12 +30,12 @@ fn config(ephemeral: bool) -> String {
         }}
         resource "scwjobs_secret" "shared" {{
           name    = "shared"
-          {value} = var.canary
+          value{suffix} = var.canary
         }}
         resource "scwjobs_secret_wiring" "wiring" {{
           job_definition_id = {JOB}.id
           environment       = "B"
-          {value}           = var.canary
+          value{suffix}     = var.canary
         }}"#
         )
 }
@@ -53,13 +57,16 @@ on_both_clis! {
         let mut lab = lab;
         lab.set_env("TF_LOG", "TRACE");
         lab.set_env("TF_VAR_canary", CANARY);
-        lab.configure(&(config(false) + "\nresource \"scwjobs_job_runner\" \"runner\" {}"));
+        lab.configure(&(config(Values::Stored) + "\nresource \"scwjobs_job_runner\" \"runner\" {}"));
         let key = lab.emulator.account().secret_key.clone();
         let mut statuses = [503, 400].into_iter().cycle();
         lab.emulator.intercept(move |call| {
             let echo = format!("cannot store {CANARY} from {} with {key}", call.body);
             let body = json!({ "message": echo, "details": [{ "argument_name": "data", "help_message": echo }] });
-            is(call, "POST", "/versions").then(|| Fault::Refuse { status: statuses.next().unwrap(), body })
+            if !is(call, "POST", "/versions") {
+                return None;
+            }
+            Some(Fault::Refuse { status: statuses.next().unwrap(), body })
         });
         let mut output = lab.try_apply().fails().says("cannot store [redacted]").text();
         lab.emulator.intercept(|_| None);
@@ -74,7 +81,7 @@ on_both_clis! {
     fn a_write_only_value_is_in_neither_state_nor_plan(lab) {
         let mut lab = lab;
         lab.set_env("TF_VAR_canary", CANARY);
-        lab.configure(&config(true)).run("plan -out=saved").ok();
+        lab.configure(&config(Values::WriteOnly)).run("plan -out=saved").ok();
         expect_clean(&lab, &lab.run("show -json saved").ok().stdout);
         let mut plan = zip::ZipArchive::new(fs::File::open(lab.path("saved")).unwrap()).unwrap();
         for index in 0..plan.len() {
@@ -93,5 +100,43 @@ on_both_clis! {
             expect_clean(&lab, &private);
             assert!(private.contains("\"stamp\":\"unversioned\""), "{private}");
         }
+    }
+}
+
+#[test]
+fn a_refusal_that_echoes_a_command_or_a_variable_is_masked() {
+    let inputs = format!("command = [\"sh\"]\nargs = [\"--token={CANARY}\"]");
+    let trigger = format!(
+        "resource \"scwjobs_job_trigger\" \"nightly\" {{
+          job_definition_id = {JOB}.id
+          name              = \"nightly\"
+          schedule          = \"0 1 * * *\"
+          {inputs}
+        }}"
+    );
+    let variable = format!("env = {{ URL = \"{CANARY}\", N = \"1\" }}");
+    for (config, path) in [
+        (job(&inputs), "/job-definitions"),
+        (job("") + &trigger, "/triggers"),
+        (job("") + &run(&variable), "/start"),
+    ] {
+        let lab = Lab::new();
+        lab.emulator.intercept(move |call| {
+            let body = json!({ "message": format!("should have 1 shape: {}", call.body) });
+            is(call, "POST", path).then_some(Fault::Refuse { status: 400, body })
+        });
+        // As JSON, the output has the provider's words apart from Terraform's quotation of the source.
+        let events = lab
+            .configure(&config)
+            .run("apply -auto-approve -json")
+            .fails()
+            .events();
+        let error = events
+            .iter()
+            .find(|event| event["@level"] == "error")
+            .unwrap();
+        let detail = text(&error["diagnostic"]["detail"]);
+        assert!(detail.contains("should have 1 shape"), "{detail}");
+        expect_clean(&lab, detail);
     }
 }

@@ -90,7 +90,8 @@ fn a_proxys_failure_names_the_proxy_without_its_password() {
             .says("HTTPS_PROXY")
     };
     for scheme in ["socks5", "http"] {
-        let (broken, strict) = (Proxy::hanging_up(), Proxy::refusing_every_user());
+        let broken = Proxy::hanging_up();
+        let strict = Proxy::refusing_every_user();
         fails_through(scheme, &broken).says(&format!("the proxy {scheme}://{}", broken.address));
         fails_through(scheme, &strict)
             .says(&format!("{scheme}://{}", strict.address))

@@ -59,7 +59,8 @@ fn a_setting_that_does_not_come_from_the_chosen_profile_is_called_out() {
             lab.project()
         )
     };
-    let (with_project, without) = (file(&format!("default_project_id: {STAGING}")), file(""));
+    let with_project = file(&format!("default_project_id: {STAGING}"));
+    let without = file("");
     lab.write("../home/.config/scw/config.yaml", with_project);
     lab.configure(&block("profile = \"staging\""));
     lab.run("plan")

@@ -95,7 +95,8 @@ impl State {
         }
         serde_json::from_slice(&self.private).map_err(|error| {
             // Serde's own message may quote a value.
-            tracing::warn!(kind = ?error.classify(), column = error.column(), "unreadable private state");
+            let kind = error.classify();
+            tracing::warn!(?kind, column = error.column(), "unreadable private state");
             Failure::new(
                 "Unreadable private state",
                 "The provider's own notes on this resource were written by a newer version of \

@@ -9,18 +9,30 @@ use serde_json::Value as Json;
 /// What is wrong with an answer's body. Each field is a path such as `job_runs[2].id`.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Flaw {
+    /// It does not parse, from this place on.
     #[error("the body is not JSON, from line {line}, column {column}")]
-    NotJson { line: usize, column: usize },
+    NotJson {
+        /// From 1.
+        line: usize,
+        /// From 1.
+        column: usize,
+    },
+    /// It is, say, a list where an object belongs.
     #[error("the body is JSON of an unexpected kind")]
     UnexpectedBody,
+    /// A field that the client cannot do without is absent.
     #[error("`{0}` is missing")]
     Missing(String),
+    /// A field does not decode.
     #[error("`{0}` has an unexpected type or form")]
     Unexpected(String),
+    /// A list has fewer entries than its own count says.
     #[error("`{0}` ends before `total_count` is reached")]
     EndsEarly(String),
+    /// The server ignores the number of the page.
     #[error("`{0}` is the same on every page")]
     NotPaged(String),
+    /// Entries are removed faster than the list can be read.
     #[error("`{0}` keeps losing entries while it is read")]
     KeepsShifting(String),
 }

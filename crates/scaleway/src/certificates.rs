@@ -1,79 +1,72 @@
 //! The certificate authorities that HTTPS trusts: the system's, and those in `SSL_CERT_FILE`.
 
-use std::{fs, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use rustls::{
-    CertificateError, RootCertStore,
+    RootCertStore,
     pki_types::{CertificateDer, pem::PemObject},
 };
 
-use crate::credentials::Environment;
+use crate::credentials::Lookup;
 
-const VARIABLE: &str = "SSL_CERT_FILE";
+/// What became of the file that `SSL_CERT_FILE` names. One that cannot be used is no error until an
+/// authority turns out to be missing.
+#[derive(Clone, Debug)]
+pub enum CertificateFile {
+    /// The variable is not set, or is empty.
+    Unset,
+    /// Its certificates are trusted.
+    Loaded(PathBuf),
+    /// It holds no PEM certificate.
+    Empty(PathBuf),
+    /// It cannot be read.
+    Unreadable {
+        /// As the variable gives it.
+        path: PathBuf,
+        /// The system's reason.
+        cause: Arc<io::Error>,
+    },
+}
 
 /// What the platform's verifier must be given beside its own roots.
 pub struct ExtraRoots {
     pub certificates: Vec<CertificateDer<'static>>,
-    /// What to do about an authority that is still unknown.
-    advice: String,
+    pub file: CertificateFile,
 }
 
 impl ExtraRoots {
-    /// A file that cannot be used is no error until an authority turns out to be missing.
-    pub fn load(environment: Environment<'_>) -> Self {
-        let Some(path) = environment(VARIABLE).filter(|path| !path.is_empty()) else {
+    pub fn load(environment: Lookup<'_>) -> Self {
+        let mut certificates = Vec::new();
+        let Some(path) = environment("SSL_CERT_FILE").filter(|path| !path.is_empty()) else {
             return Self {
-                certificates: Vec::new(),
-                advice: format!(
-                    "If a proxy inspects your traffic, set {VARIABLE} to a PEM file with its \
-                     authority's certificate, which is then trusted beside the system's"
-                ),
+                certificates,
+                file: CertificateFile::Unset,
             };
         };
-        let (mut certificates, advice) = match read_pem(Path::new(&path)) {
-            Ok(found) if found.is_empty() => (
-                found,
-                format!("{VARIABLE} names {path}, which holds no PEM certificate"),
-            ),
-            Ok(found) => (
-                found,
-                format!("Add that authority's certificate to {path}, which {VARIABLE} names"),
-            ),
-            Err(error) => (
-                Vec::new(),
-                format!("Cannot read {path}, which {VARIABLE} names: {error}"),
-            ),
+        let path = PathBuf::from(path);
+        let file = match read_pem(&path) {
+            Ok(found) if found.is_empty() => CertificateFile::Empty(path),
+            Ok(found) => {
+                certificates = found;
+                CertificateFile::Loaded(path)
+            }
+            Err(cause) => CertificateFile::Unreadable {
+                path,
+                cause: Arc::new(cause),
+            },
         };
         certificates.extend(displaced_system_roots());
         // The verifier skips a malformed root of the system's, but refuses one that it is given.
         certificates.retain(|each| RootCertStore::empty().add(each.clone()).is_ok());
-        Self {
-            certificates,
-            advice,
-        }
-    }
-
-    /// The cause and the remedy, for a certificate that was refused.
-    pub fn explain(&self, flaw: &CertificateError) -> String {
-        use CertificateError::{BadSignature, Other, UnknownIssuer};
-
-        match flaw {
-            // Mostly a server that presents a self-signed authority's certificate as its own.
-            Other(_) => format!(
-                "its certificate is refused ({flaw}). A server needs one that an authority has issued, and {VARIABLE} can name that authority's"
-            ),
-            UnknownIssuer | BadSignature => format!(
-                "its certificate is not from a trusted authority ({flaw}). {}",
-                self.advice
-            ),
-            _ => format!(
-                "its certificate is refused: {flaw}. Check `api_url` if it is set, any proxy, and this machine's clock"
-            ),
-        }
+        Self { certificates, file }
     }
 }
 
-fn read_pem(path: &Path) -> std::io::Result<Vec<CertificateDer<'static>>> {
+fn read_pem(path: &Path) -> io::Result<Vec<CertificateDer<'static>>> {
     let bytes = fs::read(path)?;
     let pem = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     Ok(CertificateDer::pem_slice_iter(pem).flatten().collect())

@@ -1,62 +1,54 @@
-//! Sending requests: timeouts and retries.
+//! The client, and the path that every request takes: outage check, pacing, exchange and retry.
 
 use std::{
     collections::HashMap,
-    sync::{
-        Arc, Mutex, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
     time::Duration,
 };
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use http::Method;
-use serde::de::DeserializeOwned;
-use serde_json::Value as Json;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::{Instant, sleep};
 use url::Url;
 
 use crate::{
-    Clock, Error, Kind, Region, Result, Secret,
-    answer::{self, Flaw},
+    Clock, ConnectError, Error, Flaw, NetworkError, Optional, Refusal, Region, Result, Secret,
+    answer, chain,
     credentials::{Credentials, process_environment},
-    error::Refusal,
     outage::{self, Outages, Service},
     pacer::Pacer,
     request::{Product, Request},
-    secret::Scrubber,
+    retry::{Propagating, Retries},
+    scrubber::{Carried, Scrubber},
     transport::{Http, Transport, TransportError, is_loopback},
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a request in flight may go on after a halt, so that its effect is known.
-const GRACE: Duration = Duration::from_secs(3);
-/// The pause between tries while a new permission or object spreads through Scaleway.
-const LAG_PAUSE: Duration = Duration::from_secs(2);
-const DENIED_WRITE_TRIES: usize = 60;
-const DENIED_READ_TRIES: usize = 10;
-const NOT_FOUND_TRIES: usize = 15;
+const GRACE_AFTER_HALT: Duration = Duration::from_secs(3);
 
-/// A cheap handle on the API, for one region and under one clock.
+/// A cheap handle on the API, for one region and under one clock. Its clones and the clients derived
+/// from it share connections, the rate limit, and what is known of outages and secrets.
+///
+/// # Errors of the endpoints
+/// Each endpoint fails with an [`Error`] once its retries are used up. A 429 and a 403 are tried
+/// again, and so is a passing fault unless the request may have created something. Then the error
+/// [is uncertain](Error::is_uncertain), and [`once`](Self::once) can find out. A list is read whole,
+/// or is an error, but it may lag behind a write.
 #[derive(Clone)]
 pub struct Client {
-    shared: Arc<Shared>,
+    session: Arc<Session>,
+    /// Where regional requests go. IAM has no region.
     pub region: Region,
+    /// Governs every pause. Once it has halted, nothing more is sent.
     pub clock: Clock,
-    lag: Lag,
+    propagating: Propagating,
     /// Whether requests get all their tries although the product is known to be down.
     ignores_outages: bool,
 }
 
-/// Which refusals are put down to Scaleway's eventual consistency, and tried again.
-#[derive(Clone, Copy, PartialEq)]
-enum Lag {
-    None,
-    Permissions,
-    PermissionsAndObjects,
-}
-
-struct Shared {
+/// What all handles of one client have in common.
+struct Session {
     transport: Box<dyn Transport>,
     api_url: Url,
     key: Secret,
@@ -65,12 +57,17 @@ struct Shared {
     outages: Outages,
     /// The page sizes of the products that have refused their usual one.
     lowered_page_sizes: Mutex<HashMap<Product, usize>>,
-    /// Set once a 403 has outlasted all patience: the key is not new, so the others fail at once.
-    denial_lasts: AtomicBool,
+    /// See [`Retries`].
+    denials_are_final: AtomicBool,
 }
 
 impl Client {
-    pub fn connect(credentials: &Credentials) -> Result<Self, String> {
+    /// A client over HTTP, with the proxy and the certificates that the environment names. Nothing
+    /// is sent yet. For an API on loopback, `SCWJOBS_CLOCK_SPEED` divides every pause.
+    ///
+    /// # Errors
+    /// If the proxy or the certificates cannot be used.
+    pub fn connect(credentials: &Credentials) -> Result<Self, ConnectError> {
         let http = Http::new(&credentials.api_url, &process_environment)?;
         let mut client = Self::over(http, credentials);
         if is_loopback(&credentials.api_url)
@@ -82,11 +79,12 @@ impl Client {
         Ok(client)
     }
 
+    /// A client that sends its requests through `transport`, with a clock that never halts.
     pub fn over(transport: impl Transport + 'static, credentials: &Credentials) -> Self {
         let scrubber = Scrubber::default();
         scrubber.learn(&credentials.secret_key);
         Self {
-            shared: Arc::new(Shared {
+            session: Arc::new(Session {
                 transport: Box::new(transport),
                 api_url: credentials.api_url.clone(),
                 key: credentials.secret_key.clone(),
@@ -94,15 +92,16 @@ impl Client {
                 scrubber,
                 outages: Outages::default(),
                 lowered_page_sizes: Mutex::default(),
-                denial_lasts: AtomicBool::new(false),
+                denials_are_final: AtomicBool::new(false),
             }),
             region: credentials.region.clone(),
             clock: Clock::new(1),
-            lag: Lag::Permissions,
+            propagating: Propagating::Permissions,
             ignores_outages: false,
         }
     }
 
+    /// The same client for another region.
     pub fn in_region(&self, region: &Region) -> Self {
         Self {
             region: region.clone(),
@@ -110,6 +109,7 @@ impl Client {
         }
     }
 
+    /// The same client under another clock.
     pub fn with_clock(&self, clock: Clock) -> Self {
         Self {
             clock,
@@ -117,7 +117,7 @@ impl Client {
         }
     }
 
-    /// For cleaning up: runs for `limit`, even after a halt.
+    /// For cleaning up: runs for `limit`, even after a halt and in a known outage.
     pub fn for_cleanup(&self, limit: Duration) -> Self {
         self.with_clock(self.clock.for_cleanup(limit))
             .ignoring_outages()
@@ -134,7 +134,7 @@ impl Client {
     /// For requests about an object that was just made, which may answer 404 for a while.
     pub fn retrying_not_found(&self) -> Self {
         Self {
-            lag: Lag::PermissionsAndObjects,
+            propagating: Propagating::PermissionsAndObjects,
             ..self.clone()
         }
     }
@@ -142,31 +142,33 @@ impl Client {
     /// For requests that the key need not be allowed to make: a 403 is final.
     pub fn failing_fast(&self) -> Self {
         Self {
-            lag: Lag::None,
+            propagating: Propagating::Nothing,
             ..self.clone()
         }
     }
 
     /// Masks `secret` in whatever the API says from now on.
     pub fn conceal(&self, secret: &Secret) {
-        self.shared.scrubber.learn(secret);
+        self.session.scrubber.learn(secret);
     }
 
-    /// Makes text from the API fit to show.
+    /// Makes text from the API fit to show: on one line of bounded length, with no control
+    /// characters, and with the [concealed](Self::conceal) secrets masked unless they are very
+    /// short.
     pub fn clean(&self, text: &str) -> String {
-        self.shared.scrubber.clean(text, None)
+        self.session.scrubber.clean(text, &Carried::default())
     }
 
-    /// Makes a line of a job's output fit to show, whole and with its indentation.
+    /// Like [`clean`](Self::clean), for a line of a job's output, which stays whole and indented.
     pub fn clean_line(&self, text: &str) -> String {
-        self.shared.scrubber.mask(text, None)
+        self.session.scrubber.clean_line(text)
     }
 
-    pub(super) fn scrubber(&self) -> &Scrubber {
-        &self.shared.scrubber
+    pub(crate) fn scrubber(&self) -> &Scrubber {
+        &self.session.scrubber
     }
 
-    pub(super) fn request(&self, product: Product, method: Method, path: &[&str]) -> Request {
+    pub(crate) fn request(&self, product: Product, method: Method, path: &[&str]) -> Request {
         let region = self.region.to_string();
         let prefix: &[&str] = match product {
             Product::Jobs => &["serverless-jobs", "v1alpha2", "regions", &region],
@@ -174,212 +176,192 @@ impl Client {
             Product::Cockpit | Product::Loki => &["cockpit", "v1", "regions", &region],
             Product::Iam => &["iam", "v1alpha1"],
         };
-        let Shared { api_url, key, .. } = &*self.shared;
+        let Session { api_url, key, .. } = &*self.session;
         Request::new(product, method, api_url, &[prefix, path].concat(), key)
     }
 
-    pub(super) fn largest_page(&self, product: Product) -> usize {
-        let lowered = self
-            .shared
-            .lowered_page_sizes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        lowered
-            .get(&product)
-            .copied()
-            .unwrap_or(product.page_size())
+    fn lowered_page_sizes(&self) -> MutexGuard<'_, HashMap<Product, usize>> {
+        let sizes = &self.session.lowered_page_sizes;
+        sizes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn lower_largest_page(&self, product: Product, size: usize) {
-        let mut lowered = self
-            .shared
-            .lowered_page_sizes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        lowered.insert(product, size);
+    pub(crate) fn largest_page(&self, product: Product) -> usize {
+        let lowered = self.lowered_page_sizes().get(&product).copied();
+        lowered.unwrap_or(product.page_size())
+    }
+
+    pub(crate) fn lower_largest_page(&self, product: Product, size: usize) {
+        self.lowered_page_sizes().insert(product, size);
     }
 
     /// Sends a request, again and again if that is safe and may help.
-    pub(super) async fn send<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+    pub(crate) async fn send<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
         self.send_decoding(request, answer::decode).await
     }
 
     /// Like [`send`](Self::send), for an answer that takes more than serde to judge.
-    pub(super) async fn send_decoding<T>(
+    pub(crate) async fn send_decoding<T>(
         &self,
         request: Request,
         decode: impl Fn(&[u8]) -> Result<T, Flaw>,
     ) -> Result<T> {
-        let outages = &self.shared.outages;
-        let service = &Service {
-            product: request.product,
-            region: self.region.clone(),
-            is_write: request.method != Method::GET,
-        };
+        let outages = &self.session.outages;
+        let service = self.service_of(&request);
         if !self.ignores_outages
-            && let Some(cause) = outages.reason_not_to_send(service)
+            && let Some(cause) = outages.reason_not_to_send(&service)
         {
             return Err(Error::Outage(Box::new(cause)));
         }
-        let began = Instant::now();
-        let backoff = |longest: u64, times: usize| {
-            let builder = ExponentialBuilder::new()
-                .with_jitter()
-                .with_min_delay(Duration::from_millis(250))
-                .with_max_delay(Duration::from_secs(longest));
-            builder.with_max_times(times).build()
-        };
-        let mut faults = backoff(8, if request.is_dispensable { 2 } else { 6 });
-        let mut limits = backoff(2, 60);
-        let mut denials = 0..match request.method {
-            Method::GET => DENIED_READ_TRIES,
-            _ => DENIED_WRITE_TRIES,
-        };
-        let mut absences = 0..NOT_FOUND_TRIES;
 
+        let began = Instant::now();
+        let mut retries = Retries::new(&request, self.propagating, &self.session.denials_are_final);
         loop {
-            let answer = self.attempt(&request).await;
-            let is_answered = answer
-                .as_ref()
-                .err()
-                .is_none_or(|error| error.refusal().is_some() && !error.is_transient());
-            if is_answered {
-                outages.note_answer(service);
-            }
-            let decoded = answer
-                .and_then(|body| decode(&body).map_err(|flaw| self.unreadable(&request, flaw)));
-            let error = match decoded {
-                Ok(decoded) => return Ok(decoded),
+            let error = match self.try_once(&request).await {
+                Ok(body) => match decode(&body) {
+                    Ok(decoded) => return Ok(decoded),
+                    Err(flaw) => self.unreadable(&request, flaw),
+                },
                 Err(error) => error,
             };
-            let may_repeat = error.is_transient() && (request.repeatable || !error.is_uncertain());
-            let pause = if may_repeat && !self.ignores_outages && outages.is_down(service) {
+            // Another request has already used up its retries on this outage.
+            let is_known_outage =
+                error.is_transient() && !self.ignores_outages && outages.is_down(&service);
+            let pause = if is_known_outage {
                 None
-            } else if error.is(Kind::RateLimited) {
-                limits.next()
-            } else if error.is(Kind::Denied) && self.lag != Lag::None {
-                let lasts = &self.shared.denial_lasts;
-                lasts.fetch_or(denials.next().is_none(), Ordering::Relaxed);
-                (!lasts.load(Ordering::Relaxed)).then_some(LAG_PAUSE)
-            } else if error.is(Kind::NotFound) && self.lag == Lag::PermissionsAndObjects {
-                absences.next().map(|_| LAG_PAUSE)
-            } else if may_repeat {
-                faults.next()
             } else {
-                None
+                retries.pause_after(&error)
             };
             let Some(pause) = pause else {
-                if error.is_transient() && !request.is_dispensable {
-                    self.note_failure(service, &request, began, &error);
-                }
+                self.note_final_failure(&request, began, &error);
                 return Err(error);
             };
-            tracing::warn!(path = %request.url.path(), ?pause, "trying again: {error}");
+            tracing::warn!(path = %request.url.path(), ?pause, "trying again: {}", chain(&error));
             self.clock.sleep(pause).await?;
         }
     }
 
-    /// Records a request that failed in a way that may pass, and that gets no further try here.
-    fn note_failure(
-        &self,
-        service: &Service,
-        request: &Request,
-        mut began: Instant,
-        error: &Error,
-    ) {
-        let outages = &self.shared.outages;
-        if !request.repeatable && error.is_uncertain() && !outages.is_down(service) {
-            match outages.note_failed_create(service, self.clock.scaled(outage::FAILING_CREATES)) {
-                Some(failing_since) => began = failing_since,
-                None => return,
-            }
+    fn service_of(&self, request: &Request) -> Service {
+        Service {
+            product: request.product,
+            region: self.region.clone(),
+            is_write: request.method != Method::GET,
         }
-        outages.note_failure(service, began, self.clock.scaled(outage::QUIET), error);
+    }
+
+    /// Records a failure that gets no further try here, if it may be the sign of an outage.
+    fn note_final_failure(&self, request: &Request, began: Instant, error: &Error) {
+        if !error.is_transient() || request.is_dispensable {
+            return;
+        }
+        let outages = &self.session.outages;
+        let service = self.service_of(request);
+        let is_failed_create = !request.is_repeatable && error.is_uncertain();
+        let failing_since = if is_failed_create && !outages.is_down(&service) {
+            outages.note_failed_create(&service, self.clock.scaled(outage::FAILING_CREATES))
+        } else {
+            Some(began)
+        };
+        if let Some(since) = failing_since {
+            outages.note_failure(&service, since, self.clock.scaled(outage::QUIET), error);
+        }
     }
 
     /// The host of a request as messages name it, with the proxy on the way to it.
     fn host(&self, request: &Request) -> String {
         let origin = request.url.origin().ascii_serialization();
-        match self.shared.transport.proxy_for(&request.url) {
+        match self.session.transport.proxy_for(&request.url) {
             Some(proxy) => format!("{origin} (through {proxy})"),
             None => origin,
         }
     }
 
-    pub(super) fn unreadable(&self, request: &Request, flaw: Flaw) -> Error {
+    pub(crate) fn unreadable(&self, request: &Request, flaw: Flaw) -> Error {
         Error::Unreadable {
             host: self.host(request),
-            flaw,
+            source: flaw,
         }
     }
 
-    /// Sends a request once, and gives the body of a successful answer.
-    async fn attempt(&self, request: &Request) -> Result<Vec<u8>> {
-        let Shared {
+    /// Sends a request once, when the rate limit allows, and gives the body of a successful answer.
+    async fn try_once(&self, request: &Request) -> Result<Vec<u8>> {
+        let Session {
             pacer,
             scrubber,
-            transport,
+            outages,
             ..
-        } = &*self.shared;
-        let clean = |text: &str| scrubber.clean(text, request.carried.as_ref());
-        let host = || self.host(request);
-        let unreachable = |cause: &str| Error::Unreachable {
-            host: host(),
-            cause: clean(cause),
-        };
-        let unanswered = |cause: &str| Error::Unanswered {
-            host: host(),
-            cause: clean(cause),
-        };
-
+        } = &*self.session;
         self.clock.check()?;
         let ticket = match request.product {
-            Product::Jobs => Some(self.clock.race(pacer.turn()).await?),
+            Product::Jobs => Some(self.clock.race(pacer.acquire()).await?),
             _ => None,
         };
-        let http = request
-            .to_http()
-            .map_err(|error| unreachable(&error.to_string()))?;
+
         let started = Instant::now();
-        let answer = tokio::select! {
-            answer = transport.exchange(http) => answer.map_err(|error| match error {
-                TransportError::NotSent(cause) => unreachable(&cause),
-                TransportError::Blocked(cause) => Error::Blocked { host: host(), cause: clean(&cause) },
-                TransportError::NoAnswer(cause) => unanswered(&cause),
-            })?,
-            () = sleep(REQUEST_TIMEOUT) => {
-                // HTTP/2 would send the next try over the same connection, however silent.
-                transport.reconnect();
-                return Err(unanswered("timed out after 30s"));
-            }
-            halt = async { let halt = self.clock.halted().await; sleep(GRACE).await; halt } => {
-                return Err(unanswered(&halt.to_string()));
-            }
-        };
-        let (status, ms) = (answer.status().as_u16(), started.elapsed().as_millis());
-        tracing::debug!(status, ms, "{} {}", request.method, request.url.path());
+        let exchanged = self.exchange(request).await;
+        let answer = exchanged.map_err(|error| self.transport_failure(request, error))?;
+        tracing::debug!(
+            status = answer.status().as_u16(),
+            ms = started.elapsed().as_millis(),
+            "{} {}",
+            request.method,
+            request.url.path()
+        );
         if let Some(ticket) = ticket {
             pacer.learn(ticket, answer.headers());
         }
 
-        if !answer.status().is_success() {
-            return Err(Error::Refused(Box::new(Refusal::new(
-                &answer,
-                request.needs,
-                clean,
-            ))));
+        if answer.status().is_success() {
+            outages.note_answer(&self.service_of(request));
+            return Ok(answer.into_body());
         }
-        Ok(answer.into_body())
+        let error = Error::Refused(Box::new(Refusal::new(&answer, request, scrubber)));
+        if !error.is_transient() {
+            outages.note_answer(&self.service_of(request));
+        }
+        Err(error)
+    }
+
+    /// One exchange, which is given up after its timeout, or shortly after a halt.
+    async fn exchange(&self, request: &Request) -> Result<http::Response<Vec<u8>>, TransportError> {
+        let transport = &self.session.transport;
+        let http = request
+            .to_http()
+            .map_err(|error| TransportError::NotSent(NetworkError::from_root_of(&error)))?;
+        let halted = async {
+            let halt = self.clock.halted().await;
+            sleep(GRACE_AFTER_HALT).await;
+            halt
+        };
+        tokio::select! {
+            answer = transport.exchange(http) => answer,
+            () = sleep(REQUEST_TIMEOUT) => {
+                // HTTP/2 would send the next try over the same connection, however silent.
+                transport.reconnect();
+                Err(TransportError::NoAnswer(NetworkError::TimedOut(REQUEST_TIMEOUT)))
+            }
+            halt = halted => Err(TransportError::NoAnswer(NetworkError::Halted(halt))),
+        }
+    }
+
+    fn transport_failure(&self, request: &Request, mut error: TransportError) -> Error {
+        if let Some(reason) = error.foreign_text() {
+            *reason = self.session.scrubber.clean(reason, &Carried::default());
+        }
+        let host = self.host(request);
+        match error {
+            TransportError::NotSent(source) => Error::Unreachable { host, source },
+            TransportError::Blocked(rejection) => Error::Blocked {
+                host,
+                source: Box::new(rejection),
+            },
+            TransportError::NoAnswer(source) => Error::Unanswered { host, source },
+        }
     }
 
     /// Deletes an object. One that is already gone is no error.
-    pub(super) async fn delete(&self, product: Product, path: &[&str]) -> Result<()> {
-        match self
-            .send::<Json>(self.request(product, Method::DELETE, path))
-            .await
-        {
-            Err(error) if !error.is(Kind::NotFound) => Err(error),
-            _ => Ok(()),
-        }
+    pub(crate) async fn delete(&self, product: Product, path: &[&str]) -> Result<()> {
+        let request = self.request(product, Method::DELETE, path);
+        self.send::<IgnoredAny>(request).await.optional()?;
+        Ok(())
     }
 }

@@ -10,8 +10,10 @@ use crate::GoDuration;
 /// Why a wait ended early.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Halt {
+    /// The clock's token was cancelled, as by Ctrl-C.
     #[error("interrupted")]
     Cancelled,
+    /// The clock's deadline, which was set this far off, has passed.
     #[error("timed out after {}", GoDuration(*.0))]
     TimedOut(Duration),
 }
@@ -20,14 +22,20 @@ pub enum Halt {
 #[derive(Clone)]
 pub struct Clock {
     cancel: CancellationToken,
-    /// When it falls, and how long that was from the start.
-    deadline: Option<(Instant, Duration)>,
+    deadline: Option<Deadline>,
     /// Divides pauses, but not deadlines, for tests that drive a separate process.
     speed: u32,
 }
 
+#[derive(Clone, Copy)]
+struct Deadline {
+    at: Instant,
+    /// How far off it was when it was set.
+    limit: Duration,
+}
+
 impl Clock {
-    pub(super) fn new(speed: u32) -> Self {
+    pub(crate) fn new(speed: u32) -> Self {
         Self {
             cancel: CancellationToken::new(),
             deadline: None,
@@ -35,6 +43,7 @@ impl Clock {
         }
     }
 
+    /// The same clock, halted by `cancel` instead of its former token.
     pub fn cancelled_by(&self, cancel: &CancellationToken) -> Self {
         Self {
             cancel: cancel.clone(),
@@ -42,10 +51,12 @@ impl Clock {
         }
     }
 
-    /// The same clock, with its deadline `limit` from now.
+    /// The same clock, with its deadline `limit` from now, even if the former one was sooner.
     pub fn within(&self, limit: Duration) -> Self {
         Self {
-            deadline: Instant::now().checked_add(limit).map(|at| (at, limit)),
+            deadline: Instant::now()
+                .checked_add(limit)
+                .map(|at| Deadline { at, limit }),
             ..self.clone()
         }
     }
@@ -55,26 +66,36 @@ impl Clock {
         Self::new(self.speed).within(limit)
     }
 
+    /// Looks at the clock without waiting.
+    ///
+    /// # Errors
+    /// If it has halted.
     pub fn check(&self) -> Result<(), Halt> {
+        if self.cancel.is_cancelled() {
+            return Err(Halt::Cancelled);
+        }
         match self.deadline {
-            _ if self.cancel.is_cancelled() => Err(Halt::Cancelled),
-            Some((at, limit)) if Instant::now() >= at => Err(Halt::TimedOut(limit)),
+            Some(Deadline { at, limit }) if Instant::now() >= at => Err(Halt::TimedOut(limit)),
             _ => Ok(()),
         }
     }
 
-    pub(super) async fn halted(&self) -> Halt {
+    pub(crate) async fn halted(&self) -> Halt {
         let timed_out = async {
-            let Some((at, limit)) = self.deadline else {
+            let Some(Deadline { at, limit }) = self.deadline else {
                 return future::pending().await;
             };
             sleep_until(at).await;
             Halt::TimedOut(limit)
         };
-        (self.cancel.run_until_cancelled(timed_out).await).unwrap_or(Halt::Cancelled)
+        let halt = self.cancel.run_until_cancelled(timed_out).await;
+        halt.unwrap_or(Halt::Cancelled)
     }
 
-    /// Waits for `work`, unless the clock halts first.
+    /// Waits for `work`.
+    ///
+    /// # Errors
+    /// If the clock halts first, or has already. `work` is then dropped.
     pub async fn race<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
         tokio::select! {
             biased;
@@ -88,6 +109,10 @@ impl Clock {
         pause / self.speed
     }
 
+    /// Pauses for the [scaled](Self::scaled) time.
+    ///
+    /// # Errors
+    /// If the clock halts first, or has already.
     pub async fn sleep(&self, pause: Duration) -> Result<(), Halt> {
         self.race(sleep(self.scaled(pause))).await
     }

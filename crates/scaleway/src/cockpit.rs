@@ -18,30 +18,43 @@ use crate::{
     transport::trusted_url,
 };
 
+/// A token as a list gives it, without its key.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Token {
+    /// What it is deleted by.
     pub id: Uuid,
+    /// Its maker's choice, and not unique.
     pub name: String,
 }
 
 /// A token as it is given once, with its key.
 #[derive(Debug, Deserialize)]
 pub struct NewToken {
+    /// What it is deleted by.
     pub id: Uuid,
+    /// What [`Client::query_logs`] takes. It cannot be read again.
     pub secret_key: Secret,
 }
 
+/// Which lines to ask Loki for.
 pub struct LogQuery<'a> {
+    /// A LogQL selector.
     pub query: &'a str,
+    /// The earliest time, inclusive.
     pub start: Timestamp,
+    /// The latest time, exclusive.
     pub end: Timestamp,
+    /// The most lines to give, over all streams together.
     pub limit: usize,
     /// Whether `limit` keeps the oldest lines rather than the newest.
     pub forward: bool,
 }
 
+/// The lines that have the same labels. They are a job's raw output, so this has no `Debug`: show
+/// them through [`Client::clean_line`].
 #[derive(Deserialize)]
 pub struct Stream {
+    /// What the lines come from, such as the run.
     #[serde(rename = "stream", default, deserialize_with = "or_default")]
     pub labels: BTreeMap<String, String>,
     /// Each begins with nanoseconds since the epoch, as text, and the line.
@@ -51,23 +64,25 @@ pub struct Stream {
 
 impl Client {
     /// The address of the project's logs. A project has none until something has logged.
+    ///
+    /// # Errors
+    /// Also [`Error::UntrustedLogHost`], for an address that a token may not be sent to.
     pub async fn log_source(&self, project: Uuid) -> Result<Option<Url>> {
         #[derive(Deserialize)]
         struct Source {
             url: String,
         }
-        let request = (self.request(Cockpit, Method::GET, &["data-sources"]))
+        let request = self
+            .request(Cockpit, Method::GET, &["data-sources"])
             .query("project_id", project)
             .query("origin", "scaleway")
             .query("types", "logs");
         let sources: Vec<Source> = self.list_all(request, "data_sources").await?;
         let url = sources.first().map(|source| trusted_url(&source.url));
-        url.transpose().map_err(|reason| Error::Unreachable {
-            host: "the log host that Cockpit named".to_owned(),
-            cause: reason.trim_end_matches('.').to_owned(),
-        })
+        url.transpose().map_err(Error::UntrustedLogHost)
     }
 
+    /// Makes a token that can only read the project's logs. It lasts until it is deleted.
     pub async fn create_log_token(&self, project: Uuid, name: &str) -> Result<NewToken> {
         let body =
             json!({ "project_id": project, "name": name, "token_scopes": ["read_only_logs"] });
@@ -75,6 +90,7 @@ impl Client {
             .await
     }
 
+    /// The project's tokens in this region, oldest first.
     pub async fn tokens(&self, project: Uuid) -> Result<Vec<Token>> {
         let request = self
             .request(Cockpit, Method::GET, &["tokens"])
@@ -82,6 +98,7 @@ impl Client {
         self.list_by_age(request, "tokens").await
     }
 
+    /// Deletes a token. One that is already gone is no error.
     pub async fn delete_token(&self, id: Uuid) -> Result<()> {
         self.delete(Cockpit, &["tokens", &id.to_string()]).await
     }

@@ -1,4 +1,4 @@
-//! Scaleway's `config.yaml`, shared with its CLI and the official provider.
+//! Scaleway's `config.yaml`, shared with its CLI and its other tools.
 
 use std::{
     collections::BTreeMap,
@@ -13,11 +13,11 @@ use serde::{
     de::{self, IgnoredAny, MapAccess, Visitor},
 };
 
-use crate::credentials::Environment;
+use crate::credentials::Lookup;
 
 const MAX_BYTES: u64 = 1 << 20;
 /// The name that stands for the top level.
-pub const DEFAULT_PROFILE: &str = "default";
+pub(crate) const DEFAULT_PROFILE: &str = "default";
 /// The keys that are read. Others belong to other tools, and may hold anything.
 const KEYS: [&str; 7] = [
     "access_key",
@@ -29,20 +29,159 @@ const KEYS: [&str; 7] = [
     "active_profile",
 ];
 
+/// Why the file cannot be used. Nothing here quotes it, since it holds keys.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It exists, but cannot be opened or is not UTF-8.
+    #[error("Cannot read {}", path.display())]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        source: io::Error,
+    },
+    /// It is far larger than any config file.
+    #[error("{} is over 1 MiB", .0.display())]
+    TooLarge(PathBuf),
+    /// It does not parse. The parser's own error quotes the file, so only its position is kept.
+    #[error("{} is not valid YAML{}", path.display(), at(*position))]
+    InvalidYaml {
+        /// The file.
+        path: PathBuf,
+        /// Where the parser stopped, if it says.
+        position: Option<Position>,
+        /// The likely cause, if the file has one.
+        invisible: Option<InvisibleInLine>,
+    },
+    /// A section is one piece of text, or has a key that only looks like a setting's.
+    #[error("Expected `key: value` lines in {section}")]
+    NotKeysAndValues {
+        /// The top level, or a profile that is in use.
+        section: SectionName,
+        /// The likely cause, if the file has one.
+        invisible: Option<InvisibleInLine>,
+    },
+}
+
+fn at(position: Option<Position>) -> String {
+    match position {
+        Some(position) => format!(" at {position}"),
+        None => String::new(),
+    }
+}
+
+/// A place in the file.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    /// From 1.
+    pub line: u64,
+    /// From 1.
+    pub column: u64,
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}, column {}", self.line, self.column)
+    }
+}
+
+/// The top level of a file, or one of its profiles.
+#[derive(Clone, Debug)]
+pub struct SectionName {
+    /// The file.
+    pub path: PathBuf,
+    /// `None` for the top level.
+    pub profile: Option<String>,
+}
+
+impl fmt::Display for SectionName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(profile) = &self.profile {
+            write!(f, "profile {profile:?} of ")?;
+        }
+        self.path.display().fmt(f)
+    }
+}
+
+/// A character that comes with pasted text and cannot be seen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Invisible {
+    /// It looks like a space, and is none to YAML.
+    NoBreakSpace,
+    /// A soft hyphen, a space of another width, a mark of direction or a byte order mark.
+    Other,
+}
+
+impl Invisible {
+    pub(crate) fn of(character: char) -> Option<Self> {
+        match character {
+            '\u{a0}' | '\u{2007}' | '\u{202f}' => Some(Self::NoBreakSpace),
+            '\u{ad}' | '\u{2000}'..='\u{200f}' | '\u{2060}' | '\u{3000}' | '\u{feff}' => {
+                Some(Self::Other)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Invisible {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoBreakSpace => "a no-break space",
+            Self::Other => "an invisible character",
+        })
+    }
+}
+
+/// The first invisible character of a file, outside its comments.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct InvisibleInLine {
+    /// From 1.
+    pub line: usize,
+    /// What is there.
+    pub character: Invisible,
+}
+
+impl InvisibleInLine {
+    fn find(text: &str) -> Option<Self> {
+        for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+            let mut before_comment = line.chars().take_while(|&c| c != '#');
+            if let Some(character) = before_comment.find_map(Invisible::of) {
+                return Some(Self {
+                    line: index + 1,
+                    character,
+                });
+            }
+        }
+        None
+    }
+}
+
+/// The likeliest reason why the file did not give a setting.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hint {
+    /// There is no file.
+    NoFile,
+    /// It has settings under `profiles: default:`, where no Scaleway tool looks.
+    UnreadDefaultProfile,
+    /// A line is not what it looks like.
+    Invisible(InvisibleInLine),
+    /// This profile has the setting, and is not in use.
+    UnchosenProfile(String),
+}
+
 #[derive(Default)]
-pub struct ConfigFile {
-    path: PathBuf,
-    exists: bool,
+pub(crate) struct ConfigFile {
+    pub path: PathBuf,
+    pub exists: bool,
+    pub invisible: Option<InvisibleInLine>,
     top: Section,
-    /// A sentence on the first line that has a character which cannot be seen, if one has.
-    invisible_slip: Option<String>,
 }
 
 /// The top-level keys, or those of one named profile.
 #[derive(Clone)]
-pub struct Profile<'a> {
-    /// How messages refer to it.
-    pub label: String,
+pub(crate) struct Profile<'a> {
+    pub name: SectionName,
     section: &'a Section,
 }
 
@@ -104,7 +243,7 @@ impl<'de> Visitor<'de> for SectionVisitor {
                 }
             } else {
                 section.is_garbled |=
-                    is_ours(key.trim_matches(|c| c == ' ' || invisible(c).is_some()));
+                    is_ours(key.trim_matches(|c| c == ' ' || Invisible::of(c).is_some()));
                 entries.next_value::<IgnoredAny>()?;
             }
         }
@@ -112,51 +251,37 @@ impl<'de> Visitor<'de> for SectionVisitor {
     }
 }
 
-/// Names a character that comes with pasted text and cannot be seen.
-pub fn invisible(character: char) -> Option<&'static str> {
-    match character {
-        '\u{a0}' | '\u{2007}' | '\u{202f}' => Some("a no-break space"),
-        '\u{ad}' | '\u{2000}'..='\u{200f}' | '\u{2060}' | '\u{3000}' | '\u{feff}' => {
-            Some("an invisible character")
-        }
-        _ => None,
+/// Where the file may be, in the order in which Scaleway's tools look.
+fn candidate_paths(environment: Lookup<'_>) -> Vec<PathBuf> {
+    let path_in = |variable| {
+        environment(variable)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    if let Some(path) = path_in("SCW_CONFIG_PATH") {
+        return vec![path];
     }
-}
-
-fn find_invisible_slip(text: &str) -> Option<String> {
-    let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
-    lines.find_map(|(line, number): (_, usize)| {
-        let found = line.chars().take_while(|&c| c != '#').find_map(invisible)?;
-        Some(format!("Line {number} has {found}: type that line again."))
-    })
+    let home = path_in(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
+    let Some(folder) = path_in("XDG_CONFIG_HOME").or(home.map(|home| home.join(".config"))) else {
+        return Vec::new();
+    };
+    let folder = folder.join("scw");
+    vec![folder.join("config.yaml"), folder.join("config.yml")]
 }
 
 impl ConfigFile {
     /// Finds and reads the file. A missing one is empty.
-    pub fn load(environment: Environment<'_>) -> Result<Self, String> {
-        let set = |name| {
-            environment(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
-        let home = set(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
-        let folder = set("XDG_CONFIG_HOME").or(home.map(|home| home.join(".config")));
-        let candidates = match (set("SCW_CONFIG_PATH"), folder) {
-            (Some(path), _) => vec![path],
-            (None, Some(folder)) => ["config.yaml", "config.yml"]
-                .map(|name| folder.join("scw").join(name))
-                .to_vec(),
-            (None, None) => Vec::new(),
-        };
+    pub fn load(environment: Lookup<'_>) -> Result<Self, Error> {
+        let candidates = candidate_paths(environment);
         for path in &candidates {
             match File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES + 1))) {
                 Ok(text) => return Self::parse(path, &text),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                Err(error) => {
-                    return Err(format!(
-                        "Cannot read {}: {error}. It must be a readable file, saved as UTF-8.",
-                        path.display()
-                    ));
+                Err(source) => {
+                    return Err(Error::Unreadable {
+                        path: path.clone(),
+                        source,
+                    });
                 }
             }
         }
@@ -169,138 +294,106 @@ impl ConfigFile {
         })
     }
 
-    fn parse(path: &Path, text: &str) -> Result<Self, String> {
-        let shown = path.display();
+    fn parse(path: &Path, text: &str) -> Result<Self, Error> {
         if text.len() as u64 > MAX_BYTES {
-            return Err(format!(
-                "{shown} is over 1 MiB. Check that it is a Scaleway config file."
-            ));
+            return Err(Error::TooLarge(path.to_owned()));
         }
-        let invisible_slip = find_invisible_slip(text);
-        // The parser's own message may quote the file, which holds keys.
-        let top = serde_saphyr::from_str(text).map_err(|error| {
-            let place = error
-                .location()
-                .map(|at| format!(" at line {}, column {}", at.line(), at.column()));
-            let advice = invisible_slip.as_deref().unwrap_or(
-                "Look there for a tab, wrong indentation, an open quote, a repeated key, or a list \
-                 where text or keys belong.",
-            );
-            format!(
-                "{shown} is not valid YAML{}. {advice}",
-                place.unwrap_or_default()
-            )
+        let invisible = InvisibleInLine::find(text);
+        let top = serde_saphyr::from_str(text).map_err(|error| Error::InvalidYaml {
+            path: path.to_owned(),
+            position: error.location().map(|at| Position {
+                line: at.line(),
+                column: at.column(),
+            }),
+            invisible,
         })?;
         let file = Self {
             path: path.to_owned(),
             exists: true,
+            invisible,
             top,
-            invisible_slip,
         };
         file.check(&file.top())?;
         Ok(file)
     }
 
-    fn check(&self, profile: &Profile<'_>) -> Result<(), String> {
-        if !profile.section.is_garbled {
-            return Ok(());
+    fn check(&self, profile: &Profile<'_>) -> Result<(), Error> {
+        if profile.section.is_garbled {
+            return Err(Error::NotKeysAndValues {
+                section: profile.name.clone(),
+                invisible: self.invisible,
+            });
         }
-        let advice = self
-            .invisible_slip
-            .as_deref()
-            .unwrap_or("Put a space after the colon.");
-        Err(format!(
-            "Expected `key: value` lines in {}. {advice}",
-            profile.label
-        ))
+        Ok(())
     }
 
     pub fn top(&self) -> Profile<'_> {
         Profile {
-            label: self.path.display().to_string(),
+            name: SectionName {
+                path: self.path.clone(),
+                profile: None,
+            },
             section: &self.top,
         }
     }
 
-    /// A profile followed by the top level, which it inherits. `origin` says who named it.
-    pub fn layers(&self, name: &str, origin: &str) -> Result<Vec<Profile<'_>>, String> {
-        let top = self.top();
+    /// A profile followed by the top level, which it inherits. `None` if there is no such profile.
+    pub fn layers(&self, name: &str) -> Result<Option<Vec<Profile<'_>>>, Error> {
         if name == DEFAULT_PROFILE {
-            return Ok(vec![top]);
+            return Ok(Some(vec![self.top()]));
         }
         let Some(section) = self.top.profiles.get(name) else {
-            return Err(format!(
-                "{origin} names the profile {name:?}, {}",
-                self.why_no_such_profile()
-            ));
+            return Ok(None);
         };
         let profile = Profile {
-            label: format!("profile {name:?} of {}", top.label),
+            name: SectionName {
+                path: self.path.clone(),
+                profile: Some(name.to_owned()),
+            },
             section,
         };
         self.check(&profile)?;
-        Ok(vec![profile, top])
+        Ok(Some(vec![profile, self.top()]))
     }
 
-    fn why_no_such_profile(&self) -> String {
-        let path = self.path.display();
-        if !self.exists {
-            return format!(
-                "but {path} does not exist. Create it, as `scw init` does, point SCW_CONFIG_PATH \
-                 at it, or name no profile."
-            );
-        }
-        let named = self
-            .top
-            .profiles
-            .keys()
-            .map(String::as_str)
-            .filter(|&name| name != DEFAULT_PROFILE);
-        let names: Vec<_> = [DEFAULT_PROFILE].into_iter().chain(named).collect();
-        let mut reason = format!(
-            "which {path} does not have. Choose one of: {}.",
-            names.join(", ").escape_debug()
+    /// The names that can be chosen, [`DEFAULT_PROFILE`] first.
+    pub fn profile_names(&self) -> Vec<String> {
+        let mut names = vec![DEFAULT_PROFILE.to_owned()];
+        names.extend(
+            self.top
+                .profiles
+                .keys()
+                .filter(|&name| name != DEFAULT_PROFILE)
+                .cloned(),
         );
-        if let Some(slip) = &self.invisible_slip {
-            reason = format!("{reason} {slip}");
-        }
-        reason
+        names
     }
 
-    /// Says so if there are settings under `profiles: default:`, where no Scaleway tool looks.
-    pub fn unread_default_profile(&self) -> Option<String> {
-        let section = self.top.profiles.get(DEFAULT_PROFILE)?;
-        let differs = section
+    /// Whether `profiles: default:`, where no Scaleway tool looks, has a setting that the top level
+    /// does not.
+    pub fn has_unread_default_profile(&self) -> bool {
+        let Some(section) = self.top.profiles.get(DEFAULT_PROFILE) else {
+            return false;
+        };
+        section
             .values
             .iter()
-            .any(|(key, value)| self.top.values.get(key) != Some(value));
-        differs.then(|| {
-            format!(
-                "The keys under `profiles: default:` in {} are never read, since the name \
-                 `default` stands for the top level. Move them there.",
-                self.path.display()
-            )
-        })
+            .any(|(key, value)| self.top.values.get(key) != Some(value))
     }
 
     /// The likeliest reason why the file gave no `key`, if it suggests one.
-    pub fn why_missing(&self, key: &str) -> Option<String> {
+    pub fn why_missing(&self, key: &str) -> Option<Hint> {
         if !self.exists {
-            return Some("That file does not exist.".to_owned());
+            return Some(Hint::NoFile);
         }
-        let holder = self
-            .top
-            .profiles
-            .iter()
-            .find(|(_, section)| section.values.contains_key(key));
-        let unchosen = holder.map(|(name, _)| {
-            format!(
-                "The file has keys in the profile {name:?}, which is not chosen: name it in \
-                 SCW_PROFILE, `profile` or `active_profile`."
-            )
-        });
-        self.unread_default_profile()
-            .or(self.invisible_slip.clone())
-            .or(unchosen)
+        if self.has_unread_default_profile() {
+            return Some(Hint::UnreadDefaultProfile);
+        }
+        if let Some(invisible) = self.invisible {
+            return Some(Hint::Invisible(invisible));
+        }
+        let mut profiles = self.top.profiles.iter();
+        let (name, _) = profiles.find(|(_, section)| section.values.contains_key(key))?;
+        Some(Hint::UnchosenProfile(name.clone()))
     }
 }

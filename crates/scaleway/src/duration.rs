@@ -17,16 +17,14 @@ const UNITS: [(&str, u128); 8] = [
     ("\u{3bc}s", 1000),
 ];
 
-/// A duration that is not negative.
+/// A duration that is not negative. It parses as Go does, displays in the shortest form such as
+/// `1h30m`, and is serialized in seconds as the API wants. A parse error is worded for the user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GoDuration(pub Duration);
 
+/// The sum of all terms, if each parses and Go could hold it.
 fn nanoseconds(text: &str) -> Option<u64> {
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let digits = |part: &str| match part {
-        "" => Some(0),
-        _ => part.parse::<u128>().ok(),
-    };
     let mut rest = text.strip_prefix('+').unwrap_or(text);
     if rest == "0" {
         return Some(0);
@@ -35,19 +33,29 @@ fn nanoseconds(text: &str) -> Option<u64> {
     loop {
         let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c))?);
         let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
-        let (_, scale) = UNITS.iter().find(|(name, _)| *name == unit)?;
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        if whole.is_empty() && fraction.is_empty() || fraction.contains('.') {
-            return None;
-        }
-        let fraction = &fraction[..fraction.len().min(18)];
-        let part = digits(fraction)? * scale / 10_u128.pow(fraction.len() as u32);
-        total = total.checked_add(digits(whole)?.checked_mul(*scale)?.checked_add(part)?)?;
+        total = total.checked_add(term_in_nanoseconds(number, unit)?)?;
         if tail.is_empty() {
             return i64::try_from(total).ok().map(i64::cast_unsigned);
         }
         rest = tail;
     }
+}
+
+/// One term, such as `1.5` and `h`. Either side of the point may be empty.
+fn term_in_nanoseconds(number: &str, unit: &str) -> Option<u128> {
+    let digits = |part: &str| match part {
+        "" => Some(0),
+        _ => part.parse::<u128>().ok(),
+    };
+    let (_, scale) = UNITS.iter().find(|(name, _)| *name == unit)?;
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    if (whole.is_empty() && fraction.is_empty()) || fraction.contains('.') {
+        return None;
+    }
+    // Further digits are below a nanosecond, and could overflow.
+    let fraction = &fraction[..fraction.len().min(18)];
+    let fractional = digits(fraction)? * scale / 10_u128.pow(fraction.len() as u32);
+    digits(whole)?.checked_mul(*scale)?.checked_add(fractional)
 }
 
 impl FromStr for GoDuration {

@@ -1,216 +1,111 @@
 //! What can go wrong with a request.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
-use http::StatusCode;
-use serde_json::Value as Json;
+use crate::{Flaw, Halt, Kind, NetworkError, Refusal, Rejection, UrlError};
 
-use crate::{Halt, answer::Flaw};
-
+/// The result of a request.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The precondition that keeps a protected secret from being deleted.
-pub const PROTECTED: &str = "protected_resource";
-
-/// The text in an error has been scrubbed of secrets.
+/// Why a request failed. Its text, and that of its sources, has been scrubbed of secrets.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0}")]
+    /// The server answered, and not with 2xx.
+    #[error(transparent)]
     Refused(Box<Refusal>),
-    #[error(
-        "Could not reach {host}: {cause}. Check the network, that any proxy allows this host, and `api_url` if it is set."
-    )]
-    Unreachable { host: String, cause: String },
-    /// Trying again would not help. The cause comes with its remedy.
-    #[error("Could not connect to {host}: {cause}.")]
-    Blocked { host: String, cause: String },
+    /// The request was not sent, since no connection could be made.
+    #[error("Could not reach {host}")]
+    Unreachable {
+        /// The origin, and the proxy on the way to it if there is one.
+        host: String,
+        /// What the last try met.
+        source: NetworkError,
+    },
+    /// The request was not sent, and trying again would not help.
+    #[error("Could not connect to {host}")]
+    Blocked {
+        /// The origin, and the proxy on the way to it if there is one.
+        host: String,
+        /// Who rejected whom.
+        source: Box<Rejection>,
+    },
     /// The request was not sent, since the product has just failed like this at every try.
-    #[error("The API was down a moment ago, so this was not tried. {0}")]
-    Outage(Box<Error>),
+    #[error("The API was down a moment ago, so this was not tried")]
+    Outage(#[source] Box<Error>),
     /// The request may have been carried out.
-    #[error("No usable answer came from {host}: {cause}.")]
-    Unanswered { host: String, cause: String },
+    #[error("No usable answer came from {host}")]
+    Unanswered {
+        /// The origin, and the proxy on the way to it if there is one.
+        host: String,
+        /// What ended the wait.
+        source: NetworkError,
+    },
     /// The request was most likely carried out.
+    #[error("The answer from {host} cannot be read")]
+    Unreadable {
+        /// The origin, and the proxy on the way to it if there is one.
+        host: String,
+        /// The field at fault, never its value.
+        source: Flaw,
+    },
+    /// Cockpit named a host for the logs to which no token may be sent.
+    #[error("Could not reach the log host that Cockpit named")]
+    UntrustedLogHost(#[source] UrlError),
+    /// A request may have been carried out, and the look for its effect failed too. An error has
+    /// one source, so the request's own chain is part of this one's text.
     #[error(
-        "The answer from {host} cannot be read: {flaw}. If this lasts, the API may have changed: upgrade the provider, or report it."
+        "It could not be established whether a request took effect ({})",
+        chain(request)
     )]
-    Unreadable { host: String, flaw: Flaw },
-    /// A request may have been carried out, and the look for its effect failed too.
-    #[error("{request}\nIt could not be established whether the request took effect. {look}")]
     Unconfirmed {
+        /// How the request failed.
         request: Box<Error>,
+        /// How the look failed.
+        #[source]
         look: Box<Error>,
     },
     /// A create was sent again and succeeded, and the look for an earlier copy failed.
     #[error(
-        "The request made {made}, after an earlier try seemed to have no effect. Looking for a copy from that try failed, so import {made} and check for one. {look}"
+        "The request made {made}, after an earlier try seemed to have no effect. Looking for a copy from that try failed"
     )]
-    Unchecked { made: String, look: Box<Error> },
-    #[error("Scaleway's list did not show it within {} s.", .0.as_secs())]
+    Unchecked {
+        /// The [identifier](crate::Identified) of the object that surely exists.
+        made: String,
+        /// How the look failed.
+        #[source]
+        look: Box<Error>,
+    },
+    /// Something that surely exists was still in no list after this long.
+    #[error("Scaleway's list did not show it within {} s", .0.as_secs())]
     NeverListed(Duration),
     /// A create was sent again, and its earlier tries turned out to have had an effect too.
     #[error(
-        "The request was sent again after it seemed to have no effect, and now {count} copies exist. Delete all but one, and import that."
+        "The request was sent again after it seemed to have no effect, and now {count} copies exist"
     )]
-    Doubled { count: usize },
-    #[error("The operation was halted: {0}.")]
+    Doubled {
+        /// How many there are in all.
+        count: usize,
+    },
+    /// The clock halted before a request was sent, or between tries that had no effect or are safe
+    /// to repeat.
+    #[error("The operation was halted")]
     Halted(#[from] Halt),
 }
 
-/// What a refusal means to a caller.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    Unauthenticated,
-    Denied,
-    /// A definition cannot be deleted yet. This is a 403 too, but not about permissions.
-    RunsUnfinished,
-    Quota,
-    NotFound,
-    RateLimited,
-    Server,
-    Other,
-}
-
-/// An answer other than 2xx.
-#[derive(Clone, Debug)]
-pub struct Refusal {
-    pub status: StatusCode,
-    pub kind: Kind,
-    pub message: String,
-    pub details: Vec<Detail>,
-    pub request_id: Option<String>,
-    /// The permission sets that the request takes.
-    pub needs: &'static str,
-}
-
-#[derive(Clone, Debug)]
-pub struct Detail {
-    /// The field of the request that was rejected.
-    pub argument: Option<String>,
-    pub text: String,
-}
-
-impl Refusal {
-    /// Reads whatever the body offers: it may be empty, not JSON, or lack a `type`.
-    pub(super) fn new(
-        answer: &http::Response<Vec<u8>>,
-        needs: &'static str,
-        clean: impl Fn(&str) -> String,
-    ) -> Self {
-        let status = answer.status();
-        let body: Json = serde_json::from_slice(answer.body()).unwrap_or_default();
-        let message = body["message"].as_str().unwrap_or_default();
-        let kind = match (status.as_u16(), body["type"].as_str()) {
-            (_, Some("quotas_exceeded")) => Kind::Quota,
-            (401, _) => Kind::Unauthenticated,
-            (403, None) if message.contains("still running") => Kind::RunsUnfinished,
-            (403, None) if message.contains("quota") => Kind::Quota,
-            (403, None | Some("permissions_denied")) => Kind::Denied,
-            // A proxy's or a wrong host's 404 must not make an object count as gone.
-            (404, _) if !message.is_empty() => Kind::NotFound,
-            (429, _) => Kind::RateLimited,
-            (500.., _) => Kind::Server,
-            _ => Kind::Other,
-        };
-
-        let describe = |object: &Json, skip: &[&str]| {
-            let fields = object.as_object().into_iter().flatten();
-            let fields = fields.filter(|(key, _)| !skip.contains(&key.as_str()));
-            let parts = fields.filter_map(|(key, value)| match value {
-                Json::String(text) if key == "help_message" => Some(text.trim().to_owned()),
-                Json::String(text) => Some(format!("{key}: {text}")),
-                Json::Number(n) => Some(format!("{key}: {n}")),
-                _ => None,
-            });
-            Detail {
-                argument: object["argument_name"].as_str().map(&clean),
-                text: clean(&parts.collect::<Vec<_>>().join("; ")),
-            }
-        };
-        let listed = body["details"].as_array().into_iter().flatten().take(20);
-        let details = listed
-            .map(|detail| describe(detail, &["argument_name"]))
-            .chain([describe(&body, &["message", "type"])])
-            .filter(|detail| detail.argument.is_some() || !detail.text.is_empty());
-
-        let request_id = answer.headers().get("x-request-id");
-        Self {
-            status,
-            kind,
-            message: clean(message),
-            details: details.collect(),
-            request_id: request_id.and_then(|id| id.to_str().ok()).map(&clean),
-            needs,
-        }
+/// An error and all its sources, joined by colons.
+pub fn chain(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    let mut next = error.source();
+    while let Some(cause) = next {
+        text = format!("{text}: {cause}");
+        next = cause.source();
     }
-
-    fn mentions(&self, text: &str) -> bool {
-        self.message.contains(text)
-            || self.details.iter().any(|detail| {
-                detail.text.contains(text)
-                    || detail
-                        .argument
-                        .as_ref()
-                        .is_some_and(|name| name.contains(text))
-            })
-    }
-
-    fn remedy(&self) -> Option<String> {
-        let remedy = match self.kind {
-            Kind::Denied => {
-                return Some(format!(
-                    "The API key lacks a permission. This request needs {}: add what is missing \
-                     to a policy of the key's owner.",
-                    self.needs
-                ));
-            }
-            Kind::Unauthenticated => {
-                "The API key is unknown or has expired. Check `secret_key`, SCW_SECRET_KEY and \
-                 the profile in use."
-            }
-            Kind::Quota => "Free some of the quota, or ask Scaleway to raise it.",
-            Kind::RateLimited => "Try again with fewer applies at once, or a lower -parallelism.",
-            Kind::Server => "The fault is on the server's side: try again later.",
-            Kind::Other if self.mentions(PROTECTED) => {
-                "Lift its protection in the console, and try again."
-            }
-            Kind::Other if self.status.is_redirection() => {
-                "Redirects are not followed, to keep the key safe. Set `api_url` to the final \
-                 address."
-            }
-            Kind::Other if self.status == StatusCode::NOT_FOUND => {
-                "This does not look like Scaleway's API. Check `api_url` and `region`."
-            }
-            _ => return None,
-        };
-        Some(remedy.to_owned())
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Scaleway answered {}", self.status)?;
-        if !self.message.is_empty() {
-            write!(f, ": {}", self.message)?;
-        }
-        if let Some(id) = &self.request_id {
-            write!(f, " (request id {id})")?;
-        }
-        f.write_str(".")?;
-        for Detail { argument, text } in &self.details {
-            match argument {
-                Some(argument) => write!(f, "\n  - {argument}: {text}")?,
-                None => write!(f, "\n  - {text}")?,
-            }
-        }
-        self.remedy()
-            .map_or(Ok(()), |remedy| write!(f, "\n{remedy}"))
-    }
+    text
 }
 
 impl Error {
     /// This error, after the `look` for the request's effect has failed as well.
-    pub(super) fn unconfirmed(self, look: Self) -> Self {
+    pub(crate) fn unconfirmed(self, look: Self) -> Self {
         Self::Unconfirmed {
             request: Box::new(self),
             look: Box::new(look),
@@ -222,6 +117,7 @@ impl Error {
         self.refusal().is_some_and(|refusal| refusal.mentions(text))
     }
 
+    /// The server's answer, if this error is one. That of a nested error does not count.
     pub fn refusal(&self) -> Option<&Refusal> {
         match self {
             Self::Refused(refusal) => Some(refusal),
@@ -229,6 +125,7 @@ impl Error {
         }
     }
 
+    /// Whether this is a refusal of that kind.
     pub fn is(&self, kind: Kind) -> bool {
         self.refusal().is_some_and(|refusal| refusal.kind == kind)
     }
@@ -252,6 +149,10 @@ impl Error {
 
 /// Turns "not found" into `None`.
 pub trait Optional<T> {
+    /// `None` for a refusal of [`Kind::NotFound`].
+    ///
+    /// # Errors
+    /// Any other.
     fn optional(self) -> Result<Option<T>>;
 }
 

@@ -4,6 +4,8 @@ use std::{fmt, str::FromStr};
 
 use uuid::Uuid;
 
+/// A name in the form of `fr-par`, which is the default. It is safe as a segment of a URL. A parse
+/// error is worded for the user, and does not quote the text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Region(String);
 
@@ -11,6 +13,7 @@ impl Region {
     /// The regions known to offer Serverless Jobs. Others are let through, as regions get added.
     pub const KNOWN: [&str; 3] = ["fr-par", "nl-ams", "pl-waw"];
 
+    /// Whether it is one of [`KNOWN`](Self::KNOWN).
     pub fn is_known(&self) -> bool {
         Self::KNOWN.contains(&self.0.as_str())
     }
@@ -26,21 +29,20 @@ impl FromStr for Region {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let lower = |part: &str| part.bytes().all(|byte| byte.is_ascii_lowercase());
-        match text.split_once('-') {
-            Some((country, city))
-                if country.len() == 2
-                    && (3..=7).contains(&city.len())
-                    && lower(country)
-                    && lower(city) =>
-            {
-                Ok(Self(text.to_owned()))
-            }
-            _ => Err(format!(
+        let is_lower_case = |part: &str| part.bytes().all(|byte| byte.is_ascii_lowercase());
+        let is_valid = text.split_once('-').is_some_and(|(country, city)| {
+            country.len() == 2
+                && (3..=7).contains(&city.len())
+                && is_lower_case(country)
+                && is_lower_case(city)
+        });
+        if !is_valid {
+            return Err(format!(
                 "Expected a region such as {}: in lower case, and without a zone number.",
                 Self::KNOWN.join(", ")
-            )),
+            ));
         }
+        Ok(Self(text.to_owned()))
     }
 }
 
@@ -53,15 +55,28 @@ impl fmt::Display for Region {
 /// `<region>/<uuid>`, or a bare UUID, which equals the same UUID in any region.
 #[derive(Clone, Debug)]
 pub struct Id {
+    /// `None` for a bare UUID, whose region the caller chooses.
     pub region: Option<Region>,
+    /// What the API knows the object by.
     pub uuid: Uuid,
 }
 
 impl Id {
+    /// The id with its region, which displays as `<region>/<uuid>`.
     pub fn new(region: &Region, uuid: Uuid) -> Self {
         Self {
             region: Some(region.clone()),
             uuid,
+        }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        match text.split_once('/') {
+            Some((region, uuid)) => Some(Self::new(&region.parse().ok()?, Self::parse_uuid(uuid)?)),
+            None => Some(Self {
+                region: None,
+                uuid: Self::parse_uuid(text)?,
+            }),
         }
     }
 
@@ -83,17 +98,11 @@ impl FromStr for Id {
 
     /// The error never quotes the text: a secret's value is easily given where its id belongs.
     fn from_str(text: &str) -> Result<Self, String> {
-        let parsed = match text.split_once('/') {
-            Some((region, uuid)) => region.parse().ok().map(Some).zip(Self::parse_uuid(uuid)),
-            None => Self::parse_uuid(text).map(|uuid| (None, uuid)),
-        };
-        parsed
-            .map(|(region, uuid)| Self { region, uuid })
-            .ok_or_else(|| {
-                "Expected <region>/<uuid> or a bare UUID, such as \
+        Self::parse(text).ok_or_else(|| {
+            "Expected <region>/<uuid> or a bare UUID, such as \
              fr-par/11111111-2222-4333-8444-555555555555."
-                    .to_owned()
-            })
+                .to_owned()
+        })
     }
 }
 

@@ -9,40 +9,60 @@ use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
 use crate::{
-    Client, GoDuration, Identified, Result, answer::Flaw, or_default, paging::Page,
-    request::Product::Jobs,
+    Client, GoDuration, Identified, Result,
+    answer::Flaw,
+    or_default,
+    paging::Page,
+    request::{Product::Jobs, Request},
 };
 
 /// The documented limit on one attempt, which also holds for a job with no timeout.
 pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
-#[derive(Clone, Debug, Deserialize)]
+/// A job. `Debug` leaves out the command, the arguments and the variables, which may hold secrets.
+#[derive(Clone, Deserialize)]
 pub struct Definition {
+    /// Within the client's region.
     pub id: Uuid,
+    /// It never changes.
     pub project_id: Uuid,
+    /// Not unique: the API lets a project have several jobs of one name.
     pub name: String,
+    /// Free text. Empty if there is none.
     #[serde(default, deserialize_with = "or_default")]
     pub description: String,
+    /// The container image.
     pub image_uri: String,
     /// The deprecated single string, which `startup_command` overrides.
     #[serde(default, deserialize_with = "or_default")]
     pub command: String,
+    /// Replaces the image's entry point, unless it is empty.
     #[serde(default, deserialize_with = "or_default")]
     pub startup_command: Vec<String>,
+    /// Replace the image's arguments, unless there are none.
     #[serde(default, deserialize_with = "or_default")]
     pub args: Vec<String>,
+    /// In thousandths of a vCPU.
     pub cpu_limit: i64,
+    /// In MiB.
     pub memory_limit: i64,
+    /// In MiB. 0 if the answer does not say.
     #[serde(default, deserialize_with = "or_default")]
     pub local_storage_capacity: i64,
+    /// Read through [`timeout`](Self::timeout), which knows the default.
     pub job_timeout: Option<GoDuration>,
+    /// Read through [`retries`](Self::retries), which knows the default.
     #[serde(default, deserialize_with = "or_default")]
     pub retry_policy: RetryPolicy,
+    /// The job's own schedule, apart from its triggers.
     #[serde(default, deserialize_with = "or_default")]
     pub cron_schedule: CronSchedule,
+    /// The plain ones. Secrets come through [`Reference`]s.
     #[serde(default, deserialize_with = "or_default")]
     pub environment_variables: BTreeMap<String, String>,
+    /// By the server's clock.
     pub created_at: Option<Timestamp>,
+    /// By the server's clock.
     pub updated_at: Option<Timestamp>,
 }
 
@@ -58,52 +78,108 @@ impl Definition {
     }
 }
 
-/// A null `max_retries` removes the policy.
+impl fmt::Debug for Definition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Definition")
+            .field("id", &self.id)
+            .field("name", &self.name)
+            .field("image_uri", &self.image_uri)
+            .field("cron_schedule", &self.cron_schedule)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What happens after a failed attempt.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RetryPolicy {
+    /// How many more attempts follow. Sending `None` removes the policy.
     pub max_retries: Option<i64>,
 }
 
-/// Two nulls remove the schedule.
+/// A job's own schedule. Sending `None` in both fields removes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CronSchedule {
+    /// Five cron fields.
     pub schedule: Option<String>,
+    /// An IANA time zone.
     pub timezone: Option<String>,
 }
 
-/// The fields of a create or an update. Those left out are not sent.
+/// The fields of a create or an update of a [`Definition`]. Those that are `None` are not sent, and
+/// an update leaves them as they are. `Debug` leaves out the command, the arguments and the
+/// variables.
 #[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize)]
 pub struct DefinitionFields {
+    /// For a create only.
     pub project_id: Option<Uuid>,
+    /// A create needs it.
     pub name: Option<String>,
+    /// An empty one removes it.
     pub description: Option<String>,
+    /// A create needs it.
     pub image_uri: Option<String>,
+    /// The deprecated single string. An empty one removes it.
     pub command: Option<String>,
+    /// An empty one gives the image's entry point back.
     pub startup_command: Option<Vec<String>>,
+    /// An empty list gives the image's arguments back.
     pub args: Option<Vec<String>>,
+    /// In thousandths of a vCPU. A create needs it.
     pub cpu_limit: Option<i64>,
+    /// In MiB. A create needs it.
     pub memory_limit: Option<i64>,
+    /// In MiB.
     pub local_storage_capacity: Option<i64>,
+    /// For one attempt, up to [`LONGEST_TIMEOUT`].
     pub job_timeout: Option<GoDuration>,
+    /// The default one removes it.
     pub retry_policy: Option<RetryPolicy>,
+    /// The default one removes it. Any other is live as soon as it is stored.
     pub cron_schedule: Option<CronSchedule>,
+    /// Replaces all the plain variables.
     pub environment_variables: Option<BTreeMap<String, String>>,
+}
+
+impl DefinitionFields {
+    fn carried_by(&self, request: Request) -> Request {
+        let request = request
+            .carrying_words(self.command.as_slice())
+            .carrying_words(self.startup_command.as_deref().unwrap_or_default())
+            .carrying_words(self.args.as_deref().unwrap_or_default());
+        match &self.environment_variables {
+            Some(variables) => request.carrying_variables(variables),
+            None => request,
+        }
+    }
+}
+
+impl fmt::Debug for DefinitionFields {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DefinitionFields")
+            .field("name", &self.name)
+            .field("image_uri", &self.image_uri)
+            .field("cron_schedule", &self.cron_schedule)
+            .finish_non_exhaustive()
+    }
 }
 
 /// Where a run finds a secret. Its text form tells which: only a path begins with a slash.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub enum Target {
+    /// An environment variable of this name.
     Variable(String),
+    /// A file at this absolute path.
     File(String),
 }
 
 impl From<String> for Target {
     fn from(text: String) -> Self {
-        match text.starts_with('/') {
-            true => Self::File(text),
-            false => Self::Variable(text),
+        if text.starts_with('/') {
+            Self::File(text)
+        } else {
+            Self::Variable(text)
         }
     }
 }
@@ -115,6 +191,7 @@ impl From<Target> for String {
 }
 
 impl Target {
+    /// The name or the path, unescaped. For a message, use `Display`.
     pub fn as_str(&self) -> &str {
         let (Self::Variable(text) | Self::File(text)) = self;
         text
@@ -129,33 +206,50 @@ impl Target {
     }
 }
 
+/// As `variable NAME` or `file /path`, with every control character escaped.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Variable(name) => write!(f, "variable {name}"),
-            Self::File(path) => write!(f, "file {path}"),
+        f.write_str(match self {
+            Self::Variable(_) => "variable ",
+            Self::File(_) => "file ",
+        })?;
+        for character in self.as_str().chars() {
+            if character.is_control() {
+                write!(f, "{}", character.escape_default())?;
+            } else {
+                write!(f, "{character}")?;
+            }
         }
+        Ok(())
     }
 }
 
-/// A version of a Secret Manager secret: a revision number, `latest` or `latest_enabled`.
+/// A version of a Secret Manager secret.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pointer {
+    /// The secret, which must be in the job's region.
     #[serde(rename = "secret_manager_id")]
     pub secret: Uuid,
+    /// A revision number, `latest` or `latest_enabled`.
     #[serde(rename = "secret_manager_version")]
     pub version: String,
 }
 
+/// Gives the runs of a job one secret. The API calls this a job's "secret".
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "NestedReference")]
 pub struct Reference {
+    /// The reference's own id, not the secret's.
     pub id: Uuid,
+    /// The job whose runs get the value.
     pub job: Uuid,
+    /// Where they find it.
     pub target: Target,
+    /// Where it comes from. The secret may since have been deleted.
     pub pointer: Pointer,
 }
 
+/// A [`Reference`] as the API gives it.
 #[derive(Deserialize)]
 struct NestedReference {
     /// The reference's own id, despite the name.
@@ -198,32 +292,64 @@ impl TryFrom<NestedReference> for Reference {
     }
 }
 
+/// A further schedule of a job. `Debug` leaves out its command and arguments.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Trigger {
+    /// Within the client's region.
     pub id: Uuid,
+    /// The job that it starts.
     pub job_definition_id: Uuid,
+    /// As the console shows it.
     pub name: String,
+    /// Empty for a trigger of another kind.
     #[serde(default, deserialize_with = "or_default")]
     pub cron_config: CronConfig,
+    /// By the server's clock.
     pub updated_at: Option<Timestamp>,
 }
 
+/// The fields of a create or an update of a [`Trigger`]. All are sent.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct TriggerFields {
+    /// As the console shows it.
     pub name: String,
+    /// Replaces the whole of the former one.
     pub cron_config: CronConfig,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// When a trigger fires, and what it runs. `Debug` leaves out the command and the arguments.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CronConfig {
+    /// Five cron fields.
     pub schedule: String,
+    /// An IANA time zone.
     pub timezone: String,
+    /// Replaces the job's, unless it is empty.
     #[serde(default, deserialize_with = "or_default")]
     pub startup_command: Vec<String>,
+    /// Replace the job's, unless there are none.
     #[serde(default, deserialize_with = "or_default")]
     pub args: Vec<String>,
 }
 
+impl CronConfig {
+    fn carried_by(&self, request: Request) -> Request {
+        request
+            .carrying_words(&self.startup_command)
+            .carrying_words(&self.args)
+    }
+}
+
+impl fmt::Debug for CronConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CronConfig")
+            .field("schedule", &self.schedule)
+            .field("timezone", &self.timezone)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The permission sets that it takes to make or change a reference.
 const TO_REFERENCE: &str =
     "ServerlessJobsFullAccess, SecretManagerReadOnly and SecretManagerSecretAccess";
 
@@ -240,39 +366,46 @@ impl Identified for Trigger {
 }
 
 impl Client {
+    /// Creates a job. Send it through [`create_once`](Self::create_once).
     pub async fn create_definition(&self, fields: &DefinitionFields) -> Result<Definition> {
-        self.send(
-            self.request(Jobs, Method::POST, &["job-definitions"])
-                .json(fields),
-        )
-        .await
+        let request = self.request(Jobs, Method::POST, &["job-definitions"]);
+        self.send(fields.carried_by(request).json(fields)).await
     }
 
+    /// Reads a job. One that is gone is [`NotFound`](crate::Kind::NotFound).
     pub async fn definition(&self, id: Uuid) -> Result<Definition> {
         self.send(self.request(Jobs, Method::GET, &["job-definitions", &id.to_string()]))
             .await
     }
 
+    /// The project's jobs in this region, oldest first.
     pub async fn definitions(&self, project: Uuid) -> Result<Vec<Definition>> {
         let request = self.request(Jobs, Method::GET, &["job-definitions"]);
         self.list_by_age(request.query("project_id", project), "job_definitions")
             .await
     }
 
+    /// Changes the fields that are given, and gives the job as it is then.
     pub async fn update_definition(
         &self,
         id: Uuid,
         fields: &DefinitionFields,
     ) -> Result<Definition> {
         let request = self.request(Jobs, Method::PATCH, &["job-definitions", &id.to_string()]);
-        self.send(request.json(fields)).await
+        self.send(fields.carried_by(request).json(fields)).await
     }
 
+    /// Deletes a job. One that is already gone is no error.
+    ///
+    /// # Errors
+    /// Also [`RunsUnfinished`](crate::Kind::RunsUnfinished), while it has runs that have not ended.
     pub async fn delete_definition(&self, id: Uuid) -> Result<()> {
         self.delete(Jobs, &["job-definitions", &id.to_string()])
             .await
     }
 
+    /// Adds references to a job in one request, and gives at least as many as are `wanted`. After
+    /// an error, some may exist all the same.
     pub async fn create_references(
         &self,
         job: Uuid,
@@ -297,11 +430,13 @@ impl Client {
         self.send_decoding(request.json(&body), decode).await
     }
 
+    /// Reads a reference. One that is gone is [`NotFound`](crate::Kind::NotFound).
     pub async fn reference(&self, id: Uuid) -> Result<Reference> {
         self.send(self.request(Jobs, Method::GET, &["secrets", &id.to_string()]))
             .await
     }
 
+    /// All the references of a job, whoever made them.
     pub async fn references(&self, job: Uuid) -> Result<Vec<Reference>> {
         let request = self
             .request(Jobs, Method::GET, &["secrets"])
@@ -310,14 +445,11 @@ impl Client {
             .await
     }
 
-    /// How many references a job takes, if the answer says.
+    /// How many references a job takes, if the answer says. This gets few retries, and its failure
+    /// counts as no outage.
     pub async fn reference_limit(&self) -> Result<Option<usize>> {
-        let limits: Json = self
-            .send(
-                self.request(Jobs, Method::GET, &["job-limits"])
-                    .dispensable(),
-            )
-            .await?;
+        let request = self.request(Jobs, Method::GET, &["job-limits"]);
+        let limits: Json = self.send(request.dispensable()).await?;
         let limit = limits["secrets_per_job_definition"].as_u64();
         Ok(limit
             .and_then(|limit| limit.try_into().ok())
@@ -336,36 +468,42 @@ impl Client {
         self.send(request.needs(TO_REFERENCE).json(&body)).await
     }
 
+    /// Deletes a reference, and not its secret. One that is already gone is no error.
     pub async fn delete_reference(&self, id: Uuid) -> Result<()> {
         self.delete(Jobs, &["secrets", &id.to_string()]).await
     }
 
+    /// Creates a trigger, which is live at once. Send it through
+    /// [`create_once`](Self::create_once).
     pub async fn create_trigger(&self, job: Uuid, fields: &TriggerFields) -> Result<Trigger> {
         let mut body = json!(fields);
         body["job_definition_id"] = json!(job);
-        self.send(self.request(Jobs, Method::POST, &["triggers"]).json(&body))
+        let request = self.request(Jobs, Method::POST, &["triggers"]);
+        self.send(fields.cron_config.carried_by(request).json(&body))
             .await
     }
 
+    /// Reads a trigger. One that is gone is [`NotFound`](crate::Kind::NotFound).
     pub async fn trigger(&self, id: Uuid) -> Result<Trigger> {
         self.send(self.request(Jobs, Method::GET, &["triggers", &id.to_string()]))
             .await
     }
 
+    /// A job's triggers, oldest first.
     pub async fn triggers(&self, job: Uuid) -> Result<Vec<Trigger>> {
         let request = self.request(Jobs, Method::GET, &["triggers"]);
         self.list_by_age(request.query("job_definition_id", job), "triggers")
             .await
     }
 
+    /// Replaces a trigger's fields, and gives it as it is then.
     pub async fn update_trigger(&self, id: Uuid, fields: &TriggerFields) -> Result<Trigger> {
-        self.send(
-            self.request(Jobs, Method::PATCH, &["triggers", &id.to_string()])
-                .json(fields),
-        )
-        .await
+        let request = self.request(Jobs, Method::PATCH, &["triggers", &id.to_string()]);
+        self.send(fields.cron_config.carried_by(request).json(fields))
+            .await
     }
 
+    /// Deletes a trigger. One that is already gone is no error.
     pub async fn delete_trigger(&self, id: Uuid) -> Result<()> {
         self.delete(Jobs, &["triggers", &id.to_string()]).await
     }

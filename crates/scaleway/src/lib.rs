@@ -1,12 +1,17 @@
-//! Scaleway's API: credentials, pacing, retries, paging and typed endpoints. Nothing here knows
-//! of Terraform.
+//! Scaleway's API: credentials, pacing, retries, paging and typed endpoints.
+//!
+//! [`Credentials::resolve`](credentials::Credentials::resolve) finds the settings, and
+//! [`Client::connect`] makes a client, whose methods are the endpoints.
+//!
+//! Errors state causes, and leave remedies to the caller, which knows who is reading. Each `Display`
+//! gives one link: use [`chain`] for all of them.
 
 mod answer;
 mod certificates;
 mod client;
 mod clock;
 pub mod cockpit;
-mod config_file;
+pub mod config_file;
 pub mod credentials;
 mod duration;
 mod error;
@@ -18,8 +23,11 @@ mod outage;
 mod pacer;
 mod paging;
 mod proxy;
+mod refusal;
 mod request;
+mod retry;
 pub mod runs;
+mod scrubber;
 mod secret;
 pub mod secrets;
 #[cfg(test)]
@@ -32,15 +40,18 @@ mod tests {
 pub mod testing;
 mod transport;
 
+pub use answer::Flaw;
+pub use certificates::CertificateFile;
 pub use client::Client;
 pub use clock::{Clock, Halt};
 pub use duration::GoDuration;
-pub use error::{Error, Kind, Optional, PROTECTED, Result};
+pub use error::{Error, Optional, Result, chain};
 pub use id::{Id, Region};
 pub use once::{Identified, LIST_LAG, Made};
 pub use outage::QUIET;
+pub use refusal::{Detail, Kind, PROTECTED, Refusal};
 pub use secret::Secret;
-pub use transport::{Transport, TransportError};
+pub use transport::{ConnectError, NetworkError, Rejection, Transport, TransportError, UrlError};
 
 /// Reads an explicit `null` as the type's default, as a missing key is.
 fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>

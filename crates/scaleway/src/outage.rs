@@ -1,5 +1,5 @@
 //! Remembers that a product is down, so that a process sits out one back-off and not one for each
-//! resource.
+//! request.
 
 use std::{
     collections::HashMap,
@@ -19,7 +19,7 @@ pub const QUIET: Duration = Duration::from_secs(20);
 /// again only after a look for its effect, so none has a back-off of its own to use up.
 pub const FAILING_CREATES: Duration = Duration::from_secs(40);
 /// Fewer than this are separate mishaps, however far apart.
-const FAILED_CREATES: usize = 4;
+const FEWEST_FAILED_CREATES: usize = 4;
 
 /// The reads or the writes of a product in a region, which can be down apart from each other.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -35,12 +35,15 @@ enum Health {
     Down { until: Instant, cause: Error },
 }
 
+/// What is known of each service's health.
 #[derive(Default)]
-pub struct Outages(Mutex<HashMap<Service, Health>>);
+pub struct Outages {
+    health: Mutex<HashMap<Service, Health>>,
+}
 
 impl Outages {
     fn health(&self) -> MutexGuard<'_, HashMap<Service, Health>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.health.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Why nothing should be sent to the product just now, if so.
@@ -51,6 +54,7 @@ impl Outages {
         }
     }
 
+    /// Whether an outage was found, and no answer has come since.
     pub fn is_down(&self, service: &Service) -> bool {
         matches!(self.health().get(service), Some(Health::Down { .. }))
     }
@@ -61,16 +65,23 @@ impl Outages {
             .insert(service.clone(), Health::Answered { at: Instant::now() });
     }
 
-    /// Records that a create has failed. Once several have, for at least `patience` and with no
+    /// Records that a create has failed. Once several have, for at least `threshold` and with no
     /// write answered, gives the time of the first.
-    pub fn note_failed_create(&self, service: &Service, patience: Duration) -> Option<Instant> {
+    pub fn note_failed_create(&self, service: &Service, threshold: Duration) -> Option<Instant> {
         let mut health = self.health();
-        let (since, count) = match health.get(service) {
-            Some(&Health::Failing { since, count }) => (since, count + 1),
-            _ => (Instant::now(), 1),
-        };
+        let mut since = Instant::now();
+        let mut count = 1;
+        if let Some(Health::Failing {
+            since: first,
+            count: earlier,
+        }) = health.get(service)
+        {
+            since = *first;
+            count += earlier;
+        }
         health.insert(service.clone(), Health::Failing { since, count });
-        (count >= FAILED_CREATES && since.elapsed() >= patience).then_some(since)
+        let is_outage = count >= FEWEST_FAILED_CREATES && since.elapsed() >= threshold;
+        is_outage.then_some(since)
     }
 
     /// Records that a request has failed at every try since it `began`. That is an outage unless

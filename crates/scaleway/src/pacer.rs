@@ -36,12 +36,13 @@ struct Budget {
     issued: usize,
     /// When the requests of the last window left.
     recent: VecDeque<Instant>,
-    report: Option<Report>,
+    allowance: Option<Allowance>,
 }
 
 /// What the API said in its answer to the latest request.
 #[derive(Clone, Copy)]
-struct Report {
+struct Allowance {
+    /// The ticket of that request.
     number: usize,
     remaining: usize,
     /// When the API's second is surely over. It only gives the reset in whole seconds.
@@ -54,65 +55,86 @@ impl Pacer {
     }
 
     /// Waits until a request may leave.
-    pub async fn turn(&self) -> Ticket {
+    pub async fn acquire(&self) -> Ticket {
         let _first_in_line = self.queue.lock().await;
         loop {
-            match self.try_take() {
+            let taken = self.budget().try_take(Instant::now());
+            match taken {
                 Ok(ticket) => return ticket,
                 Err(later) => sleep_until(later).await,
             }
         }
     }
 
-    /// Takes a ticket, or tells when to try again.
-    fn try_take(&self) -> Result<Ticket, Instant> {
-        let (mut budget, now) = (self.budget(), Instant::now());
-        while budget.recent.front().is_some_and(|&at| at + WINDOW <= now) {
-            budget.recent.pop_front();
+    /// Takes in the rate limit's headers, from the answer to the request that had `ticket`.
+    pub fn learn(&self, ticket: Ticket, headers: &HeaderMap) {
+        let mut budget = self.budget();
+        if let Some(limit) = first_number(headers, "x-ratelimit-limit")
+            && limit > 0
+        {
+            budget.limit = Some(limit);
         }
-        let is_full = budget
-            .limit
-            .is_some_and(|limit| budget.recent.len() >= limit);
-        let own_room = budget
-            .recent
-            .front()
-            .filter(|_| is_full)
-            .map(|&at| at + WINDOW);
-        let used_up = budget
-            .report
-            .filter(|told| told.expires > now && budget.issued - told.number >= told.remaining);
-        if let Some(later) = own_room.max(used_up.map(|told| told.expires)) {
+        if let Some(remaining) = first_number(headers, "x-ratelimit-remaining") {
+            budget.note_remaining(ticket, remaining);
+        }
+    }
+}
+
+impl Budget {
+    /// Takes a ticket, or tells when to try again.
+    fn try_take(&mut self, now: Instant) -> Result<Ticket, Instant> {
+        while self.recent.front().is_some_and(|&at| at + WINDOW <= now) {
+            self.recent.pop_front();
+        }
+        if let Some(later) = self
+            .window_full_until()
+            .max(self.allowance_spent_until(now))
+        {
             return Err(later);
         }
-        budget.issued += 1;
-        budget.recent.push_back(now);
+        self.issued += 1;
+        self.recent.push_back(now);
         Ok(Ticket {
-            number: budget.issued,
+            number: self.issued,
             at: now,
         })
     }
 
-    pub fn learn(&self, Ticket { number, at }: Ticket, headers: &HeaderMap) {
-        // The limit reads "50, 50;w=1".
-        let figure = |name: &str| {
-            let text = headers.get(name)?.to_str().ok()?;
-            text.split([',', ';']).next()?.trim().parse::<usize>().ok()
-        };
-        let mut budget = self.budget();
-        budget.limit = figure("x-ratelimit-limit")
-            .filter(|&limit| limit > 0)
-            .or(budget.limit);
-        let is_latest = budget.report.is_none_or(|told| told.number < number);
-        if let Some(remaining) = figure("x-ratelimit-remaining").filter(|_| is_latest) {
-            let same_second = budget
-                .report
-                .filter(|told| remaining <= told.remaining && at < told.expires);
-            let expires = same_second.map_or(at + WINDOW, |told| told.expires);
-            budget.report = Some(Report {
-                number,
-                remaining,
-                expires,
-            });
+    fn window_full_until(&self) -> Option<Instant> {
+        if self.recent.len() < self.limit? {
+            return None;
         }
+        self.recent.front().map(|&oldest| oldest + WINDOW)
     }
+
+    fn allowance_spent_until(&self, now: Instant) -> Option<Instant> {
+        let allowance = self.allowance?;
+        let is_spent = self.issued - allowance.number >= allowance.remaining;
+        (is_spent && allowance.expires > now).then_some(allowance.expires)
+    }
+
+    fn note_remaining(&mut self, ticket: Ticket, remaining: usize) {
+        let mut expires = ticket.at + WINDOW;
+        if let Some(earlier) = self.allowance {
+            // Answers come out of order.
+            if earlier.number >= ticket.number {
+                return;
+            }
+            let is_same_second = remaining <= earlier.remaining && ticket.at < earlier.expires;
+            if is_same_second {
+                expires = earlier.expires;
+            }
+        }
+        self.allowance = Some(Allowance {
+            number: ticket.number,
+            remaining,
+            expires,
+        });
+    }
+}
+
+/// The number that a header such as `50, 50;w=1` begins with.
+fn first_number(headers: &HeaderMap, name: &str) -> Option<usize> {
+    let text = headers.get(name)?.to_str().ok()?;
+    text.split([',', ';']).next()?.trim().parse().ok()
 }

@@ -20,10 +20,15 @@ const MOST_STEPS_BACK: usize = 200;
 const IDENTIFIERS: [&str; 3] = ["id", "access_key", "revision"];
 
 /// One answer to a list request.
-pub(super) struct Page<T> {
-    /// Each entry, with the value that identifies it.
-    entries: Vec<(Option<String>, T)>,
+pub(crate) struct Page<T> {
+    entries: Vec<Entry<T>>,
     total: Option<usize>,
+}
+
+struct Entry<T> {
+    /// The value of one of the [`IDENTIFIERS`].
+    id: Option<String>,
+    value: T,
 }
 
 /// What is remembered of a page once it has been read.
@@ -32,6 +37,16 @@ struct Bookmark {
     total: Option<usize>,
     /// The number of entries up to the end of the page.
     position: usize,
+}
+
+impl Bookmark {
+    fn repeats(&self, previous: &Self) -> bool {
+        self.first == previous.first && self.total == previous.total
+    }
+
+    fn is_last(&self) -> bool {
+        self.total.is_some_and(|total| self.position >= total)
+    }
 }
 
 impl<T: DeserializeOwned> Page<T> {
@@ -57,21 +72,19 @@ impl<T: DeserializeOwned> Page<T> {
                 .iter()
                 .find_map(|field| entry.get(field))
                 .map(Json::to_string);
-            entries.push((
-                id,
-                answer::decode_at(format_args!("{key}[{index}]"), entry)?,
-            ));
+            let value = answer::decode_at(format_args!("{key}[{index}]"), entry)?;
+            entries.push(Entry { id, value });
         }
         Ok(Self { entries, total })
     }
 
     /// Decodes a list that has no pages.
-    pub(super) fn decode_whole(body: &[u8], key: &str) -> Result<Vec<T>, Flaw> {
+    pub(crate) fn decode_whole(body: &[u8], key: &str) -> Result<Vec<T>, Flaw> {
         let page = Self::decode(body, key, 0)?;
         if page.total.is_some_and(|total| page.entries.len() < total) {
             return Err(Flaw::EndsEarly(key.to_owned()));
         }
-        Ok(page.entries.into_iter().map(|(_, entry)| entry).collect())
+        Ok(page.entries.into_iter().map(|entry| entry.value).collect())
     }
 }
 
@@ -95,7 +108,7 @@ impl Client {
     ///
     /// # Errors
     /// If the list cannot be read that far. It is never passed off as a shorter one.
-    pub(super) async fn list<T: DeserializeOwned>(
+    pub(crate) async fn list<T: DeserializeOwned>(
         &self,
         request: Request,
         key: &str,
@@ -117,29 +130,27 @@ impl Client {
                 }
                 pages_before.pop();
             } else {
-                let Some((first, _)) = page.entries.first() else {
+                let Some(first) = page.entries.first() else {
                     return Ok(all);
                 };
                 let bookmark = Bookmark {
-                    first: first.clone(),
+                    first: first.id.clone(),
                     total: page.total,
                     position: previous.map_or(0, |previous| previous.position) + page.entries.len(),
                 };
-                if previous.is_some_and(|previous| {
-                    previous.first == bookmark.first && previous.total == bookmark.total
-                }) {
+                if previous.is_some_and(|previous| bookmark.repeats(previous)) {
                     return Err(self.unreadable(&request, Flaw::NotPaged(key.to_owned())));
                 }
-                for (id, entry) in page.entries {
-                    if id.is_none_or(|id| seen.insert(id)) {
-                        all.push(entry);
+                for entry in page.entries {
+                    let is_new = match entry.id {
+                        Some(id) => seen.insert(id),
+                        None => true,
+                    };
+                    if is_new {
+                        all.push(entry.value);
                     }
                 }
-                if bookmark
-                    .total
-                    .is_some_and(|total| bookmark.position >= total)
-                    || enough(&all)
-                {
+                if bookmark.is_last() || enough(&all) {
                     return Ok(all);
                 }
                 pages_before.push(bookmark);
@@ -148,7 +159,7 @@ impl Client {
         }
     }
 
-    pub(super) async fn list_all<T: DeserializeOwned>(
+    pub(crate) async fn list_all<T: DeserializeOwned>(
         &self,
         request: Request,
         key: &str,
@@ -160,7 +171,7 @@ impl Client {
     ///
     /// It is asked for newest first. The other way, an entry that is made while another is deleted
     /// would leave the count as it was, and hide that the pages have moved.
-    pub(super) async fn list_by_age<T: DeserializeOwned>(
+    pub(crate) async fn list_by_age<T: DeserializeOwned>(
         &self,
         request: Request,
         key: &str,

@@ -3,12 +3,13 @@
 use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
-use crate::credentials::Environment;
+use crate::{ConnectError, credentials::Lookup};
 
 /// The variables that can name the proxy, in the order in which they count. Empty is unset.
 const VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
 const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 
+/// Which proxy the environment asks for.
 pub enum Proxy {
     /// No variable names one. On macOS and Windows, the system's settings may.
     System,
@@ -23,15 +24,19 @@ pub enum Proxy {
 }
 
 impl Proxy {
+    /// Reads the variables.
+    ///
     /// # Errors
     /// If what names the proxy is no proxy's URL. It is not gone around.
-    pub fn load(environment: Environment<'_>) -> Result<Self, String> {
-        let given =
-            |name: &'static str| Some((name, environment(name).filter(|value| !value.is_empty())?));
-        let Some((variable, text)) = VARIABLES.into_iter().find_map(given) else {
+    pub fn load(environment: Lookup<'_>) -> Result<Self, ConnectError> {
+        let given = |name: &str| environment(name).filter(|value| !value.is_empty());
+        let named = VARIABLES
+            .into_iter()
+            .find_map(|name| Some((name, given(name)?)));
+        let Some((variable, text)) = named else {
             return Ok(Self::System);
         };
-        let (_, exempt) = given("NO_PROXY").or(given("no_proxy")).unwrap_or_default();
+        let exempt = given("NO_PROXY").or(given("no_proxy")).unwrap_or_default();
         if exempt.split(',').any(|host| host.trim() == "*") {
             return Ok(Self::Never);
         }
@@ -41,10 +46,7 @@ impl Proxy {
                 url,
                 exempt,
             }),
-            None => Err(format!(
-                "{variable} is not a proxy's URL. Expected a host and a port after http://, \
-                 https://, socks5:// or socks5h://, with any password percent-encoded."
-            )),
+            None => Err(ConnectError::InvalidProxy { variable }),
         }
     }
 
@@ -64,17 +66,16 @@ impl Proxy {
 
     /// Names the proxy on the way to `target`, if there is one, and where it is set.
     pub fn describe(&self, target: &Url) -> Option<String> {
-        let (matcher, source) = match self {
-            Self::System => (Matcher::from_system(), "the system's settings"),
+        let matcher = match self {
+            Self::System => Matcher::from_system(),
             Self::Never => return None,
-            Self::Named {
-                variable,
-                url,
-                exempt,
-            } => (
-                Matcher::builder().https(url.as_str()).no(exempt).build(),
-                *variable,
-            ),
+            Self::Named { url, exempt, .. } => {
+                Matcher::builder().https(url.as_str()).no(exempt).build()
+            }
+        };
+        let source = match self {
+            Self::Named { variable, .. } => variable,
+            Self::System | Self::Never => "the system's settings",
         };
         let origin = target.origin().ascii_serialization().parse().ok()?;
         // The matcher keeps the user and password apart from this address.
@@ -116,7 +117,7 @@ pub fn wants_credentials(cause: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn described(variables: &[(&str, &str)]) -> Result<Option<String>, String> {
+    fn described(variables: &[(&str, &str)]) -> Result<Option<String>, ConnectError> {
         let api = Url::parse("https://127.0.0.1:1").unwrap();
         let environment = |name: &str| {
             variables
@@ -148,16 +149,22 @@ mod tests {
             ),
             (&[("HTTPS_PROXY", "gate:1"), ("NO_PROXY", "*")], None),
         ] {
-            assert_eq!(described(variables), Ok(expected.map(str::to_owned)));
+            assert_eq!(described(variables).unwrap().as_deref(), expected);
         }
     }
 
     #[test]
     fn a_password_that_breaks_the_url_is_refused_and_not_quoted() {
         for password in ["hunter2/x", "1234/hunter2", "1234#hunter2", "1234?hunter2"] {
-            let message =
+            let error =
                 described(&[("HTTPS_PROXY", &format!("http://me:{password}@gate:1"))]).unwrap_err();
-            assert!(message.contains("percent-encoded") && !message.contains("hunter2"));
+            assert!(matches!(
+                error,
+                ConnectError::InvalidProxy {
+                    variable: "HTTPS_PROXY"
+                }
+            ));
+            assert!(!format!("{error} {error:?}").contains("hunter2"));
         }
     }
 }

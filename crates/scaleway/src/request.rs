@@ -1,11 +1,14 @@
 //! A request, and what may be done when it fails.
 
+use std::collections::BTreeMap;
+
 use http::{HeaderValue, Method};
 use serde::Serialize;
 use url::Url;
 
-use crate::Secret;
+use crate::{Secret, scrubber::Carried};
 
+/// One of Scaleway's APIs. Each has its own paths, permission sets and outages.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Product {
     Jobs,
@@ -17,17 +20,23 @@ pub enum Product {
 }
 
 impl Product {
-    /// The permission set to read, and the one to write.
-    fn permission_sets(self) -> (&'static str, &'static str) {
+    /// The permission set that a request takes, as a phrase.
+    fn permission_set(self, method: &Method) -> &'static str {
+        let is_read = method == Method::GET;
         match self {
-            Self::Jobs => ("ServerlessJobsReadOnly", "ServerlessJobsFullAccess"),
-            Self::Secrets => ("SecretManagerReadOnly", "SecretManagerFullAccess"),
-            Self::Iam => ("IAMReadOnly", "IAMManager on the organization"),
-            Self::Cockpit => ("ObservabilityReadOnly", "ObservabilityFullAccess"),
-            Self::Loki => ("a Cockpit token that may read logs", ""),
+            Self::Jobs if is_read => "ServerlessJobsReadOnly",
+            Self::Jobs => "ServerlessJobsFullAccess",
+            Self::Secrets if is_read => "SecretManagerReadOnly",
+            Self::Secrets => "SecretManagerFullAccess",
+            Self::Iam if is_read => "IAMReadOnly",
+            Self::Iam => "IAMManager on the organization",
+            Self::Cockpit if is_read => "ObservabilityReadOnly",
+            Self::Cockpit => "ObservabilityFullAccess",
+            Self::Loki => "a Cockpit token that may read logs",
         }
     }
 
+    /// The largest page to ask for, until the product refuses it.
     pub fn page_size(self) -> usize {
         match self {
             Self::Jobs | Self::Cockpit | Self::Loki => 1000,
@@ -37,18 +46,20 @@ impl Product {
     }
 }
 
+/// A request that can be sent any number of times. It has no `Debug`, as it holds the key.
 #[derive(Clone)]
 pub struct Request {
     pub product: Product,
     pub method: Method,
     pub url: Url,
-    pub key: Secret,
+    key: Secret,
+    /// The permission sets that it takes, as a phrase.
     pub needs: &'static str,
     /// Whether sending it twice does no more than sending it once.
-    pub repeatable: bool,
+    pub is_repeatable: bool,
+    /// See [`dispensable`](Self::dispensable).
     pub is_dispensable: bool,
-    /// The secret in the body, if there is one.
-    pub carried: Option<Secret>,
+    pub carried: Carried,
     body: Vec<u8>,
 }
 
@@ -65,16 +76,15 @@ impl Request {
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(segments);
         }
-        let (read, write) = product.permission_sets();
         Self {
             product,
             url,
             key: key.clone(),
-            needs: if method == Method::GET { read } else { write },
-            repeatable: method != Method::POST,
+            needs: product.permission_set(&method),
+            is_repeatable: method != Method::POST,
             is_dispensable: false,
             method,
-            carried: None,
+            carried: Carried::default(),
             body: Vec::new(),
         }
     }
@@ -91,13 +101,15 @@ impl Request {
         self
     }
 
+    /// For a request that takes more than its product's usual permission set.
     pub fn needs(mut self, permission_sets: &'static str) -> Self {
         self.needs = permission_sets;
         self
     }
 
+    /// For a POST that does no harm when it is sent twice.
     pub fn repeatable(mut self) -> Self {
-        self.repeatable = true;
+        self.is_repeatable = true;
         self
     }
 
@@ -107,9 +119,30 @@ impl Request {
         self
     }
 
-    pub fn carrying(mut self, secret: &Secret) -> Self {
-        self.carried = Some(secret.clone());
+    /// Keeps a secret in the body out of the text of a refusal.
+    pub fn carrying_secret(mut self, secret: &Secret) -> Self {
+        self.carried.secret = Some(secret.clone());
         self
+    }
+
+    /// Keeps a command or its arguments out of the text of a refusal.
+    pub fn carrying_words(mut self, words: &[String]) -> Self {
+        self.carried.inputs.extend_from_slice(words);
+        // Words that are too short to be told from prose are not once they are echoed in a row.
+        self.carried.inputs.push(words.join(" "));
+        self
+    }
+
+    /// Keeps the values of variables out of the text of a refusal.
+    pub fn carrying_variables(mut self, variables: &BTreeMap<String, String>) -> Self {
+        self.carried.inputs.extend(variables.values().cloned());
+        self
+    }
+
+    /// Whether the body has this field at its top level.
+    pub fn has_field(&self, name: &str) -> bool {
+        let body: serde_json::Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        body.get(name).is_some()
     }
 
     pub fn to_http(&self) -> http::Result<http::Request<Vec<u8>>> {

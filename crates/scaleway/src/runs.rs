@@ -17,12 +17,19 @@ use crate::{
 
 /// The states are kept as text, since new ones appear without notice.
 pub mod state {
+    /// The program has been started.
     pub const RUNNING: &str = "running";
+    /// It has been asked to stop, and may still be going.
     pub const INTERRUPTING: &str = "interrupting";
+    /// The program exited with 0.
     pub const SUCCEEDED: &str = "succeeded";
+    /// An attempt failed, or could not begin. A retry may follow.
     pub const FAILED: &str = "failed";
+    /// It was stopped before its end.
     pub const INTERRUPTED: &str = "interrupted";
 
+    /// The known states before the end, as a filter for a list. To judge one run, use
+    /// [`Run::has_ended`](super::Run::has_ended), for which a new state is unfinished too.
     pub const UNFINISHED: [&str; 6] = [
         "initialized",
         "validated",
@@ -31,28 +38,45 @@ pub mod state {
         "retrying",
         INTERRUPTING,
     ];
+    /// The final states.
     pub const ENDED: [&str; 3] = [SUCCEEDED, FAILED, INTERRUPTED];
 }
 
-/// `Debug` leaves out the command, the variables and the output, which may hold secrets.
+/// One run of a job, through all its attempts. `Debug` leaves out the command, the variables and
+/// the output, which may hold secrets.
 #[derive(Clone, Default, Deserialize)]
 pub struct Run {
+    /// Within the client's region.
     pub id: Uuid,
+    /// The job that it is a run of.
     pub job_definition_id: Uuid,
+    /// One of [`state`]'s, or a new one.
     pub state: String,
+    /// Scaleway's code for why it ended, such as `image_not_found`.
     pub reason: Option<String>,
+    /// The program's, if it has exited and Scaleway says.
     pub exit_code: Option<i64>,
     /// Read through [`Run::explanation`] and [`Client::output_kept_with`].
     pub error_message: Option<String>,
+    /// Scaleway's count of its attempts.
     pub attempts: Option<i64>,
+    /// When it was asked for. Every time here is by the server's clock.
     pub created_at: Option<Timestamp>,
+    /// When it last changed.
     pub updated_at: Option<Timestamp>,
+    /// When it left the queue, if it has.
     pub started_at: Option<Timestamp>,
+    /// When it ended, if it has.
     pub terminated_at: Option<Timestamp>,
+    /// In MiB.
     pub memory_limit: Option<i64>,
+    /// In MiB.
     pub local_storage_capacity: Option<i64>,
+    /// As it was run, if the answer says.
     pub startup_command: Option<Vec<String>>,
+    /// As it was run, if the answer says.
     pub args: Option<Vec<String>>,
+    /// Its plain variables. They may include the job's beside those of its start.
     #[serde(default, deserialize_with = "or_default")]
     pub environment_variables: BTreeMap<String, String>,
 }
@@ -76,9 +100,12 @@ impl Run {
         let never_began = self.started_at.is_none()
             && self.exit_code.is_none()
             && BEFORE_THE_PROGRAM.contains(&self.reason.as_deref()?);
+        if !never_began {
+            return None;
+        }
         self.error_message
             .as_deref()
-            .filter(|message| never_began && !message.is_empty())
+            .filter(|message| !message.is_empty())
     }
 
     /// A message that may be the end of the job's output, and so may hold secrets.
@@ -101,21 +128,36 @@ impl fmt::Debug for Run {
     }
 }
 
-/// What a start changes about the definition.
-#[derive(Clone, Debug, Serialize)]
+/// What a start changes about the job. `Debug` leaves out the command, the arguments and the
+/// variables, which may hold secrets.
+#[derive(Clone, Serialize)]
 pub struct Overrides {
+    /// Replaces the job's, unless it is empty.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub startup_command: Vec<String>,
+    /// Replace the job's, unless there are none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub args: Vec<String>,
+    /// Plain variables, in addition to the job's.
     pub environment_variables: BTreeMap<String, String>,
+    /// How many runs to start.
     pub replicas: i64,
+}
+
+impl fmt::Debug for Overrides {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Overrides")
+            .field("replicas", &self.replicas)
+            .finish_non_exhaustive()
+    }
 }
 
 /// Whose runs to list.
 #[derive(Clone, Copy)]
 pub enum Scope {
+    /// Those of one job.
     Job(Uuid),
+    /// Those of all the project's jobs in the region.
     Project(Uuid),
 }
 
@@ -126,6 +168,8 @@ impl Identified for Run {
 }
 
 impl Client {
+    /// Starts a job, and gives its new runs, of which there is at least one. Send it through
+    /// [`once`](Self::once).
     pub async fn start(&self, job: Uuid, overrides: &Overrides) -> Result<Vec<Run>> {
         #[derive(Deserialize)]
         struct Started {
@@ -147,7 +191,12 @@ impl Client {
             }
             Ok(job_runs)
         };
-        self.send_decoding(request.json(overrides), decode).await
+        let request = request
+            .json(overrides)
+            .carrying_words(&overrides.startup_command)
+            .carrying_words(&overrides.args)
+            .carrying_variables(&overrides.environment_variables);
+        self.send_decoding(request, decode).await
     }
 
     /// The last `count` lines of output that Scaleway keeps with a failed run, fit to show. They
@@ -158,15 +207,18 @@ impl Client {
             Some(cut) => self.scrubber().mask_cut_start(cut),
             None => message.to_owned(),
         };
-        let mut lines = self.scrubber().mask_lines(&output);
+        let mut lines = self.scrubber().clean_lines(&output);
         lines.split_off(lines.len().saturating_sub(count))
     }
 
+    /// Reads a run. One that has left the history is [`NotFound`](crate::Kind::NotFound).
     pub async fn run(&self, id: Uuid) -> Result<Run> {
         self.send(self.request(Jobs, Method::GET, &["job-runs", &id.to_string()]))
             .await
     }
 
+    /// Asks a run to stop, without waiting for its end. The server may refuse for one that has
+    /// ended.
     pub async fn stop(&self, id: Uuid) -> Result<Run> {
         let request = self.request(Jobs, Method::POST, &["job-runs", &id.to_string(), "stop"]);
         self.send(request.json(&json!({})).repeatable()).await
@@ -185,10 +237,10 @@ impl Client {
             Scope::Job(id) => request.query("job_definition_id", id),
             Scope::Project(id) => request.query("project_id", id),
         };
-        let request = request.query("order_by", "created_at_desc");
-        let request = states
-            .iter()
-            .fold(request, |request, state| request.query("states", state));
+        let mut request = request.query("order_by", "created_at_desc");
+        for state in states {
+            request = request.query("states", state);
+        }
         self.list(request, "job_runs", page_size, enough).await
     }
 }

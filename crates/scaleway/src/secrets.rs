@@ -12,55 +12,74 @@ use crate::{Client, Identified, Optional, Result, Secret, or_default, request::P
 /// A secret without its values.
 #[derive(Clone, Debug, Deserialize)]
 pub struct SecretInfo {
+    /// Within the client's region.
     pub id: Uuid,
+    /// It never changes.
     pub project_id: Uuid,
+    /// Its name within `path`.
     pub name: String,
     /// Its folder.
     #[serde(default, deserialize_with = "or_default")]
     pub path: String,
+    /// Free text. Empty if there is none.
     #[serde(default, deserialize_with = "or_default")]
     pub description: String,
+    /// Free text, which anyone who may edit the secret can change.
     #[serde(default, deserialize_with = "or_default")]
     pub tags: Vec<String>,
     /// Includes the versions that await deletion.
     #[serde(default, deserialize_with = "or_default")]
     pub version_count: u32,
+    /// By the server's clock.
     pub created_at: Option<Timestamp>,
     deletion_requested_at: Option<Timestamp>,
 }
 
 impl SecretInfo {
-    /// A deleted secret still answers GET, as "ready", for a week.
+    /// Whether it has not been deleted. A deleted secret still answers GET, as "ready", for a week.
     pub fn is_live(&self) -> bool {
         self.deletion_requested_at.is_none()
     }
 }
 
+/// One version of a secret, without its value.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Version {
+    /// Its number within the secret, from 1.
     pub revision: u32,
+    /// Kept as text, since new ones appear. Read through [`is_enabled`](Self::is_enabled) and
+    /// [`is_deleted`](Self::is_deleted).
     pub status: String,
+    /// Free text. Empty if there is none.
     #[serde(default, deserialize_with = "or_default")]
     pub description: String,
 }
 
 impl Version {
-    /// A status that is new to us is no reason to store the value again.
+    /// Whether a run can read it. A status that is new to us counts as enabled: it is no reason to
+    /// store the value again.
     pub fn is_enabled(&self) -> bool {
         self.status != "disabled" && !self.is_deleted()
     }
 
+    /// Whether it is deleted, or awaits deletion.
     pub fn is_deleted(&self) -> bool {
         matches!(self.status.as_str(), "scheduled_for_deletion" | "deleted")
     }
 }
 
+/// The fields of a create. The secret then has no version yet.
 #[derive(Serialize)]
 pub struct NewSecret<'a> {
+    /// The project that is billed for it.
     pub project_id: Uuid,
+    /// Must be free within `path`.
     pub name: &'a str,
+    /// Its folder, from `/`.
     pub path: &'a str,
+    /// Free text, which is no secret.
     pub description: &'a str,
+    /// Free text, by which a list can filter.
     pub tags: &'a [String],
 }
 
@@ -77,6 +96,7 @@ impl Identified for Version {
 }
 
 impl Client {
+    /// Creates an empty secret. Send it through [`create_once`](Self::create_once).
     pub async fn create_secret(&self, secret: &NewSecret<'_>) -> Result<SecretInfo> {
         self.send(
             self.request(Secrets, Method::POST, &["secrets"])
@@ -85,19 +105,22 @@ impl Client {
         .await
     }
 
+    /// Reads a secret. One that was deleted lately is still given: see [`SecretInfo::is_live`].
     pub async fn secret(&self, id: Uuid) -> Result<SecretInfo> {
         self.send(self.request(Secrets, Method::GET, &["secrets", &id.to_string()]))
             .await
     }
 
-    /// Live secrets under one filter. The server may match loosely, so callers compare again.
+    /// The live secrets whose query parameter `filter` is `value`, oldest first. The server may
+    /// match loosely, so callers compare again.
     pub async fn secrets(
         &self,
         project: Uuid,
         filter: &str,
         value: &str,
     ) -> Result<Vec<SecretInfo>> {
-        let request = (self.request(Secrets, Method::GET, &["secrets"]))
+        let request = self
+            .request(Secrets, Method::GET, &["secrets"])
             .query("project_id", project)
             .query("scheduled_for_deletion", false)
             .query(filter, value);
@@ -106,11 +129,13 @@ impl Client {
         Ok(secrets)
     }
 
+    /// Replaces all of a secret's tags.
     pub async fn tag_secret(&self, id: Uuid, tags: &[String]) -> Result<SecretInfo> {
         let request = self.request(Secrets, Method::PATCH, &["secrets", &id.to_string()]);
         self.send(request.json(&json!({ "tags": tags }))).await
     }
 
+    /// Replaces a secret's name and description. References to it go on working.
     pub async fn rename_secret(
         &self,
         id: Uuid,
@@ -122,6 +147,11 @@ impl Client {
             .await
     }
 
+    /// Deletes a secret with all its versions. One that is already deleted is no error.
+    ///
+    /// # Errors
+    /// Also a refusal that mentions [`PROTECTED`](crate::PROTECTED), and
+    /// [`Unconfirmed`](crate::Error::Unconfirmed) if the secret cannot be read after a failure.
     pub async fn delete_secret(&self, id: Uuid) -> Result<()> {
         let Err(error) = self.delete(Secrets, &["secrets", &id.to_string()]).await else {
             return Ok(());
@@ -134,6 +164,8 @@ impl Client {
         }
     }
 
+    /// Stores `value` as the newest version, and [conceals](Self::conceal) it. Send it through
+    /// [`create_once`](Self::create_once).
     pub async fn add_version(
         &self,
         secret: Uuid,
@@ -148,9 +180,10 @@ impl Client {
         );
         let body =
             json!({ "data": BASE64_STANDARD.encode(value.expose()), "description": description });
-        self.send(request.carrying(value).json(&body)).await
+        self.send(request.carrying_secret(value).json(&body)).await
     }
 
+    /// A secret's versions, in no set order. They may include deleted ones.
     pub async fn versions(&self, secret: Uuid) -> Result<Vec<Version>> {
         let request = self.request(
             Secrets,
@@ -160,6 +193,7 @@ impl Client {
         self.list_all(request, "versions").await
     }
 
+    /// Reads a version. One that was deleted lately is still given: see [`Version::is_deleted`].
     pub async fn version(&self, secret: Uuid, revision: u32) -> Result<Version> {
         let path = [
             "secrets",
@@ -170,6 +204,11 @@ impl Client {
         self.send(self.request(Secrets, Method::GET, &path)).await
     }
 
+    /// Deletes a version. One that is already deleted is no error.
+    ///
+    /// # Errors
+    /// Also [`Unconfirmed`](crate::Error::Unconfirmed), if the version cannot be read after a
+    /// failure.
     pub async fn delete_version(&self, secret: Uuid, revision: u32) -> Result<()> {
         let path = [
             "secrets",

@@ -15,7 +15,7 @@ use scwjobs_emulator::{Call, Emulator, Fault, Options};
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
-use crate::{Client, Transport, TransportError, credentials::Credentials};
+use crate::{Client, NetworkError, Transport, TransportError, credentials::Credentials};
 
 /// Where the paths of Serverless Jobs begin.
 pub const JOBS: &str = "/serverless-jobs/v1alpha2/regions/fr-par";
@@ -30,7 +30,11 @@ impl Transport for Emulator {
         request: http::Request<Vec<u8>>,
     ) -> Result<http::Response<Vec<u8>>, TransportError> {
         let answer = self.handle(request).await;
-        answer.ok_or_else(|| TransportError::NoAnswer("connection closed".to_owned()))
+        answer.ok_or_else(|| {
+            TransportError::NoAnswer(NetworkError::Failed {
+                reason: "connection closed".to_owned(),
+            })
+        })
     }
 }
 
@@ -42,7 +46,7 @@ pub fn emulator() -> Emulator {
 /// The emulator's first key and its defaults.
 pub fn credentials(emulator: &Emulator) -> Credentials {
     let account = emulator.account();
-    let block = |name: &str| match name {
+    let arguments = |name: &str| match name {
         "access_key" => Some(account.access_key.clone()),
         "secret_key" => Some(account.secret_key.clone()),
         "project_id" => Some(account.project_id.clone()),
@@ -50,7 +54,7 @@ pub fn credentials(emulator: &Emulator) -> Credentials {
         "api_url" => Some("http://127.0.0.1:1".to_owned()),
         _ => None,
     };
-    Credentials::resolve(&block, &|_| None).unwrap()
+    Credentials::resolve(&arguments, &|_| None).unwrap()
 }
 
 /// A newly made client.
@@ -81,11 +85,13 @@ pub fn answer(status: u16, body: Json) -> Fault {
 /// # Panics
 /// When it is dropped without having met one, since the test then shows nothing.
 #[must_use = "keep it until the request has been made"]
-pub struct Injected(Arc<AtomicUsize>);
+pub struct Injected {
+    fired: Arc<AtomicUsize>,
+}
 
 impl Drop for Injected {
     fn drop(&mut self) {
-        let has_fired = self.0.load(Ordering::Relaxed) > 0;
+        let has_fired = self.fired.load(Ordering::Relaxed) > 0;
         assert!(
             has_fired || thread::panicking(),
             "the injected fault never fired"
@@ -122,7 +128,7 @@ pub fn inject(
         counter.fetch_add(1, Ordering::Relaxed);
         Some(fault)
     });
-    Injected(fired)
+    Injected { fired }
 }
 
 /// Property tests draw the same cases at every run.

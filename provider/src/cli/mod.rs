@@ -106,15 +106,16 @@ pub async fn main() -> ExitCode {
 }
 
 fn connect(screen: &Screen) -> Result<Platform> {
-    let invalid = |detail| Error::new("Invalid configuration", detail);
-    let credentials = Credentials::resolve(&|_| None, &process_environment).map_err(invalid)?;
+    let worded = |cause: &dyn crate::message::Explain| {
+        let message = cause.explain(crate::message::Audience::CommandLine);
+        Error::new(message.summary, message.detail)
+    };
+    let credentials =
+        Credentials::resolve(&|_| None, &process_environment).map_err(|error| worded(&error))?;
     for surprise in &credentials.surprises {
-        screen.show(Event::Warning(Error::new(
-            &surprise.summary,
-            &surprise.detail,
-        )));
+        screen.show(Event::Warning(worded(surprise)));
     }
-    let client = Client::connect(&credentials).map_err(invalid)?;
+    let client = Client::connect(&credentials).map_err(|error| worded(&error))?;
     Ok(Platform::new(client, &credentials).cancelled_by(&on_interrupt()))
 }
 

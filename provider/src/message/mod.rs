@@ -4,6 +4,9 @@
 //! does that become a [`Message`] with a remedy: in Terraform's arguments, or in flags and variables.
 
 pub mod api;
+mod credentials;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 

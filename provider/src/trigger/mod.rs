@@ -12,7 +12,7 @@ use uuid::Uuid;
 use crate::{
     legacy::{During, Error, Result, import_block},
     platform::Platform,
-    run::MARKER_VARIABLE,
+    rules::MARKER_VARIABLE,
 };
 
 /// How many of the job's newest runs are searched for one of the trigger's.

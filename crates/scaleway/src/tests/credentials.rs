@@ -5,7 +5,11 @@ use std::fs;
 use proptest::prelude::*;
 use tempfile::TempDir;
 
-use crate::{credentials::Credentials, testing::seeded};
+use crate::{
+    chain,
+    credentials::{Credentials, Origin, Surprise},
+    testing::seeded,
+};
 
 const KEY: &str = "11111111-1111-4111-8111-111111111111";
 const OTHER_KEY: &str = "22222222-2222-4222-8222-222222222222";
@@ -24,10 +28,11 @@ profiles:
 
 type Pairs<'a> = &'a [(&'a str, &'a str)];
 
+/// An error is given as all that it could show: its chain, and its `Debug`.
 fn resolve_in(
     name: &str,
     file: &[u8],
-    block: Pairs<'_>,
+    arguments: Pairs<'_>,
     environment: Pairs<'_>,
 ) -> Result<Credentials, String> {
     let home = TempDir::new().unwrap();
@@ -41,15 +46,18 @@ fn resolve_in(
     let find = |pairs: Pairs<'_>, name: &str| {
         pairs
             .iter()
-            .find(|pair| pair.0 == name)
-            .map(|pair| pair.1.to_owned())
+            .find(|(key, _)| *key == name)
+            .map(|&(_, value)| value.to_owned())
     };
-    Credentials::resolve(&|name| find(block, name), &|name| find(&environment, name))
+    Credentials::resolve(&|name| find(arguments, name), &|name| {
+        find(&environment, name)
+    })
+    .map_err(|error| format!("{} {error:?}", chain(&error)))
 }
 
 /// The secret key and the region.
-fn resolve(file: &str, block: Pairs<'_>, environment: Pairs<'_>) -> Result<String, String> {
-    let found = resolve_in("config.yaml", file.as_bytes(), block, environment)?;
+fn resolve(file: &str, arguments: Pairs<'_>, environment: Pairs<'_>) -> Result<String, String> {
+    let found = resolve_in("config.yaml", file.as_bytes(), arguments, environment)?;
     Ok(format!(
         "{} {}",
         found.secret_key.expose_text(),
@@ -58,7 +66,7 @@ fn resolve(file: &str, block: Pairs<'_>, environment: Pairs<'_>) -> Result<Strin
 }
 
 #[test]
-fn the_environment_beats_the_block_which_beats_the_profiles() {
+fn the_environment_beats_the_arguments_which_beat_the_profiles() {
     let active = format!("{FILE}active_profile: prod\n");
     let cases: [(&str, Pairs<'_>, Pairs<'_>, &str, &str); 8] = [
         (FILE, &[], &[], KEY, "nl-ams"),
@@ -94,25 +102,27 @@ fn the_environment_beats_the_block_which_beats_the_profiles() {
             "fr-par",
         ),
     ];
-    for (file, block, environment, key, region) in cases {
+    for (file, arguments, environment, key, region) in cases {
         assert_eq!(
-            resolve(file, block, environment),
+            resolve(file, arguments, environment),
             Ok(format!("{key} {region}")),
-            "{block:?} {environment:?}"
+            "{arguments:?} {environment:?}"
         );
     }
 }
 
 #[test]
 fn only_an_override_by_a_different_value_is_reported() {
-    let block = [("region", "pl-waw"), ("secret_key", KEY)];
+    let arguments = [("region", "pl-waw"), ("secret_key", KEY)];
     let environment = [("SCW_DEFAULT_REGION", "fr-par"), ("SCW_SECRET_KEY", KEY)];
-    let found = resolve_in("config.yml", FILE.as_bytes(), &block, &environment).unwrap();
-    let summaries: Vec<_> = found.surprises.iter().map(|each| &each.summary).collect();
-    assert_eq!(
-        summaries,
-        ["SCW_DEFAULT_REGION overrides `region` in the provider block"]
-    );
+    let found = resolve_in("config.yml", FILE.as_bytes(), &arguments, &environment).unwrap();
+    assert!(matches!(
+        found.surprises[..],
+        [Surprise::Overridden {
+            variable: "SCW_DEFAULT_REGION",
+            loser: Origin::Argument("region")
+        }]
+    ));
     assert!(!format!("{found:?}").contains(KEY));
 }
 
@@ -139,10 +149,8 @@ fn a_file_as_people_save_it_reads_the_same() {
 
 #[test]
 fn a_bad_value_is_refused_by_its_source_and_never_quoted() {
-    let (bad_key, broken) = (
-        FILE.replace(OTHER_KEY, "hunter2"),
-        format!("{FILE}x: \"hunter2"),
-    );
+    let bad_key = FILE.replace(OTHER_KEY, "hunter2");
+    let broken = format!("{FILE}x: \"hunter2");
     let huge = format!("{FILE}#{}", "x".repeat(2 << 20));
     let cases: [(&str, Pairs<'_>, Pairs<'_>, &str); 12] = [
         (
@@ -155,13 +163,13 @@ fn a_bad_value_is_refused_by_its_source_and_never_quoted() {
             FILE,
             &[("access_key", "hunter2")],
             &[],
-            "`access_key` in the provider block",
+            "`access_key` is not valid",
         ),
         (
             FILE,
             &[],
             &[("SCW_SECRET_KEY", "hunter2\n")],
-            "SCW_SECRET_KEY is not valid. It begins or ends with white space",
+            "Variable(\"SCW_SECRET_KEY\"), unseen: Some(WhiteSpace)",
         ),
         (
             FILE,
@@ -173,7 +181,7 @@ fn a_bad_value_is_refused_by_its_source_and_never_quoted() {
             FILE,
             &[("profile", "prd")],
             &[],
-            "Choose one of: default, empty, prod, warsaw",
+            r#"available: ["default", "empty", "prod", "warsaw"]"#,
         ),
         (
             FILE,
@@ -185,21 +193,26 @@ fn a_bad_value_is_refused_by_its_source_and_never_quoted() {
             FILE,
             &[("api_url", "http://scaleway.example")],
             &[],
-            "loopback only",
+            "neither https nor on loopback",
         ),
         (
             FILE,
             &[("api_url", "https://me:hunter2@scaleway.example")],
             &[],
-            "no user",
+            "has a user",
         ),
         (&broken, &[], &[], "not valid YAML at line"),
-        ("secret_key:hunter2", &[], &[], "a space after the colon"),
+        (
+            "secret_key:hunter2",
+            &[],
+            &[],
+            "Expected `key: value` lines",
+        ),
         (&huge, &[], &[], "over 1 MiB"),
         ("# nothing", &[], &[], "No Scaleway secret key was found"),
     ];
-    for (file, block, environment, expected) in cases {
-        let message = resolve(file, block, environment).unwrap_err();
+    for (file, arguments, environment, expected) in cases {
+        let message = resolve(file, arguments, environment).unwrap_err();
         assert!(
             message.contains(expected) && !message.contains("hunter2"),
             "{message}"
@@ -208,7 +221,7 @@ fn a_bad_value_is_refused_by_its_source_and_never_quoted() {
     assert!(
         resolve_in("config.yaml", b"\xff\xfea\0", &[], &[])
             .unwrap_err()
-            .contains("saved as UTF-8")
+            .contains("valid UTF-8")
     );
 }
 
@@ -230,35 +243,35 @@ fn a_slip_in_the_file_is_named() {
     for (file, expected) in [
         (
             format!("profiles:\n  default:\n{keys}"),
-            "the name `default` stands for the top level",
+            "UnreadDefaultProfile",
         ),
         (
             format!("profiles:\n  prod:\n{keys}"),
-            "has keys in the profile \"prod\", which is not chosen",
+            "UnchosenProfile(\"prod\")",
         ),
         (
             FILE.replacen("secret_key: ", "secret_key:\u{a0}", 1),
-            "Line 2 has a no-break space",
+            "line: 2, character: NoBreakSpace",
         ),
         (
             FILE.replacen("secret_key:", "secret_key\u{a0}:", 1),
-            "Line 2 has a no-break space",
+            "line: 2, character: NoBreakSpace",
         ),
-        (FILE.replace(KEY, &format!("{KEY}\u{a0}")), "no-break space"),
+        (FILE.replace(KEY, &format!("{KEY}\u{a0}")), "NoBreakSpace"),
         (
             FILE.replace(KEY, &format!("{KEY}\u{200b}")),
-            "invisible character",
+            "Character(Other)",
         ),
         (
             FILE.replacen("default_region:", "default_region\u{a0}:", 1),
-            "Line 3 has a no-break space",
+            "line: 3, character: NoBreakSpace",
         ),
         (
             FILE.replace(
                 "    default_region",
                 "\u{a0}\u{a0}\u{a0}\u{a0}default_region",
             ),
-            "Line 9 has a no-break space",
+            "line: 9, character: NoBreakSpace",
         ),
     ] {
         let message = resolve(&file, &[], &[]).unwrap_err();
@@ -277,16 +290,14 @@ fn a_slip_in_the_file_is_named() {
 #[test]
 fn a_default_profile_that_is_never_read_is_called_out() {
     let file = FILE.replace("warsaw", "default");
-    for (block, count) in [
+    for (arguments, count) in [
         (&[("profile", "default")][..], 1),
         (&[], 1),
         (&[("profile", "empty")], 0),
     ] {
-        let found = resolve_in("config.yaml", file.as_bytes(), block, &[]).unwrap();
-        assert_eq!(
-            (found.region.to_string().as_str(), found.surprises.len()),
-            ("nl-ams", count)
-        );
+        let found = resolve_in("config.yaml", file.as_bytes(), arguments, &[]).unwrap();
+        assert_eq!(found.region.to_string(), "nl-ams");
+        assert_eq!(found.surprises.len(), count);
     }
 }
 

@@ -5,9 +5,9 @@ use serde_json::json;
 use uuid::Uuid;
 
 use crate::{
-    Client,
+    Client, chain,
     runs::Scope,
-    testing::{JOBS, answer, credentials, emulator, seed_job},
+    testing::{JOBS, answer, credentials, emulator, inject, seed_job},
 };
 
 fn seed_jobs(emulator: &Emulator, count: usize) -> Vec<Uuid> {
@@ -25,7 +25,8 @@ async fn listed(client: &Client, emulator: &Emulator) -> Vec<Uuid> {
 async fn a_refused_page_size_is_lowered_once_for_the_whole_process() {
     let emulator = emulator();
     emulator.set_readings([Reading::SmallPages]);
-    let (jobs, client) = (seed_jobs(&emulator, 150), crate::testing::client(&emulator));
+    let jobs = seed_jobs(&emulator, 150);
+    let client = crate::testing::client(&emulator);
     for _ in 0..2 {
         assert_eq!(listed(&client, &emulator).await, jobs);
     }
@@ -40,7 +41,9 @@ async fn a_refused_page_size_is_lowered_once_for_the_whole_process() {
 #[tokio::test(start_paused = true)]
 async fn a_refusal_that_smaller_pages_do_not_end_is_reported() {
     let emulator = emulator();
-    emulator.intercept(|_| Some(answer(400, json!({ "message": "no such project" }))));
+    let _fault = inject(&emulator, |_| {
+        Some(answer(400, json!({ "message": "no such project" })))
+    });
     let error = crate::testing::client(&emulator)
         .definitions(Uuid::nil())
         .await
@@ -81,7 +84,10 @@ async fn what_others_delete_and_create_between_pages_hides_no_other_entry() {
         let console = emulator.clone();
         let mut doomed = Some(jobs.drain(deleted.clone()).collect::<Vec<_>>());
         emulator.intercept(move |call| {
-            for id in doomed.take_if(|_| call.query.contains("page=3"))? {
+            if !call.query.contains("page=3") {
+                return None;
+            }
+            for id in doomed.take()? {
                 console.call(
                     "DELETE",
                     &format!("{JOBS}/job-definitions/{id}"),
@@ -126,12 +132,12 @@ async fn an_answer_that_is_not_a_whole_list_is_an_error_that_names_the_field() {
         ),
     ] {
         let emulator = emulator();
-        emulator.intercept(move |_| Some(answer(200, body.clone())));
+        let _fault = inject(&emulator, move |_| Some(answer(200, body.clone())));
         let client = crate::testing::client(&emulator);
         let runs = client
             .runs(Scope::Job(Uuid::nil()), &[], 100, |_| false)
             .await;
-        let message = runs.unwrap_err().to_string();
+        let message = chain(&runs.unwrap_err());
         assert!(
             message.contains(expected) && !message.contains("hunter2"),
             "{message}"
@@ -143,18 +149,17 @@ async fn an_answer_that_is_not_a_whole_list_is_an_error_that_names_the_field() {
 async fn a_count_of_zero_is_an_empty_list_and_references_are_held_to_their_count() {
     let emulator = emulator();
     let client = crate::testing::client(&emulator);
-    emulator.intercept(|_| Some(answer(200, json!({ "total_count": 0 }))));
+    let _fault = inject(&emulator, |_| {
+        Some(answer(200, json!({ "total_count": 0 })))
+    });
     assert!(client.triggers(Uuid::nil()).await.unwrap().is_empty());
     assert!(client.references(Uuid::nil()).await.unwrap().is_empty());
 
     for secrets in [json!(null), json!([])] {
-        emulator
-            .intercept(move |_| Some(answer(200, json!({ "total_count": 1, "secrets": secrets }))));
-        let message = client
-            .references(Uuid::nil())
-            .await
-            .unwrap_err()
-            .to_string();
+        let _fault = inject(&emulator, move |_| {
+            Some(answer(200, json!({ "total_count": 1, "secrets": secrets })))
+        });
+        let message = chain(&client.references(Uuid::nil()).await.unwrap_err());
         assert!(message.contains("`secrets`"), "{message}");
     }
 }
