@@ -72,6 +72,19 @@ fn ctrl_c_stops_the_run_and_exits_1() {
 }
 
 #[test]
+fn a_failure_is_worded_for_the_command_line() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::exits(3)]);
+    lab.scwjobs("run --job report")
+        .exits(1)
+        .says("exit code 3")
+        .says(&format!("logs fr-par/{}", text(&lab.runs()[0]["id"])))
+        .omits("success_exit_codes")
+        .omits("log_lines");
+}
+
+#[test]
 fn bad_usage_exits_2_and_starts_nothing() {
     let lab = Lab::new();
     lab.foreign_job("report", json!({}));

@@ -28,10 +28,8 @@ on_both_clis! {
 #[test]
 fn runs_are_filtered_and_limited_but_counted_whole() {
     let lab = Lab::new();
-    let (job, other) = (
-        lab.foreign_job("report", json!({})),
-        lab.foreign_job("other", json!({})),
-    );
+    let job = lab.foreign_job("report", json!({}));
+    let other = lab.foreign_job("other", json!({}));
     lab.emulator.seed_history(text(&job["id"]), 2100);
     lab.script([Attempt::endless()]);
     let newest = [&job, &other].map(|job| lab.foreign_run(job));
@@ -52,10 +50,8 @@ fn runs_are_filtered_and_limited_but_counted_whole() {
     ))
     .apply();
 
-    let (of_job, of_project) = (
-        lab.state("data.scwjobs_job_runs.job"),
-        lab.state("data.scwjobs_job_runs.project"),
-    );
+    let of_job = lab.state("data.scwjobs_job_runs.job");
+    let of_project = lab.state("data.scwjobs_job_runs.project");
     assert_has(
         &of_job["counts"],
         json!({ "succeeded": 2100, "running": 1, "failed": 0 }),
@@ -76,11 +72,9 @@ fn runs_are_filtered_and_limited_but_counted_whole() {
 #[test]
 fn the_example_check_warns_when_a_nightly_job_has_not_succeeded_for_a_day() {
     let day_ago = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(25);
-    for (starts_at, has_run, warns) in [
-        (None, false, true),
-        (Some(day_ago), true, true),
-        (None, true, false),
-    ] {
+    for (starts_at, successes, warns) in
+        [(None, 0, true), (Some(day_ago), 1, true), (None, 1, false)]
+    {
         let lab = Lab::with(
             "terraform",
             scwjobs_emulator::Options {
@@ -89,8 +83,7 @@ fn the_example_check_warns_when_a_nightly_job_has_not_succeeded_for_a_day() {
             },
         );
         let job = lab.foreign_job("nightly-report", json!({}));
-        lab.emulator
-            .seed_history(text(&job["id"]), usize::from(has_run));
+        lab.emulator.seed_history(text(&job["id"]), successes);
         lab.copy(
             &repository("examples/data-sources/scwjobs_job_runs/data-source.tf"),
             "main.tf",

@@ -43,10 +43,8 @@ fn a_failed_run_shows_no_output_unless_asked_whatever_it_failed_of() {
 #[test]
 fn a_run_that_never_began_gives_scaleways_reason() {
     let lab = Lab::new();
-    let (job, secret) = (
-        lab.foreign_job("report", json!({})),
-        lab.foreign_secret("gone", "x"),
-    );
+    let job = lab.foreign_job("report", json!({}));
+    let secret = lab.foreign_secret("gone", "x");
     lab.foreign_reference(&job, "A", &secret);
     lab.api_delete(&format!("{SECRETS}/secrets/{secret}"));
     lab.scwjobs("run --job report")

@@ -1,6 +1,6 @@
 //! A run's outcome is the apply's.
 
-use scwjobs_emulator::{Attempt, Outcome as Ending};
+use scwjobs_emulator::Attempt;
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -18,13 +18,17 @@ on_both_clis! {
         lab.script([Attempt::exits(3)]);
         let failed = lab.configure(&gated(1)).try_apply().fails();
         let id = format!("fr-par/{}", text(&lab.runs()[0]["id"]));
-        failed.says(&format!("{id} ended in state failed, reason exited_with_error, exit code 3")).says("`log_lines`").says(&format!("logs {id}"));
+        failed
+            .says(&format!("{id} ended in state failed, reason exited_with_error, exit code 3"))
+            .says("`log_lines`")
+            .says(&format!("logs {id}"));
         assert_eq!(lab.changes(), [format!("create {DEPLOY}"), format!("replace {RUN}")]);
         lab.script([Attempt::exits(0)]);
         lab.apply();
 
         let deployed = lab.state(DEPLOY);
-        lab.script([Attempt::ends(Ending::Interrupted { reason: "cancellation".to_owned() })]);
+        let stopped = scwjobs_emulator::Outcome::Interrupted { reason: "cancellation".to_owned() };
+        lab.script([Attempt::ends(stopped)]);
         lab.configure(&gated(2)).try_apply().fails().says("state interrupted, reason cancellation, no exit code");
         assert_eq!(lab.state(DEPLOY), deployed);
         assert_eq!(lab.changes(), [format!("update {RUN}"), format!("update {DEPLOY}")]);
@@ -98,7 +102,8 @@ fn retries_and_accepted_exit_codes_pass() {
 
 #[test]
 fn one_failed_replica_of_three_fails_and_is_named() {
-    let (lab, mut codes) = (Lab::new(), [0, 9, 0].into_iter());
+    let lab = Lab::new();
+    let mut codes = [0, 9, 0].into_iter();
     lab.emulator
         .script_runs(move |_| vec![Attempt::exits(codes.next().unwrap())]);
     let failed = lab
@@ -134,7 +139,9 @@ fn wait_until_running_returns_early_and_update_and_destroy_stop_the_old_runs() {
     // The failure must be there by the time that the first poll is answered.
     lab.emulator.intercept(|call| {
         let is_poll = call.path.contains("/job-runs/") && call.method == "GET";
-        is_poll.then(|| std::thread::sleep(std::time::Duration::from_millis(100)));
+        if is_poll {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
         None
     });
     lab.configure(&fleet(2))

@@ -27,6 +27,22 @@ on_both_clis! {
         assert_eq!(lab.run_states(), ["succeeded"; 3]);
         lab.destroy();
     }
+
+    fn a_run_that_an_interrupted_update_left_going_counts_once_it_has_succeeded(lab) {
+        let config = |version: u32| {
+            migration(&format!("stop_on_cancel = false\ntriggers = {{ version = {version} }}"))
+        };
+        lab.configure(&config(1)).apply();
+        lab.script([Attempt::endless()]);
+        let running = lab.configure(&config(2)).start("apply -auto-approve");
+        lab.await_running(1);
+        running.interrupt().fails().says("the next apply takes it");
+
+        lab.finish_runs();
+        lab.expect_no_write(|| lab.apply().says("The run of an earlier apply was taken"));
+        assert_eq!(lab.run_states(), ["succeeded"; 2]);
+        assert_eq!(uuid(&lab.state(RUN)["id"]), lab.runs()[1]["id"]);
+    }
 }
 
 #[test]
@@ -60,7 +76,8 @@ fn nothing_but_a_changed_input_starts_a_run() {
     lab.configure(&config("", "", 2))
         .apply()
         .says(&format!("{RUN} will be updated"));
-    assert_eq!((lab.runs().len(), &lab.state(RUN)["id"]), (1, &recorded));
+    assert_eq!(lab.runs().len(), 1);
+    assert_eq!(lab.state(RUN)["id"], recorded);
 }
 
 #[test]
@@ -94,6 +111,20 @@ fn a_lost_answer_to_the_start_gives_one_run() {
         .says("Cannot tell whether the run started")
         .says(text(&lab.runs()[1]["id"]));
     assert_eq!(lab.runs().len(), 2);
+}
+
+#[test]
+fn a_create_that_leaves_its_run_going_says_how_to_prevent_a_second() {
+    let lab = Lab::new();
+    lab.script([Attempt::endless()]);
+    lab.configure(&migration(
+        "stop_on_cancel = false\ntimeouts = { create = \"1s\" }",
+    ))
+    .try_apply()
+    .fails()
+    .says("The run was left going")
+    .says("Once it has ended, the next apply runs the job again")
+    .says("`idempotency_key`");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The JSON of `--args` and `--env`. Errors never quote a value.
+//! The JSON of `--args` and `--env`.
 
 use std::collections::BTreeMap;
 
@@ -7,66 +7,98 @@ use serde_json::value::RawValue;
 
 use crate::rules;
 
+const ARGS_USAGE: &str = r#"--args takes a JSON array such as '["--since", "1d"]'"#;
+const ENV_USAGE: &str = r#"--env takes a JSON object such as '{"DRY_RUN": true}'"#;
+
+/// Bad usage. It never quotes a value, and so keeps only the position of serde's error, which may.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("{usage}.")]
+    WrongShape { usage: &'static str },
+    #[error(
+        "{usage}, and this is not valid JSON at line {line}, column {column}. Check the shell's quoting."
+    )]
+    NotJson {
+        usage: &'static str,
+        line: usize,
+        column: usize,
+    },
+    #[error("--args, item {number}: {reason}")]
+    Argument { number: usize, reason: String },
+    #[error("--env, {name:?}: {reason}")]
+    Variable { name: String, reason: String },
+}
+
+/// The words of `--args`. There are none if it is absent or blank.
+///
+/// # Errors
+/// Unless it is an array of strings, numbers and booleans that a command line can hold.
+pub fn args(json: Option<&str>) -> Result<Vec<String>, Error> {
+    let items: Vec<&RawValue> = parse(json, ARGS_USAGE)?;
+    let mut words = Vec::new();
+    for (index, item) in items.into_iter().enumerate() {
+        let word = word(item).map_err(|reason| Error::Argument {
+            number: index + 1,
+            reason,
+        })?;
+        words.push(word);
+    }
+    Ok(words)
+}
+
+/// The variables of `--env`, less those that are null. There are none if it is absent or blank.
+///
+/// # Errors
+/// Unless it is an object of strings, numbers and booleans, under names that a variable can have.
+pub fn env(json: Option<&str>) -> Result<BTreeMap<String, String>, Error> {
+    let entries: BTreeMap<String, &RawValue> = parse(json, ENV_USAGE)?;
+    let mut variables = BTreeMap::new();
+    for (name, value) in entries {
+        if value.get() == "null" {
+            continue;
+        }
+        match rules::variable_name(&name).and_then(|()| word(value)) {
+            Ok(value) => variables.insert(name, value),
+            Err(reason) => return Err(Error::Variable { name, reason }),
+        };
+    }
+    Ok(variables)
+}
+
 fn parse<'a, T: Deserialize<'a> + Default>(
     json: Option<&'a str>,
-    expected: &str,
-) -> Result<T, String> {
+    usage: &'static str,
+) -> Result<T, Error> {
     // CI passes an input that was left out as an empty string.
-    let Some(json) = json.filter(|json| !json.trim().is_empty()) else {
+    let json = json.unwrap_or_default();
+    if json.trim().is_empty() {
         return Ok(T::default());
-    };
-    serde_json::from_str(json).map_err(|error| match error.is_data() {
-        true => format!("{expected}."),
-        false => format!(
-            "{expected}, and this is not valid JSON at line {}, column {}. Check the shell's quoting.",
-            error.line(),
-            error.column()
-        ),
+    }
+    serde_json::from_str(json).map_err(|error| {
+        if error.is_data() {
+            return Error::WrongShape { usage };
+        }
+        Error::NotJson {
+            usage,
+            line: error.line(),
+            column: error.column(),
+        }
     })
 }
 
 /// A string's content, or a number or boolean as it was typed.
-fn text(value: &RawValue) -> Result<String, String> {
-    match value.get() {
-        quoted if quoted.starts_with('"') => {
-            serde_json::from_str(quoted).map_err(|_| "It is not valid Unicode.".to_owned())
-        }
-        other if other.starts_with(['[', '{', 'n']) => {
-            Err("Expected a string, a number or a boolean.".to_owned())
-        }
-        scalar => Ok(scalar.to_owned()),
+fn word(value: &RawValue) -> Result<String, String> {
+    let typed = value.get();
+    if typed == "null" || typed.starts_with(['[', '{']) {
+        return Err("Expected a string, a number or a boolean.".to_owned());
     }
-}
-
-pub fn args(json: Option<&str>) -> Result<Vec<String>, String> {
-    let items: Vec<&RawValue> = parse(
-        json,
-        r#"--args takes a JSON array such as '["--since", "1d"]'"#,
-    )?;
-    let words = (1..).zip(items).map(|(number, item): (usize, _)| {
-        let word = text(item).and_then(|word| rules::word(&word).map(|()| word));
-        word.map_err(|reason| format!("--args, item {number}: {reason}"))
-    });
-    words.collect()
-}
-
-/// A null entry is left out.
-pub fn env(json: Option<&str>) -> Result<BTreeMap<String, String>, String> {
-    let entries: BTreeMap<String, &RawValue> = parse(
-        json,
-        r#"--env takes a JSON object such as '{"DRY_RUN": true}'"#,
-    )?;
-    let variables = entries
-        .into_iter()
-        .filter(|(_, value)| value.get() != "null")
-        .map(|(name, value)| {
-            let value = rules::variable_name(&name).and(text(value));
-            match value.and_then(|value| rules::word(&value).map(|()| value)) {
-                Ok(value) => Ok((name, value)),
-                Err(reason) => Err(format!("--env, {name:?}: {reason}")),
-            }
-        });
-    variables.collect()
+    let word = if typed.starts_with('"') {
+        serde_json::from_str(typed).map_err(|_| "It is not valid Unicode.")?
+    } else {
+        typed.to_owned()
+    };
+    rules::word(&word)?;
+    Ok(word)
 }
 
 #[cfg(test)]
@@ -78,41 +110,28 @@ mod tests {
 
     #[test]
     fn numbers_and_booleans_keep_their_text() {
-        let parsed = env(Some(
-            r#"{"A": 1.10, "B": true, "C": "x\ny", "D": null, "E": 1e3}"#,
-        ))
-        .unwrap();
+        let json = r#"{"A": 1.10, "B": true, "C": "x\ny", "D": null, "E": 1e3}"#;
         let expected = [("A", "1.10"), ("B", "true"), ("C", "x\ny"), ("E", "1e3")];
-        assert_eq!(
-            parsed,
-            expected.map(|(k, v)| (k.to_owned(), v.to_owned())).into()
-        );
+        let expected = expected.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        assert_eq!(env(Some(json)), Ok(expected.into()));
         assert_eq!(args(Some(" ")), Ok(Vec::new()));
     }
 
     #[test]
     fn the_wrong_shape_is_named_without_its_content() {
-        assert!(
-            args(Some(r#"{"a": "hunter2"}"#))
-                .unwrap_err()
-                .starts_with("--args takes a JSON array")
-        );
-        assert!(
-            args(Some(r#"["a", ["b"]]"#))
-                .unwrap_err()
-                .starts_with("--args, item 2")
-        );
-        assert!(
-            env(Some(r#"{"A": {}}"#))
-                .unwrap_err()
-                .starts_with("--env, \"A\"")
-        );
-        assert!(
-            env(Some("{A: 1}"))
-                .unwrap_err()
-                .contains("not valid JSON at line 1, column 2")
-        );
-        assert!(!env(Some(r#""hunter2""#)).unwrap_err().contains("hunter2"));
+        let of_args = |json| args(Some(json)).unwrap_err().to_string();
+        let of_env = |json| env(Some(json)).unwrap_err().to_string();
+        let cases = [
+            (of_args(r#"{"a": "hunter2"}"#), "--args takes a JSON array"),
+            (of_args(r#"["a", ["hunter2"]]"#), "--args, item 2"),
+            (of_env(r#"{"A": {"hunter2": 1}}"#), "--env, \"A\""),
+            (of_env("{A: 1}"), "not valid JSON at line 1, column 2"),
+            (of_env(r#""hunter2""#), "--env takes a JSON object"),
+        ];
+        for (message, expected) in cases {
+            assert!(message.contains(expected), "{message}");
+            assert!(!message.contains("hunter2"), "{message}");
+        }
     }
 
     proptest! {

@@ -9,18 +9,27 @@ use std::{
 use scaleway::GoDuration;
 use tokio::time::{Instant, sleep};
 
-use crate::{legacy::Error, run::Event};
+use crate::{
+    message::{Audience, Explain, Message},
+    run::Event,
+};
 
 const ERASE_LINE: &str = "\r\x1b[2K";
 const SPINNER: [char; 4] = ['|', '/', '-', '\\'];
+const FRAME: Duration = Duration::from_millis(120);
+/// A status line that wraps could not be erased, so it is cut to this many characters.
+const STATUS_WIDTH: usize = 76;
 
+/// The process's stdout and stderr. A closed pipe must not end the wait for a run, so a write that fails
+/// is ignored.
 pub struct Screen {
+    /// Whether stderr is a terminal, on which a line can be rewritten.
     is_live: bool,
     status: Mutex<String>,
 }
 
-// A closed pipe must not end a wait for a run, so failed writes are ignored.
 impl Screen {
+    /// A screen with no status yet.
     pub fn new() -> Self {
         let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
         Self {
@@ -29,58 +38,110 @@ impl Screen {
         }
     }
 
+    /// Shows an event of a run where it belongs.
+    pub fn show(&self, event: Event) {
+        match event {
+            Event::Status(status) => self.set_status(escape_controls(&status)),
+            Event::Output(line) => self.output(&line),
+            Event::Warning(warning) => self.warning(&warning.explain(Audience::CommandLine)),
+        }
+    }
+
+    /// Prints a line on stdout, as it is.
+    pub fn output(&self, line: &str) {
+        self.write_over_status("");
+        let _ = writeln!(io::stdout(), "{line}");
+    }
+
+    /// Prints a warning on stderr, with control characters escaped.
+    pub fn warning(&self, message: &Message) {
+        self.write_over_status(&render("Warning", message));
+    }
+
+    /// Prints an error on stderr, with control characters escaped.
+    pub fn error(&self, message: &Message) {
+        self.write_over_status(&render("Error", message));
+    }
+
+    /// Animates the status line until `work` is done, and leaves its last state.
+    pub async fn while_busy<T>(&self, work: impl Future<Output = T>) -> T {
+        let began = Instant::now();
+        let mut work = std::pin::pin!(work);
+        let mut frame = 0;
+        let done = loop {
+            tokio::select! {
+                done = &mut work => break done,
+                () = sleep(FRAME), if self.is_live => {}
+            }
+            if let Some(line) = self.status_line(began) {
+                self.write_over_status(&format!("{} {line:.STATUS_WIDTH$}", SPINNER[frame]));
+            }
+            frame = (frame + 1) % SPINNER.len();
+        };
+        if let Some(line) = self.status_line(began) {
+            self.write_over_status(&format!("{line}\n"));
+        }
+        done
+    }
+
+    fn set_status(&self, status: String) {
+        if self.is_live {
+            *self.status() = status;
+        } else {
+            self.write_over_status(&format!("{status}\n"));
+        }
+    }
+
     fn status(&self) -> MutexGuard<'_, String> {
         self.status.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The live status with the time since `began`, if there is one.
+    fn status_line(&self, began: Instant) -> Option<String> {
+        let status = self.status();
+        if status.is_empty() {
+            return None;
+        }
+        let elapsed = GoDuration(Duration::from_secs(began.elapsed().as_secs()));
+        Some(format!("{status} ({elapsed})"))
     }
 
     fn write_over_status(&self, text: &str) {
         let erase = if self.is_live { ERASE_LINE } else { "" };
         let _ = write!(io::stderr(), "{erase}{text}");
     }
+}
 
-    pub fn show(&self, event: Event) {
-        match event {
-            Event::Status(status) if self.is_live => *self.status() = status,
-            Event::Status(status) => self.write_over_status(&format!("{status}\n")),
-            Event::Output(line) => {
-                self.write_over_status("");
-                let _ = writeln!(io::stdout(), "{line}");
-            }
-            Event::Warning(warning) => self.problem("Warning", &warning),
+fn render(severity: &str, message: &Message) -> String {
+    let Message {
+        summary, detail, ..
+    } = message;
+    escape_controls(&format!("{severity}: {summary}\n\n{detail}\n"))
+}
+
+/// Spells out every control character but the newline, so that a quoted name cannot drive the terminal.
+fn escape_controls(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if character.is_control() && character != '\n' {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
         }
     }
+    escaped
+}
 
-    pub fn problem(
-        &self,
-        severity: &str,
-        Error {
-            summary, detail, ..
-        }: &Error,
-    ) {
-        self.write_over_status(&format!("{severity}: {summary}\n\n{detail}\n"));
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    /// Animates the status line until `work` is done, and leaves its last state.
-    pub async fn while_busy<T>(&self, work: impl Future<Output = T>) -> T {
-        let began = Instant::now();
-        let line = || {
-            let elapsed = GoDuration(Duration::from_secs(began.elapsed().as_secs()));
-            let status = self.status();
-            (!status.is_empty()).then(|| format!("{status} ({elapsed})"))
-        };
-        let mut work = std::pin::pin!(work);
-        let mut frames = SPINNER.iter().cycle();
-        let done = loop {
-            tokio::select! {
-                done = &mut work => break done,
-                () = sleep(Duration::from_millis(120)), if self.is_live => {}
-            }
-            if let Some((frame, line)) = frames.next().zip(line()) {
-                // A line that wraps could not be erased.
-                self.write_over_status(&format!("{frame} {line:.76}"));
-            }
-        };
-        line().inspect(|line| self.write_over_status(&format!("{line}\n")));
-        done
+    #[test]
+    fn control_characters_in_a_message_stay_text_and_its_lines_stay_lines() {
+        let message = Message::new("Run of a\u{1b}[2J failed", "é\r\u{7}\u{9b}\t\nnext");
+        assert_eq!(
+            render("Error", &message),
+            "Error: Run of a\\u{1b}[2J failed\n\né\\r\\u{7}\\u{9b}\\t\nnext\n"
+        );
     }
 }

@@ -2,171 +2,186 @@
 
 use std::time::Duration;
 
-use scaleway::{self, runs::Run};
+use scaleway::runs::Run;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Event, Execution, Failed,
+    Error, WaitUntil, Warning,
+    error::{Abandoned, Fate, Log, Output, WaitError},
+    execution::{Execution, Outcome},
     logs::{self, Streamed},
     verdict,
     watch::Watch,
 };
-use crate::legacy::Error;
+use crate::platform::{Partial, Platform};
 
 /// How long the runs are still attended to after an interruption.
 const STOPPING: Duration = Duration::from_secs(8);
 
-type Ran = Result<Vec<Run>, Failed>;
+/// Whose the runs are, which decides whether Ctrl-C or a timeout may stop them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// This execution started them, or the resource's last attempt did.
+    Own,
+    /// They were found going, and somebody else may be waiting for them too.
+    PickedUp,
+}
 
 impl Execution<'_> {
-    /// Waits for the runs and judges them. Only those `started_here` are stopped on a halt.
-    pub(super) async fn follow(&self, runs: Vec<Run>, started_here: bool) -> Ran {
-        if (runs.len() as i64) < self.inputs.replicas {
-            let error = verdict::too_few(self.inputs.replicas, &runs);
-            return Err(Failed { error, runs });
+    /// Waits for the runs as the options ask, and judges them.
+    pub(super) async fn follow(&self, runs: Vec<Run>, origin: Origin) -> Outcome {
+        if runs.len() < self.inputs.run_count() {
+            let error = Error::TooFewReplicas {
+                wanted: self.inputs.replicas,
+                started: runs.iter().map(|run| self.platform.id(run.id)).collect(),
+            };
+            return Partial::of(runs, Err(error));
         }
-        let Some(until) = self.options.wait else {
+        let Some(goal) = self.options.wait else {
             return Ok(runs);
         };
-        let (platform, over) = (self.timed(), CancellationToken::new());
+        let platform = self.timed();
+        if !self.options.stream_logs {
+            return self.wait(&platform, runs, goal, origin).await;
+        }
+
         // A slow log host must not hold up a stop, so the two go side by side to their ends.
+        let wait_is_over = CancellationToken::new();
         let waiting = async {
-            let _ends_streaming = over.clone().drop_guard();
-            let mut watch = Watch::new(&platform, runs.clone(), self.job.retries());
-            match watch
-                .until(until, &self.options.success_exit_codes, self.listener)
-                .await
-            {
-                Ok(()) => self.judge(&watch).await,
-                Err(cause) => self.abandon(&watch, cause, started_here).await,
-            }
+            let outcome = self.wait(&platform, runs.clone(), goal, origin).await;
+            wait_is_over.cancel();
+            outcome
         };
-        let streaming = async {
-            if !self.options.stream_logs {
-                return None;
-            }
-            let streamed =
-                logs::stream(&platform, &self.job, &runs, Some(&over), self.listener).await;
-            if let Err(error) = &streamed
-                && platform.clock().check().is_ok()
-            {
-                (self.listener)(Event::Warning(error.clone()));
-            }
-            Some(streamed.unwrap_or(Streamed::Nothing))
-        };
-        match tokio::join!(waiting, streaming) {
-            (Err(Failed { error, runs }), Some(Streamed::Nothing)) => {
-                let output = runs
-                    .iter()
-                    .find_map(|run| self.kept_output(run, usize::MAX));
-                Err(Failed {
-                    error: output.into_iter().fold(error, Error::and),
-                    runs,
-                })
-            }
-            (ran, _) => ran,
+        let streaming = self.stream_logs(&platform, &runs, &wait_is_over);
+        let (mut outcome, streamed) = tokio::join!(waiting, streaming);
+        if let Err(failed) = &mut outcome
+            && streamed == Streamed::Nothing
+        {
+            self.add_kept_output(failed);
+        }
+        outcome
+    }
+
+    async fn wait(
+        &self,
+        platform: &Platform,
+        runs: Vec<Run>,
+        goal: WaitUntil,
+        origin: Origin,
+    ) -> Outcome {
+        let mut watch = Watch::new(platform, runs, self.job.retries());
+        let codes = &self.options.success_exit_codes;
+        match watch.until(goal, codes, self.listener).await {
+            Ok(()) => self.judge(&watch).await,
+            Err(error) => self.abandon(watch.runs(), error, origin).await,
         }
     }
 
-    /// What stands in for a log that was asked for and that Cockpit did not give.
-    fn kept_output(&self, run: &Run, count: usize) -> Option<String> {
-        let lines = self.platform.client.output_kept_with(run, count);
-        (!lines.is_empty()).then(|| {
-            format!(
-                "The last lines that Scaleway keeps with the run:\n  {}",
-                lines.join("\n  ")
-            )
-        })
-    }
-
-    async fn judge(&self, watch: &Watch<'_>) -> Ran {
+    async fn judge(&self, watch: &Watch<'_>) -> Outcome {
         let runs = watch.runs();
-        let Some((error, culprit)) = verdict::failure(
-            self.platform,
-            &self.job,
-            watch,
-            &self.options.success_exit_codes,
-        ) else {
+        let phases: Vec<_> = watch.phases().collect();
+        let codes = &self.options.success_exit_codes;
+        let Some((mut failure, first)) = verdict::failure(self.platform, &self.job, &phases, codes)
+        else {
             return Ok(runs);
         };
-        let error = match self.options.stream_logs {
-            true => error,
-            false => error.and(self.about_log(&culprit).await),
-        };
-        Err(Failed { error, runs })
-    }
-
-    async fn about_log(&self, run: &Run) -> String {
-        let command = format!(
-            "`terraform-provider-scwjobs logs {}`",
-            self.platform.id(run.id)
-        );
-        let count = self.options.log_lines;
-        if count == 0 {
-            return format!(
-                "To see its log, run {command}. In Terraform, `log_lines` puts its last lines here."
-            );
-        }
-        let tail = logs::tail(self.platform, &self.job, run, count, self.listener).await;
-        match (tail, self.kept_output(run, count)) {
-            (Ok(lines), _) if !lines.is_empty() => {
-                format!("The last lines of its log:\n  {}", lines.join("\n  "))
-            }
-            (Ok(_), Some(kept)) => kept,
-            (Ok(_), None) => format!("Its log is empty so far. Try {command} later."),
-            (Err(cause), Some(kept)) => format!("Its log could not be read. {cause}\n\n{kept}"),
-            (Err(cause), None) => format!("Its log could not be read. {cause}"),
-        }
+        failure.log = self.log_of(first).await;
+        Partial::of(runs, Err(Error::Failed(Box::new(failure))))
     }
 
     /// Gives up waiting: on Ctrl-C, at the time limit, or because the API stopped answering.
-    async fn abandon(&self, watch: &Watch<'_>, cause: scaleway::Error, started_here: bool) -> Ran {
-        let halt = watch.halt();
-        let stops = halt.is_some() && started_here && self.options.stop_on_cancel;
-        let platform = self
-            .platform
-            .with_clock(self.platform.clock().for_cleanup(STOPPING));
-        let mut last = Watch::new(&platform, watch.runs(), self.job.retries());
-        let attended = if stops {
-            last.stop().await
+    async fn abandon(&self, runs: Vec<Run>, source: Box<WaitError>, origin: Origin) -> Outcome {
+        let platform = self.for_cleanup(STOPPING);
+        let mut watch = Watch::new(&platform, runs, self.job.retries());
+        let must_stop =
+            source.halt.is_some() && origin == Origin::Own && self.options.stop_on_cancel;
+        let fate = if must_stop {
+            match watch.stop().await {
+                Ok(()) => Fate::Stopped,
+                Err(error) if watch.is_stopping() => Fate::Stopping(error),
+                Err(error) => Fate::NotStopped(error),
+            }
         } else {
-            last.look(Duration::ZERO).await
+            Fate::LeftGoing {
+                last_look: watch.poll(Duration::ZERO).await.err(),
+            }
         };
         // The work may have been done since the last poll, and must then not be proposed again.
-        if last.has_succeeded(&self.options.success_exit_codes) {
-            return Ok(last.runs());
+        if watch.has_succeeded(&self.options.success_exit_codes) {
+            return Ok(watch.runs());
         }
 
-        let mut error = verdict::abandoned(&self.job, watch, halt, cause);
-        if !stops
-            && halt.is_some()
-            && let Err(cause) = &attended
-        {
-            error = error.and(format!("A last look at it failed. {cause}"));
-        }
-        let note = match attended {
-            _ if !stops && self.marker.is_resumable() => {
-                return Err(error.and("The run was left going. If it is still unfinished, the next try picks it up.").into());
-            }
-            _ if !stops => return Err(error.and("The run was left going.").into()),
-            Ok(()) => "The run was stopped.",
-            Err(scaleway::Error::Halted(_)) if last.is_stopping() => {
-                "The run was asked to stop, and has not ended yet."
-            }
-            Err(cause) if last.is_stopping() => {
-                &format!("The run was asked to stop, and waiting for its end failed. {cause}")
-            }
-            Err(cause) => {
-                return Err(error
-                    .and(format!(
-                        "The run could not be stopped, and may still be going. {cause}"
-                    ))
-                    .into());
-            }
+        // A run that goes on is not recorded: replacing a tainted resource would stop it.
+        let reached = match fate {
+            Fate::Stopped | Fate::Stopping(_) => Some(Box::new(watch.runs())),
+            Fate::LeftGoing { .. } | Fate::NotStopped(_) => None,
         };
-        Err(Failed {
-            error: error.and(note),
-            runs: last.runs(),
-        })
+        let error = Error::Abandoned(Box::new(Abandoned {
+            job: self.job.name.clone(),
+            source,
+            fate,
+            next_try: self.next_try(),
+            kept: Output::default(),
+        }));
+        Err(Partial { error, reached })
+    }
+
+    /// Passes on the log until `over`. Its failure is only a warning.
+    async fn stream_logs(
+        &self,
+        platform: &Platform,
+        runs: &[Run],
+        over: &CancellationToken,
+    ) -> Streamed {
+        match logs::follow(platform, &self.job, runs, over, self.listener).await {
+            Ok(streamed) => streamed,
+            // The wait reports the halt.
+            Err(_) if platform.clock().check().is_err() => Streamed::Nothing,
+            Err(error) => {
+                self.warn(Warning::LogUnreadable(error));
+                Streamed::Nothing
+            }
+        }
+    }
+
+    /// As much of a failed run's log as was asked for.
+    async fn log_of(&self, run: &Run) -> Log {
+        if self.options.stream_logs {
+            return Log::Streamed;
+        }
+        let count = self.options.log_lines;
+        if count == 0 {
+            return Log::NotRequested;
+        }
+        let tail = logs::tail(self.platform, &self.job, run, count, self.listener).await;
+        let kept = self.platform.client.output_kept_with(run, count);
+        match tail {
+            Ok(lines) if !lines.is_empty() => Log::Tail(Output(lines)),
+            Ok(_) if !kept.is_empty() => Log::Kept(Output(kept)),
+            Ok(_) => Log::Empty,
+            Err(cause) => Log::Unreadable {
+                cause: Box::new(cause),
+                kept: Output(kept),
+            },
+        }
+    }
+
+    /// Lets what Scaleway keeps with a run stand in for a stream that gave nothing.
+    fn add_kept_output(&self, failed: &mut Partial<Vec<Run>, Error>) {
+        let Some(runs) = &failed.reached else {
+            return;
+        };
+        let kept = runs
+            .iter()
+            .map(|run| self.platform.client.output_kept_with(run, usize::MAX))
+            .find(|lines| !lines.is_empty());
+        let Some(lines) = kept else {
+            return;
+        };
+        match &mut failed.error {
+            Error::Failed(failure) => failure.log = Log::Kept(Output(lines)),
+            Error::Abandoned(abandoned) => abandoned.kept = Output(lines),
+            _ => {}
+        }
     }
 }

@@ -1,38 +1,39 @@
-//! Finding runs in a job's history without reading all of it, and stopping them.
+//! Finding runs in a job's history without reading all of it.
 
 use std::{
-    collections::{BTreeMap, HashSet},
-    time::Duration,
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap, HashSet},
 };
 
 use futures::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 use scaleway::{
-    self, Client, Id, Optional,
+    Client, Optional,
     jobs::Definition,
     runs::{Run, Scope, state},
 };
 use uuid::Uuid;
 
-use super::watch::{RETRY_SETTLING, Watch, may_be_retried};
-use crate::{
-    legacy::{During, Result},
-    platform::{Claim, Platform},
+use super::{
+    Result,
+    retry::{self, may_be_retried},
 };
+use crate::platform::{During, Platform};
 
 /// How many of the newest runs are read at once.
 pub const PAGE: usize = 100;
-/// How long stopped runs may take to end.
-const ENDING: Duration = Duration::from_secs(10 * 60);
 /// Covers the spread of one start's replicas, and a clock that is a little off.
 const SLACK: SignedDuration = SignedDuration::from_secs(60);
+/// With more runs than this, one list is cheaper than a request for each.
+const FEW: usize = 2;
 
-/// Whether a run that shows `failed` could still be on its way to a retry.
-fn is_recent(run: &Run) -> bool {
+/// Whether the run changed so lately that, if it shows `failed`, it could be on its way to a retry.
+pub fn is_recent(run: &Run) -> bool {
     run.updated_at
         .is_none_or(|at| Timestamp::now().duration_since(at) < SLACK)
 }
 
+/// One page of the job's runs, newest first.
 pub async fn newest(client: &Client, job: Uuid) -> scaleway::Result<Vec<Run>> {
     client.runs(Scope::Job(job), &[], PAGE, |_| true).await
 }
@@ -51,135 +52,136 @@ pub async fn since(
         .await
 }
 
-/// The job's runs, newest first, until there are `enough` or they are older than `oldest`.
+/// The job's runs, newest first, until there are `enough` or they are older than `oldest`. If its age
+/// is not known, that is one page.
 pub async fn back_to(
     client: &Client,
     job: Uuid,
     oldest: &Run,
     mut enough: impl FnMut(&[Run]) -> bool,
 ) -> scaleway::Result<Vec<Run>> {
-    let horizon = oldest.created_at.and_then(|at| at.checked_sub(SLACK).ok());
-    let is_past = |run: &Run| horizon.is_none() || run.created_at < horizon;
+    let is_far_enough = |runs: &[Run]| oldest.created_at.is_none_or(|at| reaches_past(runs, at));
     client
         .runs(Scope::Job(job), &[], 5 * PAGE, |runs| {
-            enough(runs) || runs.last().is_some_and(is_past)
+            enough(runs) || is_far_enough(runs)
         })
         .await
 }
 
-/// Every run of the job that has not ended for good, whoever started it, newest first.
-pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run>> {
-    let list = || async {
-        // The filter finds old runs; the newest page finds states that the filter cannot name.
-        let filtered =
-            platform
-                .client
-                .runs(Scope::Job(job.id), &state::UNFINISHED, usize::MAX, |_| {
-                    false
-                });
-        let (mut runs, newest) = tokio::try_join!(filtered, newest(&platform.client, job.id))?;
-        let more: Vec<_> = newest
-            .into_iter()
-            .filter(|new| runs.iter().all(|run| run.id != new.id))
-            .collect();
-        runs.extend(more);
-        runs.sort_by_key(|run| std::cmp::Reverse(run.created_at));
-        Ok::<_, scaleway::Error>(runs)
-    };
-    let mut runs: Vec<Run> = list().await.during("list the job's runs")?;
+/// The job's runs, newest first, at least as far back as `time`. With no time, all of them.
+pub async fn back_to_time(
+    client: &Client,
+    job: Uuid,
+    time: Option<Timestamp>,
+) -> scaleway::Result<Vec<Run>> {
+    let is_far_enough = |runs: &[Run]| time.is_some_and(|at| reaches_past(runs, at));
+    client
+        .runs(Scope::Job(job), &[], 5 * PAGE, is_far_enough)
+        .await
+}
 
-    if runs
+/// Whether runs that are listed newest first go back to well before `time`.
+fn reaches_past(runs: &[Run], time: Timestamp) -> bool {
+    let horizon = time.checked_sub(SLACK).unwrap_or(time);
+    runs.last()
+        .is_some_and(|run| run.created_at < Some(horizon))
+}
+
+/// Reads each run by its id. Those that answer 404 are left out.
+pub async fn read(client: &Client, ids: &[Uuid]) -> scaleway::Result<Vec<Run>> {
+    let reads: Vec<_> = ids
         .iter()
-        .any(|run| may_be_retried(run, job.retries()) && is_recent(run))
+        .map(|&id| async move { client.run(id).await.optional() })
+        .collect();
+    Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+}
+
+/// Runs of one job as they are now, in few requests. Those that answer 404 are left out.
+pub async fn current(client: &Client, runs: &[&Run]) -> scaleway::Result<HashMap<Uuid, Run>> {
+    let wanted: HashSet<_> = runs.iter().map(|run| run.id).collect();
+    let mut found = HashMap::new();
+    if runs.len() > FEW
+        && let Some(oldest) = runs.iter().min_by_key(|run| run.created_at)
     {
-        platform
-            .clock()
-            .sleep(RETRY_SETTLING)
-            .await
-            .during("list the job's runs")?;
-        runs = list().await.during("list the job's runs")?;
+        let has_all = |listed: &[Run]| {
+            listed.iter().filter(|run| wanted.contains(&run.id)).count() >= wanted.len()
+        };
+        for run in back_to(client, oldest.job_definition_id, oldest, has_all).await? {
+            if wanted.contains(&run.id) {
+                found.insert(run.id, run);
+            }
+        }
+    }
+
+    let ids = runs.iter().map(|run| run.id);
+    let unlisted: Vec<_> = ids.filter(|id| !found.contains_key(id)).collect();
+    for run in read(client, &unlisted).await? {
+        found.insert(run.id, run);
+    }
+    Ok(found)
+}
+
+/// Like [`current`], for runs of which only the ids are known.
+///
+/// # Errors
+/// If a request fails.
+pub async fn refresh(platform: &Platform, job: Uuid, ids: &[Uuid]) -> Result<HashMap<Uuid, Run>> {
+    let unread: Vec<_> = ids
+        .iter()
+        .map(|&id| Run {
+            id,
+            job_definition_id: job,
+            ..Run::default()
+        })
+        .collect();
+    let unread: Vec<_> = unread.iter().collect();
+    let runs = current(&platform.client, &unread).await;
+    Ok(runs.during("read the runs")?)
+}
+
+/// Every run of the job that has not ended for good, whoever started it, newest first. If one has just
+/// failed and may be retried, this first waits to see.
+///
+/// # Errors
+/// If the list cannot be read.
+pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run>> {
+    const STEP: &str = "list the job's runs";
+
+    let client = &platform.client;
+    let mut runs = unfinished_and_newest(client, job.id).await.during(STEP)?;
+    let awaits_retry = |run: &Run| may_be_retried(run, job.retries()) && is_recent(run);
+    if runs.iter().any(awaits_retry) {
+        platform.clock().sleep(retry::DELAY).await.during(STEP)?;
+        runs = unfinished_and_newest(client, job.id).await.during(STEP)?;
     }
     runs.retain(|run| !run.has_ended());
     Ok(runs)
 }
 
-async fn stop_and_wait(platform: &Platform, runs: Vec<Run>, retries: i64) -> Result<()> {
-    let mut watch = Watch::new(platform, runs, retries);
-    let stopped = watch.stop().await.during("stop the unfinished runs");
-    stopped.map_err(|error| error.and(format!("Still going: {}.", watch.describe())))
-}
-
-/// Stops every unfinished run of the job, and waits for them to end.
-pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<()> {
-    let platform = &platform.with_clock(platform.clock().within(ENDING));
-    stop_and_wait(platform, unfinished(platform, job).await?, job.retries()).await
-}
-
-/// Stops those of the runs that are unfinished and have not been picked up, and waits for them.
-pub async fn stop(platform: &Platform, ids: &[Id], limit: Option<Duration>) -> Result<()> {
-    let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
-    stop_except(&platform, ids, |run| {
-        platform.is_claimed(&Claim::PickedUpRun(run.id))
-    })
-    .await
-}
-
-pub async fn stop_except(
-    platform: &Platform,
-    ids: &[Id],
-    spared: impl Fn(&Run) -> bool,
-) -> Result<()> {
-    for group in ids.chunk_by(|a, b| a.region == b.region) {
-        let platform = &platform.at(&group[0]);
-        let reads = group
-            .iter()
-            .map(|id| async { platform.client.run(id.uuid).await.optional() });
-        let runs = try_join_all(reads.collect::<Vec<_>>())
-            .await
-            .during("read the earlier runs")?;
-        let mut runs: Vec<_> = runs.into_iter().flatten().collect();
-        runs.retain(|run| !spared(run) && (!run.has_ended() || is_recent(run)));
-        let job = match runs.iter().find(|run| run.state != state::SUCCEEDED) {
-            Some(run) => platform
-                .client
-                .definition(run.job_definition_id)
-                .await
-                .optional()
-                .during("read the job")?,
-            None => None,
-        };
-        stop_and_wait(platform, runs, job.as_ref().map_or(0, Definition::retries)).await?;
-    }
-    Ok(())
-}
-
-/// The runs of one job as they are now, less those that have left its history.
-pub async fn refresh(platform: &Platform, job: Uuid, ids: &[Uuid]) -> Result<Vec<Run>> {
-    let unknown = ids.iter().map(|&id| Run {
-        id,
-        job_definition_id: job,
-        ..Run::default()
-    });
-    let polled = Watch::new(platform, unknown.collect(), 0)
-        .poll(&platform.client)
-        .await;
-    Ok(polled
-        .during("read the runs")?
-        .into_values()
-        .flatten()
-        .collect())
+/// The filter finds old runs, and the newest page finds states that the filter cannot name.
+async fn unfinished_and_newest(client: &Client, job: Uuid) -> scaleway::Result<Vec<Run>> {
+    let filtered = client.runs(Scope::Job(job), &state::UNFINISHED, usize::MAX, |_| false);
+    let (mut runs, newest) = tokio::try_join!(filtered, newest(client, job))?;
+    let known: HashSet<_> = runs.iter().map(|run| run.id).collect();
+    runs.extend(newest.into_iter().filter(|run| !known.contains(&run.id)));
+    runs.sort_by_key(|run| Reverse(run.created_at));
+    Ok(runs)
 }
 
 /// An overview of a job's or a project's runs.
 pub struct Summary {
     /// Newest first.
     pub runs: Vec<Run>,
-    /// Over all runs. Every known state is present.
+    /// How many of all the runs are in each state. Every known state is present.
     pub counts: BTreeMap<String, i64>,
+    /// When the latest success of all the runs ended.
     pub last_succeeded_at: Option<Timestamp>,
 }
 
-/// `states` and `limit` narrow the listed runs only.
+/// Reads the whole history. `states` and `limit` narrow only the runs that the summary lists.
+///
+/// # Errors
+/// If the list cannot be read.
 pub async fn summarize(
     platform: &Platform,
     scope: Scope,
@@ -191,20 +193,24 @@ pub async fn summarize(
         .runs(scope, &[], usize::MAX, |_| false)
         .await
         .during("list the runs")?;
-    let known = state::UNFINISHED.iter().chain(&state::ENDED);
-    let mut counts: BTreeMap<_, _> = known.map(|&state| (state.to_owned(), 0)).collect();
+
+    let known_states = state::UNFINISHED.iter().chain(&state::ENDED);
+    let mut counts: BTreeMap<_, _> = known_states.map(|&state| (state.to_owned(), 0)).collect();
     for run in &all {
         *counts.entry(run.state.clone()).or_default() += 1;
     }
-    let successes = all.iter().filter(|run| run.state == state::SUCCEEDED);
-    let last_succeeded_at = successes
+    let last_succeeded_at = all
+        .iter()
+        .filter(|run| run.state == state::SUCCEEDED)
         .filter_map(|run| run.terminated_at.or(run.updated_at))
         .max();
-    let wanted = all
+    let runs = all
         .into_iter()
-        .filter(|run| states.is_empty() || states.contains(&run.state));
+        .filter(|run| states.is_empty() || states.contains(&run.state))
+        .take(limit)
+        .collect();
     Ok(Summary {
-        runs: wanted.take(limit).collect(),
+        runs,
         counts,
         last_succeeded_at,
     })

@@ -1,12 +1,23 @@
-//! Running a job once and telling the truth about it. The resource, the action and the command
-//! line all come through [`execute`].
+//! Running a job once and telling the truth about it. The resource, the action and the command line
+//! all come through [`execute`].
+//!
+//! An execution first tries to `resume` earlier work. Only if there is none does it `start` a run,
+//! `confirm` that this doubled nothing, and `follow` it to a `verdict`.
 
+mod attempt;
 mod confirm;
+mod error;
+mod execution;
 mod follow;
 mod history;
 pub mod logs;
 mod marker;
+mod messages;
+mod polling;
+mod resume;
+mod retry;
 mod start;
+mod stop;
 pub mod terraform;
 #[cfg(test)]
 mod tests;
@@ -15,69 +26,89 @@ mod watch;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use confirm::Confirmed;
-use marker::Marker;
-use scaleway::{
-    Id,
-    jobs::Definition,
-    runs::{Run, state},
-};
 use uuid::Uuid;
-use watch::Watch;
 
-use crate::{
-    job::Settings,
-    legacy::{During, Error, Result},
-    platform::{Lock, Platform},
+pub use self::{
+    attempt::Unsettled,
+    error::{Error, Result, Warning},
+    execution::execute,
+    stop::stop_all,
+    watch::await_end,
 };
-
-pub(super) use history::stop_all;
-pub use history::{refresh, stop, summarize};
-pub use marker::MARKER_VARIABLE;
-
-/// Allowed for each attempt to be scheduled and to pull its image.
-const QUEUEING: Duration = Duration::from_secs(15 * 60);
 
 /// What makes one run differ from another.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
+    /// The job, in the platform's region.
     pub job: Uuid,
+    /// Replaces the job's command, unless it is empty.
     pub command: Vec<String>,
+    /// Replaces the job's arguments, unless it is empty.
     pub args: Vec<String>,
+    /// Plain variables, laid over the job's.
     pub env: BTreeMap<String, String>,
+    /// How many runs the one start makes.
     pub replicas: i64,
+    /// Values that only tell one piece of work from another. The job never sees them.
     pub triggers: BTreeMap<String, String>,
+    /// Names the work, whatever the other inputs are: it is not started again once it has succeeded.
     pub idempotency_key: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Until {
-    Running,
-    Ended,
+impl Inputs {
+    /// [`replicas`](Self::replicas), to compare with a number of runs.
+    fn run_count(&self) -> usize {
+        usize::try_from(self.replicas).unwrap_or_default()
+    }
 }
 
-/// How a run is started, waited for and judged.
+/// How far a run must get before the wait for it is over.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WaitUntil {
+    /// Every replica has ended.
+    Ended,
+    /// Every replica has started, or one has failed.
+    Running,
+}
+
+/// Which earlier runs without an idempotency key an execution takes for its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Resume {
+    /// None: each execution is a new piece of work.
+    Never,
+    /// An unfinished run with the same inputs, as a killed apply leaves it.
+    Unfinished,
+    /// That, and the run of the last attempt even if it has ended. The caller keeps its [`Unsettled`]
+    /// from one execution to the next.
+    LastAttempt,
+}
+
+/// How a run is started, waited for and judged. None of this makes it another piece of work.
 #[derive(Clone, Debug)]
 pub struct Options {
-    pub wait: Option<Until>,
-    /// Whether an unfinished run with the same inputs is taken for this one, left by an apply
-    /// that was killed.
-    pub resume: bool,
+    /// `None` returns as soon as the run has been started.
+    pub wait: Option<WaitUntil>,
+    /// Which earlier runs make a start needless.
+    pub resume: Resume,
+    /// Whether the start waits until the job has no other run going.
     pub exclusive: bool,
+    /// Whether Ctrl-C or the timeout stops the run.
     pub stop_on_cancel: bool,
+    /// The exit codes that count as success.
     pub success_exit_codes: Vec<i64>,
     /// How many of a failed run's last lines end the error.
     pub log_lines: usize,
-    /// Whether the log is passed on as progress while the run goes.
+    /// Whether the log is passed on as [`Event::Output`] while the run goes.
     pub stream_logs: bool,
+    /// The limit of each wait. By default, what the job's timeout and retries can take.
     pub timeout: Option<Duration>,
 }
 
 impl Default for Options {
     fn default() -> Self {
         Self {
-            wait: Some(Until::Ended),
-            resume: false,
+            wait: Some(WaitUntil::Ended),
+            resume: Resume::Never,
             exclusive: false,
             stop_on_cancel: true,
             success_exit_codes: vec![0],
@@ -88,187 +119,15 @@ impl Default for Options {
     }
 }
 
+/// Something to show while the work goes on.
 pub enum Event {
-    /// What the engine or a run is doing now.
+    /// What the execution or its run is doing now.
     Status(String),
-    /// A line of a run's log.
+    /// A line of a run's log, with known secrets masked.
     Output(String),
-    Warning(Error),
+    /// Something that does not change the outcome.
+    Warning(Warning),
 }
 
+/// Receives each [`Event`] as it happens.
 pub type Listener<'a> = &'a (dyn Fn(Event) + Sync);
-
-#[derive(Debug)]
-pub struct Failed {
-    pub error: Error,
-    /// The runs to record. Those left for the next try to pick up are not among them.
-    pub runs: Vec<Run>,
-}
-
-impl From<crate::platform::Error> for Failed {
-    fn from(error: crate::platform::Error) -> Self {
-        Error::from(error).into()
-    }
-}
-
-impl From<Error> for Failed {
-    fn from(error: Error) -> Self {
-        Self {
-            error,
-            runs: Vec::new(),
-        }
-    }
-}
-
-/// Makes sure that the job runs once with these inputs, after stopping the `superseded` runs.
-pub async fn execute(
-    platform: &Platform,
-    inputs: &Inputs,
-    options: &Options,
-    superseded: &[Id],
-    listener: Listener<'_>,
-) -> Result<Vec<Run>, Failed> {
-    let job = platform
-        .job(inputs.job)
-        .await
-        .map_err(|error| Error::from(error).at("job_definition_id"))?;
-    let settings = Settings::from(&job);
-    let attempts = u32::try_from(settings.retries)
-        .unwrap_or(0)
-        .saturating_add(1);
-    let execution = Execution {
-        platform,
-        marker: Marker::new(inputs, options),
-        limit: options
-            .timeout
-            .unwrap_or((settings.timeout.0 + QUEUEING).saturating_mul(attempts)),
-        job,
-        inputs,
-        options,
-        listener,
-    };
-    execution.run(superseded).await
-}
-
-/// Waits for a run that somebody else started, whatever its outcome.
-pub async fn await_end(platform: &Platform, job: &Definition, run: Run) -> Result<Vec<Run>> {
-    let mut watch = Watch::new(platform, vec![run], job.retries());
-    watch.until_over().await.during("wait for the run")?;
-    Ok(watch.runs())
-}
-
-struct Execution<'a> {
-    platform: &'a Platform,
-    job: Definition,
-    inputs: &'a Inputs,
-    options: &'a Options,
-    marker: Marker,
-    limit: Duration,
-    listener: Listener<'a>,
-}
-
-impl Execution<'_> {
-    fn say(&self, status: impl Into<String>) {
-        (self.listener)(Event::Status(status.into()));
-    }
-
-    /// The platform, with the whole time limit ahead.
-    fn timed(&self) -> Platform {
-        self.platform
-            .with_clock(self.platform.clock().within(self.limit))
-    }
-
-    async fn run(&self, superseded: &[Id]) -> Result<Vec<Run>, Failed> {
-        self.check_variables().await?;
-        let _key_turn = match self.marker.is_key() {
-            true => Some(
-                self.platform
-                    .lock(Lock::IdempotencyKey {
-                        job: self.job.id,
-                        family: self.marker.family().to_owned(),
-                    })
-                    .await?,
-            ),
-            false => None,
-        };
-        history::stop_except(&self.timed(), superseded, |run| {
-            self.marker.is_key() && self.marker.is_kin(run) && run.state != state::INTERRUPTING
-        })
-        .await?;
-        if let Some(runs) = self.pick_up().await? {
-            return self.follow(runs, false).await;
-        }
-        if let Some(run) = self.done_before().await? {
-            return Ok(vec![run]);
-        }
-
-        let _job_turn = match self.options.exclusive {
-            true => Some(
-                self.platform
-                    .lock(Lock::ExclusiveRuns { job: self.job.id })
-                    .await?,
-            ),
-            false => None,
-        };
-        if self.options.exclusive {
-            self.wait_until_idle().await?;
-            if let Some(run) = self.done_before().await? {
-                return Ok(vec![run]);
-            }
-        }
-        let started = self.start().await?;
-        match self.confirm(started).await? {
-            Confirmed::Own(runs) => self.follow(runs, true).await,
-            Confirmed::Earlier(runs) => self.follow(runs, false).await,
-        }
-    }
-
-    /// Refuses a plain variable that the job gets as a secret: which would win is not known.
-    async fn check_variables(&self) -> Result<()> {
-        if self.inputs.env.is_empty() {
-            return Ok(());
-        }
-        let references = self
-            .platform
-            .client_for(self.job.id)
-            .references(self.job.id)
-            .await;
-        for reference in references.during("list the job's secret references")? {
-            if self.inputs.env.contains_key(reference.target.as_str()) {
-                let detail = format!(
-                    "The job {} gets the {} as a secret, so a run cannot set it. Remove it from the run.",
-                    self.job.name, reference.target
-                );
-                return Err(Error::new("Variable or path given twice", detail).at("env"));
-            }
-        }
-        Ok(())
-    }
-
-    async fn wait_until_idle(&self) -> Result<()> {
-        let platform = self.timed();
-        loop {
-            let others = history::unfinished(&platform, &self.job).await?;
-            let Some(first) = others.first() else {
-                return Ok(());
-            };
-            self.say(format!(
-                "Waiting for {} other run(s) of {} to end, such as {}",
-                others.len(),
-                self.job.name,
-                first.id
-            ));
-            let mut watch = Watch::new(&platform, others, self.job.retries());
-            watch
-                .until_over()
-                .await
-                .during("wait for the job's other runs")
-                .map_err(|error| {
-                    error.and(format!(
-                        "Nothing was started: `exclusive` waits for {}.",
-                        watch.describe()
-                    ))
-                })?;
-        }
-    }
-}

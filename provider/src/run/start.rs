@@ -1,214 +1,191 @@
-//! Getting hold of the one run: by finding it, or by starting it.
+//! Starting a run, and finding it if the answer is lost.
 
-use std::collections::HashSet;
+use std::{
+    collections::HashSet,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use scaleway::{
-    self, Client, Made,
-    runs::{Overrides, Run, Scope, state},
+    Client, Clock,
+    runs::{Overrides, Run},
 };
 
 use super::{
-    Event, Execution, MARKER_VARIABLE, Marker, confirm::Started, history, verdict::succeeded,
-    watch::Watch,
+    Error, Result, attempt::Attempt, error::RunStatus, execution::Execution, history,
+    marker::Marker, polling::Polling,
 };
 use crate::{
-    legacy::{During, Error, Result},
-    platform::Claim,
+    platform::{self, Claim, During},
+    rules::MARKER_VARIABLE,
 };
 
-/// What a look after a lost answer came to.
+/// A start that has been answered, or whose runs have been found.
+pub struct Started {
+    /// Its runs, which may be fewer than were asked for.
+    pub runs: Vec<Run>,
+    /// The job's newest runs just before it.
+    pub before: Vec<Run>,
+    /// If so, an earlier request may have made runs too.
+    pub was_resent: bool,
+}
+
+/// What a start, or the look after its lost answer, came to.
 enum Found {
-    Ours(Vec<Run>),
-    /// New runs that may or may not be ours.
-    Unclear(Vec<Run>),
+    Own(Vec<Run>),
+    /// New runs that show no marker, and so may be anybody's.
+    Ambiguous(Vec<Run>),
+}
+
+/// What the job's list of runs shows of one start.
+struct Sighting {
+    /// The runs with its marker, oldest first.
+    own: Vec<Run>,
+    /// New runs that could be its own, because the list shows no markers at all.
+    candidates: Vec<Run>,
+}
+
+impl Sighting {
+    /// `None` if the start has left no trace.
+    fn into_found(self) -> Option<Found> {
+        if !self.own.is_empty() {
+            Some(Found::Own(self.own))
+        } else if !self.candidates.is_empty() {
+            Some(Found::Ambiguous(self.candidates))
+        } else {
+            None
+        }
+    }
 }
 
 impl Execution<'_> {
-    /// The runs of an earlier try that are still going, unless another resource has taken them.
-    pub(super) async fn pick_up(&self) -> Result<Option<Vec<Run>>> {
-        if !self.marker.is_resumable() {
-            return Ok(None);
-        }
-        let unfinished = history::unfinished(self.platform, &self.job).await?;
-        let kin = unfinished
-            .into_iter()
-            .rev()
-            .filter(|run| self.marker.is_kin(run));
-        let (stopping, going): (Vec<_>, Vec<_>) =
-            kin.partition(|run| run.state == state::INTERRUPTING);
-        if self.marker.is_key() {
-            let ended = Watch::new(&self.timed(), stopping, 0).until_over().await;
-            ended.during("wait for an earlier run with this idempotency key to stop")?;
-        }
-        let is_free = |run: &Run| {
-            self.marker.is_key()
-                || Marker::on(run)
-                    .is_some_and(|text| self.platform.claim(Claim::Marker(text.to_owned())))
-        };
-        let Some(found) = going.into_iter().find(is_free) else {
-            return Ok(None);
-        };
-        self.say(format!(
-            "Picking up the run {} of {}, started earlier",
-            found.id, self.job.name
-        ));
-        if self.inputs.replicas == 1 {
-            return Ok(Some(self.take_over(vec![found])));
-        }
+    /// Starts the job. Unless the start surely had no effect, it becomes the last `attempt`.
+    pub(super) async fn start(&self, attempt: &mut Option<Attempt>) -> Result<Started> {
+        let client = self.platform.client_for(self.job.id);
+        let before = history::newest(&client, self.job.id)
+            .await
+            .during("list the job's runs")?;
+        self.platform.claim(Claim::Marker(self.marker.to_string()));
 
-        // Some of its replicas may have ended already.
-        let is_sibling = |run: &Run| Marker::on(run) == Marker::on(&found);
-        let runs = history::back_to(&self.platform.client, self.job.id, &found, |runs| {
-            runs.iter().filter(|run| is_sibling(run)).count() as i64 >= self.inputs.replicas
-        });
-        let mut runs = runs.await.during("list the job's runs")?;
-        runs.retain(is_sibling);
-        runs.reverse();
-        // Where a retry is a run of its own, the failed runs that came first have been replaced.
-        while runs.len() as i64 > self.inputs.replicas
-            && let Some(replaced) = runs.iter().position(|run| run.state == state::FAILED)
-        {
-            runs.remove(replaced);
-        }
-        Ok(Some(self.take_over(runs)))
-    }
-
-    /// Under `create_before_destroy`, the resource that is being replaced has these runs in its
-    /// state, and would stop them next.
-    fn take_over(&self, runs: Vec<Run>) -> Vec<Run> {
-        for run in &runs {
-            self.platform.claim(Claim::PickedUpRun(run.id));
-        }
-        runs
-    }
-
-    /// A successful run with the same idempotency key.
-    pub(super) async fn done_before(&self) -> Result<Option<Run>> {
-        if !self.marker.is_key() {
-            return Ok(None);
-        }
-        let codes = &self.options.success_exit_codes;
-        let states: &[&str] = if codes == &[0] {
-            &[state::SUCCEEDED]
-        } else {
-            &[state::SUCCEEDED, state::FAILED]
+        let overrides = self.overrides();
+        let deadline = self.timed().clock().clone();
+        // A resend that is refused says nothing of the sends before it, so each is noted.
+        let may_have_started = AtomicBool::new(false);
+        let send = || async {
+            let answer = client.start(self.job.id, &overrides).await;
+            if answer.as_ref().is_err_and(scaleway::Error::is_uncertain) {
+                may_have_started.store(true, Ordering::Relaxed);
+            }
+            answer.map(Found::Own)
         };
-        let is_match = |run: &Run| self.marker.is_kin(run) && succeeded(run, codes);
-        let mut checked = 0;
-        let enough = |runs: &[Run]| {
-            runs[std::mem::replace(&mut checked, runs.len())..]
-                .iter()
-                .any(is_match)
-        };
-        let runs = self
-            .platform
-            .client
-            .runs(Scope::Job(self.job.id), states, usize::MAX, enough)
+        let sent = client
+            .once(send, |client, is_last| {
+                let sighting = self.look_through_outage(client, &before, &deadline);
+                async move {
+                    let sighting = sighting.await?;
+                    // More replicas may yet be listed. After the last look, `None` sends again.
+                    let is_whole = sighting.own.len() >= self.inputs.run_count();
+                    if is_whole || is_last {
+                        return Ok(sighting.into_found());
+                    }
+                    Ok(None)
+                }
+            })
             .await;
-        let done = runs
-            .during("search the job's history for the idempotency key")?
-            .into_iter()
-            .find(is_match);
-        Ok(done.inspect(|run| {
-            let detail = format!(
-                "The run {} of {} has already succeeded with this `idempotency_key`. To run the \
-                 job again, give it another key.",
-                self.platform.id(run.id),
-                self.job.name
-            );
-            (self.listener)(Event::Warning(Error::new("No run was started", detail)));
-        }))
+
+        let starting = Attempt::starting(self.platform, self.inputs, &self.marker, &before);
+        let made = match sent {
+            Ok(made) => made,
+            Err(error) if may_have_started.load(Ordering::Relaxed) => {
+                *attempt = Some(starting);
+                return Err(Error::StartUnconfirmed {
+                    job: self.job.name.clone(),
+                    next_try: self.next_try(),
+                    source: Box::new(error),
+                });
+            }
+            Err(error) => {
+                return Err(Error::Platform(platform::Error::Request {
+                    step: format!("start the job {}", self.job.name),
+                    source: Box::new(error),
+                }));
+            }
+        };
+
+        let attempt = attempt.insert(starting);
+        match made.object {
+            Found::Own(runs) => {
+                for run in &runs {
+                    self.platform.claim(Claim::StartedRun(run.id));
+                    attempt.runs.push(run.id);
+                }
+                Ok(Started {
+                    runs,
+                    before,
+                    was_resent: made.was_resent,
+                })
+            }
+            Found::Ambiguous(runs) => {
+                let candidates = runs.iter().map(|run| RunStatus::of(self.platform, run));
+                Err(Error::StartAmbiguous {
+                    candidates: candidates.collect(),
+                })
+            }
+        }
     }
 
-    pub(super) async fn start(&self) -> Result<Started> {
-        let (client, marker) = (&self.platform.client_for(self.job.id), self.marker.text());
+    fn overrides(&self) -> Overrides {
         let mut environment_variables = self.inputs.env.clone();
-        environment_variables.insert(MARKER_VARIABLE.to_owned(), marker.clone());
-        let overrides = Overrides {
+        environment_variables.insert(MARKER_VARIABLE.to_owned(), self.marker.to_string());
+        Overrides {
             startup_command: self.inputs.command.clone(),
             args: self.inputs.args.clone(),
             environment_variables,
             replicas: self.inputs.replicas,
-        };
-        let before = history::newest(client, self.job.id)
-            .await
-            .during("list the job's runs")?;
-        self.platform.claim(Claim::Marker(marker));
-
-        let started = client.once(
-            || async { client.start(self.job.id, &overrides).await.map(Found::Ours) },
-            |client, last| self.look(client, &before, last),
-        );
-        let step = format!("start the job {}", self.job.name);
-        let started = started
-            .await
-            .during(&step)
-            .map_err(|error| match error.api.as_deref() {
-                Some(scaleway::Error::Unconfirmed { .. }) => {
-                    error.and("A run may have started. Check the job's runs before trying again.")
-                }
-                _ => error,
-            });
-        let Made {
-            object: found,
-            was_resent,
-        } = started?;
-        let runs = match found {
-            Found::Ours(runs) => runs,
-            Found::Unclear(candidates) => {
-                let ids: Vec<_> = candidates
-                    .iter()
-                    .map(|run| format!("\n  - {} ({})", self.platform.id(run.id), run.state))
-                    .collect();
-                let detail = format!(
-                    "The answer to the start was lost, and the API does not show which run it \
-                     made. The start was not sent again, so that the job does not run twice. \
-                     These runs appeared meanwhile:{}\n\nCheck them before applying again. If \
-                     one did the work, record it with `run_on = \"never\"`.",
-                    ids.concat()
-                );
-                return Err(Error::new("Cannot tell whether the run started", detail));
-            }
-        };
-        for run in &runs {
-            self.platform.claim(Claim::StartedRun(run.id));
         }
-        Ok(Started {
-            runs,
-            before,
-            was_resent,
-        })
     }
 
-    /// Looks for the runs of a start whose answer was lost. `before` were the newest until then.
-    async fn look(
+    /// Looks for the start's runs, and rides out failures as the wait for a run does. A create that
+    /// gives up here can leave no record of the start.
+    async fn look_through_outage(
         &self,
         client: Client,
         before: &[Run],
-        last: bool,
-    ) -> scaleway::Result<Option<Found>> {
-        let known: HashSet<_> = before.iter().map(|run| run.id).collect();
-        let listed = history::since(&client, self.job.id, before, history::PAGE).await?;
-        let echoes = listed.iter().any(|run| Marker::on(run).is_some());
-
-        let marker = self.marker.text();
-        let ours: Vec<_> = listed
-            .iter()
-            .rev()
-            .filter(|run| Marker::on(run) == Some(&marker))
-            .cloned()
-            .collect();
-        if !ours.is_empty() {
-            return Ok(
-                (last || ours.len() as i64 >= self.inputs.replicas).then_some(Found::Ours(ours))
-            );
+        deadline: &Clock,
+    ) -> scaleway::Result<Sighting> {
+        let mut polling = Polling::default();
+        loop {
+            let error = match self.look(&client, before).await {
+                Ok(sighting) => return Ok(sighting),
+                Err(error) => error,
+            };
+            if deadline.check().is_err() || !polling.rides_out(&error) {
+                return Err(error);
+            }
+            let pause = polling.next_pause();
+            if polling.sleep(deadline, pause).await.is_err() {
+                return Err(error);
+            }
         }
-        let new = listed
+    }
+
+    async fn look(&self, client: &Client, before: &[Run]) -> scaleway::Result<Sighting> {
+        let listed = history::since(client, self.job.id, before, history::PAGE).await?;
+        let own = listed.iter().rev().filter(|run| self.marker.is_on(run));
+        let own = own.cloned().collect();
+
+        let shows_markers = listed.iter().any(|run| Marker::on(run).is_some());
+        if shows_markers {
+            return Ok(Sighting {
+                own,
+                candidates: Vec::new(),
+            });
+        }
+        let known: HashSet<_> = before.iter().map(|run| run.id).collect();
+        let candidates = listed
             .into_iter()
-            .take_while(|run| !known.contains(&run.id));
-        let candidates: Vec<_> = new
+            .take_while(|run| !known.contains(&run.id))
             .filter(|run| !self.platform.is_claimed(&Claim::StartedRun(run.id)))
             .collect();
-        Ok((last && !echoes && !candidates.is_empty()).then_some(Found::Unclear(candidates)))
+        Ok(Sighting { own, candidates })
     }
 }

@@ -1,188 +1,212 @@
-//! Whether a run succeeded and, if not, why and what to do about it.
+//! Whether a run succeeded and, if not, why.
 
 use scaleway::{
-    self, GoDuration, Halt,
     jobs::Definition,
     runs::{Run, state},
 };
 
-use super::watch::{Standing, Watch, may_be_retried};
-use crate::{job::Settings, legacy::Error, platform::Platform};
+use super::{
+    error::{Cause, Ending, FailedRun, Failure, Log, RunStatus},
+    retry::may_be_retried,
+    watch::Phase,
+};
+use crate::platform::Platform;
 
-/// An exit code counts only if the program chose it: not when the platform ended the run.
+/// Whether the run has ended well. An exit code counts only if the program chose it, and not when the
+/// platform ended the run.
 pub fn succeeded(run: &Run, success_exit_codes: &[i64]) -> bool {
-    let exited = matches!(
+    let program_exited = matches!(
         run.reason.as_deref(),
         None | Some("" | "exited_with_error" | "unknown_reason")
     );
     match (run.state.as_str(), run.exit_code) {
-        (state::SUCCEEDED, code) => code.is_none_or(|code| success_exit_codes.contains(&code)),
-        (state::FAILED, Some(code)) => exited && code != 0 && success_exit_codes.contains(&code),
+        (state::SUCCEEDED, None) => true,
+        (state::SUCCEEDED, Some(code)) => success_exit_codes.contains(&code),
+        (state::FAILED, Some(code)) => {
+            program_exited && code != 0 && success_exit_codes.contains(&code)
+        }
         _ => false,
     }
 }
 
-fn remedy(run: &Run, job: &Definition) -> String {
-    let text = match run.reason.as_deref().unwrap_or_default() {
-        "memory_usage_exceeded" => {
-            let now = run.memory_limit.unwrap_or(job.memory_limit);
-            return format!("It ran out of memory: raise `memory`, now {now} MiB.");
-        }
-        "storage_usage_exceeded" => {
-            let now = run
-                .local_storage_capacity
-                .unwrap_or(job.local_storage_capacity);
-            return format!("It ran out of disk: raise `storage`, now {now} MiB.");
-        }
-        "timeout" => {
-            let now = job.timeout();
-            return format!("It ran out of time: raise the job's `timeout`, now {now}.");
-        }
-        "image_not_found" => {
-            let image = &job.image_uri;
-            return format!(
-                "The image {image} was not found: check `image`, and that it has been pushed. \
-                 Outside Scaleway's registry it must be public."
-            );
-        }
-        "invalid_image" => "The image cannot be run: build it for linux/amd64.",
-        "application_not_started" => {
-            "The program did not start: check `command`, `args` and the image's entrypoint."
-        }
-        "secret_not_found" => {
-            "A secret of the job no longer exists: apply the job to repair its own secrets, and check its references."
-        }
-        "secret_disabled" => {
-            "A secret version of the job is disabled: enable it, or apply the job to store the value again."
-        }
-        "quota_exceeded" => {
-            "A quota was reached, such as that of parallel runs: wait for other runs to end, or ask Scaleway to raise it."
-        }
-        "invalid_request" => {
-            "Scaleway found the run invalid: check the job's sizes, and this run's `command`, `args` and `env`."
-        }
-        "technical_error" => "The fault is on Scaleway's side: try again.",
-        "cancellation" => "Somebody stopped it: run it again once that is settled.",
-        _ if run.state == state::INTERRUPTED => "It was stopped or preempted: run it again.",
-        "exited_with_error" => {
-            "The program reported an error: its log should say why. If this exit code is fine, add it to `success_exit_codes`."
-        }
-        _ if run.exit_code.is_some() => {
-            "Its exit code is not among `success_exit_codes`: its log should say why."
-        }
-        _ => "Scaleway gives no known cause: look at its log, then try again.",
-    };
-    text.to_owned()
-}
-
-fn account(platform: &Platform, run: &Run, standing: Standing) -> String {
-    let id = platform.id(run.id);
-    if standing == Standing::Vanished {
-        return format!(
-            "{id} vanished while {}: outcome unknown.",
-            platform.client.clean(&run.state)
-        );
-    }
-    let reason = run
-        .reason
-        .as_deref()
-        .filter(|reason| !reason.is_empty())
-        .unwrap_or("not given");
-    let code = run.exit_code.map_or("no exit code".to_owned(), |code| {
-        format!("exit code {code}")
-    });
-    let said = run
-        .explanation()
-        .map(|text| format!(" Scaleway says: {text}"))
-        .unwrap_or_default();
-    platform.client.clean(&format!(
-        "{id} ended in state {}, reason {reason}, {code}.{said}",
-        run.state
-    ))
-}
-
-/// The error for runs of which any went wrong, and the first such run.
-pub fn failure(
+/// What went wrong with the replicas of one start, and the first run that it went wrong for. `None` if
+/// each has succeeded or may yet. The failure holds nothing of the log.
+pub fn failure<'a>(
     platform: &Platform,
     job: &Definition,
-    watch: &Watch<'_>,
+    replicas: &[(&'a Run, Phase)],
     success_exit_codes: &[i64],
-) -> Option<(Error, Run)> {
-    let total = watch.standings().count();
-    let bad: Vec<_> = ((1..).zip(watch.standings()))
-        .filter(|(_, (run, now))| {
-            *now == Standing::Vanished
-                || (*now == Standing::Ended && !succeeded(run, success_exit_codes))
-        })
-        .collect();
-    let &(_, (first, standing)) = bad.first()?;
-
-    let mut lines: Vec<String> = (bad.iter().take(10))
-        .map(|&(number, (run, now)): &(usize, _)| match total {
-            1 => format!("Run {}", account(platform, run, now)),
-            _ => format!(
-                "  - Replica {number} of {total}: run {}",
-                account(platform, run, now)
-            ),
-        })
-        .collect();
-    if total > 1 {
-        lines.insert(
-            0,
-            format!("{} of {total} replicas did not succeed:", bad.len()),
-        );
+) -> Option<(Failure, &'a Run)> {
+    let mut failed = Vec::new();
+    for (index, &(run, phase)) in replicas.iter().enumerate() {
+        let ending = match phase {
+            Phase::Vanished => None,
+            Phase::Ended if !succeeded(run, success_exit_codes) => Some(ending(platform, run)),
+            Phase::Ended | Phase::Unfinished | Phase::Doubtful => continue,
+        };
+        failed.push(FailedRun {
+            replica: index + 1,
+            status: RunStatus::of(platform, run),
+            ending,
+        });
     }
-    let (summary, remedy) = match standing {
-        Standing::Vanished => (
-            format!("Run of {}: outcome unknown", job.name),
-            "The job may have been deleted meanwhile. Check whether the work was done before running it again.".to_owned(),
-        ),
-        _ => (format!("Run of {} failed", job.name), remedy(first, job)),
+
+    let (first, others) = failed.split_first()?;
+    let (run, phase) = replicas[first.replica - 1];
+    let cause = if phase == Phase::Vanished {
+        Cause::Vanished
+    } else {
+        cause(run, job)
     };
-    let mut error = Error::new(summary, lines.join("\n")).and(remedy);
-    if may_be_retried(first, job.retries()) {
-        error = error.and(
-            "It may not have had all the retries that the job allows, so Scaleway may yet retry it. \
-             Look at the job's runs before running it again.",
-        );
-    }
-    Some((error, first.clone()))
+    let failure = Failure {
+        job: job.name.clone(),
+        replicas: replicas.len(),
+        first: first.clone(),
+        others: others.to_vec(),
+        cause,
+        may_be_retried: may_be_retried(run, job.retries()),
+        log: Log::NotRequested,
+    };
+    Some((failure, run))
 }
 
-/// The error for a wait that was given up.
-pub fn abandoned(
-    job: &Definition,
-    watch: &Watch<'_>,
-    halt: Option<Halt>,
-    cause: scaleway::Error,
-) -> Error {
-    let (name, awaited) = (&job.name, watch.describe());
-    match halt {
-        Some(Halt::Cancelled) => Error::new(
-            format!("Run of {name} interrupted"),
-            format!("Interrupted while waiting for {awaited}."),
-        ),
-        Some(Halt::TimedOut(limit)) => Error::new(
-            format!("Run of {name} timed out"),
-            format!(
-                "Gave up after {} of waiting for {awaited}. Raise `timeouts` if it needs longer.",
-                GoDuration(limit)
+fn ending(platform: &Platform, run: &Run) -> Ending {
+    let clean = |text| platform.client.clean(text);
+    let reason = run.reason.as_deref().filter(|reason| !reason.is_empty());
+    Ending {
+        reason: reason.map(clean),
+        exit_code: run.exit_code,
+        explanation: run.explanation().map(clean),
+    }
+}
+
+fn cause(run: &Run, job: &Definition) -> Cause {
+    match run.reason.as_deref().unwrap_or_default() {
+        "memory_usage_exceeded" => Cause::OutOfMemory {
+            limit_mib: run.memory_limit.unwrap_or(job.memory_limit),
+        },
+        "storage_usage_exceeded" => Cause::OutOfStorage {
+            limit_mib: run
+                .local_storage_capacity
+                .unwrap_or(job.local_storage_capacity),
+        },
+        "timeout" => Cause::OutOfTime {
+            limit: job.timeout(),
+        },
+        "image_not_found" => Cause::ImageNotFound {
+            image: job.image_uri.clone(),
+        },
+        "invalid_image" => Cause::InvalidImage,
+        "application_not_started" => Cause::ProgramNotStarted,
+        "secret_not_found" => Cause::SecretNotFound,
+        "secret_disabled" => Cause::SecretDisabled,
+        "quota_exceeded" => Cause::QuotaExceeded,
+        "invalid_request" => Cause::InvalidRequest,
+        "technical_error" => Cause::TechnicalError,
+        "cancellation" => Cause::Cancelled,
+        _ if run.state == state::INTERRUPTED => Cause::Interrupted,
+        "exited_with_error" => Cause::ProgramFailed,
+        _ if run.exit_code.is_some() => Cause::ExitCodeNotAccepted,
+        _ => Cause::Unknown,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{emulator, platform, seed_job};
+
+    fn run(state: &str, reason: &str, exit_code: Option<i64>) -> Run {
+        Run {
+            state: state.to_owned(),
+            reason: Some(reason.to_owned()),
+            exit_code,
+            ..Run::default()
+        }
+    }
+
+    /// A job with 256 MiB of memory.
+    async fn job() -> (Platform, Definition) {
+        let emulator = emulator();
+        let platform = platform(&emulator);
+        let job = platform.job(seed_job(&emulator, json!({}))).await.unwrap();
+        (platform, job)
+    }
+
+    #[test]
+    fn only_an_accepted_exit_code_that_the_program_chose_is_a_success() {
+        let cases = [
+            (run("succeeded", "", Some(0)), vec![0], true),
+            (run("succeeded", "", None), vec![2], true),
+            (run("succeeded", "", Some(0)), vec![2], false),
+            (
+                run("failed", "exited_with_error", Some(2)),
+                vec![0, 2],
+                true,
             ),
-        ),
-        None => Error::new(
-            format!("Run of {name}: outcome unknown"),
-            format!("Lost sight of {awaited}. {cause}"),
-        ),
+            (run("failed", "unknown_reason", Some(2)), vec![2], true),
+            (run("failed", "exited_with_error", Some(3)), vec![2], false),
+            (run("failed", "", Some(0)), vec![0], false),
+            (run("failed", "", None), vec![0], false),
+            (run("failed", "timeout", Some(2)), vec![2], false),
+            (run("interrupted", "", Some(0)), vec![0], false),
+            (run("running", "", Some(0)), vec![0], false),
+        ];
+        for (run, codes, expected) in cases {
+            assert_eq!(succeeded(&run, &codes), expected, "{run:?} with {codes:?}");
+        }
     }
-}
 
-pub fn too_few(replicas: i64, runs: &[Run]) -> Error {
-    let ids: Vec<_> = runs.iter().map(|run| run.id.to_string()).collect();
-    let detail = format!(
-        "{replicas} run(s) were asked for, and the API shows {}: [{}]. Check the job's runs and \
-         the quota of parallel runs. The next apply stops these before it starts again.",
-        runs.len(),
-        ids.join(", ")
-    );
-    Error::new("Not every replica started", detail).at("replicas")
+    #[tokio::test]
+    async fn a_known_reason_comes_before_the_state_and_the_exit_code() {
+        let (_, job) = job().await;
+        let out_of_memory = run("failed", "memory_usage_exceeded", Some(137));
+        let before_a_resize = Run {
+            memory_limit: Some(128),
+            ..out_of_memory.clone()
+        };
+        let cases = [
+            (out_of_memory, Cause::OutOfMemory { limit_mib: 256 }),
+            (before_a_resize, Cause::OutOfMemory { limit_mib: 128 }),
+            (run("interrupted", "cancellation", None), Cause::Cancelled),
+            (
+                run("interrupted", "exited_with_error", Some(1)),
+                Cause::Interrupted,
+            ),
+            (
+                run("failed", "exited_with_error", Some(1)),
+                Cause::ProgramFailed,
+            ),
+            (run("succeeded", "", Some(0)), Cause::ExitCodeNotAccepted),
+            (run("failed", "a_reason_of_tomorrow", None), Cause::Unknown),
+        ];
+        for (run, expected) in cases {
+            assert_eq!(cause(&run, &job), expected, "{run:?}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_failure_names_the_replicas_that_ended_badly_or_vanished() {
+        let (platform, job) = job().await;
+        let good = run("succeeded", "", Some(0));
+        let bad = run("failed", "exited_with_error", Some(1));
+        let going = run("running", "", None);
+        let replicas = [
+            (&good, Phase::Ended),
+            (&going, Phase::Unfinished),
+            (&bad, Phase::Doubtful),
+            (&going, Phase::Vanished),
+            (&bad, Phase::Ended),
+        ];
+        assert!(failure(&platform, &job, &replicas[..3], &[0]).is_none());
+
+        let (failure, first) = failure(&platform, &job, &replicas, &[0]).unwrap();
+        assert_eq!(first.state, "running");
+        assert_eq!(failure.cause, Cause::Vanished);
+        assert_eq!(failure.first.replica, 4);
+        let others: Vec<_> = failure.others.iter().map(|run| run.replica).collect();
+        assert_eq!(others, [5]);
+    }
 }

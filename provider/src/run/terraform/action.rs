@@ -3,10 +3,20 @@
 use async_trait::async_trait;
 use plugin::{Action, Diagnostics, Nested, Object, Result, Schema};
 
-use super::{listen, locate, schema::*};
-use crate::{platform::Platform, run, terraform::Context};
+use super::{
+    arguments::{
+        self, ARGS, COMMAND, CREATE_TIMEOUT, ENV, EXCLUSIVE, IDEMPOTENCY_KEY, JOB, LOG_LINES,
+        REPLICAS, STOP_ON_CANCEL, SUCCESS_EXIT_CODES, TRIGGERS, WAIT, WAIT_UNTIL,
+    },
+    listener,
+};
+use crate::{
+    platform::Platform,
+    run::{self, Unsettled},
+    terraform::{self, Context, OrFail},
+};
 
-static LIMITS: Nested = timeouts(&[&CREATE]);
+static TIMEOUTS: Nested = arguments::timeouts(&[&CREATE_TIMEOUT]);
 
 static SCHEMA: Schema = Schema {
     name: "scwjobs_job_run",
@@ -26,10 +36,11 @@ static SCHEMA: Schema = Schema {
         &STOP_ON_CANCEL,
         &SUCCESS_EXIT_CODES,
         &LOG_LINES,
-        &LIMITS,
+        &TIMEOUTS,
     ],
 };
 
+/// Runs a job at each invocation. It has no state, so only a key makes it take an earlier run.
 pub struct RunAction;
 
 #[async_trait]
@@ -39,13 +50,20 @@ impl Action<Platform> for RunAction {
     }
 
     fn validate(&self, config: &Object, diagnostics: &mut Diagnostics) {
-        validate(config, diagnostics);
+        arguments::validate(config, diagnostics);
     }
 
     async fn invoke(&self, cx: &Context, config: Object) -> Result<()> {
-        let (platform, mut options) = (locate(cx, &config, None)?, options(&config, &CREATE)?);
+        let platform = terraform::platform(cx)?.at(&config.get(&JOB)?);
+        let inputs = arguments::inputs(&config)?;
+        let mut options = arguments::options(&config, &CREATE_TIMEOUT)?;
         options.stream_logs = options.log_lines > 0;
-        let ran = run::execute(&platform, &inputs(&config)?, &options, &[], &listen(cx)).await;
-        ran.map(drop).map_err(|failed| failed.error.into())
+
+        let mut unsettled = Unsettled::default();
+        run::execute(&platform, &inputs, &options, &mut unsettled, &listener(cx))
+            .await
+            .map_err(|failed| failed.error)
+            .or_fail()?;
+        Ok(())
     }
 }

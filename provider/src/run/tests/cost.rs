@@ -17,7 +17,8 @@ async fn the_default_wait_covers_a_day_long_job_with_retries_in_few_requests() {
 #[tokio::test(start_paused = true)]
 async fn a_short_run_is_noticed_within_a_second_of_the_paused_clock() {
     for seconds in [1, 7, 45] {
-        let (bench, began) = (Bench::lasting(Duration::from_secs(seconds)), Instant::now());
+        let bench = Bench::lasting(Duration::from_secs(seconds));
+        let began = Instant::now();
         let run = &bench.run().await.unwrap()[0];
         let lasted = run
             .terminated_at

@@ -18,7 +18,7 @@ async fn a_failure_is_final_only_once_the_retries_are_spent() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_outage_and_a_stray_404_are_ridden_out() {
+async fn an_outage_and_a_passing_404_are_ridden_out() {
     for (times, fault) in [
         (30, answer(503, Json::Null)),
         (1, answer(404, json!({ "message": "not found" }))),
@@ -34,12 +34,15 @@ async fn an_outage_and_a_stray_404_are_ridden_out() {
 #[tokio::test(start_paused = true)]
 async fn an_unknown_state_means_keep_waiting() {
     let bench = Bench::lasting(Duration::from_secs(1));
-    let mut left = 0..50;
-    bench.emulator.intercept(move |call| {
+    let mut polls = 0;
+    let _fault = inject(&bench.emulator, move |call| {
+        if !is_poll(call) || polls == 50 {
+            return None;
+        }
+        polls += 1;
         let id = call.path.rsplit('/').next();
-        let strange =
-            json!({ "id": id, "job_definition_id": id, "state": "migrating", "new_key": 1 });
-        (is_poll(call) && left.next().is_some()).then(|| answer(200, strange))
+        let run = json!({ "id": id, "job_definition_id": id, "state": "migrating", "new_key": 1 });
+        Some(answer(200, run))
     });
     assert_eq!(bench.run().await.unwrap()[0].state, "succeeded");
 }
@@ -49,9 +52,7 @@ async fn a_run_that_stays_missing_has_an_unknown_outcome() {
     let bench = Bench::lasting(60 * MINUTE);
     let (result, ()) = tokio::join!(bench.run(), async {
         sleep(MINUTE).await;
-        bench
-            .emulator
-            .forget_run(bench.emulator.snapshot().runs[0]["id"].as_str().unwrap());
+        bench.emulator.forget_run(&bench.run_id(0));
     });
     assert!(result.unwrap_err().contains("outcome unknown"));
 }
@@ -119,17 +120,24 @@ async fn runs_of_a_start_that_came_short_are_recorded() {
         is_start,
         answer(200, json!({ "job_runs": bench.emulator.snapshot().runs })),
     );
-    let failed = execute(
-        &platform(&bench.emulator),
-        &bench.inputs,
-        &bench.options,
-        &[],
-        &|_| {},
-    )
-    .await
-    .unwrap_err();
-    assert_eq!(
-        (failed.error.summary.as_str(), failed.runs.len()),
-        ("Not every replica started", 1)
-    );
+    let process = platform(&bench.emulator);
+    let failed = bench.execute(&process, &|_| {}).await.unwrap_err();
+    assert!(matches!(
+        failed.error,
+        Error::TooFewReplicas { wanted: 2, .. }
+    ));
+    assert_eq!(failed.reached.unwrap().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_in_an_outage_says_why_the_polls_failed() {
+    let mut bench = Bench::lasting(60 * MINUTE);
+    bench.options.timeout = Some(Duration::from_secs(5));
+    bench.options.stop_on_cancel = false;
+    let refusal = answer(400, json!({ "message": "no polls today" }));
+    let _fault = break_first(&bench.emulator, usize::MAX, is_poll, refusal);
+    let message = bench.run().await.unwrap_err();
+    let (first_paragraph, _) = message.split_once("\n\n").unwrap();
+    assert!(first_paragraph.contains("Gave up after 5s"), "{message}");
+    assert!(first_paragraph.contains("no polls today"), "{message}");
 }

@@ -1,23 +1,30 @@
 //! The run engine under faults and over long times, on a paused clock.
 
+mod attempts;
 mod cost;
 mod honest;
+mod logs;
 mod once;
 mod readings;
 mod stopping;
 
+use scaleway::runs::Run;
 use scwjobs_emulator::{Attempt, Call, Emulator, Fault, Outcome, Reading};
 use serde_json::{Value as Json, json};
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::*;
 use crate::{
-    job as definition,
-    testing::{JOBS, answer, break_first, emulator, platform, seed_job},
+    job,
+    message::{Audience, Explain},
+    platform::Platform,
+    testing::{JOBS, answer, break_first, emulator, inject, platform, seed_job},
 };
 
 const MINUTE: Duration = Duration::from_secs(60);
 
+/// A job on the emulator, and what to run it with, as a resource's create would.
 struct Bench {
     emulator: Emulator,
     inputs: Inputs,
@@ -38,7 +45,7 @@ impl Bench {
                 ..Inputs::default()
             },
             options: Options {
-                resume: true,
+                resume: Resume::Unfinished,
                 ..Options::default()
             },
             emulator,
@@ -49,9 +56,23 @@ impl Bench {
         Self::new(json!({}), vec![Attempt::exits(0).lasting(duration)])
     }
 
+    /// Runs with nothing left by earlier executions.
+    async fn execute(&self, platform: &Platform, listener: Listener<'_>) -> execution::Outcome {
+        let mut unsettled = Unsettled::default();
+        execute(
+            platform,
+            &self.inputs,
+            &self.options,
+            &mut unsettled,
+            listener,
+        )
+        .await
+    }
+
+    /// Runs in the process that has this platform. An error is worded for Terraform.
     async fn run_on(&self, platform: &Platform) -> Result<Vec<Run>, String> {
-        let ran = execute(platform, &self.inputs, &self.options, &[], &|_| {}).await;
-        ran.map_err(|failed| failed.error.to_string())
+        let outcome = self.execute(platform, &|_| {}).await;
+        outcome.map_err(|failed| failed.error.explain(Audience::Terraform).to_string())
     }
 
     async fn run(&self) -> Result<Vec<Run>, String> {
@@ -67,29 +88,28 @@ impl Bench {
         &self,
         after: Duration,
     ) -> (Result<Vec<Run>, String>, Duration) {
-        let (cancel, began) = (tokio_util::sync::CancellationToken::new(), Instant::now());
+        let cancel = CancellationToken::new();
         let process = platform(&self.emulator).cancelled_by(&cancel);
-        let ran = async {
-            (
-                self.run_on(&process).await,
-                began.elapsed().saturating_sub(after),
-            )
+        let began = Instant::now();
+        let running = async {
+            let result = self.run_on(&process).await;
+            (result, began.elapsed().saturating_sub(after))
         };
-        tokio::join!(ran, async {
+        let interrupting = async {
             sleep(after).await;
-            cancel.cancel()
-        })
-        .0
+            cancel.cancel();
+        };
+        tokio::join!(running, interrupting).0
     }
 
     async fn destroy_job(&self) {
         let process = platform(&self.emulator);
-        let job = definition::adopt(&process, self.inputs.job)
+        let job = job::adopt(&process, self.inputs.job)
             .await
             .unwrap()
             .unwrap()
             .job;
-        definition::destroy(&process, &job).await.unwrap();
+        job::destroy(&process, &job).await.unwrap();
     }
 
     fn states(&self) -> Vec<String> {
@@ -97,6 +117,12 @@ impl Bench {
         runs.iter()
             .map(|run| run["state"].as_str().unwrap().to_owned())
             .collect()
+    }
+
+    /// The UUID of the run that was the `index`th to be started, from 0.
+    fn run_id(&self, index: usize) -> String {
+        let runs = self.emulator.snapshot().runs;
+        runs[index]["id"].as_str().unwrap().to_owned()
     }
 
     fn start_by_hand(&self) {
@@ -114,4 +140,8 @@ fn is_start(call: &Call) -> bool {
 
 fn is_poll(call: &Call) -> bool {
     call.path.contains("/job-runs/")
+}
+
+fn is_stop(call: &Call) -> bool {
+    call.path.ends_with("/stop")
 }

@@ -2,19 +2,25 @@
 
 use super::*;
 
-fn start_faults() -> [Fault; 7] {
-    let accepted = Fault::ApplyThenAnswer {
-        status: 502,
-        body: Json::Null,
-    };
-    [
+/// The start takes effect, and its answer does not say so.
+fn lost_answers() -> Vec<Fault> {
+    vec![
         Fault::DropAfter,
         Fault::HangAfter,
-        accepted,
+        Fault::ApplyThenAnswer {
+            status: 502,
+            body: Json::Null,
+        },
         Fault::ApplyThenAnswer {
             status: 200,
             body: json!({ "job_runs": [] }),
         },
+    ]
+}
+
+/// The start has no effect.
+fn lost_requests() -> Vec<Fault> {
+    vec![
         Fault::DropBefore,
         answer(429, Json::Null),
         answer(503, Json::Null),
@@ -23,35 +29,32 @@ fn start_faults() -> [Fault; 7] {
 
 #[tokio::test(start_paused = true)]
 async fn whatever_happens_to_the_start_there_is_exactly_one_run_for_each_replica() {
-    for (fault, replicas) in start_faults()
-        .into_iter()
-        .flat_map(|fault| [(fault.clone(), 1), (fault, 3)])
-    {
-        let mut bench = Bench::lasting(MINUTE);
-        bench.inputs.replicas = replicas;
-        let _fault = break_first(&bench.emulator, 1, is_start, fault);
-        assert_eq!(bench.run().await.unwrap().len() as i64, replicas);
-        assert_eq!(bench.states(), vec!["succeeded"; replicas as usize]);
+    for fault in [lost_answers(), lost_requests()].concat() {
+        for replicas in [1, 3] {
+            let mut bench = Bench::lasting(MINUTE);
+            bench.inputs.replicas = replicas;
+            let _fault = break_first(&bench.emulator, 1, is_start, fault.clone());
+            assert_eq!(bench.run().await.unwrap().len() as i64, replicas);
+            assert_eq!(bench.states(), vec!["succeeded"; replicas as usize]);
+        }
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn without_an_echo_of_the_marker_there_are_never_two_runs() {
-    for (index, fault) in start_faults().into_iter().enumerate() {
+    for fault in lost_answers() {
         let bench = Bench::lasting(MINUTE);
         bench.emulator.echo_run_environment(false);
         let _fault = break_first(&bench.emulator, 1, is_start, fault);
-        let result = bench.run().await;
-        let runs = bench.emulator.snapshot().runs;
-        assert_eq!(runs.len(), 1);
-        match index {
-            0..4 => assert!(
-                result
-                    .unwrap_err()
-                    .contains(runs[0]["id"].as_str().unwrap())
-            ),
-            _ => assert!(result.is_ok()),
-        }
+        assert!(bench.run().await.unwrap_err().contains(&bench.run_id(0)));
+        assert_eq!(bench.states().len(), 1);
+    }
+    for fault in lost_requests() {
+        let bench = Bench::lasting(MINUTE);
+        bench.emulator.echo_run_environment(false);
+        let _fault = break_first(&bench.emulator, 1, is_start, fault);
+        bench.run().await.unwrap();
+        assert_eq!(bench.states().len(), 1);
     }
 }
 
@@ -64,11 +67,8 @@ async fn somebody_elses_run_is_not_taken_for_a_start_that_was_lost() {
         sleep(Duration::from_secs(1)).await;
         bench.start_by_hand();
     });
-    let runs = bench.emulator.snapshot().runs;
-    assert_eq!(
-        (runs.len(), ours.unwrap()[0].id.to_string()),
-        (3, runs[2]["id"].as_str().unwrap().to_owned())
-    );
+    assert_eq!(bench.states().len(), 3);
+    assert_eq!(ours.unwrap()[0].id.to_string(), bench.run_id(2));
 }
 
 #[tokio::test(start_paused = true)]
@@ -76,10 +76,9 @@ async fn a_killed_wait_is_picked_up_with_all_its_replicas() {
     let mut bench = Bench::lasting(10 * MINUTE);
     bench.inputs.replicas = 3;
     bench.run_and_get_killed(MINUTE).await;
-    bench.emulator.finish_run(
-        bench.emulator.snapshot().runs[0]["id"].as_str().unwrap(),
-        Outcome::Exit(1),
-    );
+    bench
+        .emulator
+        .finish_run(&bench.run_id(0), Outcome::Exit(1));
     assert!(bench.run().await.unwrap_err().contains("Replica 1 of 3"));
     assert_eq!(bench.states(), ["failed", "succeeded", "succeeded"]);
 }
@@ -111,9 +110,10 @@ async fn a_picked_up_run_is_not_stopped_by_a_timeout() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn exclusive_instances_take_turns_and_each_gets_the_whole_timeout() {
+async fn exclusive_instances_run_one_at_a_time_and_each_gets_the_whole_timeout() {
     let mut bench = Bench::lasting(4 * MINUTE);
-    (bench.options.exclusive, bench.options.timeout) = (true, Some(5 * MINUTE));
+    bench.options.exclusive = true;
+    bench.options.timeout = Some(5 * MINUTE);
     bench.start_by_hand();
     bench.emulator.watch(|snapshot| {
         assert!(
@@ -149,51 +149,28 @@ async fn an_idempotency_key_outlives_failures_and_holds_after_success() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn late_log_lines_are_awaited_and_the_token_goes_whatever_fails() {
-    let is_token = |call: &Call| call.method == "POST" && call.path.ends_with("/tokens");
-    let is_query = |call: &Call| call.path.contains("/loki/");
-    let nothing: fn(&Call) -> bool = |_| false;
-    let cases = [
-        (nothing, Fault::DropAfter, "log:\n  two\n  three"),
-        (is_token, Fault::DropAfter, "could not be read"),
-        (is_query, answer(500, Json::Null), "could not be read"),
-        (is_query, Fault::HangBefore, "could not be read"),
-    ];
-    for (matches, fault, expected) in cases {
-        let mut bench = Bench::new(
-            json!({}),
-            vec![Attempt::exits(1).logging(["one", "two", "three"])],
-        );
-        bench.options.log_lines = 2;
-        bench.emulator.set_log_delay(Duration::from_secs(4));
-        let _fault = break_first(&bench.emulator, usize::MAX, matches, fault);
-        let message = bench.run().await.unwrap_err();
-        assert!(
-            message.contains("exit code 1") && message.contains(expected),
-            "{message}"
-        );
-        assert_eq!(bench.emulator.snapshot().tokens, Vec::<Json>::new());
-    }
-}
-
-#[tokio::test(start_paused = true)]
 async fn an_unfinished_run_with_the_key_is_picked_up_rather_than_superseded() {
     let mut bench = Bench::lasting(10 * MINUTE);
-    (bench.inputs.idempotency_key, bench.options.wait) = (Some("v1".to_owned()), None);
-    let (first, process) = (bench.run().await.unwrap()[0].id, platform(&bench.emulator));
-    (bench.inputs.args, bench.options.wait) = (vec!["other".to_owned()], Some(Until::Ended));
+    bench.inputs.idempotency_key = Some("v1".to_owned());
+    bench.options.wait = None;
+    let first = bench.run().await.unwrap()[0].id;
+    let process = platform(&bench.emulator);
+    bench.inputs.args = vec!["other".to_owned()];
+    bench.options.wait = Some(WaitUntil::Ended);
+    let mut unsettled = Unsettled {
+        superseded: vec![process.id(first)],
+        attempt: None,
+    };
     let again = execute(
         &process,
         &bench.inputs,
         &bench.options,
-        &[process.id(first)],
+        &mut unsettled,
         &|_| {},
     )
     .await;
-    assert_eq!(
-        (again.unwrap()[0].id, bench.states()),
-        (first, vec!["succeeded".to_owned()])
-    );
+    assert_eq!(again.unwrap()[0].id, first);
+    assert_eq!(bench.states(), ["succeeded"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -206,17 +183,16 @@ async fn the_key_is_checked_again_after_an_exclusive_wait() {
         ..bench.options.clone()
     };
     let process = platform(&bench.emulator);
+    let mut unsettled = Unsettled::default();
     let (waiter, other) = tokio::join!(
-        execute(&process, &bench.inputs, &exclusive, &[], &|_| {}),
+        execute(&process, &bench.inputs, &exclusive, &mut unsettled, &|_| {}),
         async {
             sleep(MINUTE).await;
             bench.run().await
         }
     );
-    assert_eq!(
-        (waiter.unwrap()[0].id, bench.states().len()),
-        (other.unwrap()[0].id, 2)
-    );
+    assert_eq!(waiter.unwrap()[0].id, other.unwrap()[0].id);
+    assert_eq!(bench.states().len(), 2);
 }
 
 #[tokio::test(start_paused = true)]
@@ -224,10 +200,10 @@ async fn a_run_with_the_key_that_is_still_stopping_is_waited_for() {
     let mut bench = Bench::lasting(MINUTE);
     bench.inputs.idempotency_key = Some("v1".to_owned());
     bench.run_and_get_killed(Duration::from_secs(10)).await;
-    let id = bench.emulator.snapshot().runs[0]["id"].clone();
+
     bench.emulator.call(
         "POST",
-        &format!("{JOBS}/job-runs/{}/stop", id.as_str().unwrap()),
+        &format!("{JOBS}/job-runs/{}/stop", bench.run_id(0)),
         json!({}),
     );
     bench

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use scwjobs_emulator::{Options as EmulatorOptions, Timing};
+use scwjobs_emulator::Timing;
 
 use super::*;
 
@@ -16,13 +16,13 @@ fn under(reading: Reading, job: Json, script: Vec<Attempt>) -> Bench {
 
 /// Runs that last ten minutes, with lists that lag by `lag`.
 fn lagging(lag: Duration, queued: Duration) -> Bench {
-    let emulator = Emulator::new(EmulatorOptions {
+    let emulator = Emulator::new(scwjobs_emulator::Options {
         timing: Timing {
             lag,
             queued,
             ..Timing::default()
         },
-        ..EmulatorOptions::default()
+        ..scwjobs_emulator::Options::default()
     });
     emulator.set_readings([Reading::LaggingLists]);
     Bench::on(
@@ -38,18 +38,12 @@ impl Bench {
         let warnings = Mutex::new(Vec::new());
         let listener = |event| {
             if let Event::Warning(warning) = event {
-                warnings.lock().unwrap().push(warning.summary);
+                let message = warning.explain(Audience::Terraform);
+                warnings.lock().unwrap().push(message.summary);
             }
         };
-        execute(
-            &platform(&self.emulator),
-            &self.inputs,
-            &self.options,
-            &[],
-            &listener,
-        )
-        .await
-        .unwrap();
+        let process = platform(&self.emulator);
+        self.execute(&process, &listener).await.unwrap();
         warnings.into_inner().unwrap()
     }
 }
@@ -170,9 +164,10 @@ async fn a_retry_that_cannot_be_recognised_is_mentioned() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn exclusive_siblings_that_are_not_waited_for_take_turns_although_lists_lag() {
+async fn exclusive_siblings_that_are_not_waited_for_run_one_at_a_time_although_lists_lag() {
     let mut bench = lagging(8 * SECOND, 3 * SECOND);
-    (bench.options.exclusive, bench.options.wait) = (true, None);
+    bench.options.exclusive = true;
+    bench.options.wait = None;
     let process = platform(&bench.emulator);
     futures::future::try_join_all([(); 3].map(|()| bench.run_on(&process)))
         .await
@@ -216,7 +211,10 @@ async fn retries_are_waited_for_however_they_show() {
             bench.emulator.set_readings(readings.clone());
             bench.inputs.replicas = replicas;
             match bench.run().await {
-                Ok(runs) => assert_eq!((last_code, runs.len() as i64), (0, replicas)),
+                Ok(runs) => {
+                    assert_eq!(last_code, 0);
+                    assert_eq!(runs.len() as i64, replicas);
+                }
                 Err(message) => assert_eq!(
                     message.matches("exit code 7").count() as i64,
                     replicas,
@@ -283,7 +281,7 @@ async fn a_timeout_that_ends_as_interrupted_gets_the_same_remedy() {
 async fn a_lost_start_is_not_sent_again_on_a_list_that_cannot_be_read() {
     let bench = Bench::lasting(MINUTE);
     let mut is_lost = false;
-    bench.emulator.intercept(move |call| {
+    let _fault = inject(&bench.emulator, move |call| {
         if is_start(call) {
             is_lost = true;
             return Some(Fault::DropAfter);
@@ -322,10 +320,12 @@ async fn a_refused_third_try_does_not_hide_the_second() {
         Fault::DropAfter,
         Fault::DropAfter,
     ];
-    bench
-        .emulator
-        .intercept(move |call| faults.pop_if(|_| is_start(call)));
+    let _fault = inject(&bench.emulator, move |call| {
+        faults.pop_if(|_| is_start(call))
+    });
     bench.run().await.unwrap();
+    let calls = bench.emulator.calls();
+    assert_eq!(calls.iter().filter(|call| is_start(call)).count(), 3);
     assert_eq!(bench.states(), ["succeeded", "interrupted"]);
 }
 
@@ -346,9 +346,9 @@ async fn a_run_that_had_the_key_holds_it_between_its_attempts() {
         failed: 4 * SECOND,
         ..Timing::default()
     };
-    let emulator = Emulator::new(EmulatorOptions {
+    let emulator = Emulator::new(scwjobs_emulator::Options {
         timing,
-        ..EmulatorOptions::default()
+        ..scwjobs_emulator::Options::default()
     });
     emulator.set_readings([Reading::LaggingLists, Reading::FailedBeforeRetry]);
     let script = vec![Attempt::exits(1), Attempt::exits(0)];

@@ -37,11 +37,8 @@ async fn ctrl_c_at_any_moment_returns_within_seconds_and_leaves_nothing_going() 
             "at {millis} ms"
         );
         sleep(10 * MINUTE).await;
-        assert_eq!(
-            (bench.states(), bench.emulator.snapshot().tokens.len()),
-            (vec!["interrupted".to_owned()], 0),
-            "at {millis} ms"
-        );
+        assert_eq!(bench.states(), ["interrupted"], "at {millis} ms");
+        assert_eq!(bench.emulator.snapshot().tokens.len(), 0, "at {millis} ms");
     }
 }
 
@@ -82,10 +79,9 @@ async fn a_run_that_succeeded_just_before_ctrl_c_counts_as_done() {
         bench.options.stop_on_cancel = stop_on_cancel;
         let ((result, _), ()) = tokio::join!(bench.run_and_get_interrupted(60 * MINUTE), async {
             sleep(60 * MINUTE - Duration::from_millis(1)).await;
-            bench.emulator.finish_run(
-                bench.emulator.snapshot().runs[0]["id"].as_str().unwrap(),
-                Outcome::Exit(0),
-            );
+            bench
+                .emulator
+                .finish_run(&bench.run_id(0), Outcome::Exit(0));
         });
         assert_eq!(result.unwrap()[0].state, "succeeded");
     }
@@ -97,11 +93,22 @@ async fn a_run_that_cannot_be_stopped_is_reported_and_picked_up_later() {
     let _fault = break_first(
         &bench.emulator,
         usize::MAX,
-        |call| call.path.ends_with("/stop"),
+        is_stop,
         answer(500, Json::Null),
     );
     let (result, took) = bench.run_and_get_interrupted(MINUTE).await;
     assert!(result.unwrap_err().contains("could not be stopped") && took < Duration::from_secs(9));
     bench.run().await.unwrap();
     assert_eq!(bench.states(), ["succeeded"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_that_keeps_being_refused_says_why() {
+    let bench = Bench::lasting(10 * MINUTE);
+    let refusal = answer(400, json!({ "message": "no stops today" }));
+    let _fault = break_first(&bench.emulator, usize::MAX, is_stop, refusal);
+    let (result, _) = bench.run_and_get_interrupted(MINUTE).await;
+    let message = result.unwrap_err();
+    assert!(message.contains("could not be stopped"), "{message}");
+    assert!(message.contains("no stops today"), "{message}");
 }

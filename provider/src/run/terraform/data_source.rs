@@ -1,4 +1,4 @@
-//! `data.scwjobs_job_runs`.
+//! The data source `scwjobs_job_runs`.
 
 use std::collections::BTreeMap;
 
@@ -9,11 +9,14 @@ use scaleway::{
     runs::{Scope, state},
 };
 
-use super::{outputs, schema::one_of};
+use super::{keywords::expected_one_of, outputs};
 use crate::{
     platform::Platform,
-    rules, run,
-    terraform::{Attribute, Context, SEARCH_PROJECT_ID, SEARCH_REGION, Time, search_location},
+    rules,
+    run::history,
+    terraform::{
+        Attribute, Context, OrFail, SEARCH_PROJECT_ID, SEARCH_REGION, Time, search_location,
+    },
 };
 
 static JOB: Attribute<Option<Id>> = Attribute::optional(
@@ -24,7 +27,7 @@ static STATES: Attribute<Vec<String>> = Attribute::<Vec<String>>::optional(
     "states",
     "Keeps only the runs in these states in `runs`, such as `[\"running\"]`.",
 )
-.rule(|name| one_of(name, &[&state::UNFINISHED[..], &state::ENDED].concat()));
+.rule(|name| known_state(name));
 static LIMIT: Attribute<i64> =
     Attribute::<i64>::defaulted("limit", Literal::Int(100), "The most that `runs` holds.")
         .rule(|&count| rules::within(count, 0, 100_000));
@@ -59,6 +62,7 @@ static SCHEMA: Schema = Schema {
     ],
 };
 
+/// Reads the runs of a job or of a project.
 pub struct History;
 
 #[async_trait]
@@ -68,22 +72,32 @@ impl DataSource<Platform> for History {
     }
 
     async fn read(&self, cx: &Context, mut values: Object) -> Result<Object> {
-        let (platform, project) = search_location(cx, &values)?;
-        let (platform, scope) = match values.get(&JOB)? {
-            Some(job) => (platform.at(&job), Scope::Job(job.uuid)),
-            None => (platform, Scope::Project(project?)),
+        let (mut platform, project) = search_location(cx, &values)?;
+        let scope = match values.get(&JOB)? {
+            Some(job) => {
+                platform = platform.at(&job);
+                Scope::Job(job.uuid)
+            }
+            None => Scope::Project(project.or_fail()?),
         };
+        let states = values.get(&STATES)?;
         let limit = usize::try_from(values.get(&LIMIT)?).unwrap_or_default();
-        let summary = run::summarize(&platform, scope, &values.get(&STATES)?, limit).await?;
-        values.set_nested(
-            &RUNS,
-            summary
-                .runs
-                .iter()
-                .map(|run| outputs::object(&platform, run)),
-        );
+        let summary = history::summarize(&platform, scope, &states, limit)
+            .await
+            .or_fail()?;
+
+        let runs = summary
+            .runs
+            .iter()
+            .map(|run| outputs::object(&platform, run));
+        values.set_nested(&RUNS, runs);
         values.set(&COUNTS, summary.counts);
         values.set(&LAST_SUCCEEDED_AT, summary.last_succeeded_at.map(Time));
         Ok(values)
     }
+}
+
+fn known_state(name: &str) -> rules::Verdict {
+    let known = [state::UNFINISHED.as_slice(), &state::ENDED].concat();
+    rules::require(known.contains(&name), || expected_one_of(&known, name))
 }

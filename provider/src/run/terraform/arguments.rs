@@ -1,4 +1,4 @@
-//! The attributes of a run, shared by the resource and the action.
+//! The arguments of a run, which the resource and the action share.
 
 use std::collections::BTreeMap;
 
@@ -7,18 +7,9 @@ use scaleway::{GoDuration, Id};
 
 use crate::{
     rules::{self, require},
-    run::{Inputs, Options, Until},
+    run::{Inputs, Options, WaitUntil},
     terraform::{Attribute, plain_variables, words},
 };
-
-pub fn one_of(text: &str, allowed: &[&str]) -> rules::Verdict {
-    require(allowed.contains(&text), || {
-        format!(
-            "Expected one of {allowed:?}, got {text:?}.{}",
-            rules::did_you_mean(text, allowed.iter().copied())
-        )
-    })
-}
 
 pub static JOB: Attribute<Id> = Attribute::required(
     "job_definition_id",
@@ -57,12 +48,11 @@ pub static WAIT: Attribute<bool> = Attribute::defaulted(
     Literal::Bool(true),
     "Whether to wait for the run. Without waiting, a failure goes unnoticed.",
 );
-pub static WAIT_UNTIL: Attribute<String> = Attribute::<String>::defaulted(
+pub static WAIT_UNTIL: Attribute<WaitUntil> = Attribute::defaulted(
     "wait_until",
-    Literal::Text("ended"),
-    "`\"ended\"` waits until every replica has ended, and `\"running\"` until each has started.",
-)
-.rule(|text| one_of(text, &["ended", "running"]));
+    Literal::Text(WaitUntil::Ended.keyword()),
+    WaitUntil::DESCRIPTION,
+);
 pub static EXCLUSIVE: Attribute<bool> = Attribute::defaulted(
     "exclusive",
     Literal::Bool(false),
@@ -96,20 +86,22 @@ const fn limit(name: &'static str, description: &'static str) -> Attribute<Optio
         })
     })
 }
-pub static CREATE: Attribute<Option<GoDuration>> = limit(
+pub static CREATE_TIMEOUT: Attribute<Option<GoDuration>> = limit(
     "create",
     "For a run made by a create, an update or an action, such as `\"30m\"`.",
 );
-pub static DELETE: Attribute<Option<GoDuration>> = limit(
+pub static DELETE_TIMEOUT: Attribute<Option<GoDuration>> = limit(
     "delete",
     "For a destroy, and its run under `run_on = \"destroy\"`.",
 );
+
+/// The `timeouts` argument, with these attributes.
 pub const fn timeouts(limits: &'static [&'static dyn Declared]) -> Nested {
     let description = "How long to wait. By default: the job's `timeout` plus 15 minutes of \
                        queueing, for each attempt.";
     Nested::new("timeouts", Nesting::Object, description, limits)
 }
-pub static TIMEOUTS: Nested = timeouts(&[&CREATE, &DELETE]);
+pub static TIMEOUTS: Nested = timeouts(&[&CREATE_TIMEOUT, &DELETE_TIMEOUT]);
 
 /// A change to any of these runs the job again, and no other change does.
 pub static INPUTS: [&dyn Declared; 7] = [
@@ -122,10 +114,11 @@ pub static INPUTS: [&dyn Declared; 7] = [
     &IDEMPOTENCY_KEY,
 ];
 
+/// Refuses what no single attribute's rule can. A value that is unknown passes.
 pub fn validate(config: &Object, diagnostics: &mut Diagnostics) {
-    if config.peek(&IDEMPOTENCY_KEY).flatten().is_some()
-        && config.peek(&REPLICAS).is_some_and(|count| count > 1)
-    {
+    let has_key = config.peek(&IDEMPOTENCY_KEY).flatten().is_some();
+    let has_replicas = config.peek(&REPLICAS).is_some_and(|count| count > 1);
+    if has_key && has_replicas {
         let detail = "`idempotency_key` stands for one run, so it cannot go with `replicas` above 1. Remove one of them.";
         diagnostics.add_error(error(
             "Conflicting arguments",
@@ -147,6 +140,10 @@ pub fn validate(config: &Object, diagnostics: &mut Diagnostics) {
     }
 }
 
+/// The inputs among `values`.
+///
+/// # Errors
+/// If one is unknown.
 pub fn inputs(values: &Object) -> Result<Inputs> {
     Ok(Inputs {
         job: values.get(&JOB)?.uuid,
@@ -159,16 +156,20 @@ pub fn inputs(values: &Object) -> Result<Inputs> {
     })
 }
 
-/// `limit` is the attribute of `timeouts` that applies.
+/// The options among `values`, with `limit` as the attribute of `timeouts` that applies. They resume
+/// nothing and stream no log.
+///
+/// # Errors
+/// If one is unknown.
 pub fn options(values: &Object, limit: &Attribute<Option<GoDuration>>) -> Result<Options> {
-    let until = if values.get(&WAIT_UNTIL)? == "running" {
-        Until::Running
+    let wait = if values.get(&WAIT)? {
+        Some(values.get(&WAIT_UNTIL)?)
     } else {
-        Until::Ended
+        None
     };
     let timeouts = values.nested(&TIMEOUTS).pop().unwrap_or_default();
     Ok(Options {
-        wait: values.get(&WAIT)?.then_some(until),
+        wait,
         exclusive: values.get(&EXCLUSIVE)?,
         stop_on_cancel: values.get(&STOP_ON_CANCEL)?,
         success_exit_codes: values.get(&SUCCESS_EXIT_CODES)?,
@@ -176,4 +177,65 @@ pub fn options(values: &Object, limit: &Attribute<Option<GoDuration>>) -> Result
         timeout: timeouts.get(limit)?.map(|limit| limit.0),
         ..Options::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    const UUID: &str = "11111111-2222-4333-8444-555555555555";
+
+    fn map(key: &str, value: &str) -> BTreeMap<String, String> {
+        BTreeMap::from([(key.to_owned(), value.to_owned())])
+    }
+
+    #[test]
+    fn each_input_comes_from_its_argument() {
+        let mut values = Object::default();
+        values.set(&JOB, format!("nl-ams/{UUID}").parse::<Id>().unwrap());
+        values.set(&COMMAND, ["migrate".to_owned()]);
+        values.set(&ARGS, ["up".to_owned()]);
+        values.set(&ENV, map("A", "1"));
+        values.set(&REPLICAS, 3);
+        values.set(&TRIGGERS, map("image", "app:1"));
+        values.set(&IDEMPOTENCY_KEY, "v1".to_owned());
+
+        let inputs = inputs(&values).unwrap();
+        assert_eq!(inputs.job.to_string(), UUID);
+        assert_eq!(inputs.command, ["migrate"]);
+        assert_eq!(inputs.args, ["up"]);
+        assert_eq!(inputs.env, map("A", "1"));
+        assert_eq!(inputs.replicas, 3);
+        assert_eq!(inputs.triggers, map("image", "app:1"));
+        assert_eq!(inputs.idempotency_key.as_deref(), Some("v1"));
+    }
+
+    #[test]
+    fn each_option_comes_from_its_argument() {
+        let hour = Duration::from_secs(3600);
+        let mut timeouts = Object::default();
+        timeouts.set(&DELETE_TIMEOUT, GoDuration(hour));
+        let mut values = Object::default();
+        values.set(&WAIT, true);
+        values.set(&WAIT_UNTIL, WaitUntil::Running);
+        values.set(&EXCLUSIVE, true);
+        values.set(&STOP_ON_CANCEL, false);
+        values.set(&SUCCESS_EXIT_CODES, [0, 2]);
+        values.set(&LOG_LINES, 7);
+        values.set_nested(&TIMEOUTS, [timeouts]);
+
+        let for_delete = options(&values, &DELETE_TIMEOUT).unwrap();
+        assert_eq!(for_delete.wait, Some(WaitUntil::Running));
+        assert!(for_delete.exclusive && !for_delete.stop_on_cancel);
+        assert_eq!(for_delete.success_exit_codes, [0, 2]);
+        assert_eq!(for_delete.log_lines, 7);
+        assert_eq!(for_delete.timeout, Some(hour));
+
+        values.set(&WAIT, false);
+        let for_create = options(&values, &CREATE_TIMEOUT).unwrap();
+        assert_eq!(for_create.wait, None);
+        assert_eq!(for_create.timeout, None);
+    }
 }

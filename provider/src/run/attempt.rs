@@ -1,0 +1,124 @@
+//! The record of a start, by which a later execution knows its runs.
+
+use jiff::Timestamp;
+use scaleway::{Id, LIST_LAG, Optional, runs::Run};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{
+    Inputs, Result, history,
+    marker::{self, Marker},
+};
+use crate::platform::{During, Platform, digest};
+
+/// What earlier executions for one resource have left, and the next has to deal with.
+#[derive(Debug, Default)]
+pub struct Unsettled {
+    /// Runs of earlier inputs. Those that are unfinished are stopped.
+    pub superseded: Vec<Id>,
+    /// The last start whose success has not been recorded. There is only one, since its runs are
+    /// stopped before another start is made.
+    pub attempt: Option<Attempt>,
+}
+
+/// A start that was made, or may have been. Private state stores it, so its form must stay readable.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    /// The job, with its region.
+    #[serde(with = "id_as_text")]
+    pub job: Id,
+    /// The whole text of its marker. `None` for runs that were taken over and showed none.
+    pub marker: Option<String>,
+    /// The digest of its inputs. `None` once others have been recorded, so that it is only stopped.
+    pub inputs: Option<String>,
+    /// None of its runs is older than this, by the server's clock. `None` if nothing is known.
+    pub not_before: Option<Timestamp>,
+    /// Its runs, if they were seen. An id finds a run even where a list lags or hides markers.
+    pub runs: Vec<Uuid>,
+}
+
+impl Attempt {
+    /// A start that is about to be sent. `before` are the job's newest runs.
+    pub fn starting(platform: &Platform, inputs: &Inputs, marker: &Marker, before: &[Run]) -> Self {
+        Self {
+            job: platform.id(inputs.job),
+            marker: Some(marker.to_string()),
+            inputs: Some(digest_of(inputs)),
+            not_before: before.iter().filter_map(|run| run.created_at).max(),
+            runs: Vec::new(),
+        }
+    }
+
+    /// The earlier start that made `runs`, which do the work of `inputs`.
+    pub fn taken_over(platform: &Platform, inputs: &Inputs, runs: &[Run]) -> Self {
+        Self {
+            job: platform.id(inputs.job),
+            marker: runs.iter().find_map(Marker::on).map(str::to_owned),
+            inputs: Some(digest_of(inputs)),
+            not_before: runs.iter().filter_map(|run| run.created_at).min(),
+            runs: runs.iter().map(|run| run.id).collect(),
+        }
+    }
+
+    /// Whether its success would be the success of these inputs.
+    pub fn is_for(&self, inputs: &Inputs) -> bool {
+        self.inputs == Some(digest_of(inputs))
+    }
+
+    /// Whether the run comes from this start, or is a retry of one that does.
+    pub fn made(&self, run: &Run) -> bool {
+        let has_marker = self.marker.is_some() && Marker::on(run) == self.marker.as_deref();
+        has_marker || self.runs.contains(&run.id)
+    }
+
+    /// Its runs in every state, oldest first. If they were never seen and fewer than `expected` are
+    /// listed, the list is first given time to catch up.
+    ///
+    /// # Errors
+    /// If the history cannot be read. A job that is gone has no runs, which is no error.
+    pub async fn find(&self, platform: &Platform, expected: usize) -> Result<Vec<Run>> {
+        const STEP: &str = "look for the run of an earlier start";
+
+        let platform = platform.at(&self.job);
+        let mut runs = self.listed(&platform).await.during(STEP)?;
+        if self.runs.is_empty() && runs.len() < expected {
+            platform.clock().sleep(LIST_LAG).await.during(STEP)?;
+            runs = self.listed(&platform).await.during(STEP)?;
+        }
+
+        let mut unlisted = self.runs.clone();
+        unlisted.retain(|&id| runs.iter().all(|run| run.id != id));
+        let read = history::read(&platform.client, &unlisted).await;
+        runs.extend(read.during(STEP)?);
+        runs.sort_by_key(|run| run.created_at);
+        Ok(runs)
+    }
+
+    async fn listed(&self, platform: &Platform) -> scaleway::Result<Vec<Run>> {
+        let listed = history::back_to_time(&platform.client, self.job.uuid, self.not_before).await;
+        let runs = listed.optional()?.unwrap_or_default();
+        Ok(runs
+            .into_iter()
+            .rev()
+            .filter(|run| self.made(run))
+            .collect())
+    }
+}
+
+fn digest_of(inputs: &Inputs) -> String {
+    digest(&(marker::digest_without_key(inputs), &inputs.idempotency_key))
+}
+
+mod id_as_text {
+    use scaleway::Id;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(id: &Id, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(id)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Id, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        text.parse().map_err(D::Error::custom)
+    }
+}

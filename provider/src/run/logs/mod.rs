@@ -1,0 +1,87 @@
+//! A run's output, from Cockpit. Logs are best effort: nothing here changes an outcome.
+//!
+//! Unless the user has given a token, each function makes one and deletes it before it returns, also
+//! after an error or Ctrl-C.
+
+mod line;
+mod reader;
+mod source;
+mod token;
+
+use std::slice;
+
+use scaleway::{jobs::Definition, runs::Run};
+use tokio_util::sync::CancellationToken;
+
+use self::reader::Reader;
+use super::{Event, Listener, Result, Warning};
+use crate::platform::Platform;
+
+/// Whether any line was passed on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Streamed {
+    /// At least one was.
+    Lines,
+    /// Cockpit had none.
+    Nothing,
+}
+
+/// The last `count` lines of a run that has ended, once late ones have had some seconds to arrive.
+///
+/// # Errors
+/// If Cockpit cannot be read within half a minute.
+pub async fn tail(
+    platform: &Platform,
+    job: &Definition,
+    run: &Run,
+    count: usize,
+    listener: Listener<'_>,
+) -> Result<Vec<String>> {
+    let mut reader = Reader::new(platform, job, slice::from_ref(run));
+    let lines = reader.settled_tail(count).await;
+    reader.close(listener).await;
+    lines
+}
+
+/// Passes on the lines that the runs have so far, and warns if there is none.
+///
+/// # Errors
+/// If Cockpit cannot be read.
+pub async fn read(
+    platform: &Platform,
+    job: &Definition,
+    runs: &[Run],
+    listener: Listener<'_>,
+) -> Result<Streamed> {
+    let mut reader = Reader::new(platform, job, runs);
+    let count = reader.pass_on_new(listener).await;
+    reader.close(listener).await;
+    Ok(conclude(count?, job, listener))
+}
+
+/// Passes on the runs' lines as they come until `over`, and then the late ones. Warns if there is none.
+///
+/// # Errors
+/// If Cockpit cannot be read, or the platform's clock halts.
+pub async fn follow(
+    platform: &Platform,
+    job: &Definition,
+    runs: &[Run],
+    over: &CancellationToken,
+    listener: Listener<'_>,
+) -> Result<Streamed> {
+    let mut reader = Reader::new(platform, job, runs);
+    let count = reader.follow(over, listener).await;
+    reader.close(listener).await;
+    Ok(conclude(count?, job, listener))
+}
+
+fn conclude(line_count: usize, job: &Definition, listener: Listener<'_>) -> Streamed {
+    if line_count > 0 {
+        return Streamed::Lines;
+    }
+    listener(Event::Warning(Warning::NoLog {
+        job: job.name.clone(),
+    }));
+    Streamed::Nothing
+}

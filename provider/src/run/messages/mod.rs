@@ -1,0 +1,187 @@
+//! The wording of the errors and warnings of runs.
+//!
+//! The command line has none of the resource's arguments and makes no applies, so it is told of neither.
+//! Terraform is told of no flag, and of no command but `logs`.
+
+mod failure;
+#[cfg(test)]
+mod tests;
+mod waiting;
+mod warnings;
+
+use std::fmt;
+
+use scaleway::Id;
+
+use super::{
+    Error,
+    error::{NextTry, Output, RunStatus, WaitError},
+};
+use crate::{
+    message::{Audience, Explain, Message, api, bullets},
+    rules::MARKER_VARIABLE,
+};
+
+impl Explain for Error {
+    fn explain(&self, audience: Audience) -> Message {
+        let summary = self.to_string();
+        match self {
+            Self::Platform(error) => error.explain(audience),
+            Self::UnreadableJob(error) => error.explain(audience).at("job_definition_id"),
+            Self::VariableIsSecret { job, name } => {
+                let place = choose(audience, "the run's `env`", "--env");
+                let detail = format!(
+                    "The job {job} gets the variable {name} as a secret, so a run cannot set it. \
+                     Remove it from {place}."
+                );
+                Message::new(summary, detail).at("env")
+            }
+            Self::StartUnconfirmed {
+                next_try, source, ..
+            } => Message::new(summary, api::describe(source, audience)).and(format!(
+                "A run may have started. {}",
+                about_next_try(*next_try, audience)
+            )),
+            Self::StartAmbiguous { candidates } => {
+                let cause = format!(
+                    "The answer to the start was lost, and the API does not show which run it made. \
+                     The start was not sent again, so that the job does not run twice. These runs \
+                     appeared meanwhile:{}",
+                    bullets(candidates)
+                );
+                Message::new(summary, cause).and(choose(
+                    audience,
+                    "Check them before applying again. If one did the work, record it with \
+                     `run_on = \"never\"`.",
+                    "Check them before running the job again.",
+                ))
+            }
+            Self::ResendAmbiguous { candidate } => {
+                let detail = format!(
+                    "The run {candidate} may come from the first try of this start, whose answer was \
+                     lost, and the API does not list {MARKER_VARIABLE}. Check that run before trying \
+                     again."
+                );
+                Message::new(summary, detail)
+            }
+            Self::StartedTwice {
+                first,
+                next_try,
+                source,
+                ..
+            } => Message::new(summary, started_twice(first, source.as_deref(), audience)).and(
+                format!(
+                    "The first was left alone. {}",
+                    about_next_try(*next_try, audience)
+                ),
+            ),
+            Self::TooFewReplicas { wanted, started } => {
+                let cause = format!(
+                    "{wanted} run(s) were asked for, and the API shows {}:{}",
+                    started.len(),
+                    bullets(started)
+                );
+                Message::new(summary, cause)
+                    .and(choose(
+                        audience,
+                        "Check the job's runs and the quota of parallel runs. The next apply stops \
+                         these before it starts again.",
+                        "Check the job's runs and the quota of parallel runs.",
+                    ))
+                    .at("replicas")
+            }
+            Self::Failed(failure) => failure.explain(audience),
+            Self::Abandoned(abandoned) => abandoned.explain(audience),
+            Self::Wait { purpose, source } => {
+                Message::new(summary, waiting::causes(source, audience))
+                    .and(waiting::consequence(*purpose, source, audience))
+            }
+            Self::LogToken { source } => {
+                let message = Message::new(summary, api::describe(source, audience));
+                match audience {
+                    Audience::Terraform => message.and(
+                        "With `cockpit_token` in the provider block, no token has to be made.",
+                    ),
+                    Audience::CommandLine => message,
+                }
+            }
+            Self::LogNewestFirst { page } => {
+                let detail = format!(
+                    "The log host gives the newest lines first whatever is asked, so a log of over \
+                     {page} lines cannot be read from its start. Read it in Grafana."
+                );
+                Message::new(summary, detail)
+            }
+        }
+    }
+}
+
+impl fmt::Display for RunStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.id, self.state)
+    }
+}
+
+/// The wording that suits the audience.
+fn choose<'a>(audience: Audience, terraform: &'a str, command_line: &'a str) -> &'a str {
+    match audience {
+        Audience::Terraform => terraform,
+        Audience::CommandLine => command_line,
+    }
+}
+
+/// Follows a sentence about a run that is left behind, or may be.
+fn about_next_try(next_try: NextTry, audience: Audience) -> &'static str {
+    match (audience, next_try) {
+        (Audience::Terraform, NextTry::Recognises) => {
+            "If it is going or has succeeded, the next apply takes it and starts no other."
+        }
+        (Audience::Terraform, NextTry::PicksUpUnfinished) => {
+            "While it is unfinished, the next apply picks it up. Once it has ended, the next apply \
+             runs the job again, so check the job's runs first. A run that is started with an \
+             `idempotency_key` is safe from such a second run."
+        }
+        (Audience::Terraform, NextTry::RunsAgain) => {
+            "The next apply runs the job again, so check the job's runs first. A run that is started \
+             with an `idempotency_key` is safe from such a second run."
+        }
+        (Audience::CommandLine, _) => "Check the job's runs before running it again.",
+    }
+}
+
+fn listed_late(first: &Id) -> String {
+    format!(
+        "Scaleway's list showed the run {first} only after a second one had been started for the same \
+         work."
+    )
+}
+
+fn started_twice(first: &Id, stop: Option<&WaitError>, audience: Audience) -> String {
+    let second = match stop {
+        None => "The second had already begun.".to_owned(),
+        Some(error) => format!(
+            "The second could not be stopped, and may still be going: {}. {}",
+            waiting::awaited(error),
+            waiting::causes(error, audience)
+        ),
+    };
+    format!(
+        "{} {second} Check what the two have done.",
+        listed_late(first)
+    )
+}
+
+/// Ends the message with the output that Scaleway keeps with a run, if there is any.
+fn with_kept_output(message: Message, kept: &Output) -> Message {
+    if kept.0.is_empty() {
+        return message;
+    }
+    message.and(format!(
+        "The last lines that Scaleway keeps with the run:{}",
+        indented(kept)
+    ))
+}
+
+fn indented(output: &Output) -> String {
+    output.0.iter().map(|line| format!("\n  {line}")).collect()
+}

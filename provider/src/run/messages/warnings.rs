@@ -1,0 +1,102 @@
+//! The wording of the warnings.
+
+use scaleway::Id;
+
+use super::{choose, listed_late};
+use crate::{
+    message::{Audience, Explain, Message, api},
+    rules::MARKER_VARIABLE,
+    run::Warning,
+};
+
+impl Explain for Warning {
+    fn explain(&self, audience: Audience) -> Message {
+        let earlier_try = choose(audience, "an earlier apply", "an earlier command");
+        match self {
+            Self::AlreadyDone { job, run } => {
+                let key = choose(audience, "`idempotency_key`", "idempotency key");
+                let detail = format!(
+                    "The run {run} of {job} has already succeeded with this {key}. To run the job \
+                     again, give it another key."
+                );
+                Message::new("No run was started", detail)
+            }
+            Self::AttemptTaken { job, run } => {
+                let detail = format!(
+                    "The run {run} of {job} has these same inputs, and comes from {earlier_try} that \
+                     failed before it could record the outcome. It counts as this one, so no other \
+                     was started."
+                );
+                Message::new(format!("The run of {earlier_try} was taken"), detail)
+            }
+            Self::StartUnchecked { cause } => Message::new(
+                "Cannot check that the job was started only once",
+                api::describe(cause, audience),
+            ),
+            Self::SecondRunStopped { first } => Message::new(
+                "A second run was stopped before it began",
+                listed_late(first),
+            ),
+            Self::DuplicateListedLate { job, run } => {
+                let finding =
+                    "has the same inputs, and was not listed yet when this one was started";
+                running_twice(job, run, finding, earlier_try)
+            }
+            Self::DuplicateUnmarked { job, run } => {
+                let finding = "was already going, and the API does not list the marker by which it \
+                               could be recognised";
+                running_twice(job, run, finding, earlier_try)
+            }
+            Self::NotAlone { job, run } => {
+                let detail = format!(
+                    "The run {run} of {job} is going too. It was not listed yet when {} looked for \
+                     other runs.",
+                    choose(audience, "`exclusive`", "this one")
+                );
+                Message::new("The run is not alone", detail).at("exclusive")
+            }
+            Self::KeyNotHonoured => {
+                let consequence = choose(
+                    audience,
+                    "If the state is lost or the inputs change, the job runs again.",
+                    "The same command would run the job again.",
+                );
+                let detail = format!(
+                    "The API does not list {MARKER_VARIABLE} with the run, so neither it nor an \
+                     earlier run with this key can be recognised. {consequence}"
+                );
+                Message::new("The idempotency key cannot be honoured", detail).at("idempotency_key")
+            }
+            Self::NoLog { job } => {
+                let detail = format!(
+                    "Cockpit has no line of it under the name {job}. The job may have printed nothing \
+                     or been renamed since, the lines may be late or have expired, or Scaleway may \
+                     label them otherwise."
+                );
+                Message::new("No log was found", detail)
+            }
+            Self::LogUnreadable(error) => error.explain(audience),
+            Self::TokenLeft { name, cause } => {
+                let cause = match cause {
+                    Some(cause) => api::describe(cause, audience),
+                    None => "The answer to its creation was lost, and no list shows it.".to_owned(),
+                };
+                Message::new("Cannot delete a temporary Cockpit token", cause).and(format!(
+                    "If there is a token named {name}, delete it by hand."
+                ))
+            }
+            Self::JobGone { job } => Message::new(
+                "The job is already gone",
+                format!("The job {job} no longer exists, so its destroy run was skipped."),
+            ),
+        }
+    }
+}
+
+fn running_twice(job: &str, run: &Id, finding: &str, earlier_try: &str) -> Message {
+    let detail = format!(
+        "The run {run} of {job} {finding}. If it comes from {earlier_try} that was killed, the work is \
+         being done twice."
+    );
+    Message::new("The job may be running twice", detail)
+}

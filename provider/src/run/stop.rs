@@ -1,0 +1,91 @@
+//! Stopping the runs that a destroy or a change of inputs leaves behind.
+
+use std::time::Duration;
+
+use scaleway::{
+    Id, Optional,
+    jobs::Definition,
+    runs::{Run, state},
+};
+
+use super::{Result, Unsettled, attempt::Attempt, error::Purpose, history, watch::Watch};
+use crate::platform::{Claim, During, Platform};
+
+/// How long stopped runs may take to end, unless the caller sets a limit.
+const ENDING: Duration = Duration::from_secs(10 * 60);
+
+/// Stops every unfinished run of the job, whoever started it, and waits for them to end.
+///
+/// # Errors
+/// If the runs cannot be listed or stopped, or have not ended after ten minutes.
+pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<()> {
+    let platform = platform.with_clock(platform.clock().within(ENDING));
+    let runs = history::unfinished(&platform, job).await?;
+    stop_and_wait(&platform, runs, job.retries()).await
+}
+
+/// Stops what a resource has left going, and waits for it to end. Runs that another resource has
+/// picked up go on.
+///
+/// # Errors
+/// If the runs cannot be read or stopped, or have not ended within `limit`.
+pub async fn stop_unsettled(
+    platform: &Platform,
+    unsettled: &Unsettled,
+    limit: Option<Duration>,
+) -> Result<()> {
+    let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
+    let is_picked_up = |run: &Run| platform.is_claimed(&Claim::PickedUpRun(run.id));
+    stop_by_id(&platform, &unsettled.superseded, is_picked_up).await?;
+    if let Some(attempt) = &unsettled.attempt {
+        stop_attempt(&platform, attempt, is_picked_up).await?;
+    }
+    Ok(())
+}
+
+/// Stops the runs, in whatever regions, except those that `may_go_on`. One that is gone is no error.
+pub async fn stop_by_id(
+    platform: &Platform,
+    ids: &[Id],
+    may_go_on: impl Fn(&Run) -> bool,
+) -> Result<()> {
+    for of_one_region in ids.chunk_by(|a, b| a.region == b.region) {
+        let platform = platform.at(&of_one_region[0]);
+        let uuids: Vec<_> = of_one_region.iter().map(|id| id.uuid).collect();
+        let mut runs = history::read(&platform.client, &uuids)
+            .await
+            .during("read the earlier runs")?;
+        runs.retain(|run| !may_go_on(run));
+        stop_unfinished(&platform, runs).await?;
+    }
+    Ok(())
+}
+
+/// Stops the runs of an attempt, if it made any, except those that `may_go_on`.
+pub async fn stop_attempt(
+    platform: &Platform,
+    attempt: &Attempt,
+    may_go_on: impl Fn(&Run) -> bool,
+) -> Result<()> {
+    let mut runs = attempt.find(platform, 1).await?;
+    runs.retain(|run| !may_go_on(run));
+    stop_unfinished(&platform.at(&attempt.job), runs).await
+}
+
+/// Stops those of one job's runs that have not ended for good. The job may be gone.
+async fn stop_unfinished(platform: &Platform, mut runs: Vec<Run>) -> Result<()> {
+    runs.retain(|run| !run.has_ended() || history::is_recent(run));
+    let Some(run) = runs.iter().find(|run| run.state != state::SUCCEEDED) else {
+        return Ok(());
+    };
+    let job = platform.client.definition(run.job_definition_id).await;
+    let job = job.optional().during("read the job")?;
+    let retries = job.as_ref().map_or(0, Definition::retries);
+    stop_and_wait(platform, runs, retries).await
+}
+
+/// Stops runs of a job that allows `retries`, and waits for them to end.
+pub async fn stop_and_wait(platform: &Platform, runs: Vec<Run>, retries: i64) -> Result<()> {
+    let stopped = Watch::new(platform, runs, retries).stop().await;
+    stopped.map_err(|error| error.during(Purpose::Stop))
+}
