@@ -261,12 +261,22 @@ pub fn check_choice(
     }
 }
 
-pub fn report_faults(faults: Vec<Fault>, diagnostics: &mut Diagnostics) {
+impl From<crate::rules::Duplicate> for Fault {
+    fn from(duplicate: crate::rules::Duplicate) -> Self {
+        Self {
+            field: duplicate.field,
+            key: Some(duplicate.key),
+            message: duplicate.message,
+        }
+    }
+}
+
+pub fn report_faults(faults: Vec<impl Into<Fault>>, diagnostics: &mut Diagnostics) {
     for Fault {
         field,
         key,
         message,
-    } in faults
+    } in faults.into_iter().map(Into::into)
     {
         let path = AttributePath::new(field);
         let path = key.into_iter().fold(path, AttributePath::key);

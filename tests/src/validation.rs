@@ -2,28 +2,78 @@
 
 use crate::harness::*;
 
-/// Each case is a resource type, its arguments with the faulty one last, and what the error says.
+/// A resource with one mistake.
+struct Case {
+    /// Its type, without `scwjobs_`.
+    kind: &'static str,
+    /// One to a line, with the faulty one last.
+    arguments: String,
+    /// What the error says.
+    expected: &'static str,
+}
+
+fn case(kind: &'static str, arguments: &str, expected: &'static str) -> Case {
+    Case {
+        kind,
+        arguments: arguments.to_owned(),
+        expected,
+    }
+}
+
+/// A job with the `faulty` arguments, and the required ones that they lack.
+fn definition(faulty: &str, expected: &'static str) -> Case {
+    let mut arguments = String::new();
+    if !faulty.starts_with("name ") {
+        arguments += "name = \"report\"\n";
+    }
+    if !faulty.starts_with("image ") {
+        arguments += "image = \"alpine:3\"\n";
+    }
+    case("job_definition", &(arguments + faulty), expected)
+}
+
+/// A resource that belongs to a job.
+fn of_job(kind: &'static str, faulty: &str, expected: &'static str) -> Case {
+    case(kind, &format!("{SOME_JOB}\n{faulty}"), expected)
+}
+
+/// Plans all the cases at once, and expects each to be refused at its faulty line.
 #[track_caller]
-fn expect_refusals(lab: &Lab, cases: &[(&str, String, &str)]) {
-    let blocks = cases.iter().enumerate().map(|(n, (kind, arguments, _))| {
-        format!("resource \"scwjobs_{kind}\" \"case{n}\" {{\n{arguments}\n}}\n")
-    });
+fn expect_refusals(lab: &Lab, cases: &[Case]) {
+    let mut config = String::new();
+    for (
+        n,
+        Case {
+            kind, arguments, ..
+        },
+    ) in cases.iter().enumerate()
+    {
+        config += &format!("resource \"scwjobs_{kind}\" \"case{n}\" {{\n{arguments}\n}}\n");
+    }
     let outcome = lab
-        .configure(&blocks.collect::<String>())
+        .configure(&config)
         .run("plan -json")
         .fails()
         .omits("hunter2-");
     let events = outcome.events();
-    let errors = events
+    let errors: Vec<_> = events
         .iter()
         .map(|event| &event["diagnostic"])
-        .filter(|each| each["severity"] == "error");
-    let errors: Vec<_> = errors.collect();
-    for (n, (_, arguments, expected)) in cases.iter().enumerate() {
-        let found = errors.iter().find(|each| {
-            each["snippet"]["context"]
-                .as_str()
-                .is_some_and(|of| of.ends_with(&format!("\"case{n}\"")))
+        .filter(|diagnostic| diagnostic["severity"] == "error")
+        .collect();
+    for (
+        n,
+        Case {
+            arguments,
+            expected,
+            ..
+        },
+    ) in cases.iter().enumerate()
+    {
+        let label = format!("\"case{n}\"");
+        let found = errors.iter().find(|error| {
+            let block = error["snippet"]["context"].as_str().unwrap_or_default();
+            block.ends_with(&label)
         });
         let found = found.unwrap_or_else(|| panic!("{arguments} passed"));
         assert!(
@@ -36,17 +86,6 @@ fn expect_refusals(lab: &Lab, cases: &[(&str, String, &str)]) {
             "{found:#}"
         );
     }
-}
-
-fn definition(faulty: &str, expected: &'static str) -> (&'static str, String, &'static str) {
-    let required = ["name = \"report\"", "image = \"alpine:3\""]
-        .into_iter()
-        .filter(|line| !faulty.starts_with(&line[..5]));
-    (
-        "job_definition",
-        required.chain([faulty]).collect::<Vec<_>>().join("\n"),
-        expected,
-    )
 }
 
 const SOME_JOB: &str = "job_definition_id = \"11111111-2222-4333-8444-555555555555\"";
@@ -86,13 +125,12 @@ on_both_clis! {
 
 #[test]
 fn mistakes_in_the_other_resources_fail_the_plan_at_their_attribute() {
-    let of_job = |kind, faulty: &str, expected| (kind, format!("{SOME_JOB}\n{faulty}"), expected);
     expect_refusals(
         &Lab::new(),
         &[
-            (
+            case(
                 "job_run",
-                "job_definition_id = \"nightly\"".to_owned(),
+                "job_definition_id = \"nightly\"",
                 "<region>/<uuid>",
             ),
             of_job(
@@ -134,27 +172,22 @@ fn mistakes_in_the_other_resources_fail_the_plan_at_their_attribute() {
                 "value = \"x\"\nfile = \"/a\"\nsecret_version = 1",
                 "belongs with `secret_id`",
             ),
-            ("secret", "name = \"s\"\nvalue = \"\"".to_owned(), "empty"),
-            (
+            case("secret", "name = \"s\"\nvalue = \"\"", "empty"),
+            case(
                 "secret",
-                "name = \"s\"\nvalue_base64 = \"not base64!\"".to_owned(),
+                "name = \"s\"\nvalue_base64 = \"not base64!\"",
                 "Expected padded base64",
             ),
-            (
-                "job_runner",
-                "expires_at = \"tomorrow\"".to_owned(),
-                "RFC 3339",
-            ),
+            case("job_runner", "expires_at = \"tomorrow\"", "RFC 3339"),
+            case("job_runner", "key_version = 1.5", "whole number"),
         ],
     );
 }
 
 #[test]
 fn mistakes_that_take_the_whole_resource_to_see_fail_the_plan() {
-    let (lab, elsewhere) = (
-        Lab::new(),
-        "secret_id = \"nl-ams/11111111-2222-4333-8444-555555555555\"",
-    );
+    let lab = Lab::new();
+    let elsewhere = "secret_id = \"nl-ams/11111111-2222-4333-8444-555555555555\"";
     let reference = |arguments: &str| {
         job(&format!(
             "secret_reference {{\n{elsewhere}\n{arguments}\n}}"

@@ -1,8 +1,9 @@
-//! `provider::scwjobs::next_runs`.
+//! `provider::scwjobs::next_runs`, and the `timezone` argument of jobs and triggers.
 
 use async_trait::async_trait;
 use plugin::{
-    Description, Diagnostics, Function, FunctionSchema, Literal, Type, argument_error, parameter,
+    Description, Diagnostic, Diagnostics, Function, FunctionSchema, Literal, Type, argument_error,
+    parameter,
 };
 
 use super::DEFAULT_TIMEZONE;
@@ -19,8 +20,9 @@ pub static TIMEZONE: Attribute<String> = Attribute::<String>::defaulted(
 )
 .rule(|name| schedule::time_zone(name).map(drop));
 
-const MOST: i64 = 1000;
+const MAX_COUNT: i64 = 1000;
 
+/// The function `next_runs`.
 pub struct NextRuns;
 
 #[async_trait]
@@ -61,25 +63,41 @@ impl Function for NextRuns {
         input: Self::Input<'a>,
     ) -> Option<Vec<String>> {
         let (schedule, timezone, after, count) = input;
-        let times = || {
-            let schedule = schedule::schedule(&schedule).map_err(|reason| (0, reason))?;
-            let zone = schedule::time_zone(&timezone).map_err(|reason| (1, reason))?;
-            let Time(after) = after.parse().map_err(|reason| (2, reason))?;
-            let count = count
-                .as_i64()
-                .ok_or((3, "Expected a whole number.".to_owned()))?;
-            rules::within(count, 0, MOST).map_err(|reason| (3, reason))?;
-            let times = schedule::fire_times(&schedule, zone, after).take(count as usize);
-            Ok(times
-                .map(|time| {
-                    time.timestamp()
-                        .display_with_offset(time.offset())
-                        .to_string()
-                })
-                .collect())
-        };
-        times()
-            .map_err(|(index, reason)| diagnostics.add_error(argument_error(index, reason)))
-            .ok()
+        match next_runs(&schedule, &timezone, &after, &count) {
+            Ok(times) => Some(times),
+            Err(refusal) => {
+                diagnostics.add_error(refusal);
+                None
+            }
+        }
     }
+}
+
+/// The function itself. An error points at the first argument that is refused.
+fn next_runs(
+    schedule: &str,
+    timezone: &str,
+    after: &str,
+    count: &serde_json::Value,
+) -> Result<Vec<String>, Diagnostic> {
+    let cron = schedule::schedule(schedule).map_err(|reason| argument_error(0, reason))?;
+    let zone = schedule::time_zone(timezone).map_err(|reason| argument_error(1, reason))?;
+    let Time(after) = after.parse().map_err(|reason| argument_error(2, reason))?;
+    let count = parse_count(count).map_err(|reason| argument_error(3, reason))?;
+
+    let mut times = Vec::new();
+    for time in schedule::fire_times(&cron, zone, after).take(count) {
+        times.push(
+            time.timestamp()
+                .display_with_offset(time.offset())
+                .to_string(),
+        );
+    }
+    Ok(times)
+}
+
+fn parse_count(number: &serde_json::Value) -> Result<usize, String> {
+    let count = number.as_i64().ok_or("Expected a whole number.")?;
+    rules::within(count, 0, MAX_COUNT)?;
+    Ok(count as usize)
 }
