@@ -14,17 +14,48 @@ fn runner(arguments: &str) -> String {
 
 /// The status of a start with the runner's key.
 fn start(lab: &Lab, job: &Value) -> u16 {
-    let path = format!("{JOBS}/job-definitions/{}/start", text(&job["id"]));
-    lab.emulator
-        .call_as(
-            text(&lab.state(RUNNER)["secret_key"]),
-            "POST",
-            &path,
-            json!({}),
-        )
-        .0
+    start_with(lab, job, text(&lab.state(RUNNER)["secret_key"]))
 }
 
+fn start_with(lab: &Lab, job: &Value, secret_key: &str) -> u16 {
+    let path = format!("{JOBS}/job-definitions/{}/start", text(&job["id"]));
+    let (status, _) = lab.emulator.call_as(secret_key, "POST", &path, json!({}));
+    status
+}
+
+/// The API's path of the runner's object of this `kind`, whose id is in `attribute`.
+fn path_of(lab: &Lab, kind: &str, attribute: &str) -> String {
+    format!("{IAM}/{kind}/{}", text(&lab.state(RUNNER)[attribute]))
+}
+
+fn set_rules(lab: &Lab, rules: Value) {
+    let body = json!({ "policy_id": lab.state(RUNNER)["policy_id"], "rules": rules });
+    lab.api("PUT", &format!("{IAM}/rules"), body);
+}
+
+/// Makes a runner as another tool would, writes an import block for it, and gives its access key.
+fn import_foreign_runner(lab: &Lab) -> Value {
+    let organization = &lab.emulator.account().organization_id;
+    let application = json!({ "name": "job-runner", "organization_id": organization });
+    let id = lab.api("POST", &format!("{IAM}/applications"), application)["id"].clone();
+    let policy = json!({
+        "name": "their-policy", "organization_id": organization, "application_id": id,
+        "rules": [{ "permission_set_names": ["ServerlessJobsFullAccess"], "project_ids": [lab.project()] }],
+    });
+    lab.api("POST", &format!("{IAM}/policies"), policy);
+    let key = lab.api(
+        "POST",
+        &format!("{IAM}/api-keys"),
+        json!({ "application_id": id }),
+    );
+    lab.write(
+        "import.tf",
+        format!("import {{\nto = {RUNNER}\nid = {id}\n}}"),
+    );
+    key["access_key"].clone()
+}
+
+/// The access keys of all applications.
 fn keys(lab: &Lab) -> Vec<Value> {
     let all = lab.emulator.snapshot().api_keys.into_iter();
     all.filter(|key| !key["application_id"].is_null())
@@ -35,7 +66,8 @@ fn keys(lab: &Lab) -> Vec<Value> {
 on_both_clis! {
     fn the_key_starts_jobs_in_its_project_only(lab) {
         lab.configure(&runner("")).apply();
-        let (here, there) = (lab.foreign_job("here", json!({})), lab.foreign_job("there", json!({ "project_id": OTHER_PROJECT })));
+        let here = lab.foreign_job("here", json!({}));
+        let there = lab.foreign_job("there", json!({ "project_id": OTHER_PROJECT }));
         assert_eq!((start(&lab, &here), start(&lab, &there)), (200, 403));
         let rules = lab.emulator.snapshot().rules;
         assert_eq!(rules.len(), 1);
@@ -52,75 +84,182 @@ on_both_clis! {
         assert!(writes[0].path.contains("/api-keys/") && writes[2].path.contains("/applications/"));
         assert_eq!(lab.emulator.snapshot().policies, Vec::<Value>::new());
     }
+
+    fn after_a_leak_key_version_gives_a_job_the_new_key_where_replace_is_refused(lab) {
+        let consumers = format!(r#"
+            resource "scwjobs_secret" "key" {{
+              name  = "runner-key"
+              value = {RUNNER}.secret_key
+              lifecycle {{ create_before_destroy = true }}
+            }}
+            {}"#,
+            job("secret_reference {\nenvironment = \"KEY\"\nsecret_id = scwjobs_secret.key.secret_id\nsecret_version = scwjobs_secret.key.revision\n}"),
+        );
+        lab.configure(&(runner("") + &consumers)).apply();
+        let leaked = lab.state(RUNNER);
+        lab.expect_no_write(|| {
+            lab.run(&format!("apply -auto-approve -replace={RUNNER}")).fails().says("change its `key_version`")
+        });
+        assert_eq!(lab.state(RUNNER), leaked);
+        lab.expect_empty_plan();
+
+        lab.configure(&(runner("key_version = 1") + &consumers)).apply().says("0 added, 3 changed, 0 destroyed");
+        let renewed = lab.state(RUNNER);
+        assert_eq!(renewed["id"], leaked["id"]);
+        assert_eq!(lab.wired(), map([("KEY", text(&renewed["secret_key"]))]));
+        let other_job = lab.foreign_job("other", json!({}));
+        assert_eq!(start(&lab, &other_job), 200);
+        assert_eq!(start_with(&lab, &other_job, text(&leaked["secret_key"])), 401);
+    }
+
+    fn a_saved_plan_leaves_alone_what_it_ignores_and_others_have_changed_since(lab) {
+        let ignoring = "lifecycle { ignore_changes = [name, extra_permission_sets] }";
+        lab.configure(&runner(ignoring)).apply();
+        lab.configure(&runner(&format!("registry_project_id = \"{OTHER_PROJECT}\"\n{ignoring}")));
+        lab.run("plan -out=saved").ok();
+
+        let sets = json!(["SecretManagerSecretAccess", "ServerlessJobsFullAccess"]);
+        set_rules(&lab, json!([{ "permission_set_names": sets, "project_ids": [lab.project()] }]));
+        lab.api("PATCH", &path_of(&lab, "applications", "id"), json!({ "name": "theirs" }));
+        lab.run("apply saved").ok();
+
+        let cloud = lab.emulator.snapshot();
+        assert_eq!(cloud.applications[0]["name"], "theirs");
+        let granted: Vec<_> = cloud.rules.iter().map(|rule| rule["permission_set_names"].clone()).collect();
+        assert_eq!(granted, [json!(["ContainerRegistryReadOnly"]), sets]);
+        lab.expect_empty_plan();
+    }
+}
+
+#[test]
+fn a_rotation_that_fails_or_is_killed_is_finished_by_the_next_apply() {
+    let lab = Lab::new();
+    lab.configure(&runner("key_version = 0")).apply();
+    for (version, method, fault) in [
+        (1, "POST", refusal()),
+        (2, "DELETE", refusal()),
+        (3, "POST", Fault::HangAfter),
+        (4, "DELETE", Fault::HangBefore),
+        (5, "DELETE", Fault::HangAfter),
+    ] {
+        let old_key = lab.state(RUNNER)["access_key"].clone();
+        lab.configure(&runner(&format!("key_version = {version}")));
+        let is_refused = fault == refusal();
+        let running = lab.apply_until(move |call| call.method == method, fault);
+        if is_refused {
+            running.wait().fails().says("refused by the test");
+        } else {
+            running.kill();
+        }
+        let stored = lab.state(RUNNER);
+        assert!(
+            stored["key_version"] != version || stored["access_key"] != old_key,
+            "{version}"
+        );
+
+        lab.apply();
+        let stored = lab.state(RUNNER);
+        assert_ne!(stored["access_key"], old_key, "{version}");
+        assert_eq!(keys(&lab), [stored["access_key"].clone()], "{version}");
+        assert!(stored["secret_key"].is_string(), "{version}");
+    }
+}
+
+#[test]
+fn another_tools_runner_is_imported_with_no_write_and_key_version_retires_its_key() {
+    let lab = Lab::new();
+    let their_key = import_foreign_runner(&lab);
+    lab.run("plan -generate-config-out=main.tf")
+        .ok()
+        .says("set `key_version`");
+    lab.expect_no_write(|| lab.apply().says("1 imported, 0 added, 0 changed"));
+
+    // Nothing on this key says that it is the runner's, so only the state can lead back to it.
+    lab.configure(&runner("key_version = 1"));
+    lab.apply_until(|call| call.method == "DELETE", refusal())
+        .wait()
+        .fails();
+    lab.apply().says(text(&their_key));
+    assert_eq!(keys(&lab), [lab.state(RUNNER)["access_key"].clone()]);
+    assert_eq!(start(&lab, &lab.foreign_job("here", json!({}))), 200);
+}
+
+#[test]
+fn key_version_beside_the_import_block_gives_a_secret_key_at_once() {
+    let lab = Lab::new();
+    import_foreign_runner(&lab);
+    lab.configure(&runner("key_version = 1")).apply();
+    assert_eq!(keys(&lab), [lab.state(RUNNER)["access_key"].clone()]);
+    assert_eq!(start(&lab, &lab.foreign_job("here", json!({}))), 200);
+}
+
+#[test]
+fn replaced_tags_come_back_with_the_key_kept_and_hide_nothing_from_a_destroy() {
+    let lab = Lab::new();
+    lab.configure(&runner("")).apply();
+    let before = lab.state(RUNNER);
+    let paths = [
+        path_of(&lab, "applications", "id"),
+        path_of(&lab, "policies", "policy_id"),
+    ];
+    for path in &paths {
+        let own_tag = lab.api("GET", path, Value::Null)["tags"][0].clone();
+        lab.api("PATCH", path, json!({ "tags": ["team"] }));
+        assert_eq!(lab.changes(), [format!("update {RUNNER}")]);
+        lab.apply();
+        assert_eq!(
+            lab.api("GET", path, Value::Null)["tags"],
+            json!(["team", own_tag])
+        );
+        assert_eq!(lab.state(RUNNER), before);
+    }
+
+    for path in &paths {
+        lab.api("PATCH", path, json!({ "tags": [] }));
+    }
+    lab.destroy();
+    assert_eq!(keys(&lab), Vec::<Value>::new());
 }
 
 #[test]
 fn drift_in_the_policy_the_key_or_the_application_is_repaired() {
     let lab = Lab::new();
     lab.configure(&runner("")).apply();
-    let (job, organization) = (
-        lab.foreign_job("here", json!({})),
-        &lab.emulator.account().organization_id,
-    );
-    let on_project =
-        |sets: Value| json!({ "permission_set_names": sets, "project_ids": [lab.project()] });
-    let base = on_project(json!(["ServerlessJobsFullAccess"]));
-    let widen = |rules: Value| {
-        drop(lab.api(
-            "PUT",
-            &format!("{IAM}/rules"),
-            json!({ "policy_id": lab.state(RUNNER)["policy_id"], "rules": rules }),
-        ))
-    };
-    let delete = |kind: &str, id: &str| {
-        lab.api_delete(&format!("{IAM}/{kind}/{}", text(&lab.state(RUNNER)[id])))
-    };
-    let damages: [(&dyn Fn(), &str); 6] = [
-        (
-            &|| {
-                widen(json!([on_project(json!([
-                    "ServerlessJobsFullAccess",
-                    "SecretManagerFullAccess"
-                ]))]))
-            },
-            "update",
-        ),
-        (
-            &|| {
-                widen(
-                    json!([base, { "permission_set_names": ["IAMManager"], "organization_id": organization }]),
-                )
-            },
-            "update",
-        ),
-        (
-            &|| {
-                widen(
-                    json!([{ "permission_set_names": ["ServerlessJobsFullAccess"], "project_ids": [lab.project(), OTHER_PROJECT] }]),
-                )
-            },
-            "update",
-        ),
-        (&|| delete("policies", "policy_id"), "update"),
-        (&|| delete("api-keys", "access_key"), "update"),
-        (&|| delete("applications", "id"), "replace"),
-    ];
-    for (damage, action) in damages {
-        damage();
+    let job = lab.foreign_job("here", json!({}));
+    let organization = &lab.emulator.account().organization_id;
+    let project = lab.project();
+    let jobs_access = "ServerlessJobsFullAccess";
+    let rule = json!({ "permission_set_names": [jobs_access], "project_ids": [project] });
+    let expect_repair = |action: &str| {
         assert_eq!(lab.changes(), [format!("{action} {RUNNER}")]);
         lab.apply();
         let now = lab.emulator.snapshot();
-        assert_eq!(
-            [
-                now.applications.len(),
-                now.policies.len(),
-                now.rules.len(),
-                keys(&lab).len()
-            ],
-            [1; 4]
-        );
-        assert_has(&now.rules[0], base.clone());
+        let counts = [
+            now.applications.len(),
+            now.policies.len(),
+            now.rules.len(),
+            keys(&lab).len(),
+        ];
+        assert_eq!(counts, [1; 4]);
+        assert_has(&now.rules[0], rule.clone());
         assert_eq!(start(&lab, &job), 200);
+    };
+
+    for widened in [
+        json!([{ "permission_set_names": [jobs_access, "SecretManagerFullAccess"], "project_ids": [project] }]),
+        json!([rule, { "permission_set_names": ["IAMManager"], "organization_id": organization }]),
+        json!([{ "permission_set_names": [jobs_access], "project_ids": [project, OTHER_PROJECT] }]),
+    ] {
+        set_rules(&lab, widened);
+        expect_repair("update");
+    }
+    for (kind, attribute, action) in [
+        ("policies", "policy_id", "update"),
+        ("api-keys", "access_key", "update"),
+        ("applications", "id", "replace"),
+    ] {
+        lab.api_delete(&path_of(&lab, kind, attribute));
+        expect_repair(action);
     }
 }
 

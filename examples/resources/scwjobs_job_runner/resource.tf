@@ -3,6 +3,9 @@ resource "scwjobs_job_runner" "ci" {
 
   # Needed to start jobs that have secrets.
   extra_permission_sets = ["SecretManagerSecretAccess"]
+
+  # After a leak, raise this and apply: a new key is made, and the old one deleted.
+  key_version = 1
 }
 
 output "ci_key" {

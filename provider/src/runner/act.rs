@@ -1,243 +1,252 @@
-//! Carries out a runner's steps.
+//! Takes a runner's steps.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use scaleway::{
-    Client, Kind,
-    iam::{ApiKey, Entities, EntityFields, NewApiKey},
+    Client,
+    iam::{ApiKey, Entities, Entity, EntityFields, NewApiKey},
 };
 use uuid::Uuid;
 
 use super::{
-    DESCRIPTION, Report, Spec,
-    decide::{Step, decide},
-    observe::{self, Observed},
-    tags::{CREATING, tags},
+    DESCRIPTION,
+    decide::{PolicyUpdate, Step},
+    error::{Error, Result},
+    names,
+    observe::{self, Observed, Policy},
+    spec::Spec,
+    tags,
 };
-use crate::{
-    legacy::{During, Error, Partial, Result},
-    platform::Platform,
-    rules,
-};
+use crate::platform::{self, During};
 
+/// How long deleting the key of a failed apply may take, after Ctrl-C too.
 const ROLLBACK_TIME: Duration = Duration::from_secs(10);
-const EXPIRY_REMEDY: &str = "Set `expires_at` (in the workload module, `runner_expires_at`) to a time \
-    within the longest life that the organization's security settings allow a key.";
 
-pub async fn converge(
-    platform: &Platform,
-    spec: &Spec,
-    mut seen: Observed,
-    renew: bool,
-) -> Result<Report, Partial<Report>> {
-    let creating = seen.application.is_none();
-    let client = if creating {
-        platform.client.retrying_not_found()
-    } else {
-        platform.client.clone()
-    };
-    let mut result = Ok(());
-    for step in decide(spec, &seen, renew) {
-        result = perform(&client, spec, &mut seen, step)
-            .await
-            .map_err(with_remedy);
-        if result.is_err() {
-            break;
-        }
-    }
-    if creating
-        && result.is_err()
-        && let Some(key) = &seen.key
-    {
-        match take_back(&client, key).await {
-            Ok(()) => seen.key = None,
-            Err(note) => result = result.map_err(|error| error.and(note)),
-        }
-    }
-    let report = seen
-        .application
-        .as_ref()
-        .map(|application| seen.report(application.id, spec));
-    Partial::of(report, result)
-}
-
-async fn perform(client: &Client, spec: &Spec, seen: &mut Observed, step: Step) -> Result<()> {
-    let application = seen
-        .application
-        .as_ref()
-        .map_or(Uuid::nil(), |found| found.id);
-    let policy = seen.policy.as_ref().map_or(Uuid::nil(), |found| found.id);
-    let rules = spec.rules();
-    let new = EntityFields {
+/// Makes the application once, even if an answer is lost, and marks it as unfinished.
+pub async fn create_application(client: &Client, spec: &Spec) -> Result<Entity> {
+    let tags = tags::unfinished(spec.project);
+    let fields = EntityFields {
         organization_id: Some(spec.organization),
         name: &spec.name,
         description: Some(DESCRIPTION),
-        ..Default::default()
+        tags: &tags,
+        ..EntityFields::default()
     };
-    match step {
-        Step::CreateApplication => {
-            let tags = [tags(spec.project, None), vec![CREATING.to_owned()]].concat();
-            let fields = EntityFields { tags: &tags, ..new };
-            let created = client.create_once(
-                || client.create_entity(Entities::Applications, &fields),
-                |client| async move { observe::namesakes(&client, spec).await },
-                |client, copy| async move {
-                    client.delete_entity(Entities::Applications, copy.id).await
-                },
-            );
-            seen.application = Some(created.await.during("create the runner's application")?);
-        }
-        Step::CreateKey => {
-            let older: Vec<_> = seen.key.iter().chain(&seen.other_keys).cloned().collect();
-            let key = create_key(client, spec, application, &older).await?;
-            let outgoing = seen.key.replace(key);
-            seen.other_keys.extend(outgoing);
-        }
-        Step::MoveKey => {
-            if let Some(key) = &mut seen.key {
-                let moved = client
-                    .set_default_project(&key.access_key, spec.project)
-                    .await;
-                *key = moved.during("change the project of the runner's key")?;
-            }
-        }
-        Step::DeleteKey(access_key) => {
-            client
-                .delete_api_key(&access_key)
-                .await
-                .during("delete the runner's old key")?;
-            seen.other_keys.retain(|key| key.access_key != access_key);
-        }
-        Step::CreatePolicy => {
-            let tags = tags(application, None);
-            let fields = EntityFields {
-                tags: &tags,
-                application_id: Some(application),
-                rules: Some(&rules),
-                ..new
-            };
-            let created =
-                client.create_once(
-                    || client.create_entity(Entities::Policies, &fields),
-                    |client| async move {
-                        observe::own_policies(&client, spec.organization, application).await
-                    },
-                    |client, copy| async move {
-                        client.delete_entity(Entities::Policies, copy.id).await
-                    },
-                );
-            seen.policy = Some(created.await.during("create the runner's policy")?);
-            seen.rules = rules;
-        }
-        Step::UpdatePolicy => {
-            let tags = tags(application, seen.policy.as_ref());
-            let fields = EntityFields {
-                name: &spec.name,
-                tags: &tags,
-                application_id: Some(application),
-                ..Default::default()
-            };
-            let updated = client
-                .update_entity(Entities::Policies, policy, &fields)
-                .await;
-            seen.policy = Some(updated.during("update the runner's policy")?);
-        }
-        Step::SetRules => {
-            client
-                .set_rules(policy, &rules)
-                .await
-                .during("set the runner's permissions")?;
-            seen.rules = rules;
-        }
-        Step::UpdateApplication => {
-            let tags = tags(spec.project, seen.application.as_ref());
-            let fields = EntityFields {
-                name: &spec.name,
-                tags: &tags,
-                ..Default::default()
-            };
-            let updated = client
-                .update_entity(Entities::Applications, application, &fields)
-                .await;
-            seen.application = Some(updated.during("update the runner's application")?);
+    client
+        .create_once(
+            || client.create_entity(Entities::Applications, &fields),
+            |client| async move { names::listed(&client, spec).await },
+            |client, copy| async move { client.delete_entity(Entities::Applications, copy.id).await },
+        )
+        .await
+        .during("create the runner's application")
+        .map_err(Error::of_write)
+}
+
+/// Takes the steps in order, and keeps `observed` current with each.
+///
+/// # Errors
+/// That of the first step to fail. No later one is taken.
+pub async fn perform(
+    client: &Client,
+    spec: &Spec,
+    observed: &mut Observed,
+    steps: Vec<Step>,
+) -> Result<()> {
+    for step in steps {
+        match perform_step(client, spec, observed, step).await {
+            Ok(()) => {}
+            Err(Error::Platform(error)) => return Err(Error::of_write(error)),
+            Err(error) => return Err(error),
         }
     }
     Ok(())
 }
 
-/// A key's secret is given only once, so one whose answer was lost is deleted and made again.
-async fn create_key(
+/// Deletes and clears `key`, which an apply made before it met `failure`. Gives the error to report:
+/// `failure`, or [`Error::KeyLeft`] around it.
+pub async fn roll_back_key(client: &Client, key: &mut Option<ApiKey>, failure: Error) -> Error {
+    let Some(ApiKey { access_key, .. }) = key else {
+        return failure;
+    };
+    let client = client.for_cleanup(ROLLBACK_TIME).failing_fast();
+    match client.delete_api_key(access_key).await {
+        Ok(()) => {
+            *key = None;
+            failure
+        }
+        Err(source) => Error::KeyLeft {
+            failure: Box::new(failure),
+            access_key: access_key.clone(),
+            source: Box::new(source),
+        },
+    }
+}
+
+async fn perform_step(
+    client: &Client,
+    spec: &Spec,
+    observed: &mut Observed,
+    step: Step,
+) -> Result<()> {
+    let application = observed.application.id;
+    match step {
+        Step::CreateKey => {
+            let key = create_key(client, spec, observed).await?;
+            if let Some(replaced) = observed.key.replace(key) {
+                observed.old_keys.push(replaced.access_key);
+            }
+        }
+        Step::MoveKey { access_key } => {
+            let key = client
+                .set_default_project(&access_key, spec.project)
+                .await
+                .during("change the project of the runner's key")?;
+            observed.key = Some(key);
+        }
+        Step::DeleteKey { access_key } => {
+            client
+                .delete_api_key(&access_key)
+                .await
+                .during("delete the runner's old key")?;
+            observed.old_keys.retain(|old| *old != access_key);
+        }
+        Step::CreatePolicy => {
+            observed.policy = Some(create_policy(client, spec, application).await?);
+        }
+        Step::RenamePolicy(update) | Step::AttachPolicy(update) | Step::TagPolicy(update) => {
+            let updated = update_policy(client, &update, application).await?;
+            if let Some(policy) = &mut observed.policy {
+                policy.entity = updated;
+            }
+        }
+        Step::SetRules { policy, .. } => {
+            client
+                .set_rules(policy, &spec.rules())
+                .await
+                .during("set the runner's permissions")?;
+            if let Some(policy) = &mut observed.policy {
+                policy.rules = spec.rules();
+            }
+        }
+        Step::UpdateApplication => {
+            observed.application = update_application(client, spec, &observed.application).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn update_application(
+    client: &Client,
+    spec: &Spec,
+    application: &Entity,
+) -> platform::Result<Entity> {
+    let tags = tags::finished(spec.project, &application.tags);
+    let fields = EntityFields {
+        name: &spec.name,
+        tags: &tags,
+        ..EntityFields::default()
+    };
+    client
+        .update_entity(Entities::Applications, application.id, &fields)
+        .await
+        .during("update the runner's application")
+}
+
+async fn create_policy(
     client: &Client,
     spec: &Spec,
     application: Uuid,
-    older: &[ApiKey],
-) -> Result<ApiKey> {
-    let new = NewApiKey {
-        application_id: application,
+) -> platform::Result<Policy> {
+    let tags = tags::finished(application, &[]);
+    let rules = spec.rules();
+    let fields = EntityFields {
+        organization_id: Some(spec.organization),
+        name: &spec.name,
+        description: Some(DESCRIPTION),
+        tags: &tags,
+        application_id: Some(application),
+        rules: Some(&rules),
+    };
+    let entity = client
+        .create_once(
+            || client.create_entity(Entities::Policies, &fields),
+            |client| async move {
+                observe::tagged_policies_of(&client, spec.organization, application).await
+            },
+            |client, copy| async move { client.delete_entity(Entities::Policies, copy.id).await },
+        )
+        .await
+        .during("create the runner's policy")?;
+    Ok(Policy { entity, rules })
+}
+
+async fn update_policy(
+    client: &Client,
+    update: &PolicyUpdate,
+    application: Uuid,
+) -> platform::Result<Entity> {
+    let fields = EntityFields {
+        name: &update.name,
+        tags: &update.tags,
+        application_id: Some(application),
+        ..EntityFields::default()
+    };
+    client
+        .update_entity(Entities::Policies, update.id, &fields)
+        .await
+        .during("update the runner's policy")
+}
+
+/// A key's secret is given only once, so one whose answer was lost is deleted and made again.
+async fn create_key(client: &Client, spec: &Spec, observed: &Observed) -> Result<ApiKey> {
+    let new_key = NewApiKey {
+        application_id: observed.application.id,
         description: DESCRIPTION,
         default_project_id: spec.project,
         expires_at: spec.expires_at,
     };
-    let delete_lost = |client: Client, _| async move {
-        for key in client.api_keys(spec.organization, application).await? {
-            if key.description == DESCRIPTION
-                && older.iter().all(|old| old.access_key != key.access_key)
-            {
-                client.delete_api_key(&key.access_key).await?;
-            }
-        }
-        Ok(None)
-    };
-    let created = client
-        .once(|| client.create_api_key(&new), delete_lost)
-        .await;
-    let key = created.during("create the runner's key")?.object;
+    let made = client
+        .once(
+            || client.create_api_key(&new_key),
+            |client, _| async move {
+                delete_unknown_keys(&client, spec.organization, observed).await?;
+                Ok(None)
+            },
+        )
+        .await
+        .during("create the runner's key")?;
+    let key = made.object;
 
     if let Some(asked) = spec.expires_at
         && key.expires_at.map(Timestamp::as_second) != Some(asked.as_second())
     {
-        let given = key
-            .expires_at
-            .map_or("no expiry".to_owned(), |time| format!("the expiry {time}"));
-        let detail =
-            format!("Scaleway gave the new key {given} instead of {asked}. {EXPIRY_REMEDY}");
-        let error =
-            Error::new("The organization changed the key's expiry", detail).at("expires_at");
-        return Err(match take_back(client, &key).await {
-            Ok(()) => error,
-            Err(note) => error.and(note),
-        });
+        let failure = Error::ExpiryChanged {
+            asked,
+            given: key.expires_at,
+        };
+        return Err(roll_back_key(client, &mut Some(key), failure).await);
     }
     Ok(key)
 }
 
-/// Deletes a key that a failed apply made, even after Ctrl-C. Its error is a note for that failure.
-async fn take_back(client: &Client, key: &ApiKey) -> Result<(), String> {
-    let client = client.for_cleanup(ROLLBACK_TIME).failing_fast();
-    let deleted = client.delete_api_key(&key.access_key).await;
-    deleted.map_err(|cause| format!("The key {} could not be deleted. {cause}", key.access_key))
-}
-
-/// Puts a refusal by IAM at the argument behind it.
-fn with_remedy(error: Error) -> Error {
-    if !error.is(Kind::Other) && !error.is(Kind::NotFound) {
-        error
-    } else if error.mentions("scope type") {
-        error
-            .at("extra_permission_sets")
-            .and(rules::ORGANIZATION_SET_REMEDY)
-    } else if error.mentions("permission_set") || error.mentions("permission set") {
-        error
-            .at("extra_permission_sets")
-            .and("Check each name against Scaleway's list of permission sets.")
-    } else if error.mentions("expiration") || error.mentions("expires_at") {
-        error.at("expires_at").and(EXPIRY_REMEDY)
-    } else if error.mentions("already exists") {
-        error
-            .at("name")
-            .and("Choose a `name` that no application or policy of the organization has.")
-    } else {
-        error
+/// Deletes the keys that this provider has made for the application since it was `observed`.
+async fn delete_unknown_keys(
+    client: &Client,
+    organization: Uuid,
+    observed: &Observed,
+) -> scaleway::Result<()> {
+    let in_use = observed.key.as_ref().map(|key| &key.access_key);
+    for key in client
+        .api_keys(organization, observed.application.id)
+        .await?
+    {
+        let is_known =
+            in_use == Some(&key.access_key) || observed.old_keys.contains(&key.access_key);
+        if key.description == DESCRIPTION && !is_known {
+            client.delete_api_key(&key.access_key).await?;
+        }
     }
+    Ok(())
 }

@@ -1,55 +1,140 @@
 //! The steps that bring a runner to its spec. No I/O.
 
+use scaleway::iam::Rule;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
 use super::{
-    Spec,
-    observe::Observed,
-    tags::{is_tagged, is_unfinished},
+    observe::{Observed, Policy},
+    spec::Spec,
+    tags,
 };
 
-#[derive(Debug, PartialEq)]
+/// What becomes of the key in use.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum KeyChange {
+    /// It stays, if there is one.
+    Keep,
+    /// A new one takes its place, and it is deleted.
+    Renew,
+}
+
+/// How much of a runner is held to this provider's conventions. Stored in private state.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Upkeep {
+    /// All of it.
+    Full,
+    /// Another tool made it, so missing tags and the key's default project are no drift.
+    AsImported,
+}
+
+/// One write to IAM.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    CreateApplication,
     CreateKey,
-    MoveKey,
-    DeleteKey(String),
+    /// Gives the key the runner's project as its default.
+    MoveKey {
+        access_key: String,
+    },
+    DeleteKey {
+        access_key: String,
+    },
     CreatePolicy,
-    UpdatePolicy,
-    SetRules,
-    /// Also takes off the mark of an unfinished create.
+    RenamePolicy(PolicyUpdate),
+    /// Makes the policy apply to the application again.
+    AttachPolicy(PolicyUpdate),
+    TagPolicy(PolicyUpdate),
+    /// Replaces the rules that were `found` with the spec's.
+    SetRules {
+        policy: Uuid,
+        found: Vec<Rule>,
+    },
+    /// Sets its name and tags, and so takes off the mark of an unfinished create.
     UpdateApplication,
 }
 
-/// The key comes before the policy, so that it is of no use until the create is all but done.
-pub fn decide(spec: &Spec, seen: &Observed, renew: bool) -> Vec<Step> {
-    let (application, key) = (
-        seen.application.as_ref(),
-        seen.key.as_ref().filter(|_| !renew),
-    );
-    let policy = seen.policy.as_ref();
-    let is_ready = application.is_some_and(|found| {
-        found.name == spec.name && is_tagged(found, spec.project) && !is_unfinished(found)
-    });
+/// A policy's name and tags. Sending them also attaches the policy, so one update does for all three.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PolicyUpdate {
+    pub id: Uuid,
+    pub name: String,
+    pub tags: Vec<String>,
+}
+
+/// The steps from `observed` to `spec`, in the order to take them. None if the two agree.
+///
+/// A new key comes before the policy, so that it is of no use until a create is all but done. Old keys go
+/// last, so that a failure never leaves the runner without one.
+pub fn decide(
+    spec: &Spec,
+    observed: &Observed,
+    key_change: KeyChange,
+    upkeep: Upkeep,
+) -> Vec<Step> {
     let mut steps = Vec::new();
-    let mut add = |step, needed: bool| steps.extend(needed.then_some(step));
-    add(Step::CreateApplication, application.is_none());
-    add(Step::CreateKey, key.is_none());
-    add(
-        Step::MoveKey,
-        key.is_some_and(|key| key.default_project_id != Some(spec.project)),
-    );
-    add(Step::CreatePolicy, policy.is_none());
-    add(
-        Step::UpdatePolicy,
-        policy.is_some_and(|policy| {
-            policy.name != spec.name || policy.application_id != application.map(|found| found.id)
-        }),
-    );
-    add(
-        Step::SetRules,
-        policy.is_some() && seen.rules != spec.rules(),
-    );
-    add(Step::UpdateApplication, !is_ready);
-    let outgoing = seen.key.iter().filter(|_| renew).chain(&seen.other_keys);
-    steps.extend(outgoing.map(|key| Step::DeleteKey(key.access_key.clone())));
+    let mut old_keys = observed.old_keys.clone();
+    match (&observed.key, key_change) {
+        (None, _) => steps.push(Step::CreateKey),
+        (Some(key), KeyChange::Renew) => {
+            steps.push(Step::CreateKey);
+            old_keys.insert(0, key.access_key.clone());
+        }
+        (Some(key), KeyChange::Keep) => {
+            if upkeep == Upkeep::Full && key.default_project_id != Some(spec.project) {
+                steps.push(Step::MoveKey {
+                    access_key: key.access_key.clone(),
+                });
+            }
+        }
+    }
+
+    match &observed.policy {
+        None => steps.push(Step::CreatePolicy),
+        Some(policy) => {
+            steps.extend(policy_update(spec, observed, policy, upkeep));
+            if policy.rules != spec.rules() {
+                steps.push(Step::SetRules {
+                    policy: policy.entity.id,
+                    found: policy.rules.clone(),
+                });
+            }
+        }
+    }
+
+    let application = &observed.application;
+    let lacks_tag = upkeep == Upkeep::Full && !tags::is_owned_by(application, spec.project);
+    if application.name != spec.name || lacks_tag || tags::is_unfinished(application) {
+        steps.push(Step::UpdateApplication);
+    }
+
+    for access_key in old_keys {
+        steps.push(Step::DeleteKey { access_key });
+    }
     steps
+}
+
+/// The policy is renamed only along with its application, whose name is the runner's.
+fn policy_update(
+    spec: &Spec,
+    observed: &Observed,
+    policy: &Policy,
+    upkeep: Upkeep,
+) -> Option<Step> {
+    let application = &observed.application;
+    let policy = &policy.entity;
+    let named = |name: &str| PolicyUpdate {
+        id: policy.id,
+        name: name.to_owned(),
+        tags: tags::finished(application.id, &policy.tags),
+    };
+    if application.name != spec.name && policy.name != spec.name {
+        Some(Step::RenamePolicy(named(&spec.name)))
+    } else if policy.application_id != Some(application.id) {
+        Some(Step::AttachPolicy(named(&policy.name)))
+    } else if upkeep == Upkeep::Full && !tags::is_owned_by(policy, application.id) {
+        Some(Step::TagPolicy(named(&policy.name)))
+    } else {
+        None
+    }
 }

@@ -1,261 +1,179 @@
-//! An IAM application, policy and API key that may start jobs in one project.
+//! An IAM application, policy and API key that may start the jobs of one project.
+//!
+//! `observe` reads what exists, `decide` lists the steps from there to the [`Spec`], and `act` takes
+//! them. A runner has drifted when `decide` returns steps.
 
 mod act;
 mod decide;
+mod error;
+mod import;
+mod messages;
+mod names;
 mod observe;
+mod spec;
 mod tags;
 pub mod terraform;
+#[cfg(test)]
+mod tests;
 
-use std::collections::BTreeSet;
-
-use jiff::Timestamp;
-use observe::Observed;
-use scaleway::iam::{ApiKey, Entities, Entity, Rule};
-use tokio::sync::OwnedMutexGuard;
+use scaleway::iam::{ApiKey, Entities};
 use uuid::Uuid;
 
-use crate::{
-    legacy::{During, Error, Partial, Result, import_block},
-    platform::Platform,
+use self::{
+    decide::{KeyChange, Step, Upkeep, decide},
+    error::{Error, Result},
+    observe::{Lookup, Observed},
+    spec::Spec,
 };
+use crate::platform::{During, Partial, Platform};
 
-pub const JOBS_ACCESS: &str = "ServerlessJobsFullAccess";
-const REGISTRY_ACCESS: &str = "ContainerRegistryReadOnly";
-/// On all three objects. Only keys that carry it are ever cleared away.
+/// On all three objects. A key that is in no record is deleted only if it carries this.
 const DESCRIPTION: &str = "Starts Serverless Jobs. Managed by Terraform (scwjobs).";
 
+/// The ids by which a runner is found again, whatever has become of its names and tags.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Spec {
-    pub name: String,
-    pub organization: Uuid,
-    pub project: Uuid,
-    pub extra_permission_sets: BTreeSet<String>,
-    pub registry_project: Option<Uuid>,
-    /// For a new key.
-    pub expires_at: Option<Timestamp>,
-}
-
-impl Spec {
-    /// The policy's rules, sorted.
-    fn rules(&self) -> Vec<Rule> {
-        let rule = |project, permission_set_names| Rule {
-            permission_set_names,
-            project_ids: BTreeSet::from([project]),
-            condition: String::new(),
-        };
-        let mut sets = self.extra_permission_sets.clone();
-        sets.insert(JOBS_ACCESS.to_owned());
-        let registry = self
-            .registry_project
-            .map(|id| rule(id, BTreeSet::from([REGISTRY_ACCESS.to_owned()])));
-        let mut rules: Vec<_> = registry
-            .into_iter()
-            .chain([rule(self.project, sets)])
-            .collect();
-        rules.sort();
-        rules
-    }
-}
-
-/// The ids of a runner as it was last seen.
-#[derive(Clone, Debug)]
-pub struct Runner {
-    pub application: Uuid,
-    pub policy: Option<Uuid>,
-    pub access_key: Option<String>,
+struct Record {
+    organization: Uuid,
+    application: Uuid,
+    policy: Option<Uuid>,
+    access_key: Option<String>,
+    /// The access keys of replaced keys that are still to be deleted.
+    old_keys: Vec<String>,
 }
 
 /// A runner as it is now.
 #[derive(Debug)]
-pub struct Report {
-    pub application: Uuid,
-    pub policy: Option<Uuid>,
+struct Runner {
+    application: Uuid,
+    policy: Option<Uuid>,
     /// It has its secret only if it was just made.
-    pub key: Option<ApiKey>,
-    /// The spec, as far as what exists can be put in its terms.
-    pub actual: Spec,
-    pub application_gone: bool,
-    /// What an apply would put right, other than the key.
-    pub drift: Vec<String>,
+    key: Option<ApiKey>,
+    /// The access keys of replaced keys that are still to be deleted.
+    old_keys: Vec<String>,
+    /// What exists, as far as a spec can express it.
+    actual: Spec,
+    upkeep: Upkeep,
+    /// The steps from what exists to `actual`: the drift that no argument can show.
+    repairs: Vec<Step>,
 }
 
-pub async fn create(platform: &Platform, spec: &Spec) -> Result<Report, Partial<Report>> {
-    let (_turn, leftovers) = reserve(platform, spec, None).await?;
-    for leftover in leftovers {
-        let runner = Runner {
-            application: leftover.id,
+impl Runner {
+    /// Describes what was observed of the runner that `spec` asks for.
+    fn new(observed: Observed, spec: &Spec, upkeep: Upkeep) -> Self {
+        let actual = observed.as_spec(spec);
+        let repairs = decide(&actual, &observed, KeyChange::Keep, upkeep);
+        let full_repairs = decide(&actual, &observed, KeyChange::Keep, Upkeep::Full);
+        // An imported runner that needs no allowance is held to the same standard as a created one.
+        let upkeep = if repairs == full_repairs {
+            Upkeep::Full
+        } else {
+            upkeep
+        };
+        Self {
+            application: observed.application.id,
+            policy: observed.policy.map(|policy| policy.entity.id),
+            key: observed.key,
+            old_keys: observed.old_keys,
+            actual,
+            upkeep,
+            repairs,
+        }
+    }
+}
+
+/// Makes a runner, after deleting what unfinished creates of its name left.
+///
+/// # Errors
+/// If a finished runner has the name, or a request fails. Once the application exists it comes with
+/// the error, and without a key unless the error says that one is left.
+async fn create(platform: &Platform, spec: &Spec) -> Result<Runner, Partial<Runner, Error>> {
+    let reservation = names::reserve(platform, spec, None).await?;
+    for &application in &reservation.unfinished {
+        let leftover = Record {
+            organization: spec.organization,
+            application,
             policy: None,
             access_key: None,
+            old_keys: Vec::new(),
         };
-        destroy(platform, spec.organization, &runner).await?;
+        destroy(platform, &leftover).await?;
     }
-    act::converge(platform, spec, Observed::default(), true).await
-}
 
-/// With `renew`, a new key takes the place of the present one.
-pub async fn update(
-    platform: &Platform,
-    spec: &Spec,
-    runner: &Runner,
-    renew: bool,
-) -> Result<Report, Partial<Report>> {
-    let seen = Observed::read(platform, spec.organization, runner).await?;
-    if seen.application.is_none() || (!renew && seen.key.is_none()) {
-        let detail =
-            "The runner's application or key was deleted after the plan was made. Plan again.";
-        return Err(Error::new("The runner has changed", detail).into());
-    }
-    let keeps_name =
-        |found: &Entity| found.name == spec.name && tags::is_tagged(found, spec.project);
-    let _turn = match seen.application.as_ref().is_some_and(keeps_name) {
-        true => None,
-        false => Some(reserve(platform, spec, Some(runner.application)).await?),
+    let client = platform.client.retrying_not_found();
+    let mut observed = Observed {
+        application: act::create_application(&client, spec).await?,
+        policy: None,
+        key: None,
+        old_keys: Vec::new(),
     };
-    act::converge(platform, spec, seen, renew).await
-}
-
-/// `None` once neither the application nor its policy is left.
-pub async fn read(platform: &Platform, spec: &Spec, runner: &Runner) -> Result<Option<Report>> {
-    let seen = Observed::read(platform, spec.organization, runner).await?;
-    let exists = seen.application.is_some() || seen.policy.is_some();
-    Ok(exists.then(|| seen.report(runner.application, spec)))
-}
-
-/// A warning if the project has a second runner of this name, which the rule on names would have
-/// refused or cleared away had a list shown it.
-pub async fn double_of(platform: &Platform, runner: &Report) -> Result<Option<Error>> {
-    if runner.application_gone {
-        return Ok(None);
+    let steps = decide(spec, &observed, KeyChange::Renew, Upkeep::Full);
+    let mut result = act::perform(&client, spec, &mut observed, steps).await;
+    if let Err(failure) = result {
+        result = Err(act::roll_back_key(&client, &mut observed.key, failure).await);
     }
-    let namesakes = observe::namesakes(&platform.client, &runner.actual).await;
-    let other = namesakes
-        .during("list the applications")?
-        .into_iter()
-        .find(|each| each.id != runner.application);
-    Ok(other.map(|other| {
-        let detail = format!(
-            "The application {} is a runner named {:?} on the same project too, as after an apply \
-             that was killed. If nothing manages it, delete it and its policy. Otherwise rename one.",
-            other.id, other.name
-        );
-        Error::new("The runner may exist twice", detail).at("name")
-    }))
+    Partial::of(Runner::new(observed, spec, Upkeep::Full), result)
 }
 
-/// Takes an application under management, with the policy that lets it start jobs and its key.
-pub async fn adopt(platform: &Platform, id: Uuid) -> Result<Report> {
+/// Makes the change from `prior` to `planned`, and repairs drift. A name or permission sets that are
+/// the same in both stay as they are now, even if somebody has changed them since.
+///
+/// # Errors
+/// If another runner has the new name, if the application or a key that is to be kept has been
+/// deleted, or if a request fails. After any write, the runner as it then is comes with the error.
+async fn update(
+    platform: &Platform,
+    record: &Record,
+    prior: &Spec,
+    planned: &Spec,
+    key_change: KeyChange,
+) -> Result<Runner, Partial<Runner, Error>> {
+    let Lookup::Found(mut observed) = observe::look_up(&platform.client, record).await? else {
+        return Err(Error::DeletedSincePlan.into());
+    };
+    if key_change == KeyChange::Keep && observed.key.is_none() {
+        return Err(Error::DeletedSincePlan.into());
+    }
+    let spec = planned.rebased(prior, &observed.as_spec(prior));
+
+    let _reservation = if names::has_name(&observed.application, &spec) {
+        None
+    } else {
+        Some(names::reserve(platform, &spec, Some(record.application)).await?)
+    };
+    let steps = decide(&spec, &observed, key_change, Upkeep::Full);
+    let result = act::perform(&platform.client, &spec, &mut observed, steps).await;
+    Partial::of(Runner::new(*observed, &spec, Upkeep::Full), result)
+}
+
+/// Deletes the keys first and the application last, so that a destroy cut short can be finished.
+/// What is already gone is no error.
+async fn destroy(platform: &Platform, record: &Record) -> Result<()> {
     let client = &platform.client;
-    let application = client
-        .entity(Entities::Applications, id)
-        .await
-        .during("read the application")?;
-    let organization = application.organization_id;
-    let keys = client
-        .api_keys(organization, id)
-        .await
-        .during("list the runner's keys")?;
-    let key = keys
-        .iter()
-        .rfind(|key| key.description == DESCRIPTION)
-        .or(keys.last());
-    for policy in observe::policies_of(client, organization, id)
-        .await
-        .during("list the runner's policies")?
-    {
-        let rules = client
-            .rules(policy.id)
-            .await
-            .during("read the runner's rules")?;
-        let on_jobs = rules
-            .iter()
-            .filter(|rule| rule.permission_set_names.contains(JOBS_ACCESS));
-        let Some(&project) = on_jobs.flat_map(|rule| &rule.project_ids).next() else {
-            continue;
-        };
-        let is_registry = |rule: &&Rule| rule.permission_set_names.iter().eq([REGISTRY_ACCESS]);
-        let spec = Spec {
-            name: application.name,
-            organization,
-            project,
-            extra_permission_sets: BTreeSet::new(),
-            registry_project: rules
-                .iter()
-                .find(is_registry)
-                .and_then(|rule| rule.project_ids.first().copied()),
-            expires_at: None,
-        };
-        let runner = Runner {
-            application: id,
-            policy: Some(policy.id),
-            access_key: key.map(|key| key.access_key.clone()),
-        };
-        let seen = Observed::read(platform, organization, &runner).await?;
-        return Ok(seen.report(id, &seen.report(id, &spec).actual));
-    }
-    let detail = format!(
-        "No policy gives the application {id} {JOBS_ACCESS} on a project. Import the application of a runner."
-    );
-    Err(Error::new("Not a job runner", detail))
-}
-
-/// Deletes the key first and the application last, so that a destroy cut short can be finished.
-pub async fn destroy(platform: &Platform, organization: Uuid, runner: &Runner) -> Result<()> {
-    let (client, seen) = (
-        &platform.client,
-        Observed::read(platform, organization, runner).await?,
-    );
-    for key in seen.key.iter().chain(&seen.other_keys) {
+    let mut access_keys = Vec::new();
+    let policy = match observe::look_up(client, record).await? {
+        Lookup::Found(observed) => {
+            access_keys.extend(observed.key.map(|key| key.access_key));
+            access_keys.extend(observed.old_keys);
+            observed.policy.map(|policy| policy.entity.id)
+        }
+        Lookup::OnlyPolicy(policy) => Some(policy),
+        Lookup::Deleted => None,
+    };
+    for access_key in access_keys {
         client
-            .delete_api_key(&key.access_key)
+            .delete_api_key(&access_key)
             .await
             .during("delete the runner's key")?;
     }
-    if let Some(policy) = seen.policy {
+    if let Some(policy) = policy {
         client
-            .delete_entity(Entities::Policies, policy.id)
+            .delete_entity(Entities::Policies, policy)
             .await
             .during("delete the runner's policy")?;
     }
-    let deleted = client
-        .delete_entity(Entities::Applications, runner.application)
-        .await;
-    deleted.during("delete the runner's application")
-}
-
-/// Takes the turn on a runner's name, and gives what earlier creates of it left. A finished
-/// runner other than `own` is never adopted or doubled.
-async fn reserve(
-    platform: &Platform,
-    spec: &Spec,
-    own: Option<Uuid>,
-) -> Result<(OwnedMutexGuard<()>, Vec<Entity>)> {
-    let check = || async {
-        let mut found = observe::namesakes(&platform.client, spec)
-            .await
-            .during("list the applications")?;
-        found.retain(|each| Some(each.id) != own);
-        let Some(holder) = found.iter().find(|each| !tags::is_unfinished(each)) else {
-            return Ok(Ok(found));
-        };
-        let detail = format!(
-            "The project already has a runner named {:?}. Choose another name, or import that \
-             runner:\n\n{}",
-            spec.name,
-            import_block("scwjobs_job_runner", holder.id)
-        );
-        Ok(Err(Error::new(
-            "A runner with this name already exists",
-            detail,
-        )
-        .at("name")))
-    };
-    crate::legacy::reserve(
-        platform,
-        crate::platform::UniqueName::Runner {
-            project: spec.project,
-            name: spec.name.clone(),
-        },
-        check,
-    )
-    .await
+    client
+        .delete_entity(Entities::Applications, record.application)
+        .await
+        .during("delete the runner's application")?;
+    Ok(())
 }

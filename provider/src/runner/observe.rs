@@ -1,181 +1,191 @@
-//! Reads what exists of a runner, and compares it with its spec.
+//! Reads what exists of a runner.
+
+use std::collections::BTreeSet;
 
 use scaleway::{
-    self, Client, Optional,
+    Client, Optional,
     iam::{ApiKey, Entities, Entity, Rule},
 };
 use uuid::Uuid;
 
-use super::{DESCRIPTION, JOBS_ACCESS, Report, Runner, Spec, tags::is_tagged};
-use crate::{
-    legacy::{During, Result},
-    platform::Platform,
+use super::{
+    DESCRIPTION, Record,
+    error::Result,
+    spec::{JOBS_ACCESS, Spec},
+    tags,
 };
+use crate::platform::During;
 
-#[derive(Debug, Default)]
+/// What became of a runner.
+pub enum Lookup {
+    Found(Box<Observed>),
+    /// The application was deleted, and its keys with it. This policy is left.
+    OnlyPolicy(Uuid),
+    Deleted,
+}
+
+/// A runner's application, and whichever of its other parts exist.
+#[derive(Clone, Debug)]
 pub struct Observed {
-    pub application: Option<Entity>,
-    pub policy: Option<Entity>,
+    pub application: Entity,
+    pub policy: Option<Policy>,
+    /// The key in use.
+    pub key: Option<ApiKey>,
+    /// The access keys of keys that were replaced, or that a killed apply made.
+    pub old_keys: Vec<String>,
+}
+
+/// A policy with its rules.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub entity: Entity,
     /// Sorted.
     pub rules: Vec<Rule>,
-    pub key: Option<ApiKey>,
-    /// Keys that this provider made and no longer wants.
-    pub other_keys: Vec<ApiKey>,
 }
 
-/// The runners of the same name on the same project.
-pub async fn namesakes(client: &Client, spec: &Spec) -> scaleway::Result<Vec<Entity>> {
-    let mut found = client
-        .entities(
-            Entities::Applications,
-            spec.organization,
-            "name",
-            &spec.name,
-        )
-        .await?;
-    found.retain(|each| each.name == spec.name && is_tagged(each, spec.project));
-    Ok(found)
+impl Observed {
+    /// `spec`, with the name, the permission sets and the expiry that the runner really has.
+    pub fn as_spec(&self, spec: &Spec) -> Spec {
+        let mut actual = spec.clone();
+        actual.name = self.application.name.clone();
+        if let Some(key) = &self.key {
+            actual.expires_at = key.expires_at;
+        }
+        // A spec may name the set for jobs among its extra ones, and keeps that spelling while it is true.
+        if let Some(granted) = self.permission_sets_on(spec.project)
+            && *granted != spec.permission_sets()
+        {
+            actual.extra_permission_sets = granted.clone();
+            actual.extra_permission_sets.remove(JOBS_ACCESS);
+        }
+        actual
+    }
+
+    /// The sets of the rule that lets the runner start the project's jobs.
+    fn permission_sets_on(&self, project: Uuid) -> Option<&BTreeSet<String>> {
+        let rule = self.policy.as_ref()?.rules.iter().find(|rule| {
+            rule.project_ids.contains(&project) && rule.permission_set_names.contains(JOBS_ACCESS)
+        })?;
+        Some(&rule.permission_set_names)
+    }
 }
 
+/// Reads a runner by the ids in its record. Tags serve only to find a policy that the record lacks.
+pub async fn look_up(client: &Client, record: &Record) -> Result<Lookup> {
+    let (application, listed_keys, policy) = tokio::try_join!(
+        read_application(client, record),
+        list_keys(client, record),
+        read_policy(client, record),
+    )
+    .during("read the runner")?;
+
+    let Some(application) = application else {
+        return Ok(match policy {
+            Some(policy) => Lookup::OnlyPolicy(policy.entity.id),
+            None => Lookup::Deleted,
+        });
+    };
+    let (key, old_keys) = tokio::try_join!(
+        key_in_use(client, record, &listed_keys),
+        old_keys(client, record, &listed_keys),
+    )
+    .during("read the runner's key")?;
+    Ok(Lookup::Found(Box::new(Observed {
+        application,
+        policy,
+        key,
+        old_keys,
+    })))
+}
+
+/// The policies that apply to the application, oldest first.
 pub async fn policies_of(
     client: &Client,
     organization: Uuid,
     application: Uuid,
 ) -> scaleway::Result<Vec<Entity>> {
     let filter = application.to_string();
-    let mut found = client
+    let mut policies = client
         .entities(Entities::Policies, organization, "application_ids", &filter)
         .await?;
-    found.retain(|policy| policy.application_id == Some(application));
-    Ok(found)
+    policies.retain(|policy| policy.application_id == Some(application));
+    Ok(policies)
 }
 
 /// The policies that this provider made for the application: one, unless a create was doubled.
-pub async fn own_policies(
+pub async fn tagged_policies_of(
     client: &Client,
     organization: Uuid,
     application: Uuid,
 ) -> scaleway::Result<Vec<Entity>> {
     let mut policies = policies_of(client, organization, application).await?;
-    policies.retain(|policy| is_tagged(policy, application));
+    policies.retain(|policy| tags::is_owned_by(policy, application));
     Ok(policies)
 }
 
-impl Observed {
-    pub async fn read(platform: &Platform, organization: Uuid, runner: &Runner) -> Result<Self> {
-        let (client, id) = (&platform.client, runner.application);
-        let application = async { client.entity(Entities::Applications, id).await.optional() };
-        let keys = async { client.api_keys(organization, id).await.optional() };
-        let policy = async {
-            let mut policy = None;
-            if let Some(known) = runner.policy {
-                policy = client.entity(Entities::Policies, known).await.optional()?;
-            }
-            if policy.is_none() {
-                let found = own_policies(client, organization, id).await.optional()?;
-                policy = found.into_iter().flatten().next();
-            }
-            let rules = match &policy {
-                Some(policy) => client.rules(policy.id).await?,
-                None => Vec::new(),
-            };
-            Ok((policy, rules))
-        };
-        let (application, keys, (policy, mut rules)) =
-            tokio::try_join!(application, keys, policy).during("read the runner")?;
+async fn read_application(client: &Client, record: &Record) -> scaleway::Result<Option<Entity>> {
+    client
+        .entity(Entities::Applications, record.application)
+        .await
+        .optional()
+}
 
-        rules.sort();
-        let (mut own, mut other_keys): (Vec<_>, Vec<_>) = keys
-            .into_iter()
-            .flatten()
-            .partition(|key| Some(&key.access_key) == runner.access_key.as_ref());
-        if own.is_empty()
-            && application.is_some()
-            && let Some(access_key) = &runner.access_key
-        {
-            // The list may lag, and a key that is taken for deleted gets replaced.
-            own.extend(
-                client
-                    .api_key(access_key)
-                    .await
-                    .optional()
-                    .during("read the runner's key")?,
-            );
-        }
-        other_keys.retain(|key| key.description == DESCRIPTION);
-        Ok(Self {
-            application,
-            policy,
-            rules,
-            key: own.pop(),
-            other_keys,
-        })
+async fn list_keys(client: &Client, record: &Record) -> scaleway::Result<Vec<ApiKey>> {
+    let listed = client
+        .api_keys(record.organization, record.application)
+        .await;
+    Ok(listed.optional()?.unwrap_or_default())
+}
+
+async fn read_policy(client: &Client, record: &Record) -> scaleway::Result<Option<Policy>> {
+    let mut found = None;
+    if let Some(id) = record.policy {
+        found = client.entity(Entities::Policies, id).await.optional()?;
     }
+    if found.is_none() {
+        let tagged = tagged_policies_of(client, record.organization, record.application).await;
+        found = tagged.optional()?.unwrap_or_default().into_iter().next();
+    }
+    let Some(entity) = found else {
+        return Ok(None);
+    };
+    let mut rules = client.rules(entity.id).await?;
+    rules.sort();
+    Ok(Some(Policy { entity, rules }))
+}
 
-    pub fn report(&self, application: Uuid, spec: &Spec) -> Report {
-        let mut actual = spec.clone();
-        if let Some(found) = &self.application {
-            actual.name.clone_from(&found.name);
-        }
-        let on_project = self.rules.iter().find(|rule| {
-            rule.project_ids.contains(&spec.project)
-                && rule.permission_set_names.contains(JOBS_ACCESS)
-        });
-        if let Some(rule) = on_project.filter(|_| self.rules != spec.rules()) {
-            actual
-                .extra_permission_sets
-                .clone_from(&rule.permission_set_names);
-            actual.extra_permission_sets.remove(JOBS_ACCESS);
-        }
-        actual.expires_at = self
-            .key
-            .as_ref()
-            .map_or(spec.expires_at, |key| key.expires_at);
-
-        let mut drift = Vec::new();
-        match &self.policy {
-            None => drift.push("It has no policy.".to_owned()),
-            Some(policy) if policy.application_id != Some(application) => {
-                drift.push("Its policy no longer applies to it.".to_owned());
-            }
-            Some(_) if self.rules != spec.rules() => {
-                let rules: Vec<_> = self.rules.iter().map(describe).collect();
-                drift.push(format!("Its policy now grants: {}.", rules.join("; ")));
-            }
-            Some(_) => {}
-        }
-        drift.extend(
-            self.other_keys
-                .iter()
-                .map(|key| format!("An earlier apply left the key {}.", key.access_key)),
-        );
-        Report {
-            application,
-            policy: self.policy.as_ref().map(|policy| policy.id),
-            key: self.key.clone(),
-            actual,
-            application_gone: self.application.is_none(),
-            drift,
-        }
+async fn key_in_use(
+    client: &Client,
+    record: &Record,
+    listed: &[ApiKey],
+) -> scaleway::Result<Option<ApiKey>> {
+    let Some(access_key) = &record.access_key else {
+        return Ok(None);
+    };
+    match listed.iter().find(|key| key.access_key == *access_key) {
+        Some(key) => Ok(Some(key.clone())),
+        // The list may lag, and a key that is taken for deleted gets replaced.
+        None => client.api_key(access_key).await.optional(),
     }
 }
 
-fn describe(rule: &Rule) -> String {
-    let sets: Vec<_> = rule
-        .permission_set_names
-        .iter()
-        .map(String::as_str)
-        .collect();
-    let projects: Vec<_> = rule.project_ids.iter().map(Uuid::to_string).collect();
-    let scope = if projects.is_empty() {
-        "the whole organization".to_owned()
-    } else {
-        projects.join(", ")
-    };
-    let condition = if rule.condition.is_empty() {
-        ""
-    } else {
-        ", under a condition"
-    };
-    format!("{} on {scope}{condition}", sets.join(", "))
+/// The record comes first: an imported key lacks the description, and must still go once it is replaced.
+async fn old_keys(
+    client: &Client,
+    record: &Record,
+    listed: &[ApiKey],
+) -> scaleway::Result<Vec<String>> {
+    let mut candidates: BTreeSet<&String> = record.old_keys.iter().collect();
+    for key in listed {
+        if key.description == DESCRIPTION && Some(&key.access_key) != record.access_key.as_ref() {
+            candidates.insert(&key.access_key);
+        }
+    }
+    let mut existing = Vec::new();
+    for access_key in candidates {
+        if client.api_key(access_key).await.optional()?.is_some() {
+            existing.push(access_key.clone());
+        }
+    }
+    Ok(existing)
 }

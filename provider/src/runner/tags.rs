@@ -4,36 +4,45 @@
 use scaleway::iam::Entity;
 use uuid::Uuid;
 
-/// Followed by the project on an application, and by the application on its policy.
-const RUNNER: &str = "scwjobs.runner.";
-const OLDER_RUNNER: &str = "scwjobs:runner=";
+/// Followed by the owner: the project on an application, and the application on its policy.
+const OWNER_PREFIX: &str = "scwjobs.runner.";
+const OLDER_OWNER_PREFIX: &str = "scwjobs:runner=";
 /// On an application until its create has finished.
-pub const CREATING: &str = "scwjobs.creating";
+const CREATING: &str = "scwjobs.creating";
 const OLDER_CREATING: &str = "scwjobs:creating";
 
-fn subject(tag: &str) -> Option<Uuid> {
-    tag.strip_prefix(RUNNER)
-        .or(tag.strip_prefix(OLDER_RUNNER))?
-        .parse()
-        .ok()
+/// Whether the application is a runner of the project `owner`, or the policy that of the application `owner`.
+pub fn is_owned_by(entity: &Entity, owner: Uuid) -> bool {
+    entity.tags.iter().any(|tag| owner_in(tag) == Some(owner))
 }
 
-fn marks_unfinished(tag: &str) -> bool {
-    tag == CREATING || tag == OLDER_CREATING
-}
-
-/// Whether the application is a runner on this project, or the policy that of this application.
-pub fn is_tagged(entity: &Entity, with: Uuid) -> bool {
-    entity.tags.iter().any(|tag| subject(tag) == Some(with))
-}
-
+/// Whether the create that made the application has not finished.
 pub fn is_unfinished(application: &Entity) -> bool {
     application.tags.iter().any(|tag| marks_unfinished(tag))
 }
 
-/// This provider's tag for `id`, and whatever others have added to `existing`.
-pub fn tags(id: Uuid, existing: Option<&Entity>) -> Vec<String> {
-    let theirs = existing.into_iter().flat_map(|entity| &entity.tags);
-    let theirs = theirs.filter(|tag| subject(tag).is_none() && !marks_unfinished(tag));
-    theirs.cloned().chain([format!("{RUNNER}{id}")]).collect()
+/// The tags that an application is created with.
+pub fn unfinished(project: Uuid) -> Vec<String> {
+    let mut tags = finished(project, &[]);
+    tags.push(CREATING.to_owned());
+    tags
+}
+
+/// The tag that names `owner`, after those of `existing` that others have added.
+pub fn finished(owner: Uuid, existing: &[String]) -> Vec<String> {
+    let mut tags = existing.to_vec();
+    tags.retain(|tag| owner_in(tag).is_none() && !marks_unfinished(tag));
+    tags.push(format!("{OWNER_PREFIX}{owner}"));
+    tags
+}
+
+fn owner_in(tag: &str) -> Option<Uuid> {
+    let id = tag
+        .strip_prefix(OWNER_PREFIX)
+        .or(tag.strip_prefix(OLDER_OWNER_PREFIX))?;
+    id.parse().ok()
+}
+
+fn marks_unfinished(tag: &str) -> bool {
+    tag == CREATING || tag == OLDER_CREATING
 }
