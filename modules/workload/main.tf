@@ -76,6 +76,7 @@ resource "scwjobs_job_runner" "runner" {
   extra_permission_sets = var.runner_extra_permission_sets
   registry_project_id   = var.registry_project_id
   expires_at            = var.runner_expires_at
+  key_version           = var.runner_key_version
 }
 
 check "runner_can_start_the_jobs" {
@@ -85,5 +86,12 @@ check "runner_can_start_the_jobs" {
       ["SecretManagerSecretAccess", "SecretManagerFullAccess", "AllProductsFullAccess"],
     )) > 0
     error_message = "The runner cannot start the jobs that have secrets. Add \"SecretManagerSecretAccess\" to `runner_extra_permission_sets`; it lets the runner read every secret of the project."
+  }
+}
+
+check "workload_yaml" {
+  assert {
+    condition     = length(local.workload.warnings) == 0
+    error_message = join("\n- ", concat(["Part of the workload has no effect:"], local.workload.warnings))
   }
 }

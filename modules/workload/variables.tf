@@ -70,3 +70,9 @@ variable "runner_expires_at" {
   type        = string
   default     = null
 }
+
+variable "runner_key_version" {
+  description = "Any whole number. A change gives the runner a new key and deletes the old one, as after a leak."
+  type        = number
+  default     = null
+}

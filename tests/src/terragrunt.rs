@@ -86,7 +86,8 @@ fn the_stack_is_planned_from_nothing_applied_without_iam_rights_and_run_from_ci(
     terragrunt(&lab, "", "run --all -- plan -detailed-exitcode").ok();
 
     let key = stored_output(&lab, "reader-key", "api_key");
-    let (access_key, secret_key) = (text(&key["access_key"]), text(&key["secret_key"]));
+    let access_key = text(&key["access_key"]);
+    let secret_key = text(&key["secret_key"]);
     applied.omits(secret_key).omits("postgres://");
     let expected = [
         ("DB_URL", DB_URL),
@@ -136,7 +137,7 @@ fn with_opentofu_a_fresh_checkout_runs_the_job_and_fails_with_it() {
         fs::remove_dir_all(lab.path(&format!("{STACK}/{unit}/.terragrunt-cache"))).unwrap();
     }
     let key = stored_output(&lab, "runner", "job_runner");
-    (lab.emulator).script_runs(|_| vec![scwjobs_emulator::Attempt::exits(3)]);
+    lab.script([scwjobs_emulator::Attempt::exits(3)]);
     run_job(&lab, &[]).fails().omits(text(&key["secret_key"]));
     assert_eq!(lab.run_states(), ["failed"]);
 
@@ -171,10 +172,8 @@ fn the_script_installs_a_release_only_if_its_sum_matches() {
     lab.copy(&repository("scripts/job-run.sh"), "../job-run.sh");
     let arch = std::env::consts::ARCH;
     let arch = arch.replace("x86_64", "amd64").replace("aarch64", "arm64");
-    let (provider, zip) = (
-        "scwjobs/terraform-provider-scwjobs/releases/download/v1.2.3",
-        format!("terraform-provider-scwjobs_1.2.3_linux_{arch}.zip"),
-    );
+    let provider = "scwjobs/terraform-provider-scwjobs/releases/download/v1.2.3";
+    let zip = format!("terraform-provider-scwjobs_1.2.3_linux_{arch}.zip");
     let terragrunt = "gruntwork-io/terragrunt/releases/download/v4.5.6";
     let binary = "terraform-provider-scwjobs_v1.2.3";
     lab.write(&format!("{provider}/{binary}"), "the provider");

@@ -38,7 +38,7 @@ on_both_clis! {
         lab.write("workload.yaml", yaml.replace('\n', "\r\n"));
         lab.configure(READ).apply();
         assert_eq!(lab.output("read"), json!({
-            "name": "reports", "runner_name": "reports-job-runner",
+            "name": "reports", "runner_name": "reports-job-runner", "warnings": [],
             "jobs": { "nightly": {
                 "name": "reports-nightly", "image": "alpine:3", "command": null, "args": ["01234"],
                 "cpu": 250, "memory": 2048, "storage": 10240, "timeout": "1h", "retries": 0,
@@ -113,33 +113,41 @@ fn next_runs_follows_the_offset_of_its_zone_through_a_clock_change() {
 
 #[test]
 fn next_runs_names_the_argument_that_it_refuses() {
-    let good = ["\"0 6 * * *\"", "\"UTC\"", "\"2030-01-01T00:00:00Z\"", "1"];
     let cases = [
         (
-            0,
-            "\"@daily\"",
+            r#""@daily", "UTC", local.after, 1"#,
             "\"schedule\" parameter: Expected five cron fields",
         ),
-        (1, "\"Paris\"", "Did you mean \"Europe/Paris\"?"),
         (
-            2,
-            "\"2030-01-01\"",
+            r#""0 6 * * *", "Paris", local.after, 1"#,
+            "Did you mean \"Europe/Paris\"?",
+        ),
+        (
+            r#""0 6 * * *", "UTC", "2030-01-01", 1"#,
             "\"after\" parameter: Expected an RFC 3339 time",
         ),
-        (3, "1.5", "\"count\" parameter: Expected a whole number."),
-        (3, "-1", "from 0 to 1000, got -1"),
-        (3, "1001", "from 0 to 1000, got 1001"),
+        (
+            r#""0 6 * * *", "UTC", local.after, 1.5"#,
+            "\"count\" parameter: Expected a whole number.",
+        ),
+        (
+            r#""0 6 * * *", "UTC", local.after, -1"#,
+            "from 0 to 1000, got -1",
+        ),
+        (
+            r#""0 6 * * *", "UTC", local.after, 1001"#,
+            "from 0 to 1000, got 1001",
+        ),
     ];
-    let outputs = cases.iter().enumerate().map(|(n, &(index, bad, _))| {
-        let mut arguments = good;
-        arguments[index] = bad;
-        let arguments = arguments.join(", ");
-        format!("output \"o{n}\" {{ value = provider::scwjobs::next_runs({arguments}) }}\n")
-    });
+    let mut config = "locals { after = \"2030-01-01T00:00:00Z\" }\n".to_owned();
+    for (n, (arguments, _)) in cases.iter().enumerate() {
+        config +=
+            &format!("output \"o{n}\" {{ value = provider::scwjobs::next_runs({arguments}) }}\n");
+    }
     let lab = Lab::new();
-    lab.configure(&outputs.collect::<String>());
+    lab.configure(&config);
     let mut refused = lab.run("plan").fails();
-    for (_, _, reason) in cases {
+    for (_, reason) in cases {
         refused = refused.says(reason);
     }
 }

@@ -34,6 +34,16 @@ workload:
           DB_URL: {secretRef: DB_URL}
 ";
 
+const ONE_JOB: &str = "
+workload:
+  name: reports
+  scaleway:
+    bucket:
+      exports: {}
+    job:
+        nightly: {image: 'alpine:3'}
+";
+
 fn configure(lab: &Lab, arguments: &str) {
     lab.configure(&format!(
         r#"module "workload" {{
@@ -76,7 +86,8 @@ on_both_clis! {
         lab.apply().says("Add \"SecretManagerSecretAccess\"").omits("db-from-apply");
 
         let cloud = lab.emulator.snapshot();
-        let (nightly, refill) = (named(&lab, "acme-data-nightly-staging"), named(&lab, "refill-staging"));
+        let nightly = named(&lab, "acme-data-nightly-staging");
+        let refill = named(&lab, "refill-staging");
         assert_eq!(nightly["environment_variables"], json!({ "WORKERS": "4" }));
         assert_eq!(nightly["cron_schedule"], json!({ "schedule": "17 6 * * *", "timezone": "Europe/Paris" }));
         let settings = |job: &Value| json!([
@@ -100,6 +111,43 @@ on_both_clis! {
         assert_eq!(runner["project_id"], PROJECT);
         lab.destroy();
     }
+
+    fn half_a_project_name_is_no_part_of_the_names_and_the_plan_says_so(lab) {
+        let yaml = format!("{ONE_JOB}  deployments: {{scaleway: {{project: {{suffix: billing}}}}}}");
+        set_up(&lab, &yaml, "");
+        lab.run("plan").ok().says("Warning").says("project.suffix: Without a `prefix`, this is no part of the names");
+        lab.apply();
+        assert_eq!(lab.definition()["name"], "reports-nightly");
+    }
+}
+
+#[test]
+fn jobs_that_slip_out_of_their_section_fail_the_plan_instead_of_being_destroyed() {
+    let lab = Lab::new();
+    set_up(&lab, ONE_JOB, "");
+    lab.apply();
+    for slipped in [
+        ONE_JOB.replace("    job:", "      job:"),
+        ONE_JOB.replace("scaleway:", "scw:"),
+    ] {
+        lab.write("workload.yaml", slipped);
+        lab.run("plan")
+            .fails()
+            .says("Jobs are read from workload.scaleway.job");
+    }
+}
+
+#[test]
+fn runner_key_version_gives_the_runner_a_new_key() {
+    let lab = Lab::new();
+    set_up(&lab, ONE_JOB, "");
+    lab.apply();
+    let before = lab.output("runner")["key"].clone();
+    configure(&lab, "runner_key_version = 1");
+    lab.apply().says("0 added, 1 changed, 0 destroyed");
+    let after = lab.output("runner")["key"].clone();
+    assert_eq!(after["application_id"], before["application_id"]);
+    assert_ne!(after["secret_key"], before["secret_key"]);
 }
 
 #[test]
@@ -151,7 +199,8 @@ fn forty_jobs_share_ten_secrets_which_stay_readable_through_every_change() {
     let mut before = Value::Null;
     lab.emulator.watch(move |cloud| {
         let now = json!([cloud.secrets, cloud.versions]);
-        if std::mem::replace(&mut before, now) != before {
+        if now != before {
+            before = now;
             let wired = cloud
                 .definitions
                 .iter()

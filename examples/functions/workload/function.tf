@@ -16,6 +16,13 @@ locals {
   workload = provider::scwjobs::workload(local.workload_yaml, ["DB_URL"])
 }
 
+check "workload_yaml" {
+  assert {
+    condition     = length(local.workload.warnings) == 0
+    error_message = join("\n- ", concat(["Part of the workload has no effect:"], local.workload.warnings))
+  }
+}
+
 # { nightly = "reports-nightly" }
 output "job_names" {
   value = { for key, job in local.workload.jobs : key => job.name }

@@ -2,57 +2,46 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Job, Workload, job, place::Place};
+use super::{Job, Workload, job, misplaced, place::Place, variables::Sources};
 use crate::rules::{self, Verdict, require};
 
+/// What ends the name of a workload's runner.
 const RUNNER: &str = "job-runner";
-
-/// What a job's variables may refer to.
-pub struct Sources<'a> {
-    pub secrets: &'a BTreeSet<String>,
-    pub api_keys: BTreeSet<String>,
-}
 
 /// Gives `None`, or a workload with parts missing, only after noting a fault.
 pub fn read(root: &Place, secrets: &BTreeSet<String>) -> Option<Workload> {
     let workload = root.section("workload");
-    if !root.expect_map() {
+    if root.is_given() && !root.is_map() {
         return None;
     }
     let workload = workload.required("workload: {name: reports}");
-    if !workload.is_given() || !workload.expect_map() {
+    workload.expect_map();
+    if !workload.is_map() {
         return None;
     }
-    let name = workload.get("name").required("name: reports");
-    let name = name.text(kebab_case);
-    let stem = project_stem(&workload).or(name.clone());
+    let name = workload
+        .get("name")
+        .required("name: reports")
+        .text(kebab_case);
+    let mut warnings = Vec::new();
+    let stem = project_stem(&workload, &mut warnings).or(name.clone());
 
     let scaleway = workload.section("scaleway");
-    let entries = scaleway.section("job");
-    // A slip of the indentation must not read as a workload with no jobs.
-    let parents = [root, &root.get("scaleway"), &workload, &scaleway.get("iam")];
-    for stray in parents.map(|parent| parent.get("job")) {
-        if stray.is_given() && !entries.is_given() {
-            stray.refuse("Jobs are read from workload.scaleway.job. Move these there.");
-        }
-    }
-    for (key, beside) in scaleway.entries() {
-        if key != "job" && beside.get("image").is_text() && scaleway.has("job") {
-            beside.refuse("This looks like a job, and is level with `job`. Indent it further.");
-        }
-    }
     let api_keys = api_keys(&scaleway.get("iam"));
-    let jobs = jobs(&entries, stem.as_deref(), &Sources { secrets, api_keys });
+    let sources = Sources::new(secrets, &api_keys);
+    let jobs = jobs(&scaleway.section("job"), stem.as_deref(), &sources);
+    misplaced::refuse_all(root);
     Some(Workload {
         name: name?,
         runner_name: format!("{}-{RUNNER}", stem?),
         jobs,
+        warnings,
     })
 }
 
 fn kebab_case(name: &str) -> Verdict {
-    let allowed = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit();
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(allowed);
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(is_allowed);
     require(name.split('-').all(is_word), || {
         format!(
             "{name:?} is not kebab-case. Use lower-case letters and digits, with single hyphens \
@@ -61,64 +50,96 @@ fn kebab_case(name: &str) -> Verdict {
     })
 }
 
-/// `<prefix>-<suffix>`, if the file gives both.
-fn project_stem(workload: &Place) -> Option<String> {
-    let deployment = workload.section("deployments").section("scaleway");
-    let project = deployment.section("project");
-    if project.is_text() {
+/// `<prefix>-<suffix>`, which begins the default names, if the file gives both. One alone gets a warning.
+fn project_stem(workload: &Place, warnings: &mut Vec<String>) -> Option<String> {
+    let project = workload
+        .section("deployments")
+        .section("scaleway")
+        .section("project");
+    if project.as_text().is_some() {
         // A project that is only named has no parts to build on.
         return None;
     }
-    let [prefix, suffix] = ["prefix", "suffix"].map(|part| project.section(part).text(kebab_case));
-    Some(format!("{}-{}", prefix?, suffix?))
+    let prefix = project.section("prefix");
+    let suffix = project.section("suffix");
+    match (prefix.text(kebab_case), suffix.text(kebab_case)) {
+        (Some(prefix), Some(suffix)) => return Some(format!("{prefix}-{suffix}")),
+        (Some(_), None) => warnings.push(unused_without(&prefix, "suffix")),
+        (None, Some(_)) => warnings.push(unused_without(&suffix, "prefix")),
+        (None, None) => {}
+    }
+    None
+}
+
+fn unused_without(given: &Place, missing: &str) -> String {
+    given.describe(&format!(
+        "Without a `{missing}`, this is no part of the names of the jobs and the runner, which begin \
+         with workload.name. Add a `{missing}` to rename them, or remove this key."
+    ))
 }
 
 /// The names of the declared API keys. Other units make them, so their content is not read.
 fn api_keys(iam: &Place) -> BTreeSet<String> {
     iam.expect_map();
     for kind in ["application", "policy", "apiKey"] {
-        let named = iam.get(kind);
-        for (_, place) in named.entries().filter(|(name, _)| *name == RUNNER) {
-            place.refuse(format!(
+        let section = iam.get(kind);
+        section.expect_map();
+        if section.has(RUNNER) {
+            section.get(RUNNER).refuse(format!(
                 "The name {RUNNER} is reserved for the runner that a workload with jobs gets. \
                  Rename this {kind}."
             ));
         }
     }
-    let keys = iam.get("apiKey");
-    let names = keys.entries().map(|(name, place)| {
+    let mut names = BTreeSet::new();
+    for (name, place) in iam.get("apiKey").entries_if_map() {
         place.check(kebab_case(name));
-        name.to_owned()
-    });
-    names.collect()
+        names.insert(name.to_owned());
+    }
+    names
 }
 
-fn jobs(entries: &Place, stem: Option<&str>, sources: &Sources) -> BTreeMap<String, Job> {
-    let (mut jobs, mut owners) = (BTreeMap::new(), BTreeMap::new());
-    for (key, entry) in entries.entries().filter(|(_, entry)| entry.is_given()) {
-        let is_key_valid = entry.check(kebab_case(key)).is_some();
-        let name = job_name(&entry, stem.filter(|_| is_key_valid), key);
+/// The jobs by their keys. `stem` is absent if it was refused.
+fn jobs(section: &Place, stem: Option<&str>, sources: &Sources) -> BTreeMap<String, Job> {
+    let mut jobs = BTreeMap::new();
+    let mut keys_by_name = BTreeMap::new();
+    for (key, entry) in section.entries() {
+        if !entry.is_given() {
+            continue;
+        }
+        let name = job_name(key, &entry, stem);
         if let Some(name) = &name
-            && let Some((other, line)) = owners.insert(name.clone(), (key, entry.line()))
+            && let Some(other) = keys_by_name.insert(name.clone(), key)
         {
+            let line = section.get(other).position().line;
             entry.refuse(format!(
                 "The job {other:?} on line {line} is also named {name:?}. Give one of them \
                  another `name`."
             ));
         }
-        jobs.extend(job::read(&entry, name, sources).map(|job| (key.to_owned(), job)));
+        if let Some(job) = job::read(&entry, name, sources) {
+            jobs.insert(key.to_owned(), job);
+        }
     }
     jobs
 }
 
-fn job_name(entry: &Place, stem: Option<&str>, key: &str) -> Option<String> {
-    let own = entry.get("name");
-    if own.is_given() {
-        return own.text(|name| kebab_case(name).and(rules::job_name(name)));
+/// Checks the job's key, and gives its own name or else `<stem>-<key>`.
+fn job_name(key: &str, entry: &Place, stem: Option<&str>) -> Option<String> {
+    let is_key_valid = entry.check(kebab_case(key)).is_some();
+    let own_name = entry.get("name");
+    if own_name.is_given() {
+        return own_name.text(|name| kebab_case(name).and(rules::job_name(name)));
+    }
+    if !is_key_valid {
+        return None;
     }
     let name = format!("{}-{key}", stem?);
-    let verdict = rules::job_name(&name).map_err(|reason| {
-        format!("The job's default name is too long. {reason} Shorten its key, or set `name`.")
-    });
-    entry.check(verdict).map(|()| name)
+    if let Err(reason) = rules::job_name(&name) {
+        entry.refuse(format!(
+            "The job's default name is too long. {reason} Shorten its key, or set `name`."
+        ));
+        return None;
+    }
+    Some(name)
 }

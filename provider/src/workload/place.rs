@@ -4,52 +4,161 @@
 use std::collections::BTreeMap;
 
 use super::{
-    fault::{Faults, KeyPath, Position},
+    fault::{Faults, KeyPath, Position, located},
     yaml::{Entry, Node, Value},
 };
 use crate::rules::{Verdict, did_you_mean};
 
 /// A value, or the spot where one was left out. Null counts as left out.
 pub struct Place<'a> {
-    value: &'a Value,
+    node: Option<&'a Node>,
     /// Of its key, or of the nearest key above it that is there.
     position: Position,
     path: KeyPath,
     faults: &'a Faults,
 }
 
+/// Looking, which notes no fault.
 impl<'a> Place<'a> {
+    /// The whole document. What is refused in it goes into `faults`.
     pub fn root(node: &'a Node, faults: &'a Faults) -> Self {
         Self {
-            value: &node.value,
+            node: Some(node),
             position: node.position,
             path: KeyPath::default(),
             faults,
         }
     }
 
-    pub fn line(&self) -> usize {
-        self.position.line
+    /// Where its key is written. For an entry that comes through an alias, that is inside the anchor.
+    pub fn position(&self) -> Position {
+        self.position
     }
 
+    /// Whether there is a value other than null.
     pub fn is_given(&self) -> bool {
-        !matches!(self.value, Value::Null)
+        !matches!(self.value(), Value::Null)
     }
 
-    pub fn is_text(&self) -> bool {
-        matches!(self.value, Value::Text(_))
-    }
-
+    /// Whether the value is a map, even an empty one.
     pub fn is_map(&self) -> bool {
         self.map().is_some()
     }
 
-    pub fn refuse(&self, message: impl Into<String>) {
-        self.faults.add(self.position, &self.path, message.into());
+    /// Whether the value is written here under an `&anchor`.
+    pub fn is_anchored(&self) -> bool {
+        self.node.is_some_and(|node| node.is_anchored)
     }
 
-    pub fn check<T>(&self, verdict: Result<T, String>) -> Option<T> {
-        verdict.map_err(|message| self.refuse(message)).ok()
+    /// Whether a fault has been noted at this very key.
+    pub fn is_refused(&self) -> bool {
+        self.faults.has_any_at(self.position)
+    }
+
+    /// The value as it was typed, if it is a scalar.
+    pub fn as_text(&self) -> Option<&'a str> {
+        match self.value() {
+            Value::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Whether the key is there, even with no value.
+    pub fn has(&self, key: &str) -> bool {
+        self.map().is_some_and(|entries| entries.contains_key(key))
+    }
+
+    /// The entry under `key`. It is left out if this is no map.
+    pub fn get(&self, key: &str) -> Self {
+        let entry = self.map().and_then(|entries| entries.get(key));
+        Self {
+            node: entry.map(|entry| &entry.node),
+            position: entry.map_or(self.position, |entry| entry.key_position),
+            path: self.path.key(key),
+            faults: self.faults,
+        }
+    }
+
+    /// A map's entries in the file's order, null ones included. None for any other value. They end early
+    /// once the list of faults is full.
+    pub fn entries_if_map(&self) -> impl Iterator<Item = (&'a str, Self)> {
+        let mut entries: Vec<_> = self.map().into_iter().flatten().collect();
+        entries.sort_by_key(|(_, entry)| entry.key_position);
+        entries
+            .into_iter()
+            .take_while(|_| !self.faults.is_full())
+            .map(|(key, _)| (key.as_str(), self.get(key)))
+    }
+
+    /// A list's items, null ones included. None for any other value.
+    pub fn items_if_list(&self) -> impl Iterator<Item = Self> {
+        let items = match self.value() {
+            Value::List(items) => items.as_slice(),
+            _ => &[],
+        };
+        items.iter().enumerate().map(|(index, node)| Self {
+            node: Some(node),
+            position: node.position,
+            path: self.path.index(index),
+            faults: self.faults,
+        })
+    }
+
+    /// `message`, after this place's line and path.
+    pub fn describe(&self, message: &str) -> String {
+        located(self.position, &self.path, message)
+    }
+
+    fn value(&self) -> &'a Value {
+        self.node.map_or(&Value::Null, |node| &node.value)
+    }
+
+    fn map(&self) -> Option<&'a BTreeMap<String, Entry>> {
+        match self.value() {
+            Value::Map(entries) => Some(entries),
+            _ => None,
+        }
+    }
+}
+
+/// Reading, which notes a fault for whatever does not fit.
+impl<'a> Place<'a> {
+    /// Notes a fault here.
+    pub fn refuse(&self, message: impl Into<String>) {
+        self.faults.add(self.position, &self.path, message);
+    }
+
+    /// Refuses the value for not being `shape`, unless it was left out.
+    pub fn refuse_shape(&self, shape: &str) {
+        let got = match self.value() {
+            Value::Null => return,
+            Value::Text(_) => "a single value",
+            Value::List(_) => "a list",
+            Value::Map(_) => "a map",
+            Value::Tagged => "a YAML tag. If the ! is part of the value, put the value in quotes",
+        };
+        self.refuse(format!("Expected {shape}, got {got}."));
+    }
+
+    /// Refuses this entry's `key`, naming the nearest of the `known` ones, or else all of them.
+    pub fn refuse_as_unknown(&self, key: &str, known: &[&str]) {
+        let hint = did_you_mean(key, known.iter().copied());
+        if hint.is_empty() {
+            self.refuse(format!("Unknown key. Use one of: {}.", known.join(", ")));
+        } else {
+            self.refuse(format!("Unknown key.{hint}"));
+        }
+    }
+
+    /// The value of `result`. Its error is noted as a fault here.
+    pub fn check<T>(&self, result: Result<T, String>) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(message) => {
+                self.refuse(message);
+                None
+            }
+        }
     }
 
     /// Refuses a value that was left out. `example` is one that would do.
@@ -60,114 +169,77 @@ impl<'a> Place<'a> {
         self
     }
 
-    /// Refuses the value for its shape, unless it was left out.
-    pub fn expected<T>(&self, shape: &str) -> Option<T> {
-        let got = match self.value {
-            Value::Null => return None,
-            Value::Text(_) => "a single value",
-            Value::List(_) => "a list",
-            Value::Map(_) => "a map",
-            Value::Tagged => "a YAML tag. If the ! is part of the value, put the value in quotes",
-        };
-        self.refuse(format!("Expected {shape}, got {got}."));
-        None
-    }
-
-    fn map(&self) -> Option<&'a BTreeMap<String, Entry>> {
-        match self.value {
-            Value::Map(entries) => Some(entries),
-            _ => None,
+    /// Refuses anything but a map, unless it was left out.
+    pub fn expect_map(&self) {
+        if !self.is_map() {
+            self.refuse_shape("a map of `key: value` lines");
         }
     }
 
-    /// Whether the key is there, even with no value.
-    pub fn has(&self, key: &str) -> bool {
-        self.map().is_some_and(|entries| entries.contains_key(key))
-    }
-
-    pub fn get(&self, key: &str) -> Self {
-        let entry = self.map().and_then(|entries| entries.get(key));
-        Self {
-            value: entry.map_or(&Value::Null, |entry| &entry.node.value),
-            position: entry.map_or(self.position, |entry| entry.key_position),
-            path: self.path.key(key),
-            faults: self.faults,
-        }
-    }
-
-    /// Whether this is a map or left out. Anything else is refused.
-    pub fn expect_map(&self) -> bool {
-        let fits = self.is_map() || !self.is_given();
-        if !fits {
-            self.expected::<()>("a map of `key: value` lines");
-        }
-        fits
-    }
-
-    /// A map's entries in the file's order, null ones included.
+    /// Like [`Self::entries_if_map`], where the value must be a map or left out.
     pub fn entries(&self) -> impl Iterator<Item = (&'a str, Self)> {
         self.expect_map();
-        let mut entries: Vec<_> = self.map().into_iter().flatten().collect();
-        entries.sort_by_key(|(_, entry)| entry.key_position);
-        (entries.into_iter())
-            .take_while(|_| !self.faults.is_full())
-            .map(|(key, _)| (key.as_str(), self.get(key)))
-    }
-
-    pub fn refuse_as_unknown(&self, key: &str, known: &[&str]) {
-        self.refuse(match did_you_mean(key, known.iter().copied()) {
-            hint if hint.is_empty() => format!("Unknown key. Use one of: {}.", known.join(", ")),
-            hint => format!("Unknown key.{hint}"),
-        });
+        self.entries_if_map()
     }
 
     /// Like [`Self::get`], in a map that also holds other tools' keys. Those are ignored, but a
     /// near miss is refused: ignoring `jobs` for `job` would plan to destroy every job.
     pub fn section(&self, name: &str) -> Self {
-        let slips = if name.len() > 6 { 2 } else { 1 };
         for (key, place) in self.entries() {
-            if key != name
-                && key.len().abs_diff(name.len()) <= slips
-                && strsim::osa_distance(&key.to_lowercase(), name) <= slips
-            {
+            if key != name && resembles(key, name) {
                 place.refuse(format!("Unknown key. Did you mean {name:?}?"));
             }
         }
         self.get(name)
     }
 
+    /// The scalar as it was typed, if it is given and passes `rule`.
     pub fn text(&self, rule: impl FnOnce(&str) -> Verdict) -> Option<String> {
-        match self.value {
-            Value::Text(text) => self.check(rule(text)).map(|()| text.clone()),
-            _ => self.expected("text"),
-        }
+        let Some(text) = self.as_text() else {
+            self.refuse_shape("text");
+            return None;
+        };
+        self.check(rule(text))?;
+        Some(text.to_owned())
     }
 
+    /// The whole number, if it is given and passes `rule`.
     pub fn number(&self, rule: impl FnOnce(i64) -> Verdict) -> Option<i64> {
-        let Value::Text(text) = self.value else {
-            return self.expected("a whole number");
+        let Some(text) = self.as_text() else {
+            self.refuse_shape("a whole number");
+            return None;
         };
-        let number = self.check(text.parse().map_err(|_| {
-            format!("Expected a whole number in plain digits, with no unit, got {text:?}.")
-        }))?;
-        self.check(rule(number)).map(|()| number)
+        let Ok(number) = text.parse() else {
+            self.refuse(format!(
+                "Expected a whole number in plain digits, with no unit, got {text:?}."
+            ));
+            return None;
+        };
+        self.check(rule(number))?;
+        Some(number)
     }
 
+    /// The list's scalars that pass `rule`, if a list is given.
     pub fn texts(&self, rule: impl Fn(&str) -> Verdict) -> Option<Vec<String>> {
-        let Value::List(items) = self.value else {
-            return self.expected("a list such as [\"--since\", \"1d\"]");
-        };
-        let texts = items.iter().enumerate().filter_map(|(index, node)| {
-            let item = Self {
-                path: self.path.index(index),
-                ..Self::root(node, self.faults)
-            };
+        if !matches!(self.value(), Value::List(_)) {
+            self.refuse_shape("a list such as [\"--since\", \"1d\"]");
+            return None;
+        }
+        let mut texts = Vec::new();
+        for item in self.items_if_list() {
             if !item.is_given() {
                 // Leaving it out would shift the words after it.
                 item.refuse("This item is null. Remove it, or put it in quotes if it is a word.");
             }
-            item.text(&rule)
-        });
-        Some(texts.collect())
+            texts.extend(item.text(&rule));
+        }
+        Some(texts)
     }
+}
+
+/// Whether `key` is the lower-case `name`, but for letter case and a typo, or two in a long name.
+pub fn resembles(key: &str, name: &str) -> bool {
+    let max_typos = if name.len() > 6 { 2 } else { 1 };
+    key.len().abs_diff(name.len()) <= max_typos
+        && strsim::osa_distance(&key.to_lowercase(), name) <= max_typos
 }

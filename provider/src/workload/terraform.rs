@@ -13,14 +13,17 @@ Reads a `workload.yaml`, and gives its jobs with their defaults filled in. It re
 `scwjobs_job_definition` would, and lists every fault at once, each with its line and key path. \
 It sees no secret's value, so its result can feed `for_each`.
 
-The result has the workload's `name`, a `runner_name` for its `scwjobs_job_runner`, and `jobs`, a \
-map by the keys under `job`. Each job has:
+The result has the workload's `name`, a `runner_name` for its `scwjobs_job_runner`, `warnings`, and \
+`jobs`, a map by the keys under `job`. Each job has:
 
 - `name`, `image`, `cpu`, `memory`, `storage`, `timeout` and `retries`.
 - `command`, `args`, `schedule` and `timezone`, which are null when left out.
 - `env`: variable to plain value, as it was typed.
 - `secret_refs`: variable to the name of a secret.
-- `api_keys`: variable to `{key, field}`, where `field` is `access_key` or `secret_key`.";
+- `api_keys`: variable to `{key, field}`, where `field` is `access_key` or `secret_key`.
+
+`warnings` lists what has no effect although it seems to, such as a project's `suffix` with no `prefix`. \
+A function cannot warn, so show them with a `check` block, as the example does.";
 
 fn object<const N: usize>(attributes: [(&str, Type); N]) -> Type {
     Type::Object(attributes.map(|(name, of)| (name.to_owned(), of)).into())
@@ -53,9 +56,11 @@ fn result_type() -> Type {
         ("name", Type::String),
         ("runner_name", Type::String),
         ("jobs", map(job)),
+        ("warnings", texts()),
     ])
 }
 
+/// The function `workload`.
 pub struct ReadWorkload;
 
 #[async_trait]
@@ -91,8 +96,12 @@ impl Function for ReadWorkload {
         (yaml, secret_names): Self::Input<'a>,
     ) -> Option<Workload> {
         let secret_names: BTreeSet<_> = secret_names.into_iter().flatten().collect();
-        workload::read(&yaml, &secret_names)
-            .map_err(|faults| diagnostics.add_error(argument_error(0, faults.to_string())))
-            .ok()
+        match workload::read(&yaml, &secret_names) {
+            Ok(workload) => Some(workload),
+            Err(faults) => {
+                diagnostics.add_error(argument_error(0, faults.to_string()));
+                None
+            }
+        }
     }
 }

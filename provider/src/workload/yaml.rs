@@ -7,26 +7,32 @@ use std::{
     rc::Rc,
 };
 
-use serde_saphyr::granit_parser::{self, Event, Marker, Parser, StrInput, Tag};
+use serde_saphyr::granit_parser::{self, Event, Marker, Parser, StrInput};
 
 use super::fault::{Faults, KeyPath, Position};
 
 const MIB: usize = 1 << 20;
-pub const MOST_BYTES: usize = MIB;
-pub const MOST_DEPTH: usize = 64;
-const MOST_EXPANDED_VALUES: usize = 500_000;
-const MOST_EXPANDED_BYTES: usize = 16 * MIB;
+/// The size of the largest file that is read.
+pub const MAX_BYTES: usize = MIB;
+/// How deep lists and maps may nest, through aliases too.
+pub const MAX_DEPTH: usize = 64;
+const MAX_EXPANDED_VALUES: usize = 500_000;
+const MAX_EXPANDED_BYTES: usize = 16 * MIB;
 
 /// Comes with text pasted from a web page, and is no white space to YAML.
 const NO_BREAK_SPACE: char = '\u{a0}';
 const START: Position = Position { line: 1, column: 0 };
 
+/// A value, and where it is written. An alias shares both with its anchor.
 #[derive(Clone)]
 pub struct Node {
     pub position: Position,
     pub value: Rc<Value>,
+    /// Whether this is the `&anchor` itself, rather than an alias or a value with no anchor.
+    pub is_anchored: bool,
 }
 
+/// The content of a [`Node`].
 pub enum Value {
     Null,
     Text(String),
@@ -36,6 +42,7 @@ pub enum Value {
     Tagged,
 }
 
+/// What a map has under one key.
 #[derive(Clone)]
 pub struct Entry {
     pub key_position: Position,
@@ -52,6 +59,23 @@ struct Extent {
 
 /// The file's one document. `None` comes with a fault, after which nothing more can be read.
 pub fn parse(text: &str, faults: &Faults) -> Option<Node> {
+    let root = KeyPath::default();
+    if text.len() > MAX_BYTES {
+        let message = format!(
+            "The file has {} bytes, and the limit is {} MiB. Split it into several workloads.",
+            text.len(),
+            MAX_BYTES / MIB
+        );
+        faults.add(START, &root, message);
+        return None;
+    }
+    // The parser takes a NUL for the end of the text, and would drop the jobs after it.
+    if let Some((before, _)) = text.split_once('\0') {
+        let line = before.split('\n').count();
+        let message = "The file has a NUL character. Remove it, or save the file as UTF-8.";
+        faults.add(Position { line, column: 0 }, &root, message);
+        return None;
+    }
     let options = granit_parser::options! { emit_comments: false };
     let mut builder = Builder {
         text,
@@ -60,44 +84,45 @@ pub fn parse(text: &str, faults: &Faults) -> Option<Node> {
         total: Extent::default(),
         faults,
     };
-    let root = KeyPath::default();
-    if text.len() > MOST_BYTES {
-        let message = format!(
-            "The file has {} bytes, and the limit is {} MiB. Split it into several workloads.",
-            text.len(),
-            MOST_BYTES / MIB
-        );
-        return builder.give_up(START, &root, message);
-    }
-    // The parser takes a NUL for the end of the text, and would drop the jobs after it.
-    if let Some((before, _)) = text.split_once('\0') {
-        let line = before.split('\n').count();
-        let message = "The file has a NUL character. Remove it, or save the file as UTF-8.";
-        return builder.give_up(Position { line, column: 0 }, &root, message);
-    }
     builder.document(&root)
 }
 
-/// The likeliest remedy. The parser may notice a slip only some lines after it.
-fn syntax_advice(text: &str, line: usize) -> String {
-    let causes = text.lines().take(line).zip(1..).filter_map(|(text, line)| {
-        let remedy = if text.starts_with("```") {
-            "is a Markdown fence: remove it"
-        } else if text.trim_start_matches(' ').starts_with('\t') {
-            "is indented with a tab: use spaces"
-        } else if text.contains(NO_BREAK_SPACE) {
-            "has a no-break space: type a plain one"
-        } else {
-            return None;
-        };
-        Some(format!("Line {line} {remedy}."))
-    });
-    causes.last().unwrap_or_else(|| {
-        "Check the indentation, and quote a value that begins with a sign such as * or holds \": \"."
-            .to_owned()
-    })
+/// The likeliest remedy for an error on `error_line`. The parser may notice a slip only some lines after it.
+fn syntax_advice(text: &str, error_line: usize) -> String {
+    let lines: Vec<_> = text.lines().take(error_line).collect();
+    for (index, line) in lines.iter().enumerate().rev() {
+        if let Some(slip) = slip_in(line) {
+            return format!("Line {} {slip}.", index + 1);
+        }
+    }
+    "Check the indentation, and quote a value that begins with a sign such as * or holds \": \"."
+        .to_owned()
 }
 
+fn slip_in(line: &str) -> Option<&'static str> {
+    if line.starts_with("```") {
+        Some("is a Markdown fence: remove it")
+    } else if line.trim_start_matches(' ').starts_with('\t') {
+        Some("is indented with a tab: use spaces")
+    } else if line.contains(NO_BREAK_SPACE) {
+        Some("has a no-break space: type a plain one")
+    } else {
+        None
+    }
+}
+
+/// Whether a scalar stands for null: by its tag, or by its spelling if it has neither tag nor quotes.
+fn is_null(event: &Event) -> bool {
+    let Some((text, style)) = event.scalar() else {
+        return false;
+    };
+    match event.tag() {
+        Some(tag) => tag.core_suffix() == Some("null"),
+        None => style.is_plain() && matches!(text, "" | "~" | "null" | "Null" | "NULL"),
+    }
+}
+
+/// Builds the tree from the parser's events. A method gives `None` after a fault that ends the reading.
 struct Builder<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
@@ -109,7 +134,7 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn give_up<T>(&self, at: Position, path: &KeyPath, message: impl Into<String>) -> Option<T> {
-        self.faults.add(at, path, message.into());
+        self.faults.add(at, path, message);
         None
     }
 
@@ -122,7 +147,8 @@ impl<'a> Builder<'a> {
             Some(Ok((event, span))) => Some((event, position(&span.start))),
             Some(Err(error)) => {
                 let at = position(error.marker());
-                let (cause, advice) = (error.info(), syntax_advice(self.text, at.line));
+                let cause = error.info();
+                let advice = syntax_advice(self.text, at.line);
                 let column = at.column + 1;
                 let message = format!("Not valid YAML at column {column}: {cause}. {advice}");
                 self.give_up(at, path, message)
@@ -135,6 +161,7 @@ impl<'a> Builder<'a> {
         let mut document = Node {
             position: START,
             value: Rc::new(Value::Null),
+            is_anchored: false,
         };
         loop {
             match self.next(root)? {
@@ -147,7 +174,7 @@ impl<'a> Builder<'a> {
                         _ => {
                             let message = "A second document begins here, and a file holds one \
                                            workload. Remove the --- above, or split the file.";
-                            self.faults.add(at, root, message.to_owned());
+                            self.faults.add(at, root, message);
                             return Some(document);
                         }
                     }
@@ -162,80 +189,102 @@ impl<'a> Builder<'a> {
         self.total.values += extent.values;
         self.total.bytes += extent.bytes;
         self.total.depth = self.total.depth.max(depth + extent.depth);
-        if self.total.depth > MOST_DEPTH {
-            let message = format!("The file nests deeper than {MOST_DEPTH} levels. Flatten it.");
+        if self.total.depth > MAX_DEPTH {
+            let message = format!("The file nests deeper than {MAX_DEPTH} levels. Flatten it.");
             return self.give_up(at, path, message);
         }
-        if self.total.values > MOST_EXPANDED_VALUES || self.total.bytes > MOST_EXPANDED_BYTES {
+        if self.total.values > MAX_EXPANDED_VALUES || self.total.bytes > MAX_EXPANDED_BYTES {
             let message = format!(
-                "With its aliases written out, the file has more than {MOST_EXPANDED_VALUES} keys \
+                "With its aliases written out, the file has more than {MAX_EXPANDED_VALUES} keys \
                  and values or {} MiB of text. Use fewer aliases of aliases, or split the file.",
-                MOST_EXPANDED_BYTES / MIB
+                MAX_EXPANDED_BYTES / MIB
             );
             return self.give_up(at, path, message);
         }
         Some(())
     }
 
+    /// Reads the node that `event` begins, inside `depth` collections.
     fn node(&mut self, event: Event, at: Position, path: &KeyPath, depth: usize) -> Option<Node> {
-        if let Some(id) = event.alias_id() {
-            let Some((node, extent)) = self.anchors.get(&id).cloned() else {
-                let message = "This alias is inside its own anchor. Move it out.";
-                return self.give_up(at, path, message);
-            };
-            return self.count(extent, depth, at, path).map(|()| node);
+        if let Some(anchor) = event.alias_id() {
+            return self.alias(anchor, at, path, depth);
         }
 
         let before = self.total;
         self.total.depth = depth;
-        let own = Extent {
-            values: 1,
-            bytes: event.scalar().map_or(0, |(text, _)| text.len()),
-            depth: usize::from(event.scalar().is_none()),
-        };
-        self.count(own, depth, at, path)?;
-        let tag = event.tag().map(Tag::core_suffix);
-        let value = match (&event, event.scalar()) {
-            (_, Some(_)) if tag == Some(Some("null")) => Value::Null,
-            (_, Some(("" | "~" | "null" | "Null" | "NULL", style)))
-                if style.is_plain() && tag.is_none() =>
-            {
-                Value::Null
-            }
-            (_, Some((text, _))) => Value::Text(text.to_owned()),
-            (Event::SequenceStart { .. }, _) => self.list(path, depth + 1)?,
-            _ => self.map(path, depth + 1)?,
-        };
-        let is_understood = tag.is_none_or(|core| core.is_some());
         let node = Node {
             position: at,
-            value: Rc::new(if is_understood { value } else { Value::Tagged }),
+            value: Rc::new(self.value(&event, at, path, depth)?),
+            is_anchored: event.anchor_id().is_some(),
         };
-
-        if let Some(id) = event.anchor_id() {
+        if let Some(anchor) = event.anchor_id() {
             let extent = Extent {
                 values: self.total.values - before.values,
                 bytes: self.total.bytes - before.bytes,
                 depth: self.total.depth - depth,
             };
-            self.anchors.insert(id, (node.clone(), extent));
+            self.anchors.insert(anchor, (node.clone(), extent));
         }
         self.total.depth = self.total.depth.max(before.depth);
         Some(node)
     }
 
+    fn alias(&mut self, anchor: usize, at: Position, path: &KeyPath, depth: usize) -> Option<Node> {
+        let Some((node, extent)) = self.anchors.get(&anchor).cloned() else {
+            return self.give_up(
+                at,
+                path,
+                "This alias is inside its own anchor. Move it out.",
+            );
+        };
+        self.count(extent, depth, at, path)?;
+        Some(Node {
+            is_anchored: false,
+            ..node
+        })
+    }
+
+    fn value(
+        &mut self,
+        event: &Event,
+        at: Position,
+        path: &KeyPath,
+        depth: usize,
+    ) -> Option<Value> {
+        let text = event.scalar().map(|(text, _)| text);
+        let own_extent = Extent {
+            values: 1,
+            bytes: text.map_or(0, str::len),
+            depth: if text.is_some() { 0 } else { 1 },
+        };
+        self.count(own_extent, depth, at, path)?;
+
+        let value = match text {
+            Some(_) if is_null(event) => Value::Null,
+            Some(text) => Value::Text(text.to_owned()),
+            None if matches!(event, Event::SequenceStart { .. }) => self.list(path, depth + 1)?,
+            None => self.map(path, depth + 1)?,
+        };
+        if event.tag().is_some_and(|tag| tag.core_suffix().is_none()) {
+            return Some(Value::Tagged);
+        }
+        Some(value)
+    }
+
     fn list(&mut self, path: &KeyPath, depth: usize) -> Option<Value> {
         let mut items = Vec::new();
         loop {
-            match self.next(path)? {
-                (Event::SequenceEnd { .. }, _) => return Some(Value::List(items)),
-                (event, at) => items.push(self.node(event, at, &path.index(items.len()), depth)?),
+            let (event, at) = self.next(path)?;
+            if matches!(event, Event::SequenceEnd { .. }) {
+                return Some(Value::List(items));
             }
+            let item = self.node(event, at, &path.index(items.len()), depth)?;
+            items.push(item);
         }
     }
 
     fn map(&mut self, path: &KeyPath, depth: usize) -> Option<Value> {
-        let mut entries = BTreeMap::<String, Entry>::new();
+        let mut entries = BTreeMap::new();
         loop {
             let (event, key_position) = self.next(path)?;
             if matches!(event, Event::MappingEnd { .. }) {
@@ -247,33 +296,19 @@ impl<'a> Builder<'a> {
                 Value::Text(text) => Some(text.clone()),
                 _ => typed,
             };
-            let inner = key.as_ref().map_or(path.clone(), |key| path.key(key));
-            let (event, at) = self.next(&inner)?;
-            let node = self.node(event, at, &inner, depth)?;
-
-            let message = match key.map(|key| (entries.get(&key), key)) {
-                // As another tool's key, it would be ignored with all the jobs under it.
-                Some((_, key)) if key.starts_with(NO_BREAK_SPACE) => {
-                    "This line is indented with a no-break space. Type plain ones.".to_owned()
-                }
-                Some((None, key)) => {
-                    entries.insert(key, Entry { key_position, node });
-                    continue;
-                }
-                Some((Some(first), key)) => format!(
-                    "This key is already on line {}. Keep one{}.",
-                    first.key_position.line,
-                    if key == "<<" {
-                        ", as in <<: [*a, *b]"
-                    } else {
-                        ""
-                    }
-                ),
-                None => "A key cannot be a list or a map. If this is text, such as a template's \
-                         {{ name }}, put it in quotes."
-                    .to_owned(),
+            let entry_path = match &key {
+                Some(key) => path.key(key),
+                None => path.clone(),
             };
-            self.faults.add(key_position, &inner, message);
+            let (event, at) = self.next(&entry_path)?;
+            let node = self.node(event, at, &entry_path, depth)?;
+
+            match new_key(key, &entries) {
+                Ok(key) => {
+                    entries.insert(key, Entry { key_position, node });
+                }
+                Err(message) => self.faults.add(key_position, &entry_path, message),
+            }
         }
     }
 
@@ -297,11 +332,37 @@ impl<'a> Builder<'a> {
                 _ => {
                     let message =
                         "Expected a map to merge, as in <<: *defaults, or a list of maps.";
-                    self.faults
-                        .add(key_position, &path.key("<<"), message.to_owned());
+                    self.faults.add(key_position, &path.key("<<"), message);
                 }
             }
         }
         own
     }
+}
+
+/// Accepts a key for one more of a map's `entries`. `key` is absent if it is no scalar.
+fn new_key(key: Option<String>, entries: &BTreeMap<String, Entry>) -> Result<String, String> {
+    let Some(key) = key else {
+        return Err(
+            "A key cannot be a list or a map. If this is text, such as a template's \
+                    {{ name }}, put it in quotes."
+                .to_owned(),
+        );
+    };
+    // As another tool's key, it would be ignored with all the jobs under it.
+    if key.starts_with(NO_BREAK_SPACE) {
+        return Err("This line is indented with a no-break space. Type plain ones.".to_owned());
+    }
+    if let Some(first) = entries.get(&key) {
+        let line = first.key_position.line;
+        let example = if key == "<<" {
+            ", as in <<: [*a, *b]"
+        } else {
+            ""
+        };
+        return Err(format!(
+            "This key is already on line {line}. Keep one{example}."
+        ));
+    }
+    Ok(key)
 }

@@ -1,8 +1,11 @@
-use proptest::prelude::*;
+//! Files as people write them, and as nobody should.
+
+mod limits;
+mod misplaced;
+
 use serde_json::json;
 
-use super::{yaml::*, *};
-use crate::testing::seeded;
+use super::*;
 
 const SAMPLE: &str = "\
 workload:
@@ -50,7 +53,7 @@ fn assert_one_fault(text: &str, start: &str, phrase: &str) {
 fn the_sample_gets_its_defaults_and_its_env_is_split() {
     assert_eq!(
         json!(try_read(SAMPLE).unwrap()),
-        json!({ "name": "reports", "runner_name": "reports-job-runner", "jobs": { "nightly": {
+        json!({ "name": "reports", "runner_name": "reports-job-runner", "warnings": [], "jobs": { "nightly": {
             "name": "reports-nightly", "image": "ghcr.io/example/tool:1.4.2", "command": null,
             "args": ["--since", "1d"], "cpu": 1000, "memory": 2048, "storage": 10240,
             "timeout": "1h", "retries": 0, "schedule": "17 6 * * *", "timezone": null,
@@ -256,80 +259,23 @@ fn no_fault_quotes_a_value_that_may_be_secret() {
 }
 
 #[test]
-fn a_file_past_a_limit_is_refused() {
-    let padded = |bytes: usize| SAMPLE.to_owned() + &"#".repeat(bytes - SAMPLE.len());
-    assert!(try_read(&padded(MOST_BYTES)).is_ok());
-    assert_one_fault(&padded(MOST_BYTES + 1), "line 1: ", "limit is 1 MiB");
-
-    let nested = |depth| format!("{SAMPLE}x: {}{}", "[".repeat(depth), "]".repeat(depth));
-    assert!(try_read(&nested(MOST_DEPTH - 1)).is_ok());
-    assert_one_fault(&nested(MOST_DEPTH), "line 14, x[0]", "than 64 levels");
-    assert_one_fault(&nested(100_000), "line 14", "");
-
-    let chain = |first: &str, copies: usize, links: usize| {
-        let link = |n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(copies));
-        format!("a0: &a0 {first}\n") + &(1..=links).map(link).collect::<String>()
+fn half_a_project_name_is_a_warning() {
+    let warnings = |project: &str| {
+        let text = format!("{SAMPLE}  deployments: {{scaleway: {{project: {project}}}}}");
+        try_read(&text).unwrap().warnings
     };
-    assert_one_fault(&chain("x", 1, 100), "line 65", "than 64 levels");
-    assert_one_fault(&chain("x", 10, 30), "line 7", "aliases written out");
-    let text = "x".repeat(200_000);
-    assert_one_fault(&chain(&text, 10, 2), "line 3", "aliases written out");
-}
-
-#[test]
-fn a_thousand_jobs_sharing_fifty_variables_are_within_the_limits() {
-    let variables: String = (0..50).map(|n| format!("V{n}: value, ")).collect();
-    let jobs: String = (0..1000).map(|n| format!("j{n}: *job, ")).collect();
-    let text = format!(
-        "x: &job {{image: 'a:1', env: {{{variables}}}}}\n\
-         workload: {{name: w, scaleway: {{job: {{{jobs}}}}}}}"
-    );
-    assert_eq!(try_read(&text).unwrap().jobs.len(), 1000);
-}
-
-#[test]
-fn a_file_that_is_wrong_all_over_says_that_its_list_is_cut() {
-    let keys: String = (0..1500).map(|n| format!("k{n}: 1, ")).collect();
-    let report = try_read(&with_entry(&keys)).unwrap_err();
-    assert!(report.starts_with("The workload has 1000 faults:"));
-    assert!(report.ends_with("Mend these first."));
-}
-
-/// Any text gives a workload, or at least one fault with a line.
-fn check_outcome(text: &str) -> Result<(), TestCaseError> {
-    if let Err(report) = try_read(text) {
-        prop_assert!(report.contains("\n- line "), "{report}");
-        prop_assert!(!report.contains("\n- line 0"), "{report}");
+    for (project, start) in [
+        ("{suffix: billing}", "suffix: Without a `prefix`"),
+        ("{prefix: acme, suffix: }", "prefix: Without a `suffix`"),
+    ] {
+        let start = format!("line 14, workload.deployments.scaleway.project.{start}");
+        let warnings = warnings(project);
+        assert!(
+            matches!(&warnings[..], [only] if only.starts_with(&start)),
+            "{warnings:?}"
+        );
     }
-    Ok(())
-}
-
-const SYNTAX: &str =
-    "([-:?,#|>'\"!%\\[\\]{}~ \t\r\n\u{feff}é]|: |- |\n  |&a |\\*a|<<: |---|!!str |job|1)";
-
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 1000, ..seeded() })]
-
-    #[test]
-    fn no_text_panics(text in any::<String>(), soup in prop::collection::vec(SYNTAX, 0..24)) {
-        check_outcome(&text)?;
-        check_outcome(&soup.concat())?;
-    }
-
-    #[test]
-    fn no_slip_in_a_good_file_panics(
-        start in 0..SAMPLE.len(),
-        length in 0..12_usize,
-        typed in prop::collection::vec(SYNTAX, 0..3),
-    ) {
-        let mut text = SAMPLE.to_owned();
-        text.replace_range(start..(start + length).min(SAMPLE.len()), &typed.concat());
-        check_outcome(&text)?;
-    }
-
-    #[test]
-    fn any_quoted_value_comes_through(value in "\\PC{0,20}") {
-        let job = job_with(&format!("env: {{A: {}}}", json!(value)));
-        prop_assert_eq!(&job.variables.env["A"], &value);
+    for whole in ["{prefix: acme, suffix: billing}", "acme", "{}"] {
+        assert!(warnings(whole).is_empty(), "{whole}");
     }
 }
