@@ -202,6 +202,8 @@ impl Transport for Network {
         if self.kill.is_cancelled() {
             std::future::pending::<()>().await;
         }
-        Err(TransportError::NoAnswer("connection closed".to_owned()))
+        Err(TransportError::NoAnswer(scaleway::NetworkError::Failed {
+            reason: "connection closed".to_owned(),
+        }))
     }
 }
