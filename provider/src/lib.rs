@@ -6,10 +6,11 @@
 pub mod assumptions;
 mod cli;
 mod job;
-mod legacy;
+mod job_secrets;
 mod message;
 mod platform;
 mod provider;
+mod references;
 mod rules;
 mod run;
 mod runner;

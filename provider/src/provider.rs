@@ -87,7 +87,7 @@ impl Provider for Scwjobs {
                 Box::new(run::terraform::JobRun),
                 Box::new(runner::terraform::JobRunner),
                 Box::new(trigger::terraform::JobTrigger),
-                Box::new(secret::terraform::SharedSecret),
+                Box::new(secret::terraform::Secret),
                 Box::new(wiring::terraform::SecretWiring),
             ],
             data_sources: vec![

@@ -3,7 +3,10 @@
 use proptest::test_runner::{Config, RngSeed};
 use scwjobs_emulator::Emulator;
 
-use crate::platform::Platform;
+use crate::{
+    message::{Audience, Explain},
+    platform::{self, During, Platform},
+};
 pub use scaleway::testing::*;
 
 /// Property tests draw the same cases at every run.
@@ -18,4 +21,24 @@ pub fn seeded() -> Config {
 /// What a newly started provider process has.
 pub fn platform(emulator: &Emulator) -> Platform {
     Platform::new(client(emulator), &credentials(emulator))
+}
+
+/// A request that failed, to stand for the cause of another error.
+pub fn failure() -> platform::Error {
+    let failed: Result<(), scaleway::Halt> = Err(scaleway::Halt::Cancelled);
+    failed.during("write").unwrap_err()
+}
+
+/// Errors or warnings as Terraform's user reads them, for a snapshot.
+pub fn render(all: &[impl Explain]) -> String {
+    let mut text = String::new();
+    for each in all {
+        let message = each.explain(Audience::Terraform);
+        let argument = message.argument.unwrap_or("the resource");
+        text += &format!(
+            "# {} (at {argument})\n{}\n\n",
+            message.summary, message.detail
+        );
+    }
+    text
 }

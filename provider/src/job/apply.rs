@@ -1,224 +1,166 @@
 //! Creating and updating a job.
 
-use std::collections::BTreeSet;
-
-use scaleway::{
-    Kind,
-    jobs::{Definition, DefinitionFields},
-};
+use scaleway::jobs::Definition;
 use uuid::Uuid;
 
 use super::{
-    Prior, Record, Report, Schedule, Settings, Spec, decide, fingerprint::Basis, names, read,
+    Error, Job, Report, Result, Settings, Spec, Warning, decide, definition, fingerprint::Basis,
+    names, unfinished,
 };
 use crate::{
-    legacy::{During, Error, Partial, Result},
-    platform::{Claim, Freshness, Platform},
-    secret_store as wiring,
-    secret_store::{Attempt, Executor, Observed, Owner, Situation},
+    job_secrets::{Change, Record},
+    platform::{Partial, Platform},
+    references,
+    secret_store::Expectation,
 };
 
-type Applied = Result<Report, Partial<Report>>;
-
-pub async fn create(platform: &Platform, project: Uuid, spec: &Spec) -> Applied {
-    let _turn = names::make_way(platform, project, spec).await?;
-    converge(platform, project, spec, None, None, Observed::default()).await
-}
-
-pub async fn update(platform: &Platform, prior: &Prior, spec: &Spec) -> Applied {
-    let _turn = match spec.settings.name == prior.settings.name {
-        true => None,
-        false => Some(
-            names::reserve(platform, prior.project, spec, Some(prior.id))
-                .await?
-                .0,
-        ),
-    };
-    let observed = read::observe(platform, prior, Some(spec), Freshness::Fresh);
-    let (job, seen) = tokio::try_join!(async { Ok(platform.job(prior.id).await?) }, observed)?;
-    converge(platform, prior.project, spec, Some(prior), Some(job), seen).await
-}
-
-async fn converge(
+/// Creates the job, then its secrets, and last its schedule.
+///
+/// # Errors
+/// Once the job exists, it is reported beside the error.
+pub async fn create(
     platform: &Platform,
     project: Uuid,
     spec: &Spec,
-    prior: Option<&Prior>,
-    job: Option<Definition>,
-    seen: Observed,
-) -> Applied {
-    let wanted = match prior.zip(job.as_ref()) {
-        Some((prior, job)) => spec.settings.rebased(&prior.settings, &Settings::from(job)),
-        None => spec.settings.clone(),
-    };
-    let was_scheduled = job
-        .as_ref()
-        .is_some_and(|job| Settings::from(job).schedule.is_some());
-    let before = prior
-        .map(|prior| prior.record.secrets.clone())
-        .unwrap_or_default();
-    let borrowed: BTreeSet<_> = prior
-        .iter()
-        .flat_map(|prior| prior.borrowed.keys().cloned())
-        .collect();
-    let owner = prior.map(|prior| Owner::Job(prior.id));
-    let attempt = Attempt::new((!spec.allow_duplicate_name).then_some(&wanted.name));
-
-    let situation = Situation {
-        wires: &spec.wires,
-        record: &before,
-        borrowed: &borrowed,
-        seen: &seen,
-        owner: owner.as_ref(),
-        attached: true,
-        spare: &[],
-    };
-    let mut changes = wiring::decide(&situation)?;
-    if changes.additions() > 0 {
-        changes.keep_within(platform.reference_limit().await, seen.references.len())?;
+    warnings: &mut Vec<Warning>,
+) -> Result<Report, Partial<Report, Error>> {
+    if !spec.entries.is_empty() {
+        let has_room =
+            references::check_count(spec.entries.len(), platform.reference_limit().await);
+        has_room.map_err(|error| Error::Secrets(error.into()))?;
     }
-    let placements = changes.placements.clone();
-    let stages = decide::stages(
-        &wanted,
-        project,
-        job.as_ref(),
-        &situation,
-        changes,
-        &attempt,
-    )?;
+    let _reservation = unfinished::make_way(platform, project, spec, warnings).await?;
+    let first = decide::first_settings(spec);
+    let fields = first.fields_to_create(project);
+    let mut definition = definition::post(platform, project, &fields).await?;
 
-    let mut executor = Executor {
+    let mut job = Job::starting_from(&definition, Record::default());
+    job.basis = Basis::new(&spec.settings, &spec.existing_secrets());
+    let scope = job.scope(Expectation::Likely);
+    let observed = scope.nothing();
+    let mut change = Change::new(
         platform,
-        project,
-        label: &wanted.name,
-        wires: &spec.wires,
-        attempt,
-        owner,
-        job,
-        attached: true,
-        seen,
-        placements,
-    };
-    let mut result = executor.run(stages).await;
-
-    let report = executor.job.as_ref().map(|job| {
-        let record = Record {
-            secrets: executor.record(&before),
-            basis: Basis::after(prior, spec, None),
-            gone: false,
-        };
-        let now_borrowed = spec.borrowed();
-        let mut report = Report::new(
-            job,
-            &executor.seen,
-            borrowed.iter().chain(now_borrowed.keys()),
-            record,
-        );
-        if result.is_err() {
-            report.job.record.basis = Basis::after(prior, spec, Some(&report.job));
-        }
-        report
-    });
-    let is_off = report
-        .as_ref()
-        .is_some_and(|report| report.job.settings.schedule.is_none());
-    if let Some(Schedule { cron, timezone }) =
-        wanted.schedule.as_ref().filter(|_| was_scheduled && is_off)
-    {
-        result = result.map_err(|error| {
-            error.and(format!(
-                "The schedule ({cron}, {timezone}) is switched off, so that the job never runs \
-                 without its secrets. A successful apply switches it on again, unless \
-                 `ignore_changes` covers it."
-            ))
-        });
-    }
-    Partial::of(report, result)
-}
-
-/// Creates a definition exactly once. The caller holds the turn on its name.
-pub async fn post(
-    platform: &Platform,
-    project: Uuid,
-    fields: &DefinitionFields,
-) -> Result<Definition> {
-    let is_twin = &|job: &Definition| {
-        fields.name.as_ref() == Some(&job.name)
-            && fields.description.as_ref() == Some(&job.description)
-    };
-    let older = platform.jobs(project, Freshness::Cached, is_twin).await;
-    let older = &older.during("list the project's jobs")?;
-    let created = platform.client.create_once(
-        || platform.client.create_definition(fields),
-        |client| async move {
-            let platform = platform.with_client(client);
-            let mut twins = platform.jobs(project, Freshness::Fresh, is_twin).await?;
-            twins.retain(|twin| older.iter().all(|old| old.id != twin.id));
-            Ok(twins)
-        },
-        |client, copy| async move {
-            client.delete_definition(copy.id).await?;
-            platform.note_deleted_job(project, copy.id).await;
-            Ok(())
-        },
+        scope,
+        &spec.settings.name,
+        &spec.entries,
+        Record::default(),
+        observed,
     );
-    let job = created
-        .await
-        .during("create the job")
-        .map_err(|error| with_remedy(error, fields))?;
-    platform.claim(Claim::NewJob(job.id));
-    platform.note_job(&job).await;
-    Ok(job)
-}
+    let result = async {
+        definition::check_taken(&fields, &definition)?;
+        // Existing secrets go first, so that a mistyped id is refused before any secret is made.
+        change.rewire().await?;
+        change.store_values().await?;
+        change.rewire().await?;
+        definition::set(platform, &mut definition, &first, &spec.settings).await
+    }
+    .await;
 
-pub async fn patch(platform: &Platform, id: Uuid, fields: &DefinitionFields) -> Result<Definition> {
-    let job = platform
-        .client_for(id)
-        .update_definition(id, fields)
-        .await
-        .during("update the job")
-        .map_err(|error| with_remedy(error, fields))?;
-    platform.note_job(&job).await;
-    Ok(job)
-}
-
-/// Adds what to do about the refusals that Scaleway does not document.
-fn with_remedy(error: Error, fields: &DefinitionFields) -> Error {
-    if error.mentions("local_storage_capacity") {
-        error.and("Set a lower `storage`, such as 10000.")
-    } else if fields.image_uri.is_some() && error.is(Kind::NotFound) && error.mentions("image") {
-        error
-            .at("image")
-            .and("Push the image before applying, and check that the key may read its registry.")
+    job.secretless_at = if spec.has_values() {
+        None
     } else {
-        error
-    }
+        definition.updated_at
+    };
+    let status = change.end(&result).await;
+    Partial::of(Report::new(job, &definition, status), result)
 }
 
-/// Fails if Scaleway accepted `fields`, and `job` shows that it left out the variables or the
-/// schedule. No recording shows how it treats the first, and it has deprecated the second.
-pub fn check_taken(fields: &DefinitionFields, job: &Definition) -> Result<()> {
-    if let Some(sent) = &fields.environment_variables {
-        let stored = &job.environment_variables;
-        let names: BTreeSet<_> = sent.keys().chain(stored.keys()).collect();
-        let differing: Vec<_> = names
-            .into_iter()
-            .filter(|&name| sent.get(name) != stored.get(name))
-            .collect();
-        if !differing.is_empty() {
-            let detail = format!(
-                "Scaleway accepted the job's variables, but these are not as they were sent: \
-                 {differing:?}. Change them in the console, or apply with -replace on the job."
-            );
-            return Err(Error::new("Scaleway did not take the variables", detail).at("env"));
+/// Makes the changes from `prior` to `spec`, and repairs the job's secrets. A new name is never refused.
+///
+/// # Errors
+/// After the first write, the job as far as it got is reported beside the error.
+pub async fn update(
+    platform: &Platform,
+    prior: &Job,
+    spec: &Spec,
+    warnings: &mut Vec<Warning>,
+) -> Result<Report, Partial<Report, Error>> {
+    let mut definition = platform.job(prior.id).await.map_err(Error::from)?;
+    let current = Settings::from(&definition);
+    let wanted = decide::last_settings(spec, prior, &current);
+    let new_variables = decide::new_variables(&current, &wanted);
+
+    let was_secretless = prior.expectation(Some(&definition)) == Expectation::None;
+    let scope = prior.scope(if spec.has_values() {
+        Expectation::Likely
+    } else {
+        prior.expectation(Some(&definition))
+    });
+    let leaves_references_alone = was_secretless
+        && spec.entries.is_empty()
+        && new_variables.is_empty()
+        && prior.secrets == Record::default();
+    let observed = if leaves_references_alone {
+        scope.nothing()
+    } else {
+        scope
+            .before_change(platform, &prior.secrets, &spec.entries)
+            .await
+            .map_err(Error::from)?
+    };
+    let is_free = observed.references.check_free(&new_variables);
+    is_free.map_err(|source| Error::VariableTaken { source })?;
+
+    let entries = decide::entries(spec, prior, &observed.references);
+    let mut change = Change::new(
+        platform,
+        scope,
+        &wanted.name,
+        &entries,
+        prior.secrets.clone(),
+        observed,
+    );
+    change.make_room_for(&new_variables);
+    change.check().await.map_err(Error::from)?;
+    let result = async {
+        if was_secretless && spec.has_values() {
+            // After a kill, only this tells the next plan to look for a secret.
+            definition::touch(platform, &mut definition).await?;
         }
+        change.store_values().await?;
+        let meanwhile =
+            decide::settings_while_rewiring(&current, &entries, change.rewiring_leaves_a_gap());
+        definition::set(platform, &mut definition, &current, &meanwhile).await?;
+        change.rewire().await?;
+        definition::set(platform, &mut definition, &meanwhile, &wanted).await?;
+        Ok(change.clean_up().await?)
     }
-    if let Some(sent) = &fields.cron_schedule
-        && sent.schedule.is_some() != Settings::from(job).schedule.is_some()
-    {
-        let detail = "Scaleway accepted the change of `schedule`, and the job does not show it. \
-                      Scaleway has deprecated that field: use a scwjobs_job_trigger instead.";
-        return Err(Error::new("Scaleway did not take the schedule", detail).at("schedule"));
+    .await;
+
+    let status = change.end(&result).await;
+    let mut report = Report::new(prior.clone(), &definition, status);
+    report.job.secretless_at = if was_secretless && !spec.has_values() {
+        definition.updated_at
+    } else {
+        None
+    };
+    report.job.may_share_name |= wanted.name != current.name;
+    report.job.basis = match result {
+        Ok(()) => Basis::after(prior, spec),
+        Err(_) => Basis::after_failure(prior, spec, &report.job),
+    };
+    if result.is_ok() && wanted.name != current.name && !spec.allow_duplicate_name {
+        warnings.extend(names::watch_rename(platform, &report.job).await);
     }
-    Ok(())
+    Partial::of(
+        report,
+        result.map_err(|error| with_schedule_note(error, &current, &wanted, &definition)),
+    )
+}
+
+/// Adds to `error` that the update has left the schedule off, if it has.
+fn with_schedule_note(
+    error: Error,
+    before: &Settings,
+    wanted: &Settings,
+    now: &Definition,
+) -> Error {
+    let was_switched_off = before.schedule.is_some() && Settings::from(now).schedule.is_none();
+    match &wanted.schedule {
+        Some(schedule) if was_switched_off => Error::ScheduleLeftOff {
+            schedule: schedule.clone(),
+            source: Box::new(error),
+        },
+        _ => error,
+    }
 }

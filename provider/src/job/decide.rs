@@ -1,91 +1,91 @@
-//! Puts a job's own steps around those of its secrets, so that the schedule is never live while
-//! a secret is missing. No I/O.
+//! The settings that a job has at each stage of an apply. No I/O.
 
 use scaleway::jobs::{Definition, DefinitionFields, Target};
-use uuid::Uuid;
 
-use super::Settings;
+use super::{Job, Settings, Spec, unfinished};
 use crate::{
-    legacy::Result,
-    secret_store::{Attempt, Changes, Situation, Step, taken},
+    job_secrets::{Entries, Entry},
+    references::References,
 };
 
-/// The stages that take a job from `job`, or from nothing, to `wanted`.
-pub fn stages(
-    wanted: &Settings,
-    project: Uuid,
-    job: Option<&Definition>,
-    situation: &Situation<'_>,
-    changes: Changes,
-    attempt: &Attempt,
-) -> Result<Vec<Vec<Step>>> {
-    let Changes {
-        mut create,
-        fill,
-        mut clear,
-        attach,
-        mut prune,
-        retire,
-        ..
-    } = changes;
-
-    let mut current = match job {
-        Some(job) => Settings::from(job),
-        None => {
-            let mut first = wanted.clone();
-            if !attach.is_empty() {
-                (first.description, first.schedule) = (attempt.job_mark(), None);
-            }
-            let fields = DefinitionFields {
-                project_id: Some(project),
-                ..first.changes_from(None)
-            };
-            create.insert(0, Step::CreateJob(Box::new(fields)));
-            first
-        }
-    };
-
-    // A name is never a plain variable and a reference at once, so the old form goes first.
-    for name in wanted
-        .env
-        .keys()
-        .filter(|name| !current.env.contains_key(*name))
-    {
-        if let Some(found) = situation.seen.reference(&Target::Variable(name.clone())) {
-            let detach = Step::Detach(found.clone());
-            if clear.contains(&detach) {
-                continue;
-            }
-            let at = prune.iter().position(|step| *step == detach);
-            clear.push(prune.remove(at.ok_or_else(|| taken(found).at("env"))?));
-        }
+/// The settings with which a job is made. One that still has secrets to get has no schedule yet, and is
+/// marked as unfinished.
+pub fn first_settings(spec: &Spec) -> Settings {
+    if spec.entries.is_empty() {
+        return spec.settings.clone();
     }
-    let mut paused = current.clone();
-    paused.env.retain(|name, _| {
-        !situation
-            .wires
-            .contains_key(&Target::Variable(name.clone()))
-    });
-    if !clear.is_empty() || paused.env != current.env {
-        paused.schedule = None;
+    Settings {
+        description: unfinished::new_mark(),
+        schedule: None,
+        ..spec.settings.clone()
     }
-    let suspend = update(&paused, &current, None);
-    current = paused;
-
-    let finish = update(wanted, &current, job);
-    Ok(vec![
-        create, fill, suspend, clear, attach, finish, prune, retire,
-    ])
 }
 
-fn update(wanted: &Settings, current: &Settings, job: Option<&Definition>) -> Vec<Step> {
-    let mut fields = wanted.changes_from(Some(current));
+/// The settings with which an update ends: the `current` ones, with the changes that the plan showed.
+pub fn last_settings(spec: &Spec, prior: &Job, current: &Settings) -> Settings {
+    let mut settings = spec.settings.rebased(&prior.settings, current);
+    settings
+        .env
+        .retain(|name, _| !is_wired(&spec.entries, name));
+    settings
+}
+
+/// The settings while the references change. A name is never a plain variable and a reference at once, so the
+/// variable goes first. Then, or if rewiring itself `leaves_a_gap`, the schedule is off.
+pub fn settings_while_rewiring(
+    current: &Settings,
+    entries: &Entries,
+    leaves_a_gap: bool,
+) -> Settings {
+    let mut settings = current.clone();
+    settings.env.retain(|name, _| !is_wired(entries, name));
+    if leaves_a_gap || settings.env != current.env {
+        settings.schedule = None;
+    }
+    settings
+}
+
+fn is_wired(entries: &Entries, name: &str) -> bool {
+    let entry = entries.get(&Target::Variable(name.to_owned()));
+    matches!(entry, Some(Entry::Value(_) | Entry::Existing(_)))
+}
+
+/// The plain variables that `wanted` adds.
+pub fn new_variables(current: &Settings, wanted: &Settings) -> Vec<Target> {
+    let added = wanted
+        .env
+        .keys()
+        .filter(|name| !current.env.contains_key(*name));
+    added.cloned().map(Target::Variable).collect()
+}
+
+/// The entries of an update. A reference to an existing secret that the plan did not change stays as it is
+/// now, like any setting.
+pub fn entries(spec: &Spec, prior: &Job, references: &References) -> Entries {
+    let mut entries = spec.entries.clone();
+    for (target, pointer) in spec.existing_secrets() {
+        let is_unchanged = prior.secrets.existing.get(&target) == Some(&pointer);
+        let found = references
+            .own
+            .iter()
+            .filter(|reference| reference.target == target);
+        if is_unchanged && found.count() == 1 {
+            entries.insert(target, Entry::Unchanged);
+        }
+    }
+    entries
+}
+
+/// The request that gives `job` the `wanted` settings, unless it has them.
+pub fn update(job: &Definition, wanted: &Settings) -> Option<DefinitionFields> {
+    let mut fields = wanted.changes_from(&Settings::from(job));
     // Otherwise the deprecated string would come back into force when `command` is removed.
-    if fields.startup_command.is_some() && job.is_some_and(|job| !job.command.is_empty()) {
+    if fields.startup_command.is_some() && !job.command.is_empty() {
         fields.command = Some(String::new());
     }
-    match fields == DefinitionFields::default() {
-        true => Vec::new(),
-        false => vec![Step::UpdateJob(Box::new(fields))],
+    if fields == DefinitionFields::default() {
+        None
+    } else {
+        Some(fields)
     }
 }

@@ -7,93 +7,180 @@ use jiff::{SignedDuration, Timestamp};
 use scaleway::{
     Kind, LIST_LAG, PROTECTED,
     jobs::{CronSchedule, Definition, DefinitionFields},
-    secrets::SecretInfo,
 };
 use uuid::Uuid;
 
-use super::{Prior, Settings, patch};
+use super::{Error, Job, Result, Settings, Warning, definition, unfinished};
 use crate::{
-    legacy::{During, Result},
-    platform::{Freshness, Lookup, Platform},
-    run, secret_store as wiring,
-    secret_store::{Attempt, Owner, Search, Stored},
+    job_secrets::{Record, Scope},
+    platform::{During, Freshness, Lookup, Platform},
+    run,
+    secret_store::{self, Expectation, OwnSecrets, Owner},
 };
 
 /// How often the delete is tried while new runs keep it from going through.
-const TRIES: u32 = 30;
+const MOST_DELETES: u32 = 30;
 /// Longer than a create takes, even by a clock that is well off.
 const LONG_AGO: SignedDuration = SignedDuration::from_mins(30);
 
-pub async fn destroy(platform: &Platform, prior: &Prior) -> Result<()> {
-    remove(platform, prior.project, prior.id, Some(prior)).await
+/// Switches the schedule off, stops the runs, and deletes the job's own secrets and the job. One that is
+/// already gone is no error.
+pub async fn destroy(platform: &Platform, job: &Job, warnings: &mut Vec<Warning>) -> Result<()> {
+    let expectation = if job.has_values {
+        Expectation::Likely
+    } else {
+        Expectation::Possible
+    };
+    remove(platform, job.scope(expectation), &job.secrets, warnings).await
 }
 
-pub(super) async fn remove(
+/// Like [`destroy`], for a job that an unfinished create left and no state records.
+pub async fn remove_leftover(
     platform: &Platform,
     project: Uuid,
-    id: Uuid,
-    prior: Option<&Prior>,
+    job: Uuid,
+    warnings: &mut Vec<Warning>,
 ) -> Result<()> {
-    let job = match platform.look_up_job(project, id).await? {
+    let scope = Scope {
+        project,
+        job,
+        owner: Owner::Job(job),
+        expectation: Expectation::Possible,
+    };
+    remove(platform, scope, &Record::default(), warnings).await
+}
+
+async fn remove(
+    platform: &Platform,
+    scope: Scope,
+    record: &Record,
+    warnings: &mut Vec<Warning>,
+) -> Result<()> {
+    let mut job = match platform.look_up_job(scope.project, scope.job).await? {
         Lookup::Found(job) => Some(*job),
         Lookup::Deleted => None,
         Lookup::ProbablyDeleted => {
             platform
                 .client
-                .delete_definition(id)
+                .delete_definition(scope.job)
                 .await
                 .during("delete the job")?;
             None
         }
     };
-    let token = job
-        .as_ref()
-        .and_then(|job| Attempt::token_in(&job.description));
-    let mut remaining = job.as_ref();
     if let Some(job) = &job {
-        if token.is_some() {
-            wait_for_lists(platform, job).await?;
-        }
-        match switch_off(platform, job).await {
-            Ok(()) => run::stop_all(platform, job).await?,
+        clear_up_after_create(platform, job, scope.expectation).await?;
+    }
+    let observed = scope.before_destroy(platform, record).await?;
+
+    if let Some(found) = &mut job {
+        match switch_off(platform, found).await {
+            Ok(()) => run::stop_all(platform, found).await.map_err(Box::new)?,
             // Updates may be refused once the job's image is gone. Deleting it ends its schedule too.
-            Err(error) if error.is(Kind::NotFound) || error.is(Kind::Other) => {
-                delete(platform, job).await?;
-                remaining = None;
+            Err(Error::Platform(error)) if error.is(Kind::NotFound) || error.is(Kind::Other) => {
+                delete(platform, found).await?;
+                job = None;
             }
             Err(error) => return Err(error),
         }
     }
 
-    let delete_job_and_references = async {
-        if let Some(job) = remaining {
-            delete(platform, job).await?;
-        }
-        if prior.is_none_or(|prior| prior.holds_values || !prior.borrowed.is_empty()) {
-            delete_orphaned_references(platform, id).await?;
-        }
-        Ok(())
-    };
-    let secrets = own_secrets(platform, project, id, prior, token).await?;
-    match wiring::delete_secrets(platform, secrets.clone()).await {
-        Ok(()) => delete_job_and_references.await,
+    let is_held = match destroy_secrets(platform, &observed.secrets, warnings).await {
+        Ok(()) => false,
         // Scaleway may hold on to a secret for as long as a job references it.
-        Err(error) if error.is(Kind::Other) && !error.mentions(PROTECTED) => {
-            delete_job_and_references.await?;
-            wiring::delete_secrets(platform, secrets).await
+        Err(secret_store::Error::Platform(error))
+            if error.is(Kind::Other) && !error.mentions(PROTECTED) =>
+        {
+            true
         }
-        Err(error) => Err(error),
+        Err(error) => return Err(error.into()),
+    };
+    if let Some(job) = &job {
+        delete(platform, job).await?;
+    }
+    if observed.references.all().next().is_some() {
+        delete_orphaned_references(platform, scope.job).await?;
+    }
+    if is_held {
+        destroy_secrets(platform, &observed.secrets, warnings).await?;
+    }
+    Ok(())
+}
+
+async fn destroy_secrets(
+    platform: &Platform,
+    secrets: &OwnSecrets,
+    warnings: &mut Vec<Warning>,
+) -> Result<(), secret_store::Error> {
+    let released = secret_store::destroy(platform, secrets).await?;
+    warnings.extend(released.into_iter().map(Warning::Store));
+    Ok(())
+}
+
+/// The secrets of an unfinished create are found through a list alone, so that is given its time. Those that
+/// have no owner yet are deleted here.
+async fn clear_up_after_create(
+    platform: &Platform,
+    job: &Definition,
+    expectation: Expectation,
+) -> Result<()> {
+    let Some(token) = unfinished::token_of(job) else {
+        return Ok(());
+    };
+    let is_old = job
+        .created_at
+        .is_some_and(|at| Timestamp::now().duration_since(at) > LONG_AGO);
+    if !is_old {
+        platform
+            .clock()
+            .sleep(LIST_LAG)
+            .await
+            .during("wait for the job's secrets to be listed")?;
+    }
+    let failing_fast = platform.failing_fast();
+    let listed = secret_store::list_unclaimed(
+        &failing_fast,
+        job.project_id,
+        Freshness::Fresh,
+        |_, attempt| attempt.token == token,
+    );
+    match listed.await {
+        // A key that may not list secrets cannot have made any.
+        Err(error) if error.is(Kind::Denied) && expectation != Expectation::Likely => Ok(()),
+        listed => Ok(secret_store::delete_unclaimed(platform, &listed?).await?),
     }
 }
 
-/// The secrets of an unfinished create are found through a list alone, which may lag.
-async fn wait_for_lists(platform: &Platform, job: &Definition) -> Result<()> {
-    let age = job.created_at.map(|at| Timestamp::now().duration_since(at));
-    if age.is_some_and(|age| age > LONG_AGO) {
+async fn switch_off(platform: &Platform, job: &mut Definition) -> Result<()> {
+    if Settings::from(&*job).schedule.is_none() {
         return Ok(());
     }
-    let waited = platform.clock().sleep(LIST_LAG).await;
-    waited.during("wait for the job's secrets to be listed")
+    let off = DefinitionFields {
+        cron_schedule: Some(CronSchedule::default()),
+        ..DefinitionFields::default()
+    };
+    definition::patch(platform, job, &off).await
+}
+
+async fn delete(platform: &Platform, job: &Definition) -> Result<()> {
+    let mut deletes = 0;
+    loop {
+        deletes += 1;
+        match platform.client.delete_definition(job.id).await {
+            // A trigger or a person has started another run meanwhile.
+            Err(error) if error.is(Kind::RunsUnfinished) && deletes < MOST_DELETES => {
+                run::stop_all(platform, job).await.map_err(Box::new)?;
+                platform
+                    .clock()
+                    .sleep(Duration::from_secs(1))
+                    .await
+                    .during("delete the job")?;
+            }
+            deleted => break deleted.during("delete the job")?,
+        }
+    }
+    platform.note_deleted_job(job.project_id, job.id).await;
+    Ok(())
 }
 
 /// Whether a job takes its references with it is not documented.
@@ -112,79 +199,4 @@ async fn delete_orphaned_references(platform: &Platform, job: Uuid) -> Result<()
         deleted.during(format!("take the {} off the deleted job", orphan.target))?;
     }
     Ok(())
-}
-
-async fn switch_off(platform: &Platform, job: &Definition) -> Result<()> {
-    if Settings::from(job).schedule.is_some() {
-        let off = DefinitionFields {
-            cron_schedule: Some(CronSchedule::default()),
-            ..Default::default()
-        };
-        patch(platform, job.id, &off).await?;
-    }
-    Ok(())
-}
-
-async fn delete(platform: &Platform, job: &Definition) -> Result<()> {
-    let mut tries = 1..TRIES;
-    loop {
-        match platform.client.delete_definition(job.id).await {
-            // A trigger or a person has started another run meanwhile.
-            Err(error) if error.is(Kind::RunsUnfinished) && tries.next().is_some() => {
-                run::stop_all(platform, job).await?;
-                platform
-                    .clock()
-                    .sleep(Duration::from_secs(1))
-                    .await
-                    .during("delete the job")?;
-            }
-            done => break done.during("delete the job")?,
-        }
-    }
-    platform.note_deleted_job(job.project_id, job.id).await;
-    Ok(())
-}
-
-/// `token` is that of the job's create, if it never finished.
-async fn own_secrets(
-    platform: &Platform,
-    project: Uuid,
-    id: Uuid,
-    prior: Option<&Prior>,
-    token: Option<&str>,
-) -> Result<Vec<SecretInfo>> {
-    // A job that never had secrets may be managed with a key that cannot even list them.
-    let expected = prior.is_some_and(|prior| prior.holds_values);
-    let platform = &if expected {
-        platform.clone()
-    } else {
-        platform.failing_fast()
-    };
-    let owner = Owner::Job(id);
-    let recorded = prior.iter().flat_map(|prior| prior.record.secrets.values());
-    let recorded = recorded.map(Stored::place).collect();
-
-    let found = match token {
-        None => {
-            Search {
-                project,
-                owner: &owner,
-                recorded,
-                freshness: Freshness::Fresh,
-            }
-            .secrets(platform)
-            .await
-        }
-        Some(token) => {
-            let is_own = |secret: &SecretInfo| {
-                owner.owns(secret)
-                    || Attempt::that_left(secret).is_some_and(|attempt| attempt.token == token)
-            };
-            platform.secrets(project, Freshness::Fresh, is_own).await
-        }
-    };
-    match found {
-        Err(error) if !expected && error.is(Kind::Denied) => Ok(Vec::new()),
-        found => found.during("list the job's secrets"),
-    }
 }

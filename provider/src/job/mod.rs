@@ -1,129 +1,153 @@
-//! A job definition, with its schedule and the secrets declared on it.
+//! A job definition, with its schedule around the secrets that are declared on it.
+//!
+//! The schedule is never live while one of those secrets is missing: it goes on last, and comes off first.
 
 mod apply;
 mod decide;
+mod definition;
 mod destroy;
+mod error;
 mod fingerprint;
+mod messages;
 mod names;
 mod read;
 mod settings;
 pub mod terraform;
+#[cfg(test)]
+mod tests;
+mod unfinished;
 
 use std::collections::BTreeMap;
 
-use scaleway::jobs::{Definition, Pointer, Target};
-use serde::{Deserialize, Serialize};
+use jiff::Timestamp;
+use scaleway::jobs::{Definition, Target};
 use uuid::Uuid;
 
-use crate::{
-    secret_store as wiring,
-    secret_store::{Entry, Observed, Wire, Wires},
+use self::fingerprint::Basis;
+pub use self::{
+    apply::{create, update},
+    destroy::destroy,
+    error::{Error, Result, Warning},
+    names::find_by_name,
+    read::adopt,
+    settings::{Schedule, Settings, defaults},
 };
-
-pub(super) use apply::{check_taken, patch, post};
-pub use apply::{create, update};
-pub use destroy::destroy;
-pub use names::{double_of, find_by_name, leftovers_of, list, name_clash};
-pub use read::{Reading, adopt, read};
-pub use settings::{Schedule, Settings, defaults};
-
-/// References to secrets that are not the job's own.
-pub type Borrowed = BTreeMap<Target, Pointer>;
+use crate::{
+    job_secrets::{Entries, Entry, ExistingSecrets, Record, Scope, Status},
+    secret_store::{Damage, Expectation, Owner},
+};
 
 /// What is wanted.
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub settings: Settings,
-    pub wires: Wires,
+    pub entries: Entries,
     pub allow_duplicate_name: bool,
 }
 
 impl Spec {
-    pub fn borrowed(&self) -> Borrowed {
-        let existing = self.wires.iter().filter_map(|(target, wire)| match wire {
-            Wire::Existing(pointer) => Some((target.clone(), pointer.clone())),
-            _ => None,
-        });
-        existing.collect()
-    }
-}
-
-/// What is remembered between applies, beside the attributes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
-    secrets: wiring::Record,
-    basis: fingerprint::Basis,
-    /// Set when the job was deleted elsewhere and secrets of its own remain.
-    pub gone: bool,
-}
-
-impl Record {
-    /// Whether a value was applied at `target`, rather than found there by an import.
-    pub fn was_applied(&self, target: &Target) -> bool {
-        self.secrets
-            .get(target)
-            .is_some_and(|stored| stored.stamp.is_some())
-    }
-
-    /// The record of a job that is taken as it is.
-    pub fn starting_from(settings: &Settings, borrowed: &Borrowed) -> Self {
-        Self {
-            secrets: wiring::Record::new(),
-            basis: fingerprint::Basis::new(settings, borrowed),
-            gone: false,
+    /// Its references to secrets that are not the job's own.
+    fn existing_secrets(&self) -> ExistingSecrets {
+        let mut existing = ExistingSecrets::new();
+        for (target, entry) in &self.entries {
+            if let Entry::Existing(pointer) = entry {
+                existing.insert(target.clone(), pointer.clone());
+            }
         }
+        existing
+    }
+
+    /// Whether the job is to have secrets of its own.
+    fn has_values(&self) -> bool {
+        self.entries
+            .values()
+            .any(|entry| !matches!(entry, Entry::Existing(_)))
     }
 }
 
-/// A job as it was last seen.
+/// A job as the state has it.
 #[derive(Clone, Debug)]
-pub struct Prior {
+pub struct Job {
     pub id: Uuid,
     pub project: Uuid,
     pub settings: Settings,
-    pub borrowed: Borrowed,
-    /// Whether it may have secrets of its own, even ones that the record lacks.
-    pub holds_values: bool,
-    pub record: Record,
+    secrets: Record,
+    /// Whether it has values of its own, even ones that `secrets` lacks.
+    has_values: bool,
+    /// Its `updated_at` when it was last known never to have had a secret of its own. While that stands,
+    /// Secret Manager is not asked about it. An apply changes it before it makes the first secret.
+    secretless_at: Option<Timestamp>,
+    /// Whether it was renamed, and has not been seen alone under its new name since.
+    may_share_name: bool,
+    basis: Basis,
+}
+
+impl Job {
+    /// The job that `definition` is, taken as it stands with these `secrets`.
+    fn starting_from(definition: &Definition, secrets: Record) -> Self {
+        let settings = Settings::from(definition);
+        let has_values = !secrets.values.is_empty();
+        Self {
+            id: definition.id,
+            project: definition.project_id,
+            basis: Basis::new(&settings, &secrets.existing),
+            settings,
+            secrets,
+            has_values,
+            secretless_at: if has_values {
+                None
+            } else {
+                definition.updated_at
+            },
+            may_share_name: false,
+        }
+    }
+
+    /// Whether it may have secrets that the state does not record, given what Scaleway says of it `now`.
+    fn expectation(&self, now: Option<&Definition>) -> Expectation {
+        let updated_at = now.and_then(|definition| definition.updated_at);
+        if self.has_values {
+            Expectation::Likely
+        } else if self.secretless_at.is_some() && self.secretless_at == updated_at {
+            Expectation::None
+        } else {
+            Expectation::Possible
+        }
+    }
+
+    fn scope(&self, expectation: Expectation) -> Scope {
+        Scope {
+            project: self.project,
+            job: self.id,
+            owner: Owner::Job(self.id),
+            expectation,
+        }
+    }
 }
 
 /// A job as it is now.
 #[derive(Clone, Debug)]
 pub struct Report {
-    pub job: Prior,
-    pub entries: BTreeMap<Target, Entry>,
-    /// The deprecated `command` string, if that is what the job runs.
-    pub legacy_command: Option<String>,
+    pub job: Job,
+    /// What the next apply has to put right among its secrets.
+    damage: BTreeMap<Target, Damage>,
+    /// Whether it runs Scaleway's deprecated command string.
+    runs_legacy_command: bool,
 }
 
 impl Report {
-    /// `borrowed` are the targets at which a reference to another secret is this resource's.
-    fn new<'a>(
-        job: &Definition,
-        seen: &Observed,
-        borrowed: impl Iterator<Item = &'a Target>,
-        record: Record,
-    ) -> Self {
-        let borrowed: Borrowed = (borrowed.filter(|target| !record.secrets.contains_key(target)))
-            .filter_map(|target| seen.reference(target))
-            .filter(|found| !seen.others.contains(&found.pointer.secret))
-            .map(|found| (found.target.clone(), found.pointer.clone()))
-            .collect();
-        let spare: Vec<_> = borrowed.values().cloned().collect();
-        let runs_legacy = job.startup_command.is_empty() && !job.command.is_empty();
-        let entries = seen.inspect(&record.secrets, true, &spare);
-        let holds_values = !entries.is_empty();
+    /// `job`, brought up to date with its `definition` and the `status` of its secrets.
+    fn new(job: Job, definition: &Definition, status: Status) -> Self {
         Self {
-            entries,
-            legacy_command: runs_legacy.then(|| job.command.clone()),
-            job: Prior {
-                id: job.id,
-                project: job.project_id,
-                settings: Settings::from(job),
-                borrowed,
-                holds_values,
-                record,
+            job: Job {
+                settings: Settings::from(definition),
+                has_values: !status.record.values.is_empty(),
+                secrets: status.record,
+                ..job
             },
+            damage: status.damage,
+            runs_legacy_command: definition.startup_command.is_empty()
+                && !definition.command.is_empty(),
         }
     }
 }

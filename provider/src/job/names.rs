@@ -1,115 +1,160 @@
 //! One job of a name in a project and region. The API itself allows any number.
+//!
+//! A create is refused a name that is taken, since it might double a job. A rename doubles nothing, and
+//! jobs may have to change places, so it only warns.
 
 use jiff::SignedDuration;
-use scaleway::{jobs::Definition, runs::Scope, secrets::SecretInfo};
-use tokio::sync::OwnedMutexGuard;
+use scaleway::jobs::Definition;
 use uuid::Uuid;
 
-use super::{Prior, Spec, destroy::remove};
-use crate::{
-    legacy::{During, Error, Result, import_block},
-    platform::{Freshness, Lookup, Platform},
-    rules::did_you_mean,
-    secret_store::{Attempt, FOLDER, Wire},
+use super::{Error, Job, Result, Warning, unfinished};
+use crate::platform::{
+    self, Claim, During, Freshness, Lookup, Namesake, Patience, Platform, Rename, Reservation,
+    UniqueName,
 };
 
+/// Jobs of one name that were made within this time most likely come from one block.
+const JUST_BEFORE: SignedDuration = SignedDuration::from_mins(2);
+
 /// The project's jobs, oldest first.
-pub async fn list(platform: &Platform, project: Uuid) -> Result<Vec<Definition>> {
+pub async fn list(platform: &Platform, project: Uuid) -> platform::Result<Vec<Definition>> {
     let all = platform.jobs(project, Freshness::Cached, |_| true).await;
     all.during("list the project's jobs")
 }
 
 /// The one job of that name.
+///
+/// # Errors
+/// If there is none, or more than one.
 pub async fn find_by_name(platform: &Platform, project: Uuid, name: &str) -> Result<Definition> {
-    let mut found = named(platform, project, name, Freshness::Fresh).await?;
-    let place = format!("the project {project} in {}", platform.region());
+    let mut found = listed(platform, project, name, Freshness::Fresh).await?;
+    let name = name.to_owned();
+    let region = platform.region().clone();
     if found.len() > 1 {
-        let ids: Vec<_> = found
-            .iter()
-            .map(|job| format!("\n  - {}", platform.id(job.id)))
-            .collect();
-        let detail = format!(
-            "Several jobs in {place} are named {name:?}. Give the id of one:{}",
-            ids.concat()
-        );
-        return Err(Error::new("Ambiguous job name", detail).at("name"));
+        let jobs = found.iter().map(|job| platform.id(job.id)).collect();
+        return Err(Error::AmbiguousName {
+            name,
+            project,
+            region,
+            jobs,
+        });
     }
-    match found.pop() {
-        Some(job) => Ok(job),
-        None => {
-            let all = list(platform, project).await?;
-            let hint = did_you_mean(name, all.iter().map(|job| job.name.as_str()));
-            let detail = format!(
-                "No job in {place} is named {name:?}.{hint} Check the name, the project and the region, and that the job has been applied."
-            );
-            Err(Error::new("No such job", detail).at("name"))
-        }
+    if let Some(job) = found.pop() {
+        return Ok(job);
     }
+    let names_in_use = list(platform, project)
+        .await?
+        .into_iter()
+        .map(|job| job.name)
+        .collect();
+    Err(Error::NoSuchName {
+        name,
+        project,
+        region,
+        names_in_use,
+    })
 }
 
-async fn named(
+/// The jobs that a list shows under the name.
+pub async fn listed(
     platform: &Platform,
     project: Uuid,
     name: &str,
     freshness: Freshness,
-) -> Result<Vec<Definition>> {
+) -> platform::Result<Vec<Definition>> {
     let found = platform
         .jobs(project, freshness, |job| job.name == name)
         .await;
     found.during("list the project's jobs")
 }
 
-/// The first of `jobs` that a create cut short did not leave behind.
-async fn first_finished(platform: &Platform, jobs: &[Definition]) -> Result<Option<Uuid>> {
-    for job in jobs {
-        if Attempt::token_in(&job.description).is_none() {
-            return Ok(Some(job.id));
-        }
-        let runs = platform
-            .client
-            .runs(Scope::Job(job.id), &[], 1, |_| true)
-            .await;
-        if !runs
-            .during("list the runs of a job with the same name")?
-            .is_empty()
+/// Those of the `listed` jobs that still have their names. A lagging list shows one that was renamed or deleted.
+async fn confirmed(
+    platform: &Platform,
+    listed: Vec<Definition>,
+) -> platform::Result<Vec<Definition>> {
+    let mut confirmed = Vec::new();
+    for job in listed {
+        if let Lookup::Found(now) = platform.look_up_job(job.project_id, job.id).await?
+            && now.name == job.name
         {
-            return Ok(Some(job.id));
+            confirmed.push(*now);
         }
     }
-    Ok(None)
+    Ok(confirmed)
 }
 
-fn clash(platform: &Platform, name: &str, holder: Uuid) -> Error {
-    let id = platform.id(holder);
-    let detail = format!(
-        "The project already has a job named {name:?}: {id}. Unless this apply destroys that job \
-         first, no second one is made. To manage the existing job, import it:\n\n{}\n\nIf it is in this \
-         state under another address or as a scaleway_job_definition, use a `moved` block \
-         instead. To have two jobs of one name, as a replacement under `create_before_destroy` \
-         needs, set `allow_duplicate_name = true`.",
-        import_block("scwjobs_job_definition", &id)
-    );
-    Error::new("A job with this name already exists", detail).at("name")
-}
-
-/// What the apply would say if it gave a job this name now. `own` is that job, if it exists.
-pub async fn name_clash(
+async fn namesakes(
     platform: &Platform,
     project: Uuid,
     name: &str,
-    own: Option<Uuid>,
-) -> Result<Option<Error>> {
-    let mut others = named(platform, project, name, Freshness::Cached).await?;
-    others.retain(|job| Some(job.id) != own);
-    let holder = first_finished(platform, &others).await?;
-    Ok(holder.map(|holder| clash(platform, name, holder)))
+) -> platform::Result<Vec<Namesake>> {
+    let listed = listed(platform, project, name, Freshness::Cached).await?;
+    let mut namesakes = Vec::new();
+    for job in confirmed(platform, listed).await? {
+        if unfinished::is_leftover(platform, &job).await? {
+            namesakes.push(Namesake::Unfinished(job.id));
+        } else {
+            namesakes.push(Namesake::Finished(job.id));
+        }
+    }
+    Ok(namesakes)
 }
 
-/// A warning if a job of the same name was made just before this one, which the rule on names
-/// would have refused had a list shown it: the two most likely come from one block.
-pub async fn double_of(platform: &Platform, job: &Prior) -> Result<Option<Error>> {
+/// Reserves a name for a new job.
+///
+/// # Errors
+/// If a finished job keeps the name.
+pub async fn reserve(
+    platform: &Platform,
+    project: Uuid,
+    name: &str,
+) -> platform::Result<Reservation> {
+    let unique = UniqueName::Job {
+        project,
+        name: name.to_owned(),
+    };
+    platform
+        .reserve(unique, || namesakes(platform, project, name))
+        .await
+}
+
+/// Reserves a name for a new job that may share it. Creates of one name still go one at a time.
+pub async fn reserve_shared(
+    platform: &Platform,
+    project: Uuid,
+    name: &str,
+) -> platform::Result<Reservation> {
+    let unique = UniqueName::Job {
+        project,
+        name: name.to_owned(),
+    };
+    platform.reserve(unique, || async { Ok(Vec::new()) }).await
+}
+
+/// For a plan: what the apply would say if it made a job of this name now.
+pub async fn check_free(platform: &Platform, project: Uuid, name: &str) -> Result<Option<Warning>> {
+    let namesakes = namesakes(platform, project, name)
+        .await
+        .map_err(|source| Error::NameUnchecked { source })?;
+    let Some(holder) = Namesake::holder(&namesakes) else {
+        return Ok(None);
+    };
+    let name = UniqueName::Job {
+        project,
+        name: name.to_owned(),
+    };
+    Ok(Some(Warning::NameTaken(platform::Error::NameTaken {
+        name,
+        holder: platform.id(holder),
+    })))
+}
+
+/// Looks for a job of the same name that was made just before this one. The create would have been refused,
+/// had a list shown it.
+pub async fn check_for_double(platform: &Platform, job: &Job) -> Result<Option<Warning>> {
     let name = &job.settings.name;
-    let namesakes = named(platform, job.project, name, Freshness::Cached).await?;
+    let mut namesakes = listed(platform, job.project, name, Freshness::Cached).await?;
     let Some(made_at) = namesakes
         .iter()
         .find(|each| each.id == job.id)
@@ -117,135 +162,110 @@ pub async fn double_of(platform: &Platform, job: &Prior) -> Result<Option<Error>
     else {
         return Ok(None);
     };
-    let came_just_before = |other: &&Definition| {
-        other.created_at.is_some_and(|at| {
-            at < made_at && made_at.duration_since(at) < SignedDuration::from_mins(2)
-        })
-    };
-    for other in namesakes.iter().filter(came_just_before) {
-        if let Lookup::Found(_) = platform.look_up_job(job.project, other.id).await? {
-            let detail = format!(
-                "The job {} is named {name:?} too, and was made just before this one, as by an \
-                 apply that was killed. Both may be running on schedule. Delete it if nothing \
-                 manages it, or else set `allow_duplicate_name = true`.",
-                platform.id(other.id)
-            );
-            return Ok(Some(
-                Error::new("The job may exist twice", detail).at("name"),
-            ));
-        }
-    }
-    Ok(None)
+    namesakes.retain(|other| {
+        other
+            .created_at
+            .is_some_and(|at| at < made_at && made_at.duration_since(at) < JUST_BEFORE)
+    });
+    let doubles = confirmed(platform, namesakes).await?;
+    Ok(doubles.first().map(|other| Warning::Double {
+        name: name.clone(),
+        other: platform.id(other.id),
+    }))
 }
 
-/// A warning if a create of this job's name left secrets that the next one did not find listed.
-pub async fn leftovers_of(platform: &Platform, job: &Prior) -> Result<Option<Error>> {
-    if !job.holds_values {
-        return Ok(None);
-    }
-    let name = &job.settings.name;
-    let mut left = left_by_creates(platform, job.project, name, Freshness::Cached).await?;
-    if left.is_empty() {
-        return Ok(None);
-    }
-    // A job whose create is unfinished takes its secrets with it.
-    for namesake in named(platform, job.project, name, Freshness::Cached).await? {
-        if let Some(token) = Attempt::token_in(&namesake.description) {
-            left.retain(|secret| Attempt::that_left(secret).is_some_and(|by| by.token != token));
-        }
-    }
-    if left.is_empty() {
-        return Ok(None);
-    }
-    let names: Vec<_> = left
-        .iter()
-        .map(|secret| format!("\n  - {FOLDER}/{}", secret.name))
-        .collect();
-    let detail = format!(
-        "These were made for a job named {name:?} by an apply that did not finish, and no job owns \
-         them. Delete them:{}",
-        names.concat()
-    );
-    Ok(Some(Error::new(
-        "An earlier create left secrets behind",
-        detail,
-    )))
+/// Looks for another job with the name that this one was given.
+pub async fn check_for_shared_name(platform: &Platform, job: &Job) -> Result<Option<Warning>> {
+    Ok(shared_name(platform, &rename_of(platform, job)).await?)
 }
 
-/// The secrets that creates of a job of that name have made, and not claimed for their job.
-async fn left_by_creates(
-    platform: &Platform,
-    project: Uuid,
-    name: &str,
-    freshness: Freshness,
-) -> Result<Vec<SecretInfo>> {
-    let is_left = |secret: &SecretInfo| {
-        Attempt::that_left(secret).is_some_and(|attempt| attempt.was_for(name))
-    };
-    let left = platform.secrets(project, freshness, is_left).await;
-    left.during("list the secrets")
+fn rename_of(platform: &Platform, job: &Job) -> Rename {
+    Rename {
+        region: platform.region().clone(),
+        project: job.project,
+        job: job.id,
+        name: job.settings.name.clone(),
+    }
 }
 
-/// Takes the turn on a name once no finished job holds it. Also gives the unfinished ones.
-pub(super) async fn reserve(
-    platform: &Platform,
-    project: Uuid,
-    spec: &Spec,
-    own: Option<Uuid>,
-) -> Result<(OwnedMutexGuard<()>, Vec<Definition>)> {
-    let name = &spec.settings.name;
-    let check = || async {
-        if spec.allow_duplicate_name
-            || named(platform, project, name, Freshness::Cached)
-                .await?
-                .is_empty()
-        {
-            return Ok(Ok(Vec::new()));
-        }
-        let mut others = named(platform, project, name, Freshness::Fresh).await?;
-        others.retain(|job| Some(job.id) != own);
-        let holder = first_finished(platform, &others).await?;
-        Ok(holder.map_or(Ok(others), |holder| Err(clash(platform, name, holder))))
-    };
-    crate::legacy::reserve(
-        platform,
-        crate::platform::UniqueName::Job {
-            project,
-            name: name.clone(),
-        },
-        check,
+async fn others_listed(platform: &Platform, rename: &Rename) -> platform::Result<Vec<Definition>> {
+    let mut others = listed(
+        &platform.in_region(&rename.region),
+        rename.project,
+        &rename.name,
+        Freshness::Cached,
     )
-    .await
+    .await?;
+    others.retain(|other| other.id != rename.job);
+    Ok(others)
 }
 
-/// Reserves the name for a create, and deletes what earlier creates of it left behind.
-pub(super) async fn make_way(
-    platform: &Platform,
-    project: Uuid,
-    spec: &Spec,
-) -> Result<OwnedMutexGuard<()>> {
-    let name = spec.settings.name.as_str();
-    let stores_values = spec.wires.values().any(|wire| matches!(wire, Wire::Own(_)));
-    let ownerless = |freshness| async move {
-        if spec.allow_duplicate_name || !stores_values {
-            return Ok(Vec::new());
-        }
-        left_by_creates(platform, project, name, freshness).await
-    };
-    let ((turn, leftovers), suspects) = tokio::try_join!(
-        reserve(platform, project, spec, None),
-        ownerless(Freshness::Cached)
-    )?;
+async fn shared_name(platform: &Platform, rename: &Rename) -> platform::Result<Option<Warning>> {
+    let platform = &platform.in_region(&rename.region);
+    let others = confirmed(platform, others_listed(platform, rename).await?).await?;
+    Ok(others.first().map(|other| Warning::SharedName {
+        name: rename.name.clone(),
+        job: platform.id(rename.job),
+        other: platform.id(other.id),
+    }))
+}
 
-    for job in leftovers {
-        tracing::info!(id = %job.id, "deleting a job that an earlier create left unfinished");
-        remove(platform, project, job.id, None).await?;
+/// After a rename, warns if the name stays shared once the other jobs of this apply have had their time to move.
+///
+/// Terraform changes only ten resources at once, so if each rename waited, none would be left to give way. One
+/// waits for all, and warns for all. A look that fails is left to the next plan, which looks again.
+pub async fn watch_rename(platform: &Platform, job: &Job) -> Vec<Warning> {
+    platform.claim(Claim::JobRename(rename_of(platform, job)));
+    if !platform.claim(Claim::NameWatch) {
+        return Vec::new();
     }
-    if !suspects.is_empty() {
-        for secret in ownerless(Freshness::Fresh).await? {
-            let deleted = platform.client.delete_secret(secret.id).await;
-            deleted.during("delete a secret that an earlier create left behind")?;
+    if let Err(error) = wait_for_renames(platform).await {
+        tracing::warn!(
+            "not waiting for other jobs to give up their names: {}",
+            scaleway::chain(&error)
+        );
+    }
+    let renames = pending_renames(platform);
+    for rename in &renames {
+        platform.withdraw(&Claim::JobRename(rename.clone()));
+    }
+    platform.withdraw(&Claim::NameWatch);
+
+    let mut warnings = Vec::new();
+    for rename in &renames {
+        match shared_name(platform, rename).await {
+            Ok(warning) => warnings.extend(warning),
+            Err(error) => tracing::warn!("a new name was not checked: {}", scaleway::chain(&error)),
         }
     }
-    Ok(turn)
+    warnings
+}
+
+fn pending_renames(platform: &Platform) -> Vec<Rename> {
+    platform.claimed(|claim| match claim {
+        Claim::JobRename(rename) => Some(rename.clone()),
+        _ => None,
+    })
+}
+
+/// Waits until no renamed job shares its name, or no more are being renamed.
+async fn wait_for_renames(platform: &Platform) -> platform::Result<()> {
+    let mut patience = Patience::new();
+    let mut renames_so_far = 0;
+    loop {
+        let renames = pending_renames(platform);
+        if renames.len() > renames_so_far {
+            renames_so_far = renames.len();
+            patience = Patience::new();
+        }
+        let mut is_any_shared = false;
+        for rename in &renames {
+            is_any_shared |= !others_listed(platform, rename).await?.is_empty();
+        }
+        let has_seen_all = pending_renames(platform).len() == renames.len();
+        if (has_seen_all && !is_any_shared) || patience.has_run_out() {
+            return Ok(());
+        }
+        patience.pause(platform).await?;
+    }
 }

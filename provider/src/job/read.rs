@@ -3,105 +3,81 @@
 use scaleway::Optional;
 use uuid::Uuid;
 
-use super::{Borrowed, Prior, Record, Report, Settings, Spec};
+use super::{Job, Report, Result, Settings};
 use crate::{
-    legacy::{During, Result},
-    platform::{Freshness, Lookup, Platform},
-    secret_store as wiring,
-    secret_store::{Observed, Owner, Search, Stored, Wire},
+    job_secrets::{Observed, Record},
+    platform::{self, During, Freshness, Lookup, Platform},
+    secret_store::Expectation,
 };
 
+/// What a refresh finds.
 pub enum Reading {
     Present(Box<Report>),
-    /// Deleted elsewhere, but a destroy has still to clear up after it or make sure. Says why.
-    Remains(&'static str),
+    /// It was deleted elsewhere, and a destroy has still to clear up after it.
+    Remains(Remains),
     Gone,
 }
 
-/// Reads as much of a job's wiring as `prior` and `spec` give reason to. A job with no secrets
-/// costs no request, and needs no right on Secret Manager.
-pub(super) async fn observe(
-    platform: &Platform,
-    prior: &Prior,
-    spec: Option<&Spec>,
-    freshness: Freshness,
-) -> Result<Observed> {
-    let recorded = &prior.record.secrets;
-    let wires = || spec.into_iter().flat_map(|spec| &spec.wires);
-    let has_own = prior.holds_values || wires().any(|(_, wire)| !matches!(wire, Wire::Existing(_)));
-    let gains_variable = spec.is_some_and(|spec| {
-        spec.settings
-            .env
-            .keys()
-            .any(|name| !prior.settings.env.contains_key(name))
-    });
-    let has_references =
-        has_own || gains_variable || !prior.borrowed.is_empty() || wires().next().is_some();
+/// Why a deleted job stays in the state.
+#[derive(Clone, Copy)]
+pub enum Remains {
+    /// Secrets of its own are still there.
+    Secrets,
+    /// It is denied and not listed. Only a delete can make sure.
+    Doubt,
+}
 
-    let owner = Owner::Job(prior.id);
-    let search = has_own.then(|| Search {
-        project: prior.project,
-        owner: &owner,
-        recorded: recorded.values().map(Stored::place).collect(),
-        freshness,
-    });
-    let mut seen = Observed::read(
-        platform,
-        search.as_ref(),
-        has_references.then_some(prior.id),
-    )
-    .await?;
-    seen.identify(platform, &owner, |found| {
-        let stored = recorded.get(&found.target).map(|stored| stored.secret);
-        let expected = stored.or(prior
-            .borrowed
-            .get(&found.target)
-            .map(|pointer| pointer.secret));
-        expected.is_some_and(|secret| secret != found.pointer.secret)
+/// Refreshes a job. One that has never had a secret costs no request beside the list that all share, and needs
+/// no right on Secret Manager.
+pub async fn read(platform: &Platform, prior: &Job) -> Result<Reading> {
+    let (lookup, observed) = observe(platform, prior).await?;
+    Ok(match lookup {
+        Lookup::Found(definition) => {
+            let status = observed.status(platform, &prior.secrets).await?;
+            Reading::Present(Box::new(Report::new(prior.clone(), &definition, status)))
+        }
+        Lookup::Deleted if observed.secrets.surely_ours().next().is_none() => Reading::Gone,
+        Lookup::Deleted => Reading::Remains(Remains::Secrets),
+        Lookup::ProbablyDeleted => Reading::Remains(Remains::Doubt),
     })
-    .await?;
-    Ok(seen)
+}
+
+async fn observe(platform: &Platform, prior: &Job) -> platform::Result<(Lookup, Observed)> {
+    if prior.has_values {
+        let scope = prior.scope(Expectation::Likely);
+        return tokio::try_join!(
+            find(platform, prior),
+            scope.refresh(platform, &prior.secrets)
+        );
+    }
+    let lookup = find(platform, prior).await?;
+    let scope = prior.scope(prior.expectation(lookup.found()));
+    Ok((lookup, scope.refresh(platform, &prior.secrets).await?))
 }
 
 /// The list is believed where it agrees with the state. It may lag, so any news is read again.
-async fn find(platform: &Platform, prior: &Prior) -> Result<Lookup> {
+async fn find(platform: &Platform, prior: &Job) -> platform::Result<Lookup> {
     let listed = platform
         .jobs(prior.project, Freshness::Cached, |job| job.id == prior.id)
         .await;
+    let agrees = |job: &scaleway::jobs::Definition| {
+        Settings::from(job) == prior.settings
+            && prior
+                .secretless_at
+                .is_none_or(|at| job.updated_at >= Some(at))
+    };
     match listed.during("list the project's jobs")?.pop() {
-        Some(job) if Settings::from(&job) == prior.settings => Ok(Lookup::Found(Box::new(job))),
-        _ => Ok(platform.look_up_job(prior.project, prior.id).await?),
+        Some(job) if agrees(&job) => Ok(Lookup::Found(Box::new(job))),
+        _ => platform.look_up_job(prior.project, prior.id).await,
     }
 }
 
-pub async fn read(platform: &Platform, prior: &Prior) -> Result<Reading> {
-    let observed = observe(platform, prior, None, Freshness::Cached);
-    let (job, seen) = tokio::try_join!(find(platform, prior), observed)?;
-    Ok(match job {
-        Lookup::Found(job) => {
-            let record = Record {
-                gone: false,
-                ..prior.record.clone()
-            };
-            Reading::Present(Box::new(Report::new(
-                &job,
-                &seen,
-                prior.borrowed.keys(),
-                record,
-            )))
-        }
-        Lookup::Deleted if seen.secrets.is_empty() => Reading::Gone,
-        Lookup::Deleted => Reading::Remains("It was deleted, and secrets of its own remain."),
-        Lookup::ProbablyDeleted => Reading::Remains(
-            "It seems to have been deleted: Scaleway denies access to it, and does not list it.",
-        ),
-    })
-}
-
-/// Builds a record from the API alone. The job's own secrets come back under management, a
-/// wiring's are left to it, and all other references count as borrowed.
+/// Builds a job's record from the account alone, as an import must. `None` if there is no such job.
+///
+/// Its own secrets come back under management, a wiring's are left to the wiring, and all other references
+/// count as references to existing secrets.
 pub async fn adopt(platform: &Platform, id: Uuid) -> Result<Option<Report>> {
-    let Some(job) = platform
+    let Some(definition) = platform
         .client
         .definition(id)
         .await
@@ -110,34 +86,12 @@ pub async fn adopt(platform: &Platform, id: Uuid) -> Result<Option<Report>> {
     else {
         return Ok(None);
     };
-    let owner = Owner::Job(id);
-    let mut seen = Observed::read(platform, None, Some(id)).await?;
-    if !seen.references.is_empty() {
-        let search = Search {
-            project: job.project_id,
-            owner: &owner,
-            recorded: Default::default(),
-            freshness: Freshness::Cached,
-        };
-        seen.secrets = search.held(platform).await?;
-        seen.identify(platform, &owner, |_| true).await?;
-    }
-
-    let (mut secrets, mut borrowed) = (wiring::Record::new(), Borrowed::new());
-    for found in seen
-        .references
-        .iter()
-        .filter(|each| !seen.others.contains(&each.pointer.secret))
-    {
-        let target = found.target.clone();
-        match seen.adopt(&target, &found.pointer) {
-            Some(stored) => drop(secrets.insert(target, stored)),
-            None => drop(borrowed.insert(target, found.pointer.clone())),
-        }
-    }
-    let record = Record {
-        secrets,
-        ..Record::starting_from(&Settings::from(&job), &borrowed)
-    };
-    Ok(Some(Report::new(&job, &seen, borrowed.keys(), record)))
+    let scope = Job::starting_from(&definition, Record::default()).scope(Expectation::Likely);
+    let (record, observed) = scope.adopt(platform, |_| true).await?;
+    let status = observed.status(platform, &record).await?;
+    Ok(Some(Report::new(
+        Job::starting_from(&definition, record),
+        &definition,
+        status,
+    )))
 }

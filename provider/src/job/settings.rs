@@ -1,27 +1,32 @@
 //! The plain fields of a definition, to and from the API's form.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use scaleway::{
     GoDuration,
     jobs::{CronSchedule, Definition, DefinitionFields, RetryPolicy},
 };
+use uuid::Uuid;
 
-use crate::schedule::DEFAULT_TIMEZONE;
+use crate::{platform::rebased, schedule::DEFAULT_TIMEZONE};
 
 /// The defaults that the resource and workloads have in common.
 pub mod defaults {
+    /// In thousandths of a vCPU.
     pub const CPU: i64 = 1000;
+    /// In MiB.
     pub const MEMORY: i64 = 2048;
 }
 
+/// When a job runs by itself.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Schedule {
     pub cron: String,
     pub timezone: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// All of a job but its secrets, under the names of the resource's arguments.
+#[derive(Clone, PartialEq)]
 pub struct Settings {
     pub name: String,
     pub description: String,
@@ -37,9 +42,28 @@ pub struct Settings {
     pub env: BTreeMap<String, String>,
 }
 
+/// Leaves out the command, the arguments and the variables' values, which may hold secrets.
+impl std::fmt::Debug for Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Settings")
+            .field("name", &self.name)
+            .field("image", &self.image)
+            .field("schedule", &self.schedule)
+            .field("env", &self.env.keys())
+            .finish_non_exhaustive()
+    }
+}
+
 impl From<&Definition> for Settings {
     fn from(job: &Definition) -> Self {
         let CronSchedule { schedule, timezone } = job.cron_schedule.clone();
+        let schedule = match schedule {
+            Some(cron) if !cron.is_empty() => Some(Schedule {
+                cron,
+                timezone: timezone.unwrap_or_else(|| DEFAULT_TIMEZONE.to_owned()),
+            }),
+            _ => None,
+        };
         Self {
             name: job.name.clone(),
             description: job.description.clone(),
@@ -51,76 +75,111 @@ impl From<&Definition> for Settings {
             storage: job.local_storage_capacity,
             timeout: job.timeout(),
             retries: job.retries(),
-            schedule: schedule
-                .filter(|cron| !cron.is_empty())
-                .map(|cron| Schedule {
-                    cron,
-                    timezone: timezone.unwrap_or_else(|| DEFAULT_TIMEZONE.to_owned()),
-                }),
+            schedule,
             env: job.environment_variables.clone(),
         }
     }
 }
 
 impl Settings {
-    /// The fields that turn `current` into these settings, or that create them.
-    pub(super) fn changes_from(&self, current: Option<&Self>) -> DefinitionFields {
-        macro_rules! changed {
-            ($field:ident) => {
-                current
-                    .is_none_or(|current| current.$field != self.$field)
-                    .then(|| self.$field.clone())
-            };
-        }
-        let creating = current.is_none();
+    /// The request that makes a job with these settings.
+    pub(super) fn fields_to_create(&self, project: Uuid) -> DefinitionFields {
         DefinitionFields {
-            project_id: None,
-            name: changed!(name),
-            description: changed!(description),
-            image_uri: changed!(image),
+            project_id: Some(project),
+            name: Some(self.name.clone()),
+            description: Some(self.description.clone()),
+            image_uri: Some(self.image.clone()),
             command: None,
-            startup_command: changed!(command),
-            args: changed!(args),
-            cpu_limit: changed!(cpu),
-            memory_limit: changed!(memory),
-            local_storage_capacity: changed!(storage),
-            job_timeout: changed!(timeout),
-            retry_policy: (changed!(retries).filter(|&count| count > 0 || !creating)).map(
-                |count| RetryPolicy {
-                    max_retries: (count > 0).then_some(count),
-                },
-            ),
-            cron_schedule: (changed!(schedule).filter(|schedule| schedule.is_some() || !creating))
-                .map(|schedule| {
-                    let (schedule, timezone) =
-                        schedule.map(|each| (each.cron, each.timezone)).unzip();
-                    CronSchedule { schedule, timezone }
-                }),
-            environment_variables: changed!(env),
+            startup_command: Some(self.command.clone()),
+            args: Some(self.args.clone()),
+            cpu_limit: Some(self.cpu),
+            memory_limit: Some(self.memory),
+            local_storage_capacity: Some(self.storage),
+            job_timeout: Some(self.timeout),
+            retry_policy: (self.retries > 0).then(|| self.retry_policy()),
+            cron_schedule: self.schedule.is_some().then(|| self.cron_schedule()),
+            environment_variables: Some(self.env.clone()),
         }
     }
 
-    /// `current`, with only the changes from `prior` to these settings. What the plan did not
-    /// show stays, such as an ignored image that CI deployed after the plan was made.
-    pub(super) fn rebased(&self, prior: &Self, current: &Self) -> Self {
-        macro_rules! merged {
-            ($($field:ident),+) => {
-                Self { $($field: if self.$field == prior.$field { current } else { self }.$field.clone()),+ }
-            };
+    /// The request that turns `current` into these settings.
+    pub(super) fn changes_from(&self, current: &Self) -> DefinitionFields {
+        DefinitionFields {
+            project_id: None,
+            name: if_changed(&self.name, &current.name),
+            description: if_changed(&self.description, &current.description),
+            image_uri: if_changed(&self.image, &current.image),
+            command: None,
+            startup_command: if_changed(&self.command, &current.command),
+            args: if_changed(&self.args, &current.args),
+            cpu_limit: if_changed(&self.cpu, &current.cpu),
+            memory_limit: if_changed(&self.memory, &current.memory),
+            local_storage_capacity: if_changed(&self.storage, &current.storage),
+            job_timeout: if_changed(&self.timeout, &current.timeout),
+            retry_policy: if_changed(&self.retry_policy(), &current.retry_policy()),
+            cron_schedule: if_changed(&self.cron_schedule(), &current.cron_schedule()),
+            environment_variables: if_changed(&self.env, &current.env),
         }
-        merged!(
-            name,
-            description,
-            image,
-            command,
-            args,
-            cpu,
-            memory,
-            storage,
-            timeout,
-            retries,
+    }
+
+    /// `current`, with only the changes from `prior` to these settings. What the plan did not show stays, such
+    /// as an ignored image or variable that CI set after the plan was made.
+    pub(super) fn rebased(&self, prior: &Self, current: &Self) -> Self {
+        let schedule = match (&self.schedule, &prior.schedule, &current.schedule) {
+            (Some(wanted), Some(prior), Some(current)) => Some(Schedule {
+                cron: rebased(&wanted.cron, &prior.cron, &current.cron),
+                timezone: rebased(&wanted.timezone, &prior.timezone, &current.timezone),
+            }),
+            (wanted, prior, current) => rebased(wanted, prior, current),
+        };
+        let mut env = BTreeMap::new();
+        let names: BTreeSet<&String> = self.env.keys().chain(current.env.keys()).collect();
+        for name in names {
+            if let Some(value) = rebased(
+                &self.env.get(name),
+                &prior.env.get(name),
+                &current.env.get(name),
+            ) {
+                env.insert(name.clone(), value.clone());
+            }
+        }
+        Self {
+            name: rebased(&self.name, &prior.name, &current.name),
+            description: rebased(&self.description, &prior.description, &current.description),
+            image: rebased(&self.image, &prior.image, &current.image),
+            command: rebased(&self.command, &prior.command, &current.command),
+            args: rebased(&self.args, &prior.args, &current.args),
+            cpu: rebased(&self.cpu, &prior.cpu, &current.cpu),
+            memory: rebased(&self.memory, &prior.memory, &current.memory),
+            storage: rebased(&self.storage, &prior.storage, &current.storage),
+            timeout: rebased(&self.timeout, &prior.timeout, &current.timeout),
+            retries: rebased(&self.retries, &prior.retries, &current.retries),
             schedule,
-            env
-        )
+            env,
+        }
+    }
+
+    fn retry_policy(&self) -> RetryPolicy {
+        RetryPolicy {
+            max_retries: (self.retries > 0).then_some(self.retries),
+        }
+    }
+
+    fn cron_schedule(&self) -> CronSchedule {
+        match self.schedule.clone() {
+            Some(Schedule { cron, timezone }) => CronSchedule {
+                schedule: Some(cron),
+                timezone: Some(timezone),
+            },
+            None => CronSchedule::default(),
+        }
+    }
+}
+
+fn if_changed<T: Clone + PartialEq>(wanted: &T, current: &T) -> Option<T> {
+    if wanted == current {
+        None
+    } else {
+        Some(wanted.clone())
     }
 }

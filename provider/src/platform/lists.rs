@@ -2,9 +2,14 @@
 //!
 //! A list is a hint: it may lag, or skip an object. What it lacks is confirmed by id.
 
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
 use futures::{StreamExt, TryStreamExt, stream};
 use scaleway::{
-    Kind, Optional,
+    Kind, Optional, Region,
     jobs::{Definition, Reference},
     secrets::SecretInfo,
 };
@@ -17,9 +22,13 @@ pub const SECRET_FOLDER: &str = "/scwjobs";
 /// How many jobs are asked for their references at once.
 const CONCURRENT_LISTS: usize = 10;
 
+type WrittenJobs = HashMap<Uuid, Option<(Region, Definition)>>;
+
 #[derive(Default)]
 pub(super) struct Lists {
     jobs: ListCache<Definition>,
+    /// The jobs that this process has written, which no list may show yet. A deleted one is `None`.
+    written_jobs: Mutex<WrittenJobs>,
     secrets: ListCache<SecretInfo>,
     references: ListCache<Reference>,
 }
@@ -30,6 +39,16 @@ pub enum Lookup {
     Deleted,
     /// It is denied and not listed, which only a delete can tell from a missing permission.
     ProbablyDeleted,
+}
+
+impl Lookup {
+    /// The job, if it is there.
+    pub fn found(&self) -> Option<&Definition> {
+        match self {
+            Self::Found(job) => Some(job),
+            Self::Deleted | Self::ProbablyDeleted => None,
+        }
+    }
 }
 
 impl Platform {
@@ -65,7 +84,7 @@ impl Platform {
         }
     }
 
-    /// The project's jobs that `wanted` picks, oldest first.
+    /// The project's jobs that `wanted` picks, oldest first. This process's own writes show, however the list lags.
     pub async fn jobs(
         &self,
         project: Uuid,
@@ -73,40 +92,46 @@ impl Platform {
         wanted: impl Fn(&Definition) -> bool,
     ) -> scaleway::Result<Vec<Definition>> {
         let list = self.client.definitions(project);
-        self.shared
+        let mut jobs = self
+            .shared
             .lists
             .jobs
-            .find(&self.client, project, freshness, list, wanted)
-            .await
+            .find(&self.client, project, freshness, list, &wanted)
+            .await?;
+        let written = self.written_jobs();
+        jobs.retain(|job| !written.contains_key(&job.id));
+        for (region, job) in written.values().flatten() {
+            if region == self.region() && job.project_id == project && wanted(job) {
+                jobs.push(job.clone());
+            }
+        }
+        jobs.sort_by_key(|job| job.created_at);
+        Ok(jobs)
     }
 
     /// Records that this process has created or changed a job.
-    pub async fn note_job(&self, job: &Definition) {
-        let change = |all: &mut Vec<Definition>| {
-            all.retain(|each| each.id != job.id);
-            all.push(job.clone());
-        };
-        self.shared
-            .lists
-            .jobs
-            .amend(&self.client, job.project_id, change)
-            .await;
+    pub fn note_job(&self, job: &Definition) {
+        self.written_jobs()
+            .insert(job.id, Some((self.region().clone(), job.clone())));
     }
 
     /// Records that this process has deleted a job, and so its references.
     pub async fn note_deleted_job(&self, project: Uuid, job: Uuid) {
-        let Lists {
-            jobs, references, ..
-        } = &self.shared.lists;
-        jobs.amend(&self.client, project, |all| {
-            all.retain(|each| each.id != job)
-        })
-        .await;
-        references
-            .amend(&self.client, project, |all| {
-                all.retain(|each| each.job != job)
-            })
+        self.written_jobs().insert(job, None);
+        let change = |all: &mut Vec<Reference>| all.retain(|each| each.job != job);
+        self.shared
+            .lists
+            .references
+            .amend(&self.client, project, change)
             .await;
+    }
+
+    fn written_jobs(&self) -> MutexGuard<'_, WrittenJobs> {
+        self.shared
+            .lists
+            .written_jobs
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The live secrets in [`SECRET_FOLDER`] that `wanted` picks, oldest first.
@@ -154,12 +179,22 @@ impl Platform {
         lists.buffer_unordered(CONCURRENT_LISTS).try_concat().await
     }
 
-    /// Records the references that a job has now, after this process has changed them.
-    pub async fn note_references(&self, project: Uuid, job: Uuid, now: &[Reference]) {
+    /// Records that this process has made a reference, or pointed it elsewhere.
+    pub async fn note_reference(&self, project: Uuid, reference: &Reference) {
         let change = |all: &mut Vec<Reference>| {
-            all.retain(|each| each.job != job);
-            all.extend_from_slice(now);
+            all.retain(|each| each.id != reference.id);
+            all.push(reference.clone());
         };
+        self.shared
+            .lists
+            .references
+            .amend(&self.client, project, change)
+            .await;
+    }
+
+    /// Records that this process has deleted a reference.
+    pub async fn note_deleted_reference(&self, project: Uuid, id: Uuid) {
+        let change = |all: &mut Vec<Reference>| all.retain(|each| each.id != id);
         self.shared
             .lists
             .references

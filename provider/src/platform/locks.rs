@@ -35,7 +35,11 @@ pub enum Claim {
     Target { job: Uuid, target: Target },
     /// It is renaming this trigger, whose present name will soon be free.
     TriggerRename(Uuid),
-    /// It is waiting to see whether a renamed job ends up sharing its name.
+    /// It has given this trigger a temporary name.
+    TriggerSteppedAside(Uuid),
+    /// It has renamed a job, and nobody has checked yet whether the name stays shared.
+    JobRename(Rename),
+    /// It is waiting to check that, for all the renamed jobs.
     NameWatch,
     /// It started, or picked up, the runs with this marker.
     Marker(String),
@@ -43,6 +47,15 @@ pub enum Claim {
     StartedRun(Uuid),
     /// It picked up this run, so the resource that it replaces must not stop it.
     PickedUpRun(Uuid),
+}
+
+/// A job, with the name that it was given.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Rename {
+    pub region: Region,
+    pub project: Uuid,
+    pub job: Uuid,
+    pub name: String,
 }
 
 #[derive(Default)]
@@ -90,17 +103,9 @@ impl Platform {
         self.claims().remove(claim);
     }
 
-    /// The variables and paths of `job` that have a [`Claim::Target`].
-    pub fn claimed_targets(&self, job: Uuid) -> Vec<Target> {
-        let claims = self.claims();
-        let targets = claims.iter().filter_map(|claim| match claim {
-            Claim::Target {
-                job: claimed,
-                target,
-            } if *claimed == job => Some(target.clone()),
-            _ => None,
-        });
-        targets.collect()
+    /// What `pick` makes of the claims that stand, in no order.
+    pub fn claimed<T>(&self, pick: impl FnMut(&Claim) -> Option<T>) -> Vec<T> {
+        self.claims().iter().filter_map(pick).collect()
     }
 
     fn claims(&self) -> MutexGuard<'_, HashSet<Claim>> {

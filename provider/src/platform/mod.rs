@@ -6,6 +6,7 @@ mod digest;
 mod error;
 mod lists;
 mod locks;
+mod merge;
 mod messages;
 mod names;
 
@@ -20,7 +21,8 @@ pub use self::{
     digest::{digest, nonce},
     error::{During, Error, Partial, Result},
     lists::{Lookup, SECRET_FOLDER},
-    locks::{Claim, Guard, Lock},
+    locks::{Claim, Guard, Lock, Rename},
+    merge::rebased,
     names::{Namesake, Patience, Reservation, UniqueName},
 };
 

@@ -2,23 +2,21 @@
 
 use async_trait::async_trait;
 use plugin::{
-    Declared, Diagnostics, Identity, Import, Object, Plan, Resource, Result, Schema, State,
+    Declared, Diagnostics, Failure, Identity, Import, Object, Plan, Resource, Result, Schema, State,
 };
-use scaleway::Id;
+use scaleway::{Id, jobs::Pointer};
 use serde::{Deserialize, Serialize};
 
-use super::{Report, Shared, Versions};
+use super::{Report, SharedSecret, Versions, apply, read};
 use crate::{
-    legacy::{check_choice, outcome},
     platform::Platform,
-    rules, secret as shared_secret,
-    secret_store::{
-        Wire, terraform as secret_value,
-        terraform::{VALUE, VALUE_BASE64, VALUE_WO, VALUE_WO_VERSION},
+    rules,
+    secret_store::terraform::{
+        self as value, Repair, VALUE, VALUE_BASE64, VALUE_WO, VALUE_WO_VERSION,
     },
     terraform::{
-        self, Attribute, BareId, Context, ID, PROJECT_ID, REGION, REGIONAL_IDENTITY, configured,
-        import_id, locate, own_id, platform,
+        self, Attribute, BareId, Context, ID, OrFail, PROJECT_ID, REGION, REGIONAL_IDENTITY,
+        check_at_most_one, configured, import_id, locate, outcome, own_id, platform, warn_of_all,
     },
 };
 
@@ -40,7 +38,7 @@ static REVISION: Attribute<Option<i64>> = Attribute::output(
 
 static SCHEMA: Schema = Schema {
     name: "scwjobs_secret",
-    version: 0,
+    version: 1,
     description: "One secret value that many jobs share through `secret_reference`. Its previous value stays readable until the next change.",
     attributes: &[
         &NAME,
@@ -60,76 +58,65 @@ static CHOICES: [&dyn Declared; 3] = [&VALUE, &VALUE_BASE64, &VALUE_WO];
 #[derive(Default, Serialize, Deserialize)]
 struct Private {
     versions: Versions,
-    needs_repair: bool,
+    #[serde(flatten)]
+    repair: Repair,
 }
 
-fn shared(state: &State) -> Result<Shared> {
-    Ok(Shared {
-        id: own_id(&state.values)?.uuid,
-        project: state.values.get(&PROJECT_ID)?.0,
-        name: state.values.get(&NAME)?,
-        versions: state.private::<Private>()?.unwrap_or_default().versions,
+/// The shared secret that a state records. Without private state, its outputs say where its value is.
+fn shared_secret(state: &State) -> Result<SharedSecret> {
+    let values = &state.values;
+    let versions = match (
+        state.private::<Private>()?,
+        values.get(&SECRET_ID)?,
+        values.get(&REVISION)?,
+    ) {
+        (Some(private), ..) => private.versions,
+        (None, Some(secret), Some(revision)) => Versions {
+            current: None,
+            kept: vec![Pointer {
+                secret: secret.uuid,
+                version: revision.to_string(),
+            }],
+        },
+        (None, ..) => Versions::default(),
+    };
+    Ok(SharedSecret {
+        id: own_id(values)?.uuid,
+        project: values.get(&PROJECT_ID)?.0,
+        name: values.get(&NAME)?,
+        versions,
     })
 }
 
-fn state(platform: &Platform, mut values: Object, Report { shared, entry }: Report) -> State {
-    let current = shared.versions.current.as_ref();
-    values.set(&ID, platform.id(shared.id));
-    values.set(&NAME, shared.name);
-    values.set(&PROJECT_ID, BareId(shared.project));
+/// The state of a secret as reported, with the value that `values` have.
+fn state(platform: &Platform, mut values: Object, report: Report) -> State {
+    let Report { secret, damage } = report;
+    let current = secret.versions.current.as_ref();
+    values.set(&ID, platform.id(secret.id));
+    values.set(&NAME, secret.name);
+    values.set(&PROJECT_ID, BareId(secret.project));
     values.set(&REGION, platform.region().clone());
     values.set(&SECRET_ID, current.map(|stored| platform.id(stored.secret)));
     values.set(&REVISION, current.map(|stored| i64::from(stored.revision)));
-    let needs_repair = entry.is_some_and(|entry| entry.damage.is_some());
     State::from(values).with_private(&Private {
-        versions: shared.versions,
-        needs_repair,
+        versions: secret.versions,
+        repair: Repair::of(damage),
     })
 }
 
-async fn apply(cx: &Context, prior: Option<State>, planned: Object) -> Result<State> {
-    let (platform, project) = locate(cx, &planned)?;
-    let wire = secret_value::content(&planned)?.map_or(Wire::Keep, Wire::Own);
-    let before = prior.as_ref().map(shared).transpose()?;
-    // Jobs were planned against the outputs, so the value stays put unless those are unknown.
-    let wire = if planned.is_known(&REVISION) {
-        Wire::Keep
-    } else {
-        wire
-    };
-    let applied = shared_secret::apply(
-        &platform,
-        project,
-        &planned.get(&NAME)?,
-        wire,
-        before.as_ref(),
-    )
-    .await;
-    outcome(applied, |report, succeeded| {
-        let mut values = prior
-            .filter(|_| !succeeded)
-            .map_or_else(|| planned.clone(), |prior| prior.values);
-        secret_value::take_if_stored(
-            &mut values,
-            &planned,
-            report.shared.versions.current.as_ref(),
-        );
-        Ok(state(&platform, values, report))
-    })
-}
-
-pub struct SharedSecret;
+/// `scwjobs_secret`.
+pub struct Secret;
 
 #[async_trait]
-impl Resource<Platform> for SharedSecret {
+impl Resource<Platform> for Secret {
     fn schema(&self) -> &'static Schema {
         &SCHEMA
     }
 
     fn validate(&self, config: &Object, diagnostics: &mut Diagnostics) {
-        diagnostics
-            .errors
-            .extend(check_choice(config, &CHOICES, false).err());
+        if let Err(mistake) = check_at_most_one(config, &CHOICES) {
+            diagnostics.add_error(mistake);
+        }
     }
 
     async fn plan(&self, cx: &Context, plan: &mut Plan) -> Result<()> {
@@ -138,25 +125,35 @@ impl Resource<Platform> for SharedSecret {
             .as_ref()
             .map(State::private::<Private>)
             .transpose()?;
-        let Private {
-            versions,
-            needs_repair,
-        } = private.flatten().unwrap_or_default();
+        let Private { versions, repair } = private.flatten().unwrap_or_default();
         let stored = versions.current.as_ref();
-        check_choice(
-            &plan.config,
-            &CHOICES,
-            needs_repair || !secret_value::may_be_left_out(&plan.planned, stored),
-        )?;
-        if needs_repair || secret_value::may_change(&plan.planned, stored) {
+        value::check_choice(plan, &CHOICES, stored, repair)?;
+        if repair.needs_the_value() || value::may_change(&plan.planned, stored) {
             plan.planned.set_unknown(&SECRET_ID);
             plan.planned.set_unknown(&REVISION);
+        } else if repair.is_needed {
+            // Some output has to show the update, and the jobs that use the other two need none.
+            plan.planned.set_unknown(&ID);
         }
         terraform::plan_location(cx, plan)
     }
 
     async fn create(&self, cx: &Context, planned: Object) -> Result<State> {
-        apply(cx, None, planned).await
+        let (platform, project) = locate(cx, &planned)?;
+        let value =
+            value::value(&planned)?.ok_or_else(|| Failure::bug("A new secret has no value."))?;
+        let mut warnings = Vec::new();
+        let created = apply::create(
+            &platform,
+            project,
+            &planned.get(&NAME)?,
+            &value,
+            &mut warnings,
+        )
+        .await;
+        warn_of_all(cx, &warnings);
+        let state = |report| Ok(state(&platform, planned.clone(), report));
+        outcome(created, state, state)
     }
 
     async fn read(&self, cx: &Context, prior: State) -> Result<Option<State>> {
@@ -164,21 +161,60 @@ impl Resource<Platform> for SharedSecret {
             return Ok(Some(prior));
         };
         let platform = platform.at(&own_id(&prior.values)?);
-        let report = shared_secret::read(&platform, &shared(&prior)?).await?;
-        Ok(report.map(|report| {
-            let subject = format!("The secret {}", report.shared.name);
-            terraform::warn_of_drift(cx, &subject, &secret_value::findings(report.entry.as_ref()));
-            state(&platform, prior.values, report)
-        }))
+        let Some(report) = read::read(&platform, &shared_secret(&prior)?)
+            .await
+            .or_fail()?
+        else {
+            return Ok(None);
+        };
+        value::warn_of_damage(
+            cx,
+            &format!("The secret {}", report.secret.name),
+            report.damage,
+        );
+        Ok(Some(state(&platform, prior.values, report)))
     }
 
     async fn update(&self, cx: &Context, prior: State, planned: Object) -> Result<State> {
-        apply(cx, Some(prior), planned).await
+        let (platform, _) = locate(cx, &planned)?;
+        // Jobs were planned against the outputs, so the value stays put unless those are unknown.
+        let value = if planned.is_known(&REVISION) {
+            None
+        } else {
+            value::value(&planned)?
+        };
+        let mut warnings = Vec::new();
+        let updated = apply::update(
+            &platform,
+            &shared_secret(&prior)?,
+            &planned.get(&NAME)?,
+            value.as_ref(),
+            &mut warnings,
+        )
+        .await;
+        warn_of_all(cx, &warnings);
+        outcome(
+            updated,
+            |report| Ok(state(&platform, planned.clone(), report)),
+            |report| {
+                let mut values = prior.values;
+                value::take_if_stored(
+                    &mut values,
+                    &planned,
+                    report.secret.versions.current.as_ref(),
+                );
+                Ok(state(&platform, values, report))
+            },
+        )
     }
 
     async fn delete(&self, cx: &Context, prior: State) -> Result<()> {
         let (platform, _) = locate(cx, &prior.values)?;
-        Ok(shared_secret::destroy(&platform, &shared(&prior)?).await?)
+        let warnings = apply::destroy(&platform, &shared_secret(&prior)?)
+            .await
+            .or_fail()?;
+        warn_of_all(cx, &warnings);
+        Ok(())
     }
 
     fn identity(&self) -> Option<&'static Identity> {
@@ -188,8 +224,8 @@ impl Resource<Platform> for SharedSecret {
     async fn import(&self, cx: &Context, import: Import) -> Result<State> {
         let id = import_id(&import)?;
         let platform = platform(cx)?.at(&id);
-        let report = shared_secret::adopt(&platform, id.uuid).await?;
-        secret_value::warn_of_import(cx, &format!("the secret {}", report.shared.name));
+        let report = read::adopt(&platform, id.uuid).await.or_fail()?;
+        value::warn_of_import(cx, &format!("the secret {}", report.secret.name));
         Ok(state(&platform, Object::default(), report))
     }
 }

@@ -1,262 +1,326 @@
-//! Carries out steps, and keeps track of what exists after each, so that a failure can be
-//! reported together with the state that was reached.
+//! The writes to Secret Manager.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::future::join_all;
 use scaleway::{
-    self,
-    jobs::{Definition, DefinitionFields, Pointer, Reference, Target},
-    secrets::{SecretInfo, Version},
+    Client, Kind,
+    jobs::{Pointer, Target},
+    secrets::{NewSecret, SecretInfo, Version},
 };
 use uuid::Uuid;
 
 use super::{
-    Attempt, Content, FOLDER, Observed, Owner, Record, Stored, Wire, Wires, decide::Placement,
-    observe::Held,
+    Attempt, Destination, Error, OwnSecrets, Owner, Retirement, Slot, Stored, Value,
+    observe::OwnSecret,
+    tags::{Tag, tags},
+    value::Note,
 };
-use crate::{
-    job as definition,
-    legacy::{Error, Result},
-    platform::Platform,
-};
+use crate::platform::{Claim, During, Platform, SECRET_FOLDER, nonce};
 
-/// For each request that clears up after a failure, which may be Ctrl-C.
-const ROLLBACK_TIME: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    CreateJob(Box<DefinitionFields>),
-    UpdateJob(Box<DefinitionFields>),
-    CreateSecret(Target),
-    /// Tags a secret with its owner.
-    Claim(Target),
-    AddVersion(Target),
-    Attach(Vec<Target>),
-    Repoint(Reference),
-    Detach(Reference),
-    RetireVersion(Uuid, u32),
-    RetireSecret(Uuid),
+/// What a value is for, as people see it in the console and in messages.
+#[derive(Clone, Copy)]
+pub enum Label<'a> {
+    /// A variable or a file of the job of this name.
+    OfJob { job: &'a str, target: &'a Target },
+    /// The shared secret of this name.
+    Shared(&'a str),
 }
 
-/// What a step changed.
-pub(super) enum Effect {
-    Job(Box<Definition>),
-    Secret(Target, SecretInfo),
-    Version(Target, Uuid, Version),
-    References(Vec<Reference>),
-    Detached(Uuid),
-    VersionRetired(Uuid, u32),
-    SecretRetired(Uuid),
-}
-
-pub struct Executor<'a> {
-    pub platform: &'a Platform,
-    pub project: Uuid,
-    /// The name of the job or shared secret, for the names of new secrets.
-    pub label: &'a str,
-    pub wires: &'a Wires,
-    pub attempt: Attempt,
-    /// Until it is known, the first job or else the first secret to be made becomes the owner.
-    pub owner: Option<Owner>,
-    pub job: Option<Definition>,
-    /// Whether the values are wired to a job, or only stored.
-    pub attached: bool,
-    pub seen: Observed,
-    pub placements: BTreeMap<Target, Placement>,
-}
-
-pub(super) fn out_of_order() -> Error {
-    Error::new(
-        "A step came before what it needs",
-        "This is a bug in the provider: please report it.",
-    )
-}
-
-impl Executor<'_> {
-    /// Runs stage after stage. A failure lets its stage finish, and skips the later ones.
-    pub async fn run(&mut self, stages: Vec<Vec<Step>>) -> Result<()> {
-        for stage in stages {
-            let results = join_all(
-                stage
-                    .iter()
-                    .map(|step| self.perform(step))
-                    .collect::<Vec<_>>(),
-            )
-            .await;
-            let mut failure = None;
-            for result in results {
-                match result {
-                    Ok(effect) => self.absorb(effect),
-                    Err(error) => failure = failure.or(Some(error)),
-                }
-            }
-            if let Some(mut error) = failure.or_else(|| self.check_job(&stage).err()) {
-                if let Err(cause) = self.recount(&stage).await {
-                    error = error.and(format!("Some references may have been made all the same, and reading them failed. {cause}"));
-                }
-                return Err(self.roll_back(error).await);
-            }
+impl Label<'_> {
+    fn slot(self) -> Slot {
+        match self {
+            Self::OfJob { target, .. } => Slot::of(target),
+            Self::Shared(_) => Slot::only(),
         }
-        Ok(())
     }
 
-    /// Checks that the job shows what the stage sent to it.
-    fn check_job(&self, stage: &[Step]) -> Result<()> {
-        for step in stage {
-            if let (Step::CreateJob(fields) | Step::UpdateJob(fields), Some(job)) =
-                (step, &self.job)
-            {
-                definition::check_taken(fields, job)?;
-            }
+    /// A readable name that no other secret has, even one whose label looks the same once cleaned.
+    fn new_name(self) -> String {
+        let text = match self {
+            Self::OfJob { job, target } => format!("{job} {}", target.as_str()),
+            Self::Shared(name) => name.to_owned(),
+        };
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let mut words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+        if words.is_empty() {
+            words.push("secret");
         }
-        Ok(())
+        format!("{:.200}-{}", words.join("-"), nonce())
     }
 
-    /// Finds the references of a failed stage: a refused batch may have taken effect in part.
-    async fn recount(&mut self, stage: &[Step]) -> scaleway::Result<()> {
-        let (Some(Step::Attach(targets)), Ok(job)) = (stage.last(), self.job_id()) else {
+    /// An import reads a shared secret's name from this.
+    fn description(self) -> String {
+        match self {
+            Self::OfJob { job, target } => {
+                let whole = format!("Managed by Terraform: the {target} of the job {job}");
+                whole.chars().take(200).collect()
+            }
+            Self::Shared(name) => name.to_owned(),
+        }
+    }
+
+    /// How messages refer to the value.
+    fn subject(self) -> String {
+        match self {
+            Self::OfJob { target, .. } => format!("the {target}"),
+            Self::Shared(name) => format!("{name:?}"),
+        }
+    }
+}
+
+/// One owner's secrets during an apply. Writes may go side by side, and each that succeeds shows in
+/// [`secrets`](Self::secrets), so that a failure can be reported with what was reached.
+pub struct Store<'a> {
+    platform: &'a Platform,
+    secrets: Mutex<OwnSecrets>,
+}
+
+impl<'a> Store<'a> {
+    /// The store of an owner that has `secrets` now.
+    pub fn new(platform: &'a Platform, secrets: OwnSecrets) -> Self {
+        Self {
+            platform,
+            secrets: Mutex::new(secrets),
+        }
+    }
+
+    /// The store of a new shared secret, and its id, which is that of the empty secret that this makes. Until
+    /// [`tag`](Self::tag) claims it, that secret is marked as being created.
+    pub async fn for_new_shared_secret(
+        platform: &'a Platform,
+        project: Uuid,
+        name: &str,
+    ) -> Result<(Self, Uuid), Error> {
+        let secret = create_secret(
+            platform,
+            project,
+            Label::Shared(name),
+            Tag::Creating(Attempt::new()),
+        )
+        .await?;
+        let id = secret.info.id;
+        let mut secrets = OwnSecrets::none(project, Owner::Shared(id));
+        secrets.secrets.insert(id, secret);
+        Ok((Self::new(platform, secrets), id))
+    }
+
+    /// The secrets as they are now.
+    pub fn secrets(&self) -> OwnSecrets {
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, OwnSecrets> {
+        self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Stores a value as one new version, and deletes nothing. `counter` is how many values its entry has then had.
+    pub async fn put(
+        &self,
+        label: Label<'_>,
+        value: &Value,
+        counter: u32,
+        into: Destination,
+    ) -> Result<Stored, Error> {
+        let (secret, newest_revision) = match into {
+            Destination::Existing {
+                secret,
+                newest_revision,
+            } => (secret, newest_revision),
+            Destination::NewSecret => (self.add_secret(label).await?, 0),
+        };
+        let note = Note {
+            source: value.source,
+            counter,
+        };
+        let added = add_version(
+            &self.platform.client.retrying_not_found(),
+            secret,
+            newest_revision,
+            value,
+            &note.text(),
+        )
+        .await;
+        let version = added.during(format!("store the value of {}", label.subject()))?;
+        let stored = Stored {
+            secret,
+            revision: version.revision,
+            counter,
+            source: value.source,
+            stamp: Some(value.stamp.clone()),
+        };
+        self.update(secret, |secret| secret.versions.push(version));
+        Ok(stored)
+    }
+
+    async fn add_secret(&self, label: Label<'_>) -> Result<Uuid, Error> {
+        let OwnSecrets { project, owner, .. } = self.secrets();
+        let secret = create_secret(self.platform, project, label, Tag::Owner(owner)).await?;
+        let id = secret.info.id;
+        self.lock().secrets.insert(id, secret);
+        Ok(id)
+    }
+
+    /// Gives the secret that holds a value its owner's tags, if it lacks any. Other people's tags stay.
+    pub async fn tag(&self, label: Label<'_>, secret: Uuid) -> Result<(), Error> {
+        let secrets = self.secrets();
+        let slot = label.slot();
+        let Some(info) = secrets
+            .get(secret)
+            .filter(|info| secrets.needs_tags(info.id, &slot))
+        else {
             return Ok(());
         };
-        let client = self
+        let tags = tags(
+            &[Tag::Owner(secrets.owner.clone()), Tag::Slot(slot)],
+            &info.tags,
+        );
+        let tagged = self
             .platform
             .client
-            .for_cleanup(ROLLBACK_TIME)
-            .failing_fast();
-        let mut found = client.references(job).await?;
-        found.retain(|each| {
-            targets.contains(&each.target)
-                && self
-                    .pointer(&each.target)
-                    .is_ok_and(|wanted| wanted == each.pointer)
-        });
-        self.absorb(Effect::References(found));
+            .retrying_not_found()
+            .tag_secret(secret, &tags)
+            .await;
+        let info = tagged.during(format!("tag the secret for {}", label.subject()))?;
+        self.update(secret, |secret| secret.info = info);
         Ok(())
     }
 
-    /// Deletes the secrets made for an owner that never came to exist.
-    async fn roll_back(&self, mut error: Error) -> Error {
-        let client = self
+    /// Gives a secret the name and the description of `label`.
+    pub async fn rename(&self, label: Label<'_>, secret: Uuid) -> Result<(), Error> {
+        let renamed = self
             .platform
             .client
-            .for_cleanup(ROLLBACK_TIME)
-            .failing_fast();
-        for (&id, held) in self.seen.secrets.iter().filter(|_| self.owner.is_none()) {
-            if let Err(cause) = client.delete_secret(id).await {
-                let name = &held.info.name;
-                error = error.and(format!(
-                    "The empty secret {FOLDER}/{name} could not be deleted. {cause}"
-                ));
-            }
-        }
-        error
+            .rename_secret(secret, &label.new_name(), &label.description())
+            .await;
+        let info = renamed.during("rename the secret")?;
+        self.update(secret, |secret| secret.info = info);
+        Ok(())
     }
 
-    /// The record as it now stands: an entry changes once the job gets the new value.
-    pub fn record(&self, before: &Record) -> Record {
-        let in_use = |target: &Target, stored: &Stored| {
-            !self.attached
-                || self
-                    .seen
-                    .reference(target)
-                    .is_some_and(|found| found.pointer == stored.pointer())
+    /// Deletes what neither `keep` nor any job of the project points at.
+    ///
+    /// # Errors
+    /// [`Error::UsersUnknown`], with nothing deleted, if the key may not read the project's jobs.
+    pub async fn retire_all_but(&self, keep: &[Pointer]) -> Result<(), Error> {
+        let retirements = match self.secrets().unused(self.platform, keep).await {
+            Err(source) if source.is(Kind::Denied) => return Err(Error::UsersUnknown { source }),
+            unused => unused?,
         };
-        let mut record = before.clone();
-        record.retain(|target, stored| match self.wires.get(target) {
-            Some(Wire::Own(_) | Wire::Keep) => true,
-            Some(Wire::Existing(pointer)) if *pointer == stored.pointer() => false,
-            _ => in_use(target, stored),
-        });
-        for target in self.placements.keys() {
-            if let Some(stored) = self.stored(target).filter(|stored| in_use(target, stored)) {
-                record.insert(target.clone(), stored);
+        let results = join_all(
+            retirements
+                .into_iter()
+                .map(|retirement| self.retire(retirement)),
+        )
+        .await;
+        results.into_iter().collect()
+    }
+
+    async fn retire(&self, retirement: Retirement) -> Result<(), Error> {
+        let client = &self.platform.client;
+        match retirement {
+            Retirement::Version { secret, revision } => {
+                let deleted = client.delete_version(secret, revision).await;
+                deleted.during(format!("delete version {revision} of the secret {secret}"))?;
+                self.update(secret, |secret| {
+                    secret
+                        .versions
+                        .retain(|version| version.revision != revision)
+                });
+            }
+            Retirement::Secret(secret) => {
+                client
+                    .delete_secret(secret)
+                    .await
+                    .during(format!("delete the secret {secret}"))?;
+                self.lock().secrets.remove(&secret);
             }
         }
-        record
+        Ok(())
     }
 
-    fn stored(&self, target: &Target) -> Option<Stored> {
-        let (placement, content) = (self.placements.get(target)?, self.content(target).ok()?);
-        Some(Stored {
-            secret: placement.secret?,
-            revision: placement.revision?,
-            counter: placement.counter,
-            source: content.source,
-            stamp: Some(content.stamp.clone()),
-        })
-    }
-
-    pub(super) fn content(&self, target: &Target) -> Result<&Content> {
-        match self.wires.get(target) {
-            Some(Wire::Own(content)) => Ok(content),
-            _ => Err(out_of_order()),
+    /// After a failure, waits until the list shows the secrets that this process has made. Terraform drops the
+    /// private state of a resource whose create failed, so its destroy has only the list to go by.
+    pub async fn wait_until_listed(&self) {
+        let secrets = self.secrets();
+        let client = &self.platform.client.failing_fast();
+        for OwnSecret { info, .. } in secrets.secrets.values() {
+            if !self.platform.is_claimed(&Claim::NewSecret(info.id)) {
+                continue;
+            }
+            let list = || client.secrets(secrets.project, "name", &info.name);
+            if let Err(error) = client.list_until_shown(info, list).await {
+                tracing::warn!(secret = %info.id, "a new secret may not be listed yet: {error}");
+                return;
+            }
         }
     }
 
-    pub(super) fn held(&self, target: &Target) -> Result<&Held> {
-        let secret = self
-            .placements
-            .get(target)
-            .and_then(|placement| placement.secret);
-        secret
-            .and_then(|id| self.seen.secrets.get(&id))
-            .ok_or_else(out_of_order)
-    }
-
-    pub(super) fn pointer(&self, target: &Target) -> Result<Pointer> {
-        match self.wires.get(target) {
-            Some(Wire::Existing(pointer)) => Ok(pointer.clone()),
-            _ => Ok(self.stored(target).ok_or_else(out_of_order)?.pointer()),
+    fn update(&self, id: Uuid, change: impl FnOnce(&mut OwnSecret)) {
+        if let Some(secret) = self.lock().secrets.get_mut(&id) {
+            change(secret);
         }
     }
+}
 
-    pub(super) fn job_id(&self) -> Result<Uuid> {
-        self.job.as_ref().map(|job| job.id).ok_or_else(out_of_order)
-    }
+/// Makes an empty secret, exactly once. `holder` is its owner's tag, or that of an attempt.
+async fn create_secret(
+    platform: &Platform,
+    project: Uuid,
+    label: Label<'_>,
+    holder: Tag,
+) -> Result<OwnSecret, Error> {
+    let name = &label.new_name();
+    let new = NewSecret {
+        project_id: project,
+        name,
+        path: SECRET_FOLDER,
+        description: &label.description(),
+        tags: &tags(&[holder, Tag::Slot(label.slot())], &[]),
+    };
+    let created = platform.client.create_once(
+        || platform.client.create_secret(&new),
+        |client| async move {
+            let mut found = client.secrets(project, "name", name).await?;
+            found.retain(|secret| secret.name == *name);
+            Ok(found)
+        },
+        |client, copy: SecretInfo| async move { client.delete_secret(copy.id).await },
+    );
+    let info = match created
+        .await
+        .during(format!("create a secret for {}", label.subject()))
+    {
+        Err(source) if source.is(Kind::Quota) => return Err(Error::QuotaReached { source }),
+        created => created?,
+    };
+    platform.claim(Claim::NewSecret(info.id));
+    Ok(OwnSecret {
+        info,
+        versions: Vec::new(),
+        is_recorded: true,
+    })
+}
 
-    fn absorb(&mut self, effect: Effect) {
-        let Observed {
-            secrets,
-            references,
-            ..
-        } = &mut self.seen;
-        match effect {
-            Effect::Job(job) => {
-                self.owner.get_or_insert(Owner::Job(job.id));
-                self.job = Some(*job);
-            }
-            Effect::Secret(target, info) => {
-                if !self.attached {
-                    self.owner.get_or_insert(Owner::Shared(info.id));
-                }
-                self.placements
-                    .entry(target)
-                    .and_modify(|each| each.secret = Some(info.id));
-                let versions = secrets
-                    .remove(&info.id)
-                    .map(|held| held.versions)
-                    .unwrap_or_default();
-                secrets.insert(info.id, Held { info, versions });
-            }
-            Effect::Version(target, secret, version) => {
-                self.placements
-                    .entry(target)
-                    .and_modify(|each| each.revision = Some(version.revision));
-                secrets
-                    .entry(secret)
-                    .and_modify(|held| held.versions.push(version));
-            }
-            Effect::References(made) => {
-                references.retain(|old| made.iter().all(|new| new.id != old.id));
-                references.extend(made);
-            }
-            Effect::Detached(id) => references.retain(|each| each.id != id),
-            Effect::VersionRetired(secret, revision) => {
-                secrets
-                    .entry(secret)
-                    .and_modify(|held| held.versions.retain(|v| v.revision != revision));
-            }
-            Effect::SecretRetired(secret) => drop(secrets.remove(&secret)),
-        }
-    }
+/// Adds a version, exactly once.
+async fn add_version(
+    client: &Client,
+    secret: Uuid,
+    newest_revision: u32,
+    value: &Value,
+    note: &str,
+) -> scaleway::Result<Version> {
+    let added = client.create_once(
+        || client.add_version(secret, &value.bytes, note),
+        |client| async move {
+            let mut found = client.versions(secret).await?;
+            found.retain(|version| {
+                version.revision > newest_revision && version.description == note
+            });
+            found.sort_by_key(|version| version.revision);
+            Ok(found)
+        },
+        |client, copy| async move { client.delete_version(secret, copy.revision).await },
+    );
+    added.await
 }

@@ -1,261 +1,343 @@
-//! From what is wanted, recorded and observed, the steps that close the gap. No I/O.
+//! Where a value belongs, and what may be deleted. Only [`OwnSecrets::unused`] makes requests.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
-use scaleway::jobs::{Pointer, Reference, Target};
+use scaleway::jobs::Pointer;
 use uuid::Uuid;
 
-use super::{
-    Content, Observed, Owner, Record, Step, Stored, Wire, Wires, labels::fills, observe::Held,
-};
-use crate::legacy::{Error, Result};
+use super::{OwnSecrets, Slot, Source, Stored, is_released, observe::OwnSecret, tags::has_tags};
+use crate::platform::{Platform, Result};
 
 /// Scaleway's quota. Versions that await deletion are assumed to count.
 const VERSIONS_PER_SECRET: usize = 20;
 
-pub struct Situation<'a> {
-    pub wires: &'a Wires,
-    pub record: &'a Record,
-    /// The targets at which the resource had put somebody else's secret.
-    pub borrowed: &'a BTreeSet<Target>,
-    pub seen: &'a Observed,
-    /// Not known before a create.
-    pub owner: Option<&'a Owner>,
-    /// Whether the values are wired to a job, or only stored.
-    pub attached: bool,
-    /// Own versions to keep although no entry holds them.
-    pub spare: &'a [Pointer],
+/// Why a value needs an apply although its configuration has not changed. The worst comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Damage {
+    SecretDeleted,
+    VersionUnreadable,
+    ReferenceDeleted,
+    ReferenceRepointed,
+    TagsReplaced,
+    /// An apply that was cut short left something that nothing needs.
+    Leftovers,
 }
 
-/// Where a value is to be. What is missing is filled in as the steps make it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Placement {
-    pub secret: Option<Uuid>,
-    pub revision: Option<u32>,
-    pub counter: u32,
-}
-
-/// The steps by stage, in order. Those of one stage are independent of each other.
-#[derive(Debug, Default)]
-pub struct Changes {
-    pub placements: BTreeMap<Target, Placement>,
-    pub create: Vec<Step>,
-    pub fill: Vec<Step>,
-    /// References that are in the way. Until `attach` is done, the job lacks them.
-    pub clear: Vec<Step>,
-    pub attach: Vec<Step>,
-    /// References that are no longer wanted.
-    pub prune: Vec<Step>,
-    pub retire: Vec<Step>,
-}
-
-impl Changes {
-    /// How many references `attach` adds.
-    pub fn additions(&self) -> usize {
-        let batches = self.attach.iter().map(|step| match step {
-            Step::Attach(targets) => targets.len(),
-            _ => 0,
-        });
-        batches.sum()
-    }
-
-    /// Keeps a job that has `existing` references within `limit` at every step: if there is no room
-    /// for the new beside the unwanted, the unwanted go first.
-    ///
-    /// # Errors
-    /// If the job would end with more than `limit`.
-    pub fn keep_within(&mut self, limit: usize, existing: usize) -> Result<()> {
-        let at_most = existing + self.additions() - self.clear.len();
-        check_reference_count(at_most - self.prune.len(), limit)?;
-        if at_most > limit {
-            self.clear.append(&mut self.prune);
-        }
-        Ok(())
-    }
-
-    /// The stages, for a resource with no steps of its own to put between them.
-    pub fn stages(self) -> Vec<Vec<Step>> {
-        vec![
-            self.create,
-            self.fill,
-            self.clear,
-            self.attach,
-            self.prune,
-            self.retire,
-        ]
+impl Damage {
+    /// Whether the value itself is in place, so that a repair does not need it.
+    pub fn spares_the_value(self) -> bool {
+        matches!(self, Self::TagsReplaced | Self::Leftovers)
     }
 }
 
-/// # Errors
-/// When a wanted variable or path already has a reference that is not this resource's.
-pub fn decide(situation: &Situation<'_>) -> Result<Changes> {
-    let mut changes = Changes::default();
-    let mut missing = Vec::new();
-    for (target, wire) in situation.wires {
-        let (secret, version) = match wire {
-            Wire::Keep => continue,
-            Wire::Existing(pointer) => (Some(pointer.secret), Some(pointer.version.clone())),
-            Wire::Own(content) => {
-                let placement = situation.place(target, content, &mut changes);
-                changes.placements.insert(target.clone(), placement.clone());
-                (placement.secret, placement.revision.map(|n| n.to_string()))
-            }
-        };
-        let Some(found) = situation.seen.reference(target) else {
-            missing.push(target.clone());
-            continue;
-        };
-        let same_secret = secret == Some(found.pointer.secret);
-        if same_secret && version.as_ref() == Some(&found.pointer.version) {
-            continue;
-        }
-        if !situation.made(found) {
-            return Err(taken(found));
-        }
-        if same_secret {
-            changes.attach.push(Step::Repoint(found.clone()));
-        } else {
-            changes.clear.push(Step::Detach(found.clone()));
-            missing.push(target.clone());
-        }
-    }
-    if situation.attached && !missing.is_empty() {
-        changes.attach.push(Step::Attach(missing));
-    }
-
-    let unwanted = (situation.seen.references.iter())
-        .filter(|found| !situation.wires.contains_key(&found.target) && situation.made(found));
-    changes.prune = unwanted.cloned().map(Step::Detach).collect();
-    changes.retire = situation.retire(&changes.placements);
-    Ok(changes)
-}
-
-impl Situation<'_> {
-    /// Whether the reference is this resource's to change.
-    pub fn made(&self, found: &Reference) -> bool {
-        let Reference {
-            target, pointer, ..
-        } = found;
-        let held = self.seen.secrets.get(&pointer.secret);
-        held.is_some_and(|held| fills(&held.info, target))
-            || ((self.record.contains_key(target) || self.borrowed.contains(target))
-                && !self.seen.others.contains(&pointer.secret))
-    }
-
-    /// Chooses where a value goes, and adds the steps that put it there.
-    fn place(&self, target: &Target, content: &Content, changes: &mut Changes) -> Placement {
-        let before = self.record.get(target);
-        let is_current = |stored: &&Stored| {
-            stored.stamp.as_ref() == Some(&content.stamp)
-                && stored.source == content.source
-                && self.seen.is_readable(stored)
-        };
-        let current = before.filter(is_current);
-        let held = match current {
-            Some(stored) => self.seen.secrets.get(&stored.secret),
-            None => self.with_room(target),
-        };
-        if held.is_none() {
-            changes.create.push(Step::CreateSecret(target.clone()));
-        }
-        if current.is_none() {
-            changes.fill.push(Step::AddVersion(target.clone()));
-        }
-        if !self
-            .owner
-            .is_some_and(|owner| held.is_none_or(|held| owner.owns(&held.info)))
-        {
-            changes.fill.push(Step::Claim(target.clone()));
-        }
-        Placement {
-            secret: held.map(|held| held.info.id),
-            revision: current.map(|stored| stored.revision),
-            counter: content.counter_after(before),
-        }
-    }
-
-    /// An own secret for the target that can take another version, best the one in use.
-    fn with_room(&self, target: &Target) -> Option<&Held> {
-        let recorded = self.record.get(target).map(|stored| stored.secret);
-        let referenced = self
-            .seen
-            .reference(target)
-            .map(|found| found.pointer.secret);
-        let candidates = self.seen.secrets.values().filter(|held| {
-            let used = held.versions.len().max(held.info.version_count as usize);
-            (Some(held.info.id) == recorded || fills(&held.info, target))
-                && used < VERSIONS_PER_SECRET
-        });
-        candidates.max_by_key(|held| {
-            (
-                Some(held.info.id) == referenced,
-                Some(held.info.id) == recorded,
-            )
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::SecretDeleted => "its secret was deleted",
+            Self::VersionUnreadable => "its version was disabled or deleted",
+            Self::ReferenceDeleted => "the job's reference to it was deleted",
+            Self::ReferenceRepointed => "the job's reference points elsewhere",
+            Self::TagsReplaced => "its secret has lost the provider's tags",
+            Self::Leftovers => "an earlier apply left an extra secret, version or reference",
         })
     }
+}
 
-    /// Deletes every own secret and version that nothing needs any more.
-    fn retire(&self, placements: &BTreeMap<Target, Placement>) -> Vec<Step> {
-        let (mut steps, lent) = (Vec::new(), self.seen.lent(self.record));
-        let all_spare = [self.spare, &lent].concat();
-        for (&secret, held) in &self.seen.secrets {
-            let untouchable = self.wires.iter().any(|(target, wire)| match wire {
-                Wire::Keep => fills(&held.info, target),
-                Wire::Existing(pointer) => pointer.secret == secret,
-                Wire::Own(_) => false,
-            });
-            let placed = placements
-                .values()
-                .filter(|each| each.secret == Some(secret));
-            let spare = all_spare.iter().filter(|each| each.secret == secret);
-            let needed: Vec<Option<u32>> = (placed.map(|each| each.revision))
-                .chain(spare.map(|each| each.version.parse().ok()))
-                .collect();
-            let is_only_lent = needed.contains(&None)
-                && placements.values().all(|each| each.secret != Some(secret));
-            if untouchable || is_only_lent {
-                continue;
-            }
-            if needed.is_empty() {
-                steps.push(Step::RetireSecret(secret));
-                continue;
-            }
-            let stale = self
-                .seen
-                .own_revisions(secret)
-                .filter(|&n| !needed.contains(&Some(n)));
-            steps.extend(stale.map(|revision| Step::RetireVersion(secret, revision)));
+/// Whether a value has to be stored.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Placement {
+    /// It is there, and readable.
+    InPlace(Stored),
+    /// It is new or changed or, with `damage`, lost.
+    ToStore {
+        into: Destination,
+        damage: Option<Damage>,
+    },
+}
+
+/// Where a new version goes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Destination {
+    /// A secret whose versions so far go up to `newest_revision`.
+    Existing {
+        secret: Uuid,
+        newest_revision: u32,
+    },
+    NewSecret,
+}
+
+/// Something to delete.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Retirement {
+    Version { secret: Uuid, revision: u32 },
+    Secret(Uuid),
+}
+
+impl Retirement {
+    /// The secret that it is, or is in.
+    pub fn secret(self) -> Uuid {
+        let (Self::Version { secret, .. } | Self::Secret(secret)) = self;
+        secret
+    }
+
+    /// A pointer that keeps it.
+    pub fn pointer(self) -> Pointer {
+        match self {
+            Self::Version { secret, revision } => Pointer {
+                secret,
+                version: revision.to_string(),
+            },
+            Self::Secret(secret) => Pointer {
+                secret,
+                version: "latest".to_owned(),
+            },
         }
-        steps
     }
 }
 
-/// Refuses a job that would have `count` references.
-pub fn check_reference_count(count: usize, limit: usize) -> Result<()> {
-    if count <= limit {
-        return Ok(());
+impl OwnSecrets {
+    /// Whether the value with this `source` and `stamp` is what was `recorded` for `slot`, and where it goes if not.
+    pub fn place(
+        &self,
+        slot: &Slot,
+        source: Source,
+        stamp: Option<&str>,
+        recorded: Option<&Stored>,
+    ) -> Placement {
+        let unchanged =
+            recorded.filter(|stored| stored.source == source && stored.stamp.as_deref() == stamp);
+        let damage = match unchanged {
+            None => None,
+            Some(stored) if self.is_readable(stored) => return Placement::InPlace(stored.clone()),
+            Some(stored) if self.secrets.contains_key(&stored.secret) => {
+                Some(Damage::VersionUnreadable)
+            }
+            Some(_) => Some(Damage::SecretDeleted),
+        };
+        Placement::ToStore {
+            into: self.destination(slot, recorded),
+            damage,
+        }
     }
-    let detail = format!(
-        "The job would have {count} secrets, and Scaleway allows at most {limit}. Every secret \
-         variable, file and reference counts, whichever resource or tool gives it. Put several \
-         values into one file, or split the job."
-    );
-    Err(Error::new("Too many secrets for one job", detail))
+
+    /// The recorded secret, or else another of the slot, as long as it can take one more version.
+    fn destination(&self, slot: &Slot, recorded: Option<&Stored>) -> Destination {
+        let recorded = recorded.and_then(|stored| self.secrets.get(&stored.secret));
+        let of_slot = self
+            .secrets
+            .values()
+            .filter(|secret| slot.is_on(&secret.info) && secret.is_surely_ours());
+        match recorded
+            .into_iter()
+            .chain(of_slot)
+            .find(|secret| secret.has_room())
+        {
+            Some(secret) => Destination::Existing {
+                secret: secret.info.id,
+                newest_revision: secret.newest_revision(),
+            },
+            None => Destination::NewSecret,
+        }
+    }
+
+    /// Whether the secret that holds the value of `slot` is there, and lacks the tags that say so.
+    pub fn needs_tags(&self, secret: Uuid, slot: &Slot) -> bool {
+        self.get(secret)
+            .is_some_and(|info| !has_tags(info, &self.owner, slot))
+    }
+
+    /// All that is surely ours and that no pointer of `keep` needs. Versions that others wrote go only with
+    /// their whole secret, and a released secret only as a whole.
+    pub fn retirements(&self, keep: &[Pointer]) -> Vec<Retirement> {
+        let mut retirements = Vec::new();
+        for (&id, secret) in self
+            .secrets
+            .iter()
+            .filter(|(_, secret)| secret.is_surely_ours())
+        {
+            let pointers: Vec<_> = keep.iter().filter(|pointer| pointer.secret == id).collect();
+            if pointers.is_empty() {
+                retirements.push(Retirement::Secret(id));
+            } else if !is_released(&secret.info) {
+                let needed: Vec<u32> = pointers
+                    .iter()
+                    .flat_map(|pointer| secret.revisions_behind(pointer))
+                    .collect();
+                let unneeded = secret
+                    .own_revisions()
+                    .filter(|revision| !needed.contains(revision));
+                retirements.extend(unneeded.map(|revision| Retirement::Version {
+                    secret: id,
+                    revision,
+                }));
+            }
+        }
+        retirements
+    }
+
+    /// The [`retirements`](Self::retirements) that no job of the project stands in the way of. The jobs are asked
+    /// only if there is something to retire.
+    ///
+    /// # Errors
+    /// A denial, at once, if the key may not read the project's jobs.
+    pub async fn unused(&self, platform: &Platform, keep: &[Pointer]) -> Result<Vec<Retirement>> {
+        if self.retirements(keep).is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut keep = keep.to_vec();
+        keep.extend(
+            self.users(platform)
+                .await?
+                .into_iter()
+                .map(|reference| reference.pointer),
+        );
+        Ok(self.retirements(&keep))
+    }
 }
 
-/// The error for a reference that is in the way and is somebody else's.
-pub fn taken(found: &Reference) -> Error {
-    let Reference {
-        id,
-        target,
-        pointer,
-        ..
-    } = found;
-    let detail = format!(
-        "The job already gets the {target} from the secret {}, through the reference {id}, \
-             which this resource did not make. A scwjobs_secret_wiring, the job's own resource or \
-             another tool gives it too: keep one of them, or delete that reference.",
-        pointer.secret
-    );
-    Error::new("Variable or path given twice", detail)
+impl OwnSecret {
+    fn has_room(&self) -> bool {
+        self.versions.len().max(self.info.version_count as usize) < VERSIONS_PER_SECRET
+    }
+
+    /// The revisions that a run could get through `pointer`: its own or, for `latest` and `latest_enabled`, the
+    /// newest of either kind.
+    fn revisions_behind(&self, pointer: &Pointer) -> Vec<u32> {
+        if let Ok(revision) = pointer.version.parse() {
+            return vec![revision];
+        }
+        let latest = self.live_versions().map(|version| version.revision).max();
+        let enabled = self.live_versions().filter(|version| version.is_enabled());
+        latest
+            .into_iter()
+            .chain(enabled.map(|version| version.revision).max())
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::secret_store::testing::{Sample, at, own_secrets, stored, uuid};
+
+    fn place(secrets: &OwnSecrets, stamp: &str) -> Placement {
+        secrets.place(
+            &Sample::slot("A"),
+            Source::SecretEnv,
+            Some(stamp),
+            Some(&stored(1, 1)),
+        )
+    }
+
+    fn into_first(newest_revision: u32) -> Destination {
+        Destination::Existing {
+            secret: uuid(1),
+            newest_revision,
+        }
+    }
+
+    #[test]
+    fn a_value_is_stored_only_if_it_has_changed_or_is_lost() {
+        let sound = own_secrets([Sample::new(1, "A")]);
+        assert_eq!(place(&sound, "stamp"), Placement::InPlace(stored(1, 1)));
+        assert_eq!(
+            place(&sound, "other"),
+            Placement::ToStore {
+                into: into_first(1),
+                damage: None
+            }
+        );
+
+        let disabled = own_secrets([Sample::new(1, "A").versions(&["disabled"])]);
+        assert_eq!(
+            place(&disabled, "stamp"),
+            Placement::ToStore {
+                into: into_first(1),
+                damage: Some(Damage::VersionUnreadable)
+            }
+        );
+        assert_eq!(
+            place(&own_secrets([]), "stamp"),
+            Placement::ToStore {
+                into: Destination::NewSecret,
+                damage: Some(Damage::SecretDeleted)
+            }
+        );
+    }
+
+    #[test]
+    fn a_full_secret_gives_way_to_another_of_its_slot_or_to_a_new_one() {
+        let full = || Sample::new(1, "A").versions(&["enabled"; 20]);
+        let into = |secrets| match place(&secrets, "other") {
+            Placement::ToStore { into, .. } => into,
+            in_place => panic!("{in_place:?}"),
+        };
+        assert_eq!(
+            into(own_secrets([full(), Sample::new(2, "B")])),
+            Destination::NewSecret
+        );
+        assert_eq!(
+            into(own_secrets([full(), Sample::new(2, "A")])),
+            Destination::Existing {
+                secret: uuid(2),
+                newest_revision: 1
+            }
+        );
+    }
+
+    #[test]
+    fn the_record_comes_before_the_tags() {
+        let secrets = own_secrets([Sample::new(1, "A").tags(&["team:data"]).recorded()]);
+        assert_eq!(place(&secrets, "stamp"), Placement::InPlace(stored(1, 1)));
+        assert_eq!(secrets.retirements(&[at(1, "1")]), []);
+        assert!(secrets.needs_tags(uuid(1), &Sample::slot("A")));
+        assert!(!own_secrets([Sample::new(1, "A")]).needs_tags(uuid(1), &Sample::slot("A")));
+    }
+
+    #[test]
+    fn all_but_the_keep_set_is_retired() {
+        let secrets = own_secrets([
+            Sample::new(1, "A").versions(&["enabled", "deleted", "enabled", "disabled"]),
+            Sample::new(2, "B"),
+        ]);
+        let version = |revision| Retirement::Version {
+            secret: uuid(1),
+            revision,
+        };
+        assert_eq!(
+            secrets.retirements(&[at(1, "3")]),
+            [version(1), version(4), Retirement::Secret(uuid(2))]
+        );
+        assert_eq!(
+            secrets.retirements(&[at(1, "latest"), at(2, "1")]),
+            [version(1)]
+        );
+    }
+
+    #[test]
+    fn tags_alone_do_not_justify_a_deletion() {
+        let copied_tags = [
+            Sample::new(1, "A").in_folder("/theirs"),
+            Sample::new(2, "A").written_by_hand(),
+        ];
+        assert_eq!(own_secrets(copied_tags).retirements(&[]), []);
+    }
+
+    #[test]
+    fn a_version_that_somebody_else_added_is_left_alone() {
+        let secrets = own_secrets([Sample::new(1, "A")
+            .versions(&["enabled"; 2])
+            .written_by_hand()
+            .recorded()]);
+        assert_eq!(secrets.retirements(&[at(1, "1")]), []);
+    }
+
+    #[test]
+    fn a_released_secret_goes_only_as_a_whole() {
+        let secrets = own_secrets([Sample::new(1, "A")
+            .versions(&["enabled"; 2])
+            .tags(&["scwjobs.released"])]);
+        assert_eq!(secrets.retirements(&[at(1, "2")]), []);
+        assert_eq!(secrets.retirements(&[]), [Retirement::Secret(uuid(1))]);
+    }
 }

@@ -1,38 +1,43 @@
-//! The three ways to give one value, shared by `scwjobs_secret` and `scwjobs_secret_wiring`.
+//! The three ways to give one value, which `scwjobs_secret` and `scwjobs_secret_wiring` have in common.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use plugin::{AttributePath, Declared, Object, Result, warning};
 use scaleway::Secret;
+use serde::{Deserialize, Serialize};
 
-use super::{Content, Entry, Source, Stored};
+use super::{Damage, Source, Stored, Value};
 use crate::{
     rules,
-    terraform::{Attribute, Context},
+    terraform::{self, Attribute, Context},
 };
 
-type Value = Attribute<Option<Secret>>;
+type SecretAttribute = Attribute<Option<Secret>>;
 
-pub static VALUE: Value = Value::optional(
+/// The value as text.
+pub static VALUE: SecretAttribute = SecretAttribute::optional(
     "value",
     "The value, of up to 64 KiB, stored byte for byte. It is in the Terraform state.",
 )
 .sensitive()
 .rule(rules::secret_value)
 .advice(rules::secret_value_advice);
-pub static VALUE_BASE64: Value = Value::optional(
+/// The value as binary data.
+pub static VALUE_BASE64: SecretAttribute = SecretAttribute::optional(
     "value_base64",
     "The value in base64, for binary data. The decoded bytes are stored.",
 )
 .sensitive()
 .rule(|text| rules::secret_value(&decode(text)?))
 .advice(|text| rules::secret_value_advice(&decode(text).ok()?));
-pub static VALUE_WO: Value = Value::optional(
+/// The value, kept out of the state.
+pub static VALUE_WO: SecretAttribute = SecretAttribute::optional(
     "value_wo",
     "Like `value`, but never in the state. It is sent again when `value_wo_version` changes.",
 )
 .write_only()
 .rule(rules::secret_value)
 .advice(rules::secret_value_advice);
+/// What stands for `value_wo` in the state.
 pub static VALUE_WO_VERSION: Attribute<Option<i64>> = Attribute::optional(
     "value_wo_version",
     "Change this number to send `value_wo` again.",
@@ -40,70 +45,112 @@ pub static VALUE_WO_VERSION: Attribute<Option<i64>> = Attribute::optional(
 
 static ALL: [&dyn Declared; 4] = [&VALUE, &VALUE_BASE64, &VALUE_WO, &VALUE_WO_VERSION];
 
+/// What the last refresh found, as private state keeps it for the plan.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Repair {
+    /// Whether the plan must show an update although no argument has changed.
+    #[serde(rename = "needs_repair")]
+    pub is_needed: bool,
+    #[serde(default)]
+    spares_the_value: bool,
+}
+
+impl Repair {
+    /// The repair of `damage`, if there is any.
+    pub fn of(damage: Option<Damage>) -> Self {
+        Self {
+            is_needed: damage.is_some(),
+            spares_the_value: damage.is_some_and(Damage::spares_the_value),
+        }
+    }
+
+    /// Whether the value may have to be stored again.
+    pub fn needs_the_value(self) -> bool {
+        self.is_needed && !self.spares_the_value
+    }
+}
+
 fn decode(text: &Secret) -> Result<Secret, String> {
     // The `base64` command wraps its lines.
-    let letters: Vec<_> = text
+    let letters: Vec<u8> = text
         .expose()
         .iter()
         .copied()
-        .filter(|b| !b.is_ascii_whitespace())
+        .filter(|byte| !byte.is_ascii_whitespace())
         .collect();
-    let bytes = BASE64_STANDARD.decode(letters).map(Secret::new);
-    bytes.map_err(|_| {
+    // The decoder's own error quotes a byte of the value.
+    let bytes = BASE64_STANDARD.decode(letters).map_err(|_| {
         "Expected padded base64, as filebase64() gives. For plain text, use `value`.".to_owned()
-    })
+    })?;
+    Ok(Secret::new(bytes))
 }
 
 /// The value, if one is given.
-pub fn content(values: &Object) -> Result<Option<Content>> {
+///
+/// # Errors
+/// If it is not known yet.
+pub fn value(values: &Object) -> Result<Option<Value>> {
     let decoded = values
         .get(&VALUE_BASE64)?
         .and_then(|text| decode(&text).ok());
+    let in_state = values.get(&VALUE)?.or(decoded);
+    let write_only = values.get(&VALUE_WO)?;
     let version = values.get(&VALUE_WO_VERSION)?;
-    let write_only = values
-        .get(&VALUE_WO)?
-        .map(|value| Content::write_only(Source::Value, value, version));
-    let in_state = values
-        .get(&VALUE)?
-        .or(decoded)
-        .map(|value| Content::in_state(Source::Value, value));
-    Ok(in_state.or(write_only))
-}
-
-/// Whether applying `planned` may have to store a value.
-pub fn may_change(planned: &Object, stored: Option<&Stored>) -> bool {
-    let stamp = stored.and_then(|stored| stored.stamp.as_ref());
-    content(planned).map_or(true, |content| {
-        content.is_some_and(|content| Some(&content.stamp) != stamp)
+    Ok(match (in_state, write_only) {
+        (Some(bytes), _) => Some(Value::in_state(Source::Value, bytes)),
+        (None, Some(bytes)) => Some(Value::write_only(Source::Value, bytes, version)),
+        (None, None) => None,
     })
 }
 
-/// Whether the stored value may stay although none is configured: it came with an import, or it
-/// is write-only, which `ignore_changes` hides from the plan.
-pub fn may_be_left_out(planned: &Object, stored: Option<&Stored>) -> bool {
-    let hidden = planned
+/// Whether applying `planned` may have to store a value in place of `stored`.
+pub fn may_change(planned: &Object, stored: Option<&Stored>) -> bool {
+    match value(planned) {
+        Ok(Some(value)) => stored.and_then(|stored| stored.stamp.as_ref()) != Some(&value.stamp),
+        Ok(None) => false,
+        Err(_not_known_yet) => true,
+    }
+}
+
+/// Refuses a configuration with several of `choices`, or with none. The stored value may stay although none
+/// is configured if it came with an import, or is write-only, which `ignore_changes` hides from the plan.
+pub fn check_choice(
+    plan: &plugin::Plan,
+    choices: &[&dyn Declared],
+    stored: Option<&Stored>,
+    repair: Repair,
+) -> Result<()> {
+    let hidden_stamp = plan
+        .planned
         .peek(&VALUE_WO_VERSION)
-        .map(Content::write_only_stamp);
-    stored.is_some_and(|stored| stored.stamp.is_none() || stored.stamp == hidden)
+        .map(Value::write_only_stamp);
+    let may_stay =
+        stored.is_some_and(|stored| stored.stamp.is_none() || stored.stamp == hidden_stamp);
+    if may_stay && !repair.needs_the_value() {
+        Ok(terraform::check_at_most_one(&plan.config, choices)?)
+    } else {
+        Ok(terraform::check_exactly_one(&plan.config, choices)?)
+    }
 }
 
 /// After a failed update, takes the planned value into `values` if it was stored all the same.
 pub fn take_if_stored(values: &mut Object, planned: &Object, stored: Option<&Stored>) {
-    if stored.is_some() && !may_change(planned, stored) {
-        ALL.iter()
-            .for_each(|attribute| values.copy(*attribute, planned));
+    let is_planned = matches!(value(planned), Ok(Some(_)));
+    if is_planned && !may_change(planned, stored) {
+        for attribute in ALL {
+            values.copy(attribute, planned);
+        }
     }
 }
 
-/// What a refresh found wrong with the value, if anything.
-pub fn findings(entry: Option<&Entry>) -> Vec<String> {
-    let damage = entry.and_then(|entry| entry.damage);
-    damage
-        .map(|damage| format!("The value: {damage}."))
-        .into_iter()
-        .collect()
+/// Warns of what a refresh found wrong with the value of `subject`, if anything.
+pub fn warn_of_damage(cx: &Context, subject: &str, damage: Option<Damage>) {
+    if let Some(damage) = damage {
+        terraform::warn_of_drift(cx, subject, &[format!("The value: {damage}.")]);
+    }
 }
 
+/// Warns that the value of `subject` has to be filled in.
 pub fn warn_of_import(cx: &Context, subject: &str) {
     let detail = format!(
         "The value of {subject} is never read back. Fill in `value`, `value_base64` or \

@@ -31,6 +31,13 @@ pub fn warn(cx: &Context, warning: &impl Explain) {
     cx.warn(diagnostic(warning.explain(Audience::Terraform)));
 }
 
+/// Shows each of the warnings.
+pub fn warn_of_all(cx: &Context, warnings: &[impl Explain]) {
+    for warning in warnings {
+        warn(cx, warning);
+    }
+}
+
 /// Warns of what a check found. The check is only for that, so its own failure is a warning too.
 pub fn warn_of_check(cx: &Context, checked: Result<Option<impl Explain>, impl Explain>) {
     match checked {

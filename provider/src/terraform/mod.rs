@@ -13,7 +13,7 @@ pub use self::{
         check_at_most_one, check_exactly_one, plain_variables, words,
     },
     codecs::{BareId, Blankable, Tag, Time},
-    diagnostics::{OrFail, diagnostic, outcome, warn, warn_of_check, warn_of_drift},
+    diagnostics::{OrFail, diagnostic, outcome, warn, warn_of_all, warn_of_check, warn_of_drift},
     identity::{IDENTITY_ID, IDENTITY_REGION, REGIONAL_IDENTITY, import_by_id, import_id, own_id},
     session::{configured, locate, plan_location, platform, search_location},
 };

@@ -1,128 +1,159 @@
 //! A further schedule for a job.
+//!
+//! A job has one trigger of a name. A name is all that tells a trigger whose create was cut short from one that is
+//! still to be made, and a second copy would run the job twice.
 
+mod inheritance;
 pub mod terraform;
 
 use scaleway::{
-    self, Client, Optional,
-    jobs::{Trigger, TriggerFields},
-    runs::Scope,
+    Client, Optional,
+    jobs::{CronConfig, Trigger, TriggerFields},
 };
 use uuid::Uuid;
 
-use crate::{
-    legacy::{During, Error, Result, import_block},
-    platform::Platform,
-    rules::MARKER_VARIABLE,
+use crate::platform::{
+    Claim, During, Namesake, Platform, Reservation, Result, UniqueName, nonce, rebased,
 };
 
-/// How many of the job's newest runs are searched for one of the trigger's.
-const RECENT_RUNS: usize = 20;
+/// Creates a trigger exactly once.
+///
+/// # Errors
+/// If the job has another of that name.
+async fn create(platform: &Platform, job: Uuid, fields: &TriggerFields) -> Result<Trigger> {
+    let _reservation = reserve(platform, job, &fields.name, None).await?;
+    let client = platform.client_for(job);
+    let created = client.create_once(
+        || client.create_trigger(job, fields),
+        |client| async move { listed(&client, job, &fields.name).await },
+        |client, copy| async move { client.delete_trigger(copy.id).await },
+    );
+    created.await.during("create the trigger")
+}
 
-async fn named(client: Client, job: Uuid, name: &str) -> scaleway::Result<Vec<Trigger>> {
+/// Makes the changes from `prior` to `wanted`. What somebody else has changed since the plan stays.
+///
+/// # Errors
+/// If another trigger of the job keeps the new name.
+async fn update(
+    platform: &Platform,
+    id: Uuid,
+    prior: &TriggerFields,
+    wanted: &TriggerFields,
+) -> Result<()> {
+    let current = platform
+        .client
+        .trigger(id)
+        .await
+        .during("read the trigger")?;
+    let fields = merged(wanted, prior, &current);
+    let mut _reservation = None;
+    if fields.name != current.name {
+        platform.claim(Claim::TriggerRename(id));
+        _reservation = Some(
+            reserve(
+                platform,
+                current.job_definition_id,
+                &fields.name,
+                Some(&current),
+            )
+            .await?,
+        );
+    }
+    platform
+        .client
+        .update_trigger(id, &fields)
+        .await
+        .during("update the trigger")?;
+    Ok(())
+}
+
+/// The API replaces a trigger's fields as a whole, so those that the plan did not change are sent as they are now.
+fn merged(wanted: &TriggerFields, prior: &TriggerFields, current: &Trigger) -> TriggerFields {
+    let name = rebased(&wanted.name, &prior.name, &current.name);
+    let wanted = &wanted.cron_config;
+    let prior = &prior.cron_config;
+    let current = &current.cron_config;
+    TriggerFields {
+        name,
+        cron_config: CronConfig {
+            schedule: rebased(&wanted.schedule, &prior.schedule, &current.schedule),
+            timezone: rebased(&wanted.timezone, &prior.timezone, &current.timezone),
+            startup_command: rebased(
+                &wanted.startup_command,
+                &prior.startup_command,
+                &current.startup_command,
+            ),
+            args: rebased(&wanted.args, &prior.args, &current.args),
+        },
+    }
+}
+
+/// Reserves a name for a new trigger, or for the one that is `renamed`.
+async fn reserve(
+    platform: &Platform,
+    job: Uuid,
+    name: &str,
+    renamed: Option<&Trigger>,
+) -> Result<Reservation> {
+    let namesakes = || async {
+        let mut holders = holders(platform, job, name).await?;
+        holders.retain(|&holder| renamed.is_none_or(|own| own.id != holder));
+        if let Some(own) = renamed
+            && holders
+                .iter()
+                .any(|&holder| platform.is_claimed(&Claim::TriggerRename(holder)))
+        {
+            step_aside(platform, own).await?;
+        }
+        Ok(holders.into_iter().map(Namesake::Finished).collect())
+    };
+    platform
+        .reserve(
+            UniqueName::Trigger {
+                job,
+                name: name.to_owned(),
+            },
+            namesakes,
+        )
+        .await
+}
+
+/// Gives up the trigger's name for a temporary one, once. Two triggers that change places would otherwise each wait
+/// for the other, and Scaleway may refuse them one name.
+async fn step_aside(platform: &Platform, trigger: &Trigger) -> Result<()> {
+    if platform.claim(Claim::TriggerSteppedAside(trigger.id)) {
+        let fields = TriggerFields {
+            name: format!("renaming-{}", nonce()),
+            cron_config: trigger.cron_config.clone(),
+        };
+        platform
+            .client
+            .update_trigger(trigger.id, &fields)
+            .await
+            .during("rename the trigger")?;
+    }
+    Ok(())
+}
+
+/// The triggers that have the name now. A lagging list shows one that was renamed or deleted.
+async fn holders(platform: &Platform, job: Uuid, name: &str) -> Result<Vec<Uuid>> {
+    let listed = listed(&platform.client_for(job), job, name).await;
+    let mut holders = Vec::new();
+    for trigger in listed.during("list the job's triggers")? {
+        let now = platform.client.trigger(trigger.id).await.optional();
+        if now
+            .during("read a trigger of the same name")?
+            .is_some_and(|now| now.name == name)
+        {
+            holders.push(trigger.id);
+        }
+    }
+    Ok(holders)
+}
+
+async fn listed(client: &Client, job: Uuid, name: &str) -> scaleway::Result<Vec<Trigger>> {
     let mut all = client.triggers(job).await?;
     all.retain(|trigger| trigger.name == name);
     Ok(all)
-}
-
-/// Creates a trigger or, given its id, updates it.
-///
-/// Names are kept unique within a job: a name is all that tells a trigger whose create was cut
-/// short from a new one, and a second copy would run the job twice.
-pub async fn apply(
-    platform: &Platform,
-    job: Uuid,
-    own: Option<Uuid>,
-    fields: &TriggerFields,
-) -> Result<Trigger> {
-    let (name, client) = (&fields.name, platform.client_for(job));
-    let check = || async {
-        let holders = named(client.clone(), job, name)
-            .await
-            .during("list the job's triggers")?;
-        let Some(holder) = holders.iter().find(|holder| Some(holder.id) != own) else {
-            return Ok(Ok(()));
-        };
-        let detail = format!(
-            "The job already has a trigger named {name:?}. Choose another name, or import that \
-             trigger:\n\n{}",
-            import_block("scwjobs_job_trigger", platform.id(holder.id))
-        );
-        Ok(Err(Error::new(
-            "A trigger with this name already exists",
-            detail,
-        )
-        .at("name")))
-    };
-    let _turn = crate::legacy::reserve(
-        platform,
-        crate::platform::UniqueName::Trigger {
-            job,
-            name: name.clone(),
-        },
-        check,
-    )
-    .await?;
-    match own {
-        Some(id) => client
-            .update_trigger(id, fields)
-            .await
-            .during("update the trigger"),
-        None => {
-            let created = client.create_once(
-                || client.create_trigger(job, fields),
-                |client| named(client, job, name),
-                |client, copy| async move { client.delete_trigger(copy.id).await },
-            );
-            created.await.during("create the trigger")
-        }
-    }
-}
-
-/// A warning if the trigger leaves its command or arguments to the job, and has fired a run that
-/// got none. That an empty list stands for the job's is not documented, and shows only in a run.
-pub async fn missed_inheritance(platform: &Platform, trigger: &Trigger) -> Result<Option<Error>> {
-    let (client, job) = (&platform.client, trigger.job_definition_id);
-    let (command, args) = (
-        &trigger.cron_config.startup_command,
-        &trigger.cron_config.args,
-    );
-    if !command.is_empty() && !args.is_empty() {
-        return Ok(None);
-    }
-    let runs = client
-        .runs(Scope::Job(job), &[], RECENT_RUNS, |_| true)
-        .await
-        .optional();
-    let runs = runs.during("list the job's runs")?.unwrap_or_default();
-    let Some(run) = runs.iter().find(|run| {
-        run.startup_command.as_ref() == Some(command)
-            && run.args.as_ref() == Some(args)
-            && !run.environment_variables.contains_key(MARKER_VARIABLE)
-    }) else {
-        return Ok(None);
-    };
-    let Some(job) = client
-        .definition(job)
-        .await
-        .optional()
-        .during("read the job")?
-    else {
-        return Ok(None);
-    };
-    let lacks_the_jobs = (command.is_empty() && !job.startup_command.is_empty())
-        || (args.is_empty() && !job.args.is_empty());
-    if !lacks_the_jobs || run.created_at <= job.updated_at.max(trigger.updated_at) {
-        return Ok(None);
-    }
-    let detail = format!(
-        "The run {} of {} got none of the job's `command` or `args` where the trigger {} leaves \
-         them out. If that trigger fired it, give the trigger both.",
-        platform.id(run.id),
-        job.name,
-        trigger.name
-    );
-    Ok(Some(Error::new(
-        "A trigger may not run the job's command",
-        detail,
-    )))
 }

@@ -7,16 +7,15 @@ use scaleway::{
     jobs::{CronConfig, TriggerFields},
 };
 
+use super::inheritance;
 use crate::{
-    legacy::During,
-    platform::Platform,
+    platform::{During, Platform},
     rules,
     schedule::{self, terraform::TIMEZONE},
     terraform::{
-        Attribute, Context, ID, JOB_DEFINITION_ID, REGIONAL_IDENTITY, configured, import_by_id,
-        own_id, platform, warn_of_check, words,
+        Attribute, Context, ID, JOB_DEFINITION_ID, OrFail, REGIONAL_IDENTITY, configured,
+        import_by_id, own_id, platform, warn_of_check, words,
     },
-    trigger,
 };
 
 static NAME: Attribute<String> = Attribute::<String>::required(
@@ -47,26 +46,19 @@ static SCHEMA: Schema = Schema {
     ],
 };
 
-async fn apply(cx: &Context, mut planned: Object) -> Result<State> {
-    let (job, own) = (
-        planned.get(&JOB_DEFINITION_ID)?,
-        planned.peek(&ID).flatten(),
-    );
-    let platform = platform(cx)?.at(own.as_ref().unwrap_or(&job));
-    let fields = TriggerFields {
-        name: planned.get(&NAME)?,
+fn fields(values: &Object) -> Result<TriggerFields> {
+    Ok(TriggerFields {
+        name: values.get(&NAME)?,
         cron_config: CronConfig {
-            schedule: planned.get(&SCHEDULE)?,
-            timezone: planned.get(&TIMEZONE)?,
-            startup_command: planned.get(&COMMAND)?,
-            args: planned.get(&ARGS)?,
+            schedule: values.get(&SCHEDULE)?,
+            timezone: values.get(&TIMEZONE)?,
+            startup_command: values.get(&COMMAND)?,
+            args: values.get(&ARGS)?,
         },
-    };
-    let applied = trigger::apply(&platform, job.uuid, own.map(|id| id.uuid), &fields).await?;
-    planned.set(&ID, platform.id(applied.id));
-    Ok(planned.into())
+    })
 }
 
+/// `scwjobs_job_trigger`.
 pub struct JobTrigger;
 
 #[async_trait]
@@ -75,46 +67,57 @@ impl Resource<Platform> for JobTrigger {
         &SCHEMA
     }
 
-    async fn create(&self, cx: &Context, planned: Object) -> Result<State> {
-        apply(cx, planned).await
+    async fn create(&self, cx: &Context, mut planned: Object) -> Result<State> {
+        let job = planned.get(&JOB_DEFINITION_ID)?;
+        let platform = platform(cx)?.at(&job);
+        let created = super::create(&platform, job.uuid, &fields(&planned)?)
+            .await
+            .or_fail()?;
+        planned.set(&ID, platform.id(created.id));
+        Ok(planned.into())
     }
 
     async fn read(&self, cx: &Context, mut state: State) -> Result<Option<State>> {
-        let (Some(platform), id) = (configured(cx), own_id(&state.values)?) else {
+        let Some(platform) = configured(cx) else {
             return Ok(Some(state));
         };
+        let id = own_id(&state.values)?;
         let platform = platform.at(&id);
-        let Some(found) = platform
-            .client
-            .trigger(id.uuid)
-            .await
-            .optional()
-            .during("read the trigger")?
-        else {
+        let found = platform.client.trigger(id.uuid).await.optional();
+        let Some(trigger) = found.during("read the trigger").or_fail()? else {
             return Ok(None);
         };
-        warn_of_check(cx, trigger::missed_inheritance(&platform, &found).await);
-        let (values, cron_config) = (&mut state.values, found.cron_config);
-        values.set(&JOB_DEFINITION_ID, platform.id(found.job_definition_id));
-        values.set(&NAME, found.name);
-        values.set(&SCHEDULE, cron_config.schedule);
-        values.set(&TIMEZONE, cron_config.timezone);
-        values.set(&COMMAND, cron_config.startup_command);
-        values.set(&ARGS, cron_config.args);
+        warn_of_check(cx, inheritance::check(&platform, &trigger).await);
+        let values = &mut state.values;
+        values.set(&JOB_DEFINITION_ID, platform.id(trigger.job_definition_id));
+        values.set(&NAME, trigger.name);
+        values.set(&SCHEDULE, trigger.cron_config.schedule);
+        values.set(&TIMEZONE, trigger.cron_config.timezone);
+        values.set(&COMMAND, trigger.cron_config.startup_command);
+        values.set(&ARGS, trigger.cron_config.args);
         Ok(Some(state))
     }
 
     async fn update(&self, cx: &Context, prior: State, planned: Object) -> Result<State> {
-        match SCHEMA.agree(&prior.values, &planned) {
-            true => Ok(planned.into()),
-            false => apply(cx, planned).await,
+        if !SCHEMA.agree(&prior.values, &planned) {
+            let id = own_id(&prior.values)?;
+            let platform = platform(cx)?.at(&id);
+            super::update(
+                &platform,
+                id.uuid,
+                &fields(&prior.values)?,
+                &fields(&planned)?,
+            )
+            .await
+            .or_fail()?;
         }
+        Ok(planned.into())
     }
 
     async fn delete(&self, cx: &Context, prior: State) -> Result<()> {
         let id = own_id(&prior.values)?;
         let deleted = platform(cx)?.at(&id).client.delete_trigger(id.uuid).await;
-        Ok(deleted.during("delete the trigger")?)
+        deleted.during("delete the trigger").or_fail()
     }
 
     fn identity(&self) -> Option<&'static Identity> {

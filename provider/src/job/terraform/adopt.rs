@@ -6,35 +6,36 @@ use uuid::Uuid;
 
 use super::{check, model, schema::*};
 use crate::{
-    job as definition,
-    job::Report,
+    job::{self, Report},
+    message::bullets,
     platform::Platform,
+    references::terraform::{ENVIRONMENT, FILE, LATEST},
     rules,
     schedule::terraform::TIMEZONE,
-    terraform::{Attribute, Context, ID, PROJECT_ID, REGION, own_id},
+    terraform::{Attribute, Context, ID, OrFail, PROJECT_ID, REGION, own_id},
 };
 
-/// The first read of a job that has no record yet.
+/// The first read of a job that has no private state yet. `None` if there is no such job.
 pub async fn read(
     cx: &Context,
     platform: &Platform,
     id: Uuid,
-    base: &Object,
+    stored: &Object,
 ) -> Result<Option<State>> {
-    let Some(report) = definition::adopt(platform, id).await? else {
+    let Some(report) = job::adopt(platform, id).await.or_fail()? else {
         return Ok(None);
     };
     check::warn_about(cx, &report);
-    if !report.entries.is_empty() {
-        let entries = report
-            .entries
+    let values = &report.job.secrets.values;
+    if !values.is_empty() {
+        let entries = values
             .iter()
-            .map(|(target, entry)| format!("\n  - {}[{:?}]", entry.source, target.as_str()));
+            .map(|(target, stored)| format!("{}[{:?}]", stored.source, target.as_str()));
         let detail = format!(
             "The job {} has secrets of its own, whose values are never read back. Fill these \
              entries in before applying, as the apply removes any that the configuration lacks:{}",
             report.job.settings.name,
-            entries.collect::<String>()
+            bullets(entries)
         );
         cx.warn(warning(
             "Secret values cannot be imported",
@@ -42,17 +43,17 @@ pub async fn read(
             AttributePath::root(),
         ));
     }
-    state(&report, platform.region(), base).map(Some)
+    state(&report, platform.region(), stored).map(Some)
 }
 
 /// The state of an adopted job, from which a valid configuration can be generated.
-pub fn state(report: &Report, region: &Region, base: &Object) -> Result<State> {
-    let mut base = base.clone();
-    base.set(
+pub fn state(report: &Report, region: &Region, stored: &Object) -> Result<State> {
+    let mut stored = stored.clone();
+    stored.set(
         &ALLOW_UNPINNED_IMAGE,
         !rules::is_pinned(&report.job.settings.image),
     );
-    model::state(report, region, &base, None)
+    model::refreshed(report, region, &stored)
 }
 
 /// The attributes of `scaleway_job_definition` whose names differ from ours.
@@ -110,25 +111,30 @@ pub fn from_official(stored: &Object) -> Result<State> {
         values.copy(&SCHEDULE, &cron);
         values.copy(&TIMEZONE, &cron);
     }
-    let references = stored.nested(&SECRET_REFERENCE).into_iter().map(|old| {
-        let given = |attribute| {
-            old.peek(attribute)
-                .flatten()
-                .filter(|text: &String| !text.is_empty())
-        };
-        let mut block = Object::default();
-        block.copy(&SECRET_ID, &old);
-        let version = old
-            .peek(&SECRET_VERSION)
-            .filter(|version| !version.is_empty());
-        block.set(
-            &SECRET_VERSION,
-            version.unwrap_or_else(|| "latest".to_owned()),
-        );
-        block.set(&ENVIRONMENT, given(&ENVIRONMENT));
-        block.set(&FILE, given(&FILE));
-        block
-    });
-    values.set_nested(&SECRET_REFERENCE, references);
+    values.set_nested(
+        &SECRET_REFERENCE,
+        stored.nested(&SECRET_REFERENCE).iter().map(reference_block),
+    );
     Ok(values.into())
+}
+
+/// The official provider stores an argument that is left out as empty text.
+fn reference_block(official: &Object) -> Object {
+    let is_given = |text: &String| !text.is_empty();
+    let mut block = Object::default();
+    block.copy(&SECRET_ID, official);
+    block.set(
+        &SECRET_VERSION,
+        official
+            .peek(&SECRET_VERSION)
+            .filter(is_given)
+            .unwrap_or_else(|| LATEST.to_owned()),
+    );
+    for attribute in [&ENVIRONMENT, &FILE] {
+        block.set(
+            attribute,
+            official.peek(attribute).flatten().filter(is_given),
+        );
+    }
+    block
 }

@@ -6,14 +6,14 @@ use async_trait::async_trait;
 use plugin::{DataSource, Diagnostics, Object, Result, Schema};
 use scaleway::{GoDuration, Id};
 
-use super::{model, schema as job};
+use super::{model, schema as resource};
 use crate::{
-    job as definition,
-    job::Settings,
-    legacy::check_choice,
+    job::{self, Settings},
+    message::{Audience, Explain},
     platform::Platform,
     terraform::{
-        self, Attribute, Blankable, Context, SEARCH_PROJECT_ID, SEARCH_REGION, search_location,
+        Attribute, Blankable, Context, OrFail, SEARCH_PROJECT_ID, SEARCH_REGION, check_exactly_one,
+        diagnostic, search_location,
     },
 };
 
@@ -25,21 +25,24 @@ static NAME: Attribute<Option<String>> = Attribute::sticky(
     "name",
     "The job's name, which no other job of the project may have. Give this or `id`.",
 );
-static DESCRIPTION: Attribute<Blankable> = job::DESCRIPTION.as_output("The description, or null.");
-static IMAGE: Attribute<String> = job::IMAGE.as_output("The container image.");
+static DESCRIPTION: Attribute<Blankable> =
+    resource::DESCRIPTION.as_output("The description, or null.");
+static IMAGE: Attribute<String> = resource::IMAGE.as_output("The container image.");
 static COMMAND: Attribute<Vec<String>> =
-    job::COMMAND.as_output("What replaces the image's entrypoint.");
+    resource::COMMAND.as_output("What replaces the image's entrypoint.");
 static ARGS: Attribute<Vec<String>> =
-    job::ARGS.as_output("What replaces the image's default arguments.");
-static CPU: Attribute<i64> = job::CPU.as_output("Thousandths of a vCPU.");
-static MEMORY: Attribute<i64> = job::MEMORY.as_output("Memory in MiB.");
-static STORAGE: Attribute<i64> = job::STORAGE.as_output("Local disk in MiB.");
-static TIMEOUT: Attribute<GoDuration> = job::TIMEOUT.as_output("How long one attempt may run.");
-static RETRIES: Attribute<i64> = job::RETRIES.as_output("How often a failed run is retried.");
-static SCHEDULE: Attribute<Option<String>> = job::SCHEDULE.as_output("The cron schedule, or null.");
+    resource::ARGS.as_output("What replaces the image's default arguments.");
+static CPU: Attribute<i64> = resource::CPU.as_output("Thousandths of a vCPU.");
+static MEMORY: Attribute<i64> = resource::MEMORY.as_output("Memory in MiB.");
+static STORAGE: Attribute<i64> = resource::STORAGE.as_output("Local disk in MiB.");
+static TIMEOUT: Attribute<GoDuration> =
+    resource::TIMEOUT.as_output("How long one attempt may run.");
+static RETRIES: Attribute<i64> = resource::RETRIES.as_output("How often a failed run is retried.");
+static SCHEDULE: Attribute<Option<String>> =
+    resource::SCHEDULE.as_output("The cron schedule, or null.");
 static TIMEZONE: Attribute<String> =
     crate::schedule::terraform::TIMEZONE.as_output("The time zone of the schedule, or null.");
-static ENV: Attribute<BTreeMap<String, String>> = job::ENV.as_output("The plain variables.");
+static ENV: Attribute<BTreeMap<String, String>> = resource::ENV.as_output("The plain variables.");
 
 static SCHEMA: Schema = Schema {
     name: "scwjobs_job_definition",
@@ -62,10 +65,11 @@ static SCHEMA: Schema = Schema {
         &SCHEDULE,
         &TIMEZONE,
         &ENV,
-        &job::RECURRING,
+        &resource::RECURRING,
     ],
 };
 
+/// `data.scwjobs_job_definition`.
 pub struct Lookup;
 
 #[async_trait]
@@ -75,9 +79,9 @@ impl DataSource<Platform> for Lookup {
     }
 
     fn validate(&self, config: &Object, diagnostics: &mut Diagnostics) {
-        diagnostics
-            .errors
-            .extend(check_choice(config, &[&ID, &NAME], true).err());
+        if let Err(mistake) = check_exactly_one(config, &[&ID, &NAME]) {
+            diagnostics.add_error(mistake);
+        }
     }
 
     async fn read(&self, cx: &Context, config: Object) -> Result<Object> {
@@ -85,12 +89,12 @@ impl DataSource<Platform> for Lookup {
         let found = match config.get(&ID)? {
             Some(id) => {
                 platform = platform.at(&id);
-                platform
-                    .job(id.uuid)
-                    .await
-                    .map_err(|error| crate::legacy::Error::from(error).at("id"))?
+                let found = platform.job(id.uuid).await;
+                found.map_err(|error| diagnostic(error.explain(Audience::Terraform).at("id")))?
             }
-            None => definition::find_by_name(&platform, project?, &config.get(&job::NAME)?).await?,
+            None => job::find_by_name(&platform, project.or_fail()?, &config.get(&resource::NAME)?)
+                .await
+                .or_fail()?,
         };
         let mut values = Object::default();
         model::set_place(&mut values, platform.region(), found.id, found.project_id);

@@ -1,18 +1,26 @@
-//! A job's attributes to and from the types of `jobs`. No I/O.
+//! A job's attributes and private state, to and from its types. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
+use jiff::Timestamp;
 use plugin::{Object, Result, State};
 use scaleway::{
-    Id, Region, Secret,
+    GoDuration, Id, Region, Secret,
     jobs::{Pointer, Target},
 };
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::schema::*;
 use crate::{
-    job::{Borrowed, Prior, Record, Report, Schedule, Settings, Spec},
+    job::{Job, Report, Schedule, Settings, Spec, fingerprint::Basis},
+    job_secrets::{Entries, Entry, ExistingSecrets, LooseEnds, Record},
+    references::terraform::{set_target, target},
     schedule::terraform::TIMEZONE,
-    secret_store::{Content, Source, Wire, Wires},
+    secret_store::{Source, Stored, Value},
     terraform::{BareId, Blankable, ID, PROJECT_ID, REGION, own_id},
 };
 
@@ -28,6 +36,44 @@ pub static STORED_MAPS: [(&Secrets, Source); 3] = [
     (&SECRET_WIRING, Source::SecretWiring),
     (&FILES, Source::Files),
 ];
+
+/// A job's private state. The fields with a default came with schema version 1.
+#[derive(Serialize, Deserialize)]
+pub struct Private {
+    secrets: BTreeMap<Target, Stored>,
+    basis: Basis,
+    /// Whether the job was deleted elsewhere, and stays in the state only to be replaced.
+    #[serde(rename = "gone")]
+    pub is_gone: bool,
+    #[serde(default, skip_serializing_if = "LooseEnds::is_empty")]
+    loose_ends: LooseEnds,
+    #[serde(default)]
+    secretless_at: Option<Timestamp>,
+    #[serde(default)]
+    may_share_name: bool,
+}
+
+impl Private {
+    /// What has to be kept of a job beside its attributes.
+    pub fn of(job: &Job) -> Self {
+        Self {
+            secrets: job.secrets.values.clone(),
+            basis: job.basis.clone(),
+            is_gone: false,
+            loose_ends: job.secrets.loose_ends.clone(),
+            secretless_at: job.secretless_at,
+            may_share_name: job.may_share_name,
+        }
+    }
+
+    /// The same, for a job that was deleted elsewhere.
+    pub fn gone(self) -> Self {
+        Self {
+            is_gone: true,
+            ..self
+        }
+    }
+}
 
 fn settings(values: &Object) -> Result<Settings> {
     let timezone = values.get(&TIMEZONE)?;
@@ -49,96 +95,110 @@ fn settings(values: &Object) -> Result<Settings> {
     })
 }
 
-/// The variable or path of a `secret_reference` block or a wiring, if it is known.
-pub fn target(values: &Object) -> Option<Target> {
-    let variable = values.peek(&ENVIRONMENT).flatten().map(Target::Variable);
-    variable.or(values.peek(&FILE).flatten().map(Target::File))
-}
-
-pub fn set_target(values: &mut Object, target: &Target) {
-    let is_file = matches!(target, Target::File(_));
-    values.set(&ENVIRONMENT, (!is_file).then(|| target.as_str().to_owned()));
-    values.set(&FILE, is_file.then(|| target.as_str().to_owned()));
-}
-
-fn borrowed(values: &Object) -> Result<Borrowed> {
-    let mut borrowed = Borrowed::new();
+fn existing_secrets(values: &Object) -> Result<ExistingSecrets> {
+    let mut existing = ExistingSecrets::new();
     for block in values.nested(&SECRET_REFERENCE) {
         let pointer = Pointer {
             secret: block.get(&SECRET_ID)?.uuid,
             version: block.get(&SECRET_VERSION)?,
         };
-        borrowed.extend(target(&block).map(|target| (target, pointer)));
+        if let Some(target) = target(&block) {
+            existing.insert(target, pointer);
+        }
     }
-    Ok(borrowed)
+    Ok(existing)
 }
 
+/// What a plan wants.
+///
+/// # Errors
+/// If any of it is not known yet.
 pub fn spec(planned: &Object) -> Result<Spec> {
-    let existing = borrowed(planned)?.into_iter();
-    let mut wires: Wires = existing
-        .map(|(target, pointer)| (target, Wire::Existing(pointer)))
-        .collect();
+    let mut entries = Entries::new();
     for &(attribute, source) in &STORED_MAPS {
         for (key, value) in planned.get(attribute)? {
-            let wire = match value.expose() == UNKNOWN_VALUE.as_bytes() {
-                true => Wire::Keep,
-                false => Wire::Own(Content::in_state(source, value)),
+            let entry = if is_placeholder(&value) {
+                Entry::Unchanged
+            } else {
+                Entry::Value(Value::in_state(source, value))
             };
-            wires.insert(key.into(), wire);
+            entries.insert(key.into(), entry);
         }
     }
     let version = planned.get(&SECRET_ENV_WO_VERSION)?;
     for (key, value) in planned.get(&SECRET_ENV_WO)? {
-        wires.insert(
+        entries.insert(
             key.into(),
-            Wire::Own(Content::write_only(Source::SecretEnvWo, value, version)),
+            Entry::Value(Value::write_only(Source::SecretEnvWo, value, version)),
         );
+    }
+    for (target, pointer) in existing_secrets(planned)? {
+        entries.insert(target, Entry::Existing(pointer));
     }
     Ok(Spec {
         settings: settings(planned)?,
-        wires,
+        entries,
         allow_duplicate_name: planned.get(&ALLOW_DUPLICATE_NAME)?,
     })
 }
 
+/// Whether it is [`UNKNOWN_VALUE`].
+pub fn is_placeholder(value: &Secret) -> bool {
+    value.expose() == UNKNOWN_VALUE.as_bytes()
+}
+
 /// The fingerprint, if all that it is made of is known.
-pub fn planned_fingerprint(planned: &Object, prior: Option<&Prior>) -> Option<String> {
+pub fn planned_fingerprint(planned: &Object, prior: Option<&Job>) -> Option<String> {
     if !planned.is_known(&SECRET_REFERENCE) {
         return None;
     }
-    // The fields that play no part may still be unknown, so any value stands in for them.
+    // The arguments that play no part may still be unknown, so any value stands in for them.
     let mut known = planned.clone();
-    for (attribute, any) in [(&CPU, 1), (&MEMORY, 1), (&STORAGE, 1), (&RETRIES, 0)] {
-        known.set(attribute, any);
+    for number in [&CPU, &MEMORY, &STORAGE, &RETRIES] {
+        known.set(number, 1);
     }
     known.set(&NAME, "");
     known.set(&DESCRIPTION, Blankable(String::new()));
-    known.set(&TIMEOUT, scaleway::GoDuration(Default::default()));
+    known.set(&TIMEOUT, GoDuration(Duration::ZERO));
     known.set(&SCHEDULE, None);
     known.set(&TIMEZONE, "");
     known.set(&ALLOW_DUPLICATE_NAME, false);
     Some(spec(&known).ok()?.fingerprint(prior))
 }
 
-pub fn prior(state: &State) -> Result<Prior> {
+/// The job that a state records. Without private state, it is taken as its attributes show it.
+pub fn job(state: &State) -> Result<Job> {
     let values = &state.values;
-    let (settings, borrowed) = (settings(values)?, borrowed(values)?);
-    let holds_values = STORED_MAPS
+    let settings = settings(values)?;
+    let existing = existing_secrets(values)?;
+    let private = state.private()?.unwrap_or_else(|| Private {
+        secrets: BTreeMap::new(),
+        basis: Basis::new(&settings, &existing),
+        is_gone: false,
+        loose_ends: LooseEnds::default(),
+        secretless_at: None,
+        may_share_name: false,
+    });
+    let has_stored_values = STORED_MAPS
         .iter()
-        .any(|(attribute, _)| !values.keys(*attribute).is_empty())
-        || !values.get(&SECRET_ENV_WO_KEYS)?.is_empty();
-    Ok(Prior {
+        .any(|(attribute, _)| !values.keys(*attribute).is_empty());
+    Ok(Job {
         id: own_id(values)?.uuid,
         project: values.get(&PROJECT_ID)?.0,
-        record: state
-            .private()?
-            .unwrap_or_else(|| Record::starting_from(&settings, &borrowed)),
         settings,
-        borrowed,
-        holds_values,
+        secrets: Record {
+            values: private.secrets,
+            existing,
+            loose_ends: private.loose_ends,
+        },
+        has_values: has_stored_values || !values.get(&SECRET_ENV_WO_KEYS)?.is_empty(),
+        secretless_at: private.secretless_at,
+        may_share_name: private.may_share_name,
+        basis: private.basis,
     })
 }
 
+/// Sets the attributes that the settings give.
 pub fn set_settings(values: &mut Object, settings: Settings) {
     values.set(&NAME, settings.name);
     values.set(&DESCRIPTION, Blankable(settings.description));
@@ -152,85 +212,245 @@ pub fn set_settings(values: &mut Object, settings: Settings) {
     values.set(&RETRIES, settings.retries);
     values.set(&ENV, settings.env);
     values.set(&RECURRING, settings.schedule.is_some());
-    let (cron, timezone) = settings
-        .schedule
-        .map(|each| (each.cron, each.timezone))
-        .unzip();
-    values.set(&SCHEDULE, cron);
-    // Without a schedule the API holds no time zone, and the configured one stays.
-    if let Some(timezone) = timezone {
-        values.set(&TIMEZONE, timezone);
+    match settings.schedule {
+        Some(Schedule { cron, timezone }) => {
+            values.set(&SCHEDULE, Some(cron));
+            values.set(&TIMEZONE, timezone);
+        }
+        // Without a schedule the API holds no time zone, and the configured one stays.
+        None => values.set(&SCHEDULE, None),
     }
 }
 
-pub fn set_place(values: &mut Object, region: &Region, id: uuid::Uuid, project: uuid::Uuid) {
+/// Sets the attributes that say which job it is.
+pub fn set_place(values: &mut Object, region: &Region, id: Uuid, project: Uuid) {
     values.set(&ID, Id::new(region, id));
     values.set(&REGION, region.clone());
     values.set(&PROJECT_ID, BareId(project));
 }
 
-/// The state of a job as reported. Secret values are never read back: each is taken from `base`
-/// or `planned` if that is the value in place.
-pub fn state(
+/// The state of a job after a refresh of the `stored` attributes.
+pub fn refreshed(report: &Report, region: &Region, stored: &Object) -> Result<State> {
+    after_failure(report, region, stored, stored)
+}
+
+/// The state of a job that may be anywhere between the `stored` and the `planned` attributes. Secret values are
+/// never read back: each is taken from one of those if that is the value in place.
+pub fn after_failure(
     report: &Report,
     region: &Region,
-    base: &Object,
-    planned: Option<&Object>,
+    stored: &Object,
+    planned: &Object,
 ) -> Result<State> {
-    let (job, mut values) = (&report.job, base.clone());
+    let job = &report.job;
+    let mut values = stored.clone();
     set_place(&mut values, region, job.id, job.project);
     set_settings(&mut values, job.settings.clone());
-    values.set(&FINGERPRINT, job.record.fingerprint());
-
-    let entries_of = |source| {
-        report
-            .entries
-            .iter()
-            .filter(move |(_, entry)| entry.source == source)
-    };
+    values.set(&FINGERPRINT, job.fingerprint());
     for &(attribute, source) in &STORED_MAPS {
-        let candidates = [
-            base.get(attribute)?,
-            planned.unwrap_or(base).get(attribute)?,
-        ];
-        let shown = entries_of(source).map(|(target, entry)| {
-            let mut known = candidates
-                .iter()
-                .filter_map(|map| map.get(target.as_str()).cloned());
-            let value =
-                known.find(|value| entry.holds(&Content::in_state(source, value.clone()).stamp));
-            (
-                target.as_str().to_owned(),
-                value.unwrap_or_else(|| Secret::new(UNKNOWN_VALUE)),
-            )
-        });
-        values.set(attribute, shown.collect::<BTreeMap<_, _>>());
+        values.set(
+            attribute,
+            shown_values(
+                report,
+                source,
+                [stored.get(attribute)?, planned.get(attribute)?],
+            ),
+        );
     }
-    let stamp = Content::write_only_stamp(base.get(&SECRET_ENV_WO_VERSION)?);
-    let keys = entries_of(Source::SecretEnvWo).map(|(target, entry)| {
-        format!(
-            "{}{}",
-            target.as_str(),
-            if entry.holds(&stamp) { "" } else { STALE_KEY }
-        )
-    });
-    values.set(&SECRET_ENV_WO_KEYS, keys.collect::<BTreeSet<_>>());
+    values.set(
+        &SECRET_ENV_WO_KEYS,
+        write_only_keys(report, stored.get(&SECRET_ENV_WO_VERSION)?),
+    );
 
-    let spelt = [base, planned.unwrap_or(base)]
-        .map(|each| each.nested(&SECRET_REFERENCE))
-        .concat();
-    let blocks = job.borrowed.iter().map(|(target, pointer)| {
-        let (id, mut block) = (Id::new(region, pointer.secret), Object::default());
-        match spelt.iter().find(|old| {
-            self::target(old).as_ref() == Some(target) && old.peek(&SECRET_ID).as_ref() == Some(&id)
-        }) {
-            Some(old) => block.copy(&SECRET_ID, old),
-            None => block.set(&SECRET_ID, id),
-        }
-        block.set(&SECRET_VERSION, pointer.version.clone());
-        set_target(&mut block, target);
-        block
-    });
+    let known_blocks = [
+        stored.nested(&SECRET_REFERENCE),
+        planned.nested(&SECRET_REFERENCE),
+    ]
+    .concat();
+    let blocks = job
+        .secrets
+        .existing
+        .iter()
+        .map(|(target, pointer)| reference_block(region, target, pointer, &known_blocks));
     values.set_nested(&SECRET_REFERENCE, blocks.collect::<Vec<_>>());
-    Ok(State::from(values).with_private(&job.record))
+    Ok(State::from(values).with_private(&Private::of(job)))
+}
+
+/// The entries that came from `source`, each with the stamp of its value if that is known and sound.
+///
+/// A leftover that no entry records counts as one of `secret_env`, so that the plan shows it going.
+fn stamps(report: &Report, source: Source) -> BTreeMap<&Target, Option<&String>> {
+    let values = &report.job.secrets.values;
+    let mut stamps = BTreeMap::new();
+    for (target, stored) in values.iter().filter(|(_, stored)| stored.source == source) {
+        stamps.insert(target, stored.stamp.as_ref());
+    }
+    for target in report.damage.keys() {
+        let source_of_leftover = match target {
+            Target::Variable(_) => Source::SecretEnv,
+            Target::File(_) => Source::Files,
+        };
+        if values
+            .get(target)
+            .map_or(source_of_leftover, |stored| stored.source)
+            == source
+        {
+            stamps.insert(target, None);
+        }
+    }
+    stamps
+}
+
+fn shown_values(
+    report: &Report,
+    source: Source,
+    candidates: [BTreeMap<String, Secret>; 2],
+) -> BTreeMap<String, Secret> {
+    let mut shown = BTreeMap::new();
+    for (target, stamp) in stamps(report, source) {
+        let mut known = candidates
+            .iter()
+            .filter_map(|map| map.get(target.as_str()).cloned());
+        let in_place =
+            known.find(|value| stamp == Some(&Value::in_state(source, value.clone()).stamp));
+        shown.insert(
+            target.as_str().to_owned(),
+            in_place.unwrap_or_else(|| Secret::new(UNKNOWN_VALUE)),
+        );
+    }
+    shown
+}
+
+fn write_only_keys(report: &Report, version: Option<i64>) -> BTreeSet<String> {
+    let wanted = Value::write_only_stamp(version);
+    let mut keys = BTreeSet::new();
+    for (target, stamp) in stamps(report, Source::SecretEnvWo) {
+        let suffix = if stamp == Some(&wanted) {
+            ""
+        } else {
+            STALE_KEY
+        };
+        keys.insert(format!("{}{suffix}", target.as_str()));
+    }
+    keys
+}
+
+/// A `secret_reference` block. Its id is spelt as in any of the `known` blocks that has the same one.
+fn reference_block(region: &Region, at: &Target, pointer: &Pointer, known: &[Object]) -> Object {
+    let id = Id::new(region, pointer.secret);
+    let mut block = Object::default();
+    match known.iter().find(|other| {
+        target(other).as_ref() == Some(at) && other.peek(&SECRET_ID).as_ref() == Some(&id)
+    }) {
+        Some(other) => block.copy(&SECRET_ID, other),
+        None => block.set(&SECRET_ID, id),
+    }
+    block.set(&SECRET_VERSION, pointer.version.clone());
+    set_target(&mut block, at);
+    block
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        job::tests::{job as sample_job, settings as sample_settings},
+        secret_store::{Damage, testing::at},
+    };
+
+    fn region() -> Region {
+        "fr-par".parse().unwrap()
+    }
+
+    fn with_secret_env(value: &str) -> Object {
+        let mut values = Object::default();
+        values.set(
+            &SECRET_ENV,
+            BTreeMap::from([("A".to_owned(), Secret::new(value))]),
+        );
+        values
+    }
+
+    /// A job whose variable A holds `value`.
+    fn report(value: &str) -> Report {
+        let mut job = sample_job(sample_settings());
+        let stored = Stored {
+            stamp: Some(Value::in_state(Source::SecretEnv, Secret::new(value)).stamp),
+            ..crate::secret_store::testing::stored(1, 1)
+        };
+        job.secrets.values.insert("A".to_owned().into(), stored);
+        job.secrets
+            .existing
+            .insert("/f".to_owned().into(), at(2, "latest"));
+        Report {
+            job,
+            damage: BTreeMap::new(),
+            runs_legacy_command: false,
+        }
+    }
+
+    fn secret_env(state: &State) -> Vec<(String, String)> {
+        let shown = state.values.get(&SECRET_ENV).unwrap().into_iter();
+        shown
+            .map(|(key, value)| (key, value.expose_text()))
+            .collect()
+    }
+
+    #[test]
+    fn a_job_reads_back_from_its_state_as_it_was() {
+        let report = report("one");
+        let state = refreshed(&report, &region(), &with_secret_env("one")).unwrap();
+        let read_back = job(&state).unwrap();
+        assert_eq!(read_back.settings, report.job.settings);
+        assert_eq!(read_back.secrets, report.job.secrets);
+        assert_eq!(
+            spec(&state.values).unwrap().fingerprint(Some(&read_back)),
+            report.job.fingerprint()
+        );
+    }
+
+    #[test]
+    fn after_a_failure_the_state_shows_whichever_value_is_in_place() {
+        for (in_place, shown) in [("old", "old"), ("new", "new"), ("neither", UNKNOWN_VALUE)] {
+            let state = after_failure(
+                &report(in_place),
+                &region(),
+                &with_secret_env("old"),
+                &with_secret_env("new"),
+            )
+            .unwrap();
+            assert_eq!(secret_env(&state), [("A".to_owned(), shown.to_owned())]);
+        }
+    }
+
+    #[test]
+    fn damage_and_leftovers_show_as_placeholders_which_a_plan_leaves_unchanged() {
+        let mut report = report("one");
+        report
+            .damage
+            .insert("A".to_owned().into(), Damage::SecretDeleted);
+        report
+            .damage
+            .insert("STRAY".to_owned().into(), Damage::Leftovers);
+        let state = refreshed(&report, &region(), &with_secret_env("one")).unwrap();
+        assert_eq!(
+            secret_env(&state),
+            ["A", "STRAY"].map(|key| (key.to_owned(), UNKNOWN_VALUE.to_owned()))
+        );
+        let entries = spec(&state.values).unwrap().entries;
+        assert!(matches!(entries[&"A".to_owned().into()], Entry::Unchanged));
+    }
+
+    #[test]
+    fn a_write_only_key_is_stale_unless_its_version_is_in_place() {
+        let mut report = report("one");
+        let stored = report.job.secrets.values.values_mut().next().unwrap();
+        stored.source = Source::SecretEnvWo;
+        stored.stamp = Some(Value::write_only_stamp(Some(2)));
+        assert_eq!(write_only_keys(&report, Some(2)), ["A".to_owned()].into());
+        assert_eq!(
+            write_only_keys(&report, Some(1)),
+            ["A (needs an apply)".to_owned()].into()
+        );
+    }
 }

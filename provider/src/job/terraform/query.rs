@@ -2,13 +2,14 @@
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
-use plugin::{Failure, Found, ListResource, Object, Result, Schema};
+use plugin::{Found, ListResource, Object, Result, Schema};
+use scaleway::jobs::Definition;
 
 use super::{adopt, model};
 use crate::{
-    job as definition,
+    job::{self, names},
     platform::Platform,
-    terraform::{Context, SEARCH_PROJECT_ID, SEARCH_REGION, search_location},
+    terraform::{Context, OrFail, SEARCH_PROJECT_ID, SEARCH_REGION, search_location},
 };
 
 /// How many jobs are read at once.
@@ -21,6 +22,7 @@ static SCHEMA: Schema = Schema {
     attributes: &[&SEARCH_PROJECT_ID, &SEARCH_REGION],
 };
 
+/// The list resource `scwjobs_job_definition`.
 pub struct Query;
 
 #[async_trait]
@@ -37,24 +39,34 @@ impl ListResource<Platform> for Query {
         whole: bool,
     ) -> Result<Vec<Found>> {
         let (platform, project) = search_location(cx, &config)?;
-        let mut jobs = definition::list(&platform, project?).await?;
+        let mut jobs = names::list(&platform, project.or_fail()?).await.or_fail()?;
         jobs.truncate(limit);
-
+        if !whole {
+            return Ok(jobs.iter().map(|job| identified(&platform, job)).collect());
+        }
         let mut found = Vec::new();
         for batch in jobs.chunks(BATCH) {
-            let reads = batch.iter().map(|job| async {
-                let mut values = Object::default();
-                model::set_place(&mut values, platform.region(), job.id, job.project_id);
-                if whole && let Some(report) = definition::adopt(&platform, job.id).await? {
-                    values = adopt::state(&report, platform.region(), &values)?.values;
-                }
-                Ok::<_, Failure>(Found {
-                    label: job.name.clone(),
-                    values,
-                })
-            });
-            found.extend(try_join_all(reads.collect::<Vec<_>>()).await?);
+            found.extend(try_join_all(batch.iter().map(|job| adopted(&platform, job))).await?);
         }
         Ok(found)
     }
+}
+
+/// A result with enough for the job's identity.
+fn identified(platform: &Platform, job: &Definition) -> Found {
+    let mut values = Object::default();
+    model::set_place(&mut values, platform.region(), job.id, job.project_id);
+    Found {
+        label: job.name.clone(),
+        values,
+    }
+}
+
+/// A result with the job's whole state.
+async fn adopted(platform: &Platform, definition: &Definition) -> Result<Found> {
+    let mut found = identified(platform, definition);
+    if let Some(report) = job::adopt(platform, definition.id).await.or_fail()? {
+        found.values = adopt::state(&report, platform.region(), &found.values)?.values;
+    }
+    Ok(found)
 }

@@ -7,11 +7,13 @@ use scaleway::{GoDuration, Id, Secret};
 
 use crate::{
     job::defaults,
+    references::terraform::{ENVIRONMENT, FILE, LATEST},
     rules,
     schedule::{self, terraform::TIMEZONE},
     terraform::{Attribute, Blankable, ID, PROJECT_ID, REGION, plain_variables, words},
 };
 
+/// A map whose values become secrets of the job's own.
 pub type Secrets = Attribute<BTreeMap<String, Secret>>;
 
 const fn secret_variables(name: &'static str, description: &'static str) -> Secrets {
@@ -31,7 +33,7 @@ const fn size(name: &'static str, default: i64, description: &'static str) -> At
 
 pub static NAME: Attribute<String> = Attribute::<String>::required(
     "name",
-    "3 to 50 letters, digits, `-` or `_`. A project has one job of a name in each region.",
+    "3 to 50 letters, digits, `-` or `_`. A new job is refused a name that another job of the project has in its region. A rename only warns if the name stays shared.",
 )
 .rule(|name| rules::job_name(name));
 pub static IMAGE: Attribute<String> = Attribute::<String>::required(
@@ -137,28 +139,10 @@ pub static SECRET_ID: Attribute<Id> = Attribute::required(
 );
 pub static SECRET_VERSION: Attribute<String> = Attribute::<String>::defaulted(
     "secret_version",
-    Literal::Text("latest"),
+    Literal::Text(LATEST),
     "A revision number, `latest` or `latest_enabled`.",
 )
 .rule(|version| rules::secret_version(version));
-pub const fn environment() -> Attribute<Option<String>> {
-    Attribute::<Option<String>>::optional(
-        "environment",
-        "The variable that gets the value. Give this or `file`.",
-    )
-    .rule(|name| rules::variable_name(name))
-    .advice(|name| rules::variable_name_advice(name))
-}
-pub const fn file() -> Attribute<Option<String>> {
-    Attribute::<Option<String>>::optional(
-        "file",
-        "The absolute path of the file that gets the value. Give this or `environment`.",
-    )
-    .rule(|path| rules::file_path(path))
-    .advice(|path| rules::file_path_advice(path))
-}
-pub static ENVIRONMENT: Attribute<Option<String>> = environment();
-pub static FILE: Attribute<Option<String>> = file();
 pub static SECRET_REFERENCE: Nested = Nested::new(
     "secret_reference",
     Nesting::Blocks,
@@ -171,14 +155,14 @@ pub static RECURRING: Attribute<bool> =
 pub static FINGERPRINT: Attribute<Option<String>> = Attribute::output(
     "fingerprint",
     "Changes when the configured image, command, arguments, variables, files or secrets change. \
-     Put it in a run's `triggers`.",
+     Put it in a run's `triggers`, beside `image`: after a killed apply it may miss a change.",
 );
 pub static SECRET_ENV_WO_KEYS: Attribute<BTreeSet<String>> =
     Attribute::output("secret_env_wo_keys", "The keys of `secret_env_wo`.");
 
 pub static SCHEMA: Schema = Schema {
     name: "scwjobs_job_definition",
-    version: 0,
+    version: 1,
     description: "A Serverless Job with its schedule and its secrets. The schedule goes live only once the secrets are in place. A job takes at most 20 secrets, counting variables, files and references together.",
     attributes: &[
         &NAME,

@@ -109,7 +109,7 @@ impl Bench {
             .unwrap()
             .unwrap()
             .job;
-        job::destroy(&process, &job).await.unwrap();
+        job::destroy(&process, &job, &mut Vec::new()).await.unwrap();
     }
 
     fn states(&self) -> Vec<String> {

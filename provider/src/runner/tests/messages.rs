@@ -4,32 +4,18 @@ use scaleway::{Halt, iam::Rule};
 
 use super::fixtures::*;
 use crate::{
-    message::{Audience, Explain, api},
-    platform::During,
+    message::{Audience, api},
     runner::{
         decide::{PolicyUpdate, Step},
         error::{Error, RefusedSetting, Warning},
     },
+    testing::{failure, render},
 };
 
-fn render(all: &[impl Explain]) -> String {
-    let mut text = String::new();
-    for each in all {
-        let message = each.explain(Audience::Terraform);
-        let argument = message.argument.unwrap_or("the resource");
-        text += &format!(
-            "# {} (at {argument})\n{}\n\n",
-            message.summary, message.detail
-        );
-    }
-    text
-}
-
 fn refused(setting: RefusedSetting) -> Error {
-    let failed: Result<(), Halt> = Err(Halt::Cancelled);
     Error::Refused {
         setting,
-        source: failed.during("write").unwrap_err(),
+        source: failure(),
     }
 }
 

@@ -158,10 +158,11 @@ impl Fleet {
             Edit::RemoveJob(job) => drop(self.jobs.remove(&job)),
             Edit::SetRelease(job, release) => self.job(job).release = release,
             Edit::SetSchedule(job, is_on) => self.job(job).is_scheduled = is_on,
-            Edit::SetEntry(job, target, Some(entry)) => {
-                drop(self.job(job).entries.insert(target, entry))
+            Edit::SetEntry(job, target, entry) => {
+                let entries = &mut self.job(job).entries;
+                entries.remove(target);
+                entries.extend(entry.map(|entry| (target, entry)));
             }
-            Edit::SetEntry(job, target, None) => drop(self.job(job).entries.remove(target)),
             Edit::SetWriteOnlyVersion(job, version) => self.job(job).write_only_version = version,
             Edit::SetWiring(job, wiring) => self.job(job).wiring = wiring,
             Edit::SetTrigger(job, minute) => self.job(job).trigger = minute,

@@ -1,0 +1,126 @@
+use scaleway::Secret;
+
+use super::*;
+use crate::{
+    job_secrets::Entry,
+    secret_store::{Source, Stored, Value, testing::stored},
+};
+
+fn image(tag: &str) -> Settings {
+    Settings {
+        image: format!("app:{tag}"),
+        ..settings()
+    }
+}
+
+/// `job` after a refresh that finds this image.
+fn refreshed(job: &Job, tag: &str) -> Job {
+    Job {
+        settings: image(tag),
+        ..job.clone()
+    }
+}
+
+/// `prior` after an apply of this image, which must give the fingerprint that was planned.
+fn applied(prior: &Job, tag: &str) -> Job {
+    let spec = spec(image(tag));
+    let job = Job {
+        basis: Basis::after(prior, &spec),
+        ..refreshed(prior, tag)
+    };
+    assert_eq!(job.fingerprint(), spec.fingerprint(Some(prior)));
+    job
+}
+
+/// `prior` after an apply of this image that failed, with the job last seen on the image `reached`.
+fn failed(prior: &Job, tag: &str, reached: &str) -> Job {
+    let reached = refreshed(prior, reached);
+    Job {
+        basis: Basis::after_failure(prior, &spec(image(tag)), &reached),
+        ..reached
+    }
+}
+
+/// Users' runs trigger on it, so another value would start them all.
+#[test]
+fn a_fingerprint_keeps_its_value() {
+    assert_eq!(spec(settings()).fingerprint(None), "GOLDEN");
+    assert_eq!(job(settings()).fingerprint(), "GOLDEN");
+}
+
+#[test]
+fn it_moves_with_what_the_job_runs_and_with_nothing_else() {
+    let prior = job(settings());
+    let moves = |settings| spec(settings).fingerprint(Some(&prior)) != prior.fingerprint();
+    assert!(moves(image("2")));
+    assert!(moves(Settings {
+        command: vec!["x".to_owned()],
+        ..settings()
+    }));
+    assert!(moves(Settings {
+        args: vec!["x".to_owned()],
+        ..settings()
+    }));
+    assert!(moves(Settings {
+        env: [("A".to_owned(), "x".to_owned())].into(),
+        ..settings()
+    }));
+    assert!(!moves(Settings {
+        name: "other".to_owned(),
+        cpu: 1,
+        schedule: None,
+        ..settings()
+    }));
+}
+
+#[test]
+fn neither_repairing_drift_nor_ignoring_it_moves_it() {
+    let first = job(image("1"));
+    let drifted = refreshed(&first, "hotfix");
+    assert_eq!(applied(&drifted, "1").fingerprint(), first.fingerprint());
+    assert_eq!(
+        applied(&drifted, "hotfix").fingerprint(),
+        first.fingerprint()
+    );
+}
+
+#[test]
+fn going_back_from_ignored_drift_moves_it() {
+    let ignoring = applied(&refreshed(&job(image("1")), "hotfix"), "hotfix");
+    assert_ne!(
+        applied(&ignoring, "1").fingerprint(),
+        ignoring.fingerprint()
+    );
+}
+
+#[test]
+fn a_change_whose_outcome_was_unknown_moves_it_once_wherever_it_got_to() {
+    let first = job(image("1"));
+    let expected = applied(&first, "2").fingerprint();
+    for (seen_after_failure, found_by_refresh) in [("1", "1"), ("1", "2"), ("2", "2")] {
+        let prior = refreshed(&failed(&first, "2", seen_after_failure), found_by_refresh);
+        assert_eq!(applied(&prior, "2").fingerprint(), expected);
+        assert_eq!(applied(&prior, "1").fingerprint(), first.fingerprint());
+    }
+}
+
+#[test]
+fn a_value_counts_by_how_many_there_have_been_and_not_by_its_content() {
+    let value = |text: &str| Value::in_state(Source::SecretEnv, Secret::new(text));
+    let with = |text| Spec {
+        entries: [("A".to_owned().into(), Entry::Value(value(text)))].into(),
+        ..spec(settings())
+    };
+    assert_eq!(with("one").fingerprint(None), with("two").fingerprint(None));
+
+    let mut prior = job(settings());
+    prior.secrets.values.insert(
+        "A".to_owned().into(),
+        Stored {
+            stamp: Some(value("one").stamp),
+            ..stored(1, 1)
+        },
+    );
+    assert_eq!(with("one").fingerprint(Some(&prior)), prior.fingerprint());
+    assert_ne!(with("two").fingerprint(Some(&prior)), prior.fingerprint());
+}
