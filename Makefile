@@ -8,7 +8,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 # Terraform and OpenTofu both look here unless their configuration says otherwise.
 PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 
-.PHONY: help demo test lint bench install docs
+.PHONY: help demo test soak lint bench install docs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.* ## /make \1: /p' Makefile
@@ -21,6 +21,10 @@ demo: ## Apply and destroy examples/quickstart against the emulator. READING=nam
 test: ## Run every test
 	@scripts/tools.sh protoc terraform tofu terragrunt curl git jq unzip zip
 	cargo test --locked --workspace --no-fail-fast
+
+soak: ## Run the model test for 20,000 steps, or for MODEL_STEPS from the seed MODEL_SEED
+	@scripts/tools.sh protoc
+	cargo test --locked --workspace --lib tests::model::soak -- --ignored --nocapture
 
 lint: ## Check formatting, and run the linters
 	@scripts/tools.sh protoc terraform terragrunt shellcheck actionlint

@@ -26,7 +26,11 @@ resource "scwjobs_job_definition" "report" {
 resource "scwjobs_job_run" "backfill" {
   job_definition_id = scwjobs_job_definition.report.id
   env               = { PERIOD = "year" }
-  triggers          = { job = scwjobs_job_definition.report.fingerprint }
+
+  triggers = {
+    job   = scwjobs_job_definition.report.fingerprint
+    image = scwjobs_job_definition.report.image
+  }
 }
 
 output "backfill" {

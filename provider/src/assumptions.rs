@@ -67,7 +67,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             key, by the next apply). A second run is stopped, and fails the apply if it had \
             begun. An apply that follows a killed one within the lag may not see what that left: \
             a doubled run then gets a warning, and the next plan warns of a doubled job or \
-            runner, or of a job's leftover secrets.",
+            runner.",
         readings: &["lagging-lists"],
     },
     Assumption {
@@ -329,8 +329,8 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A secret can be deleted while a job references it.",
         source: Source::Guess,
         evidence: "A referenced secret was recorded with an empty `used_by`.",
-        if_wrong: "A job is deleted before its secrets. Destroying a `scwjobs_secret` that a \
-            job still uses fails with Scaleway's message.",
+        if_wrong: "A job is deleted before its secrets. Any other secret is deleted only once \
+            no job of its project uses it.",
         readings: &["referenced-secrets-stay"],
     },
     Assumption {

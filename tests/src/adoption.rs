@@ -47,7 +47,7 @@ on_both_clis! {
         let Some(secret) = seed_official_state(&lab) else { return };
         let config = |command: &str| OFFICIAL_JOBS.replace("SECRET", &secret).replace("COMMAND", command);
         lab.configure(&config("")).run("init").ok();
-        lab.expect_no_write(|| lab.apply().says("0 added, 0 changed, 0 destroyed").says(r#"command = ["/scw", "instance", "server", "list"]"#));
+        lab.expect_no_write(|| lab.apply().says("0 added, 0 changed, 0 destroyed").says("Deprecated command string").omits("instance server list"));
 
         let legacy = || lab.emulator.snapshot().definitions.into_iter().find(|job| job["name"] == "legacy").unwrap();
         lab.configure(&config("description = \"moved\"")).apply();
@@ -55,6 +55,22 @@ on_both_clis! {
         lab.configure(&config("command = [\"/scw\"]")).apply();
         assert_has(&legacy(), json!({ "command": "", "startup_command": ["/scw"] }));
         lab.run("plan").ok().omits("Deprecated command");
+    }
+
+    fn a_sensitive_variable_stays_hidden_if_it_becomes_a_secret_in_the_apply_after_the_move(lab) {
+        let Some(secret) = seed_official_state(&lab) else { return };
+        let config = |variables: &str| {
+            OFFICIAL_JOBS.replace("SECRET", &secret).replace("COMMAND", "").replace("env         = { WORKERS = 4 }", variables)
+        };
+        lab.configure(&config("env = { WORKERS = sensitive(\"4\") }")).run("init").ok();
+        lab.expect_no_write(|| lab.apply().omits("\"4\""));
+        lab.configure(&config("secret_env = { WORKERS = \"4\" }")).apply().says("WORKERS").omits("\"4\"");
+    }
+
+    fn a_legacy_command_is_never_quoted(lab) {
+        let theirs = lab.foreign_job("report", json!({ "command": "/bin/dump --password hunter2-x9" }));
+        lab.configure(&(job("") + &import(JOB, &format!("id = {}", theirs["id"])))).apply().omits("hunter2");
+        lab.run("plan").ok().says("Deprecated command string").says("split it at its spaces").omits("hunter2").omits("/bin/dump");
     }
 }
 

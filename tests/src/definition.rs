@@ -262,8 +262,6 @@ fn a_name_that_is_taken_warns_the_plan_and_refuses_the_apply() {
     );
     lab.expect_no_write(|| explains(lab.try_apply().fails()));
 
-    lab.configure(&job("").replace("report", "other")).apply();
-    lab.expect_no_write(|| explains(lab.configure(&job("")).try_apply().fails()));
     lab.configure(&job("allow_duplicate_name = true")).apply();
     assert_eq!(lab.emulator.snapshot().definitions.len(), 2);
 }

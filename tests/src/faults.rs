@@ -125,7 +125,7 @@ fn an_outage_is_sat_out_once_for_all_the_jobs_of_a_plan() {
     let jobs = job("count = 12").replace("\"report\"\n", "\"report-${count.index}\"\n");
     lab.configure(&jobs).apply();
     lab.emulator.clear_calls();
-    lab.emulator.intercept(|_| {
+    lab.inject(|_| {
         Some(Fault::Refuse {
             status: 503,
             body: Value::Null,
@@ -141,7 +141,7 @@ fn an_outage_is_sat_out_once_for_all_the_jobs_of_a_plan() {
 fn a_lost_start_is_not_repeated_on_a_list_that_lacks_its_entries() {
     let lab = Lab::new();
     let mut is_lost = false;
-    lab.emulator.intercept(move |call| {
+    lab.inject(move |call| {
         if is(call, "POST", "/start") {
             is_lost = true;
             return Some(Fault::DropAfter);

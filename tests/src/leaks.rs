@@ -60,7 +60,7 @@ on_both_clis! {
         lab.configure(&(config(Values::Stored) + "\nresource \"scwjobs_job_runner\" \"runner\" {}"));
         let key = lab.emulator.account().secret_key.clone();
         let mut statuses = [503, 400].into_iter().cycle();
-        lab.emulator.intercept(move |call| {
+        lab.inject(move |call| {
             let echo = format!("cannot store {CANARY} from {} with {key}", call.body);
             let body = json!({ "message": echo, "details": [{ "argument_name": "data", "help_message": echo }] });
             if !is(call, "POST", "/versions") {
@@ -69,7 +69,7 @@ on_both_clis! {
             Some(Fault::Refuse { status: statuses.next().unwrap(), body })
         });
         let mut output = lab.try_apply().fails().says("cannot store [redacted]").text();
-        lab.emulator.intercept(|_| None);
+        lab.heal();
         output += &lab.try_apply().ok().says("POST /secret-manager").text();
         let runners_key = text(&lab.state("scwjobs_job_runner.runner")["secret_key"]).to_owned();
         output += &lab.run("plan -detailed-exitcode").ok().text();
@@ -121,7 +121,7 @@ fn a_refusal_that_echoes_a_command_or_a_variable_is_masked() {
         (job("") + &run(&variable), "/start"),
     ] {
         let lab = Lab::new();
-        lab.emulator.intercept(move |call| {
+        lab.inject(move |call| {
             let body = json!({ "message": format!("should have 1 shape: {}", call.body) });
             is(call, "POST", path).then_some(Fault::Refuse { status: 400, body })
         });

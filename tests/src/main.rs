@@ -6,6 +6,7 @@ mod harness;
 
 mod action;
 mod adoption;
+mod changes;
 mod command_line;
 mod data_sources;
 mod definition;
@@ -23,6 +24,7 @@ mod runner;
 mod runs_honest;
 mod runs_once;
 mod secrets;
+mod secrets_kept;
 mod state_fixtures;
 mod terragrunt;
 mod validation;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use scwjobs_emulator::Reading;
+use scwjobs_emulator::{Fault, Reading};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -14,7 +14,6 @@ fn older(tag: &Value) -> String {
         ["scwjobs", "wiring", job, slot] => {
             format!("scwjobs:wiring={}/{slot}", job.parse::<Uuid>().unwrap())
         }
-        ["scwjobs", "creating", _, token] => format!("scwjobs:creating=report/{token}"),
         ["scwjobs", kind, value] => format!("scwjobs:{kind}={value}"),
         ["scwjobs", "creating"] => "scwjobs:creating".to_owned(),
         _ => text(tag).to_owned(),
@@ -126,24 +125,41 @@ fn secrets_that_only_an_older_tag_ties_to_their_job_go_with_it() {
 #[test]
 fn what_a_killed_create_left_under_older_tags_is_cleared_away() {
     let lab = Lab::new();
-    let runner = "resource \"scwjobs_job_runner\" \"it\" {}\n";
-    for (config, method, path_end) in [
-        (runner.to_owned(), "POST", "/api-keys"),
-        (
-            job("secret_env = { A = \"a\" }"),
-            "POST",
-            "/job-definitions",
-        ),
-    ] {
-        lab.configure(&config);
-        let running = lab.apply_until(
-            move |call| is(call, method, path_end),
-            scwjobs_emulator::Fault::HangBefore,
-        );
-        wait_until("something is made", || !lab.leftovers().is_empty());
-        running.kill();
-        age_tags(&lab, &[]);
-        lab.apply();
+    lab.configure("resource \"scwjobs_job_runner\" \"it\" {}\n");
+    lab.apply_until(|call| is(call, "POST", "/api-keys"), Fault::HangBefore)
+        .kill();
+    age_tags(&lab, &[]);
+    lab.apply();
+    lab.destroy();
+
+    for tag in UNCLAIMED {
+        unclaimed_secret(&lab, tag);
+        lab.configure(&job("secret_env = { A = \"a\" }")).apply();
         lab.destroy();
     }
+}
+
+/// The two forms of the tag on a secret of the job `report`, from when a job and its secrets were made side by side.
+const UNCLAIMED: [&str; 2] = [
+    "scwjobs:creating=report/0a1b2c3d",
+    "scwjobs.creating.8d0ccb734a265b63.0a1b2c3d",
+];
+
+fn unclaimed_secret(lab: &Lab, tag: &str) -> Value {
+    let secret = json!({ "name": "report-A-0a1b2c3d", "path": "/scwjobs", "project_id": lab.project(), "tags": ["scwjobs", tag] });
+    lab.api("POST", &format!("{SECRETS}/secrets"), secret)
+}
+
+#[test]
+fn an_unclaimed_secret_that_the_create_did_not_see_is_called_out_by_the_next_plan() {
+    const WARNING: &str = "An earlier create left secrets behind";
+    let lab = Lab::new();
+    lab.configure(&job("secret_env = { A = \"a\" }")).apply();
+    let left = unclaimed_secret(&lab, UNCLAIMED[1]);
+    lab.run("plan").ok().says(WARNING).says(text(&left["name"]));
+
+    // The secrets of a job whose create failed go with it, and are no leftovers.
+    lab.patch_job(json!({ "description": "Being created by Terraform (scwjobs 0a1b2c3d)" }));
+    lab.run("plan").ok().omits(WARNING);
+    lab.destroy();
 }

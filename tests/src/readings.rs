@@ -485,14 +485,14 @@ fn a_job_that_a_lagging_list_let_be_made_twice_is_called_out_by_the_next_plan() 
     let lab = Lab::new();
     let left_by_a_kill = lab.foreign_job("report", json!({}));
     let empty = json!({ "job_definitions": [], "total_count": 0 });
-    lab.emulator.intercept(move |call| {
+    lab.inject(move |call| {
         is(call, "GET", "/job-definitions").then(|| Fault::Refuse {
             status: 200,
             body: empty.clone(),
         })
     });
     lab.configure(&job("")).apply();
-    lab.emulator.intercept(|_| None);
+    lab.heal();
     lab.run("plan")
         .ok()
         .says("The job may exist twice")
@@ -507,14 +507,14 @@ fn apply_again_within_the_lag(lab: &Lab, killed_at: &'static str, kind: &'static
     let running = lab.apply_until(move |call| is(call, "POST", killed_at), Fault::HangBefore);
     wait_until("something is made", || !lab.leftovers().is_empty());
     running.kill();
-    lab.emulator.intercept(move |call| {
+    lab.inject(move |call| {
         is(call, "GET", &format!("/{kind}")).then(|| Fault::Refuse {
             status: 200,
             body: json!({ kind: [], "total_count": 0 }),
         })
     });
     lab.try_apply().ok();
-    lab.emulator.intercept(|_| None);
+    lab.heal();
 }
 
 #[test]
@@ -528,33 +528,4 @@ fn a_runner_that_a_lagging_list_hid_is_called_out_by_the_next_plan() {
     lab.run("plan").ok().says(WARNING).says(&left);
     lab.api_delete(&format!("{IAM}/applications/{left}"));
     lab.run("plan").ok().says("No changes").omits(WARNING);
-}
-
-#[test]
-fn a_secret_that_a_lagging_list_hid_is_called_out_by_the_next_plan() {
-    const WARNING: &str = "An earlier create left secrets behind";
-    let lab = Lab::new();
-    lab.configure(&job("secret_env = { A = \"a\" }"));
-    apply_again_within_the_lag(&lab, "/job-definitions", "secrets");
-
-    let left = lab.live_secrets().remove(0);
-    lab.run("plan").ok().says(WARNING).says(text(&left["name"]));
-    lab.api_delete(&format!("{SECRETS}/secrets/{}", text(&left["id"])));
-    lab.run("plan").ok().says("No changes").omits(WARNING);
-    lab.destroy();
-
-    // The secrets of a job whose create failed go with it, and are no leftovers.
-    lab.break_once(
-        |call| call.method == "PATCH" && call.path.starts_with(SECRETS),
-        refusal(),
-    );
-    lab.configure(&job("secret_env = { A = \"a\", B = \"b\" }"));
-    lab.try_apply().fails();
-    assert!(
-        json!(lab.live_secrets())
-            .to_string()
-            .contains("scwjobs.creating")
-    );
-    lab.run("plan").ok().omits(WARNING);
-    lab.destroy();
 }

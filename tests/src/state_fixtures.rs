@@ -37,7 +37,7 @@ on_both_clis! {
             let stored = open(&lab, &version);
             let answers = fs::read(repository("tests/fixtures").join(&version).join("answers.json")).unwrap();
             let answers: BTreeMap<String, Value> = serde_json::from_slice(&answers).unwrap();
-            lab.emulator.intercept(move |call| {
+            lab.inject(move |call| {
                 // By the path alone where that is enough, so that a query may gain parameters.
                 let by_path = || answers.iter().find(|(key, _)| key.starts_with(&address(&call.path, ""))).map(|(_, body)| body);
                 let body = answers.get(&address(&call.path, &call.query)).or_else(by_path)?;

@@ -71,11 +71,7 @@ pub async fn set(
 
 /// Moves the job's `updated_at`, and changes nothing else.
 pub async fn touch(platform: &Platform, job: &mut Definition) -> Result<()> {
-    let fields = DefinitionFields {
-        description: Some(job.description.clone()),
-        ..DefinitionFields::default()
-    };
-    patch(platform, job, &fields).await
+    patch(platform, job, &DefinitionFields::default()).await
 }
 
 /// Changes the given fields of `job`, here and at Scaleway.

@@ -72,8 +72,10 @@ impl Explain for Warning {
                 "The job may exist twice",
                 format!(
                     "The job {other} is named {name:?} too, and was made just before this one, as by \
-                     an apply that was killed. Both may be running on schedule. Delete it if nothing \
-                     manages it, or else set `allow_duplicate_name = true`."
+                     an apply that was killed. Both may be running on schedule. If nothing manages \
+                     it, delete it and any secrets with the tag scwjobs.job.{}. Or else set \
+                     `allow_duplicate_name = true`.",
+                    other.uuid
                 ),
             )
             .at("name"),

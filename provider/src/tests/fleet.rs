@@ -5,7 +5,7 @@ use scwjobs_emulator::{Call, Fault, Latency};
 use tokio::time::Instant;
 
 use super::*;
-use crate::testing::{JOBS, answer, break_first, emulator};
+use crate::testing::{JOBS, answer, break_first, emulator, inject};
 
 /// Terraform's default.
 const PARALLELISM: usize = 10;
@@ -78,8 +78,8 @@ async fn jobs_with_secrets_share_their_lists() {
     fleet.apply(&emulator).await;
     tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     // Two lists and the limit of references; for each job a create, its references and its
-    // schedule; three requests a secret.
-    assert_eq!(take_counts(&emulator), (3 + 50 * 3 + 150 * 3, 0));
+    // schedule; two requests a secret.
+    assert_eq!(take_counts(&emulator), (3 + 50 * 3 + 150 * 2, 0));
     assert_eq!(fleet.plan(&emulator).await, 0);
     // The jobs; four pages of secrets; each job's references; each secret's versions.
     assert_eq!(take_counts(&emulator), (1 + 4 + 50 + 150, 0));
@@ -111,7 +111,7 @@ async fn drift_is_found_through_the_shared_lists() {
 async fn nothing_leaves_the_state_on_a_lists_word_alone() {
     let (emulator, mut fleet) = (emulator(), Fleet::new("job", 2, 1));
     fleet.apply(&emulator).await;
-    emulator.intercept(|call| {
+    let _fault = inject(&emulator, |call| {
         let empty = json!({ "job_definitions": [], "secrets": [], "total_count": 0 });
         call.query
             .contains("project_id")
@@ -180,7 +180,7 @@ async fn a_process_goes_on_once_an_outage_is_over() {
     let (emulator, mut fleet) = (emulator(), Fleet::new("job", 1, 0));
     fleet.apply(&emulator).await;
     let (process, (driver, config)) = (platform(&emulator), &mut fleet.0[0]);
-    emulator.intercept(|_| Some(answer(503, Json::Null)));
+    let _fault = inject(&emulator, |_| Some(answer(503, Json::Null)));
     driver.plan(process.clone(), config).await.unwrap_err();
     emulator.intercept(|_| None);
     tokio::time::sleep(std::time::Duration::from_secs(21)).await;

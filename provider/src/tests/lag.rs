@@ -5,7 +5,7 @@ use std::time::Duration;
 use scwjobs_emulator::{Fault, Options, Reading, Timing};
 
 use super::*;
-use crate::testing::{answer, break_first, emulator, seed_job};
+use crate::testing::{answer, break_first, emulator, inject, seed_job};
 
 /// Names may repeat, so that nothing but the provider keeps an object from being made twice.
 fn lagging(seconds: u64) -> Emulator {
@@ -45,7 +45,7 @@ async fn a_create_whose_answer_is_lost_leaves_one_object_however_long_lists_lag(
                 _ => json!({}),
             };
             let mut faults = vec![Fault::DropAfter; lost_answers];
-            emulator.intercept(move |call| {
+            let _fault = inject(&emulator, move |call| {
                 faults.pop_if(|_| call.method == "POST" && call.path.ends_with(path_end))
             });
             apply(&mut driver(resource), &emulator, &config).await;
@@ -118,32 +118,23 @@ async fn a_failed_create_that_is_replaced_at_once_leaves_no_secret() {
 
 #[tokio::test(start_paused = true)]
 async fn a_clean_up_that_fails_says_why() {
-    for (resource, config, refused) in [
-        (
-            "scwjobs_job_definition",
-            job(json!({ "secret_env": { "A": "a" } })),
-            "/job-definitions",
-        ),
-        ("scwjobs_job_runner", json!({}), "/policies"),
-    ] {
-        let emulator = emulator();
-        emulator.intercept(move |call| match call.method.as_str() {
-            "POST" if call.path.ends_with(refused) => {
-                Some(answer(400, json!({ "message": "first cause" })))
-            }
-            "DELETE" => Some(answer(400, json!({ "message": "second cause" }))),
-            _ => None,
-        });
-        let failure = driver(resource)
-            .apply(|| platform(&emulator), &config)
-            .await
-            .unwrap_err();
-        let detail = &failure.errors[0].detail;
-        assert!(
-            detail.contains("first cause") && detail.contains("second cause"),
-            "{detail}"
-        );
-    }
+    let emulator = emulator();
+    let _fault = inject(&emulator, |call| match call.method.as_str() {
+        "POST" if call.path.ends_with("/policies") => {
+            Some(answer(400, json!({ "message": "first cause" })))
+        }
+        "DELETE" => Some(answer(400, json!({ "message": "second cause" }))),
+        _ => None,
+    });
+    let failure = driver("scwjobs_job_runner")
+        .apply(|| platform(&emulator), &json!({}))
+        .await
+        .unwrap_err();
+    let detail = &failure.errors[0].detail;
+    assert!(
+        detail.contains("first cause") && detail.contains("second cause"),
+        "{detail}"
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,6 +3,7 @@
 mod docs;
 mod fleet;
 mod lag;
+mod layout;
 mod model;
 mod rotation;
 mod sweep;

@@ -1,7 +1,7 @@
 //! Rotation past the quota of versions, and what a failed change leaves in the state.
 
 use super::*;
-use crate::testing::{JOBS, answer, break_first, emulator, seed_job};
+use crate::testing::{JOBS, answer, break_first, emulator, inject, seed_job};
 
 fn never_unreadable(emulator: &Emulator) {
     emulator.watch(|snapshot| {
@@ -263,7 +263,9 @@ async fn a_version_with_a_status_that_is_new_to_us_is_left_alone() {
     let mut version = emulator.snapshot().versions.remove(0);
     version["status"] = json!("replicating");
     let listed = crate::testing::answer(200, json!({ "versions": [version], "total_count": 1 }));
-    emulator.intercept(move |call| call.path.ends_with("/versions").then(|| listed.clone()));
+    let _fault = inject(&emulator, move |call| {
+        call.path.ends_with("/versions").then(|| listed.clone())
+    });
     assert_eq!(
         driver.plan(platform(&emulator), &config).await.unwrap(),
         None

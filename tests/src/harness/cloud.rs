@@ -269,11 +269,21 @@ impl Lab {
         assert_eq!(writes, Vec::<String>::new());
     }
 
-    /// Breaks the first request that `matches`.
+    /// Lets `hook` pick a fault for each request from now on. The test fails if it picks none.
+    pub fn inject(&self, hook: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {
+        let injected = scaleway::testing::inject(&self.emulator, hook);
+        self.faults.lock().unwrap().push(injected);
+    }
+
+    /// Lets every request through again.
+    pub fn heal(&self) {
+        self.emulator.intercept(|_| None);
+    }
+
+    /// Breaks the first request that `matches`. The test fails if none does.
     pub fn break_once(&self, matches: impl Fn(&Call) -> bool + Send + 'static, fault: Fault) {
         let mut fault = Some(fault);
-        self.emulator
-            .intercept(move |call| fault.take_if(|_| matches(call)));
+        self.inject(move |call| fault.take_if(|_| matches(call)));
     }
 
     /// Starts an apply, and returns once the request that `matches` has got `fault`.

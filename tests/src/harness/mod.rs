@@ -10,10 +10,12 @@ use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     process::Command,
+    sync::Mutex,
 };
 
 pub use cloud::*;
 pub use process::{Outcome, Running, wait_until};
+use scaleway::testing::Injected;
 use scwjobs_emulator::{Emulator, Options, Server, Timing};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -86,6 +88,8 @@ pub struct Lab {
     /// The environment of every command, which inherits nothing else.
     pub env: BTreeMap<String, String>,
     pub cli: &'static str,
+    /// Each fails the test at its end if it has not fired.
+    faults: Mutex<Vec<Injected>>,
     // Dropped in this order: the server's child processes go before their folder.
     server: Server,
     root: TempDir,
@@ -146,6 +150,7 @@ impl Lab {
             emulator,
             env,
             cli,
+            faults: Mutex::default(),
             server,
             root,
         };

@@ -364,6 +364,7 @@ mod tests {
 
     fn with_secret_env(value: &str) -> Object {
         let mut values = Object::default();
+        values.set(&ALLOW_DUPLICATE_NAME, false);
         values.set(
             &SECRET_ENV,
             BTreeMap::from([("A".to_owned(), Secret::new(value))]),

@@ -44,8 +44,14 @@ fn failed(prior: &Job, tag: &str, reached: &str) -> Job {
 /// Users' runs trigger on it, so another value would start them all.
 #[test]
 fn a_fingerprint_keeps_its_value() {
-    assert_eq!(spec(settings()).fingerprint(None), "GOLDEN");
-    assert_eq!(job(settings()).fingerprint(), "GOLDEN");
+    assert_eq!(
+        spec(settings()).fingerprint(None),
+        "e9d78f3b0b7b5da25ae9e5635843f7ed"
+    );
+    assert_eq!(
+        job(settings()).fingerprint(),
+        "e9d78f3b0b7b5da25ae9e5635843f7ed"
+    );
 }
 
 #[test]

@@ -123,13 +123,13 @@ impl Edit {
             2 => (job(), option::weighted(0.7, for_a_file())).prop_map(|(job, entry)| Self::SetEntry(job, "/f", entry)),
             1 => (job(), value()).prop_map(|(job, version)| Self::SetWriteOnlyVersion(job, version)),
             3 => (job(), option::weighted(0.8, wiring)).prop_map(|(job, wiring)| Self::SetWiring(job, wiring)),
-            1 => (job(), option::weighted(0.7, value())).prop_map(|(job, minute)| Self::SetTrigger(job, minute)),
+            2 => (job(), option::weighted(0.7, value())).prop_map(|(job, minute)| Self::SetTrigger(job, minute)),
             2 => (job(), option::weighted(0.8, run)).prop_map(|(job, run)| Self::SetRun(job, run)),
             1 => (job(), job()).prop_map(|(one, other)| Self::SwapNames(one, other)),
             3 => (secret(), value()).prop_map(|(secret, value)| Self::RotateSecret(secret, value)),
             2 => (secret(), value()).prop_map(|(secret, label)| Self::RenameSecret(secret, label)),
             1 => secret().prop_map(Self::RemoveSecret),
-            1 => option::weighted(0.8, runner).prop_map(Self::SetRunner),
+            2 => option::weighted(0.8, runner).prop_map(Self::SetRunner),
         ]
     }
 }

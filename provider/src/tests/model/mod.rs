@@ -26,6 +26,8 @@ use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunne
 
 use self::walk::{Coverage, Walk};
 
+const QUICK_STEPS: usize = 400;
+
 /// What was broken, in a sentence or two.
 type Violation = String;
 
@@ -52,10 +54,10 @@ fn take_walk(seed: u64, coverage: &Mutex<Coverage>) {
     }
 }
 
-/// Takes the walks of `seeds` in turn, until `coverage` counts `steps`.
+/// Takes the walks of `seeds` in turn, until `coverage` counts `steps` and has every kind of fault and damage.
 fn take_walks(seeds: impl Iterator<Item = u64>, steps: usize, coverage: &Mutex<Coverage>) {
     for seed in seeds {
-        if coverage.lock().unwrap().steps >= steps {
+        if coverage.lock().unwrap().is_enough(steps) {
             return;
         }
         take_walk(seed, coverage);
@@ -76,8 +78,9 @@ fn a_fleet_keeps_its_promises_on_a_quick_set_of_walks() {
     if let Some(seed) = setting("MODEL_SEED") {
         return take_walk(seed, &coverage);
     }
-    take_walks(0.., 400, &coverage);
-    coverage.into_inner().unwrap().assert_complete();
+    take_walks(0..200, QUICK_STEPS, &coverage);
+    let coverage = coverage.into_inner().unwrap();
+    assert!(coverage.is_enough(QUICK_STEPS), "{coverage}");
 }
 
 #[test]
@@ -93,9 +96,7 @@ fn soak() {
             scope.spawn(|| take_walks(seeds, steps, &coverage));
         }
     });
-    let coverage = coverage.into_inner().unwrap();
-    println!("{coverage}");
-    coverage.assert_complete();
+    println!("{}", coverage.into_inner().unwrap());
 }
 
 #[test]

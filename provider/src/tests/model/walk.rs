@@ -205,10 +205,12 @@ impl Coverage {
         }
     }
 
-    /// Every kind of fault has fired, and every kind of damage has found something to damage.
-    pub fn assert_complete(&self) {
-        assert!(self.faults.keys().eq(&network::Kind::ALL), "{self}");
-        assert!(self.damage.keys().eq(&damage::Kind::ALL), "{self}");
+    /// Whether there were `steps` steps, every kind of fault has fired, and every kind of damage has found
+    /// something to damage.
+    pub fn is_enough(&self, steps: usize) -> bool {
+        self.steps >= steps
+            && self.faults.keys().eq(&network::Kind::ALL)
+            && self.damage.keys().eq(&damage::Kind::ALL)
     }
 }
 
