@@ -24,7 +24,7 @@ test: ## Run every test
 
 soak: ## Run the model test for 20,000 steps, or for MODEL_STEPS from the seed MODEL_SEED
 	@scripts/tools.sh protoc
-	cargo test --locked --workspace --lib tests::model::soak -- --ignored --nocapture
+	cargo test --locked --profile soak --package terraform-provider-scwjobs --lib tests::model::soak -- --ignored --nocapture
 
 lint: ## Check formatting, and run the linters
 	@scripts/tools.sh protoc terraform terragrunt shellcheck actionlint

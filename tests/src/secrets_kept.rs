@@ -1,6 +1,6 @@
 //! No value is lost, and no secret orphaned, whatever others do to the tags and whichever request fails.
 
-use scwjobs_emulator::{Call, Fault, Reading};
+use scwjobs_emulator::{Call, Emulator, Fault, Reading};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -27,6 +27,14 @@ fn replace_all_tags(lab: &Lab) {
             json!({ "tags": ["team:data"] }),
         );
     }
+}
+
+/// Somebody else's.
+fn secret_in_our_folder(emulator: &Emulator, number: usize) -> Value {
+    let secret = json!({ "name": format!("theirs-{number}"), "path": "/scwjobs", "project_id": emulator.account().project_id });
+    emulator
+        .call("POST", &format!("{SECRETS}/secrets"), secret)
+        .1
 }
 
 fn is_attach(call: &Call) -> bool {
@@ -118,8 +126,7 @@ fn a_secret_that_only_has_a_copy_of_the_tags_is_not_deleted() {
 fn failed_creates_leave_no_secret_although_the_lists_shift() {
     let lab = Lab::new();
     for number in 0..50 {
-        let older = json!({ "name": format!("older-{number}"), "path": "/scwjobs", "project_id": lab.project() });
-        lab.api("POST", &format!("{SECRETS}/secrets"), older);
+        secret_in_our_folder(&lab.emulator, number);
     }
     lab.inject(|call| is_attach(call).then(refusal));
     let jobs = job("count = 10\nsecret_env = { for n in range(8) : \"S${n}\" => \"x\" }")
@@ -132,6 +139,35 @@ fn failed_creates_leave_no_secret_although_the_lists_shift() {
     lab.emulator.set_readings([Reading::ShiftingLists]);
     lab.emulator.set_latency(scwjobs_emulator::Latency::Uneven);
     lab.run("destroy -auto-approve").ok();
+    assert_eq!(lab.leftovers().len(), 50);
+}
+
+#[test]
+fn a_failed_create_leaves_no_secret_although_another_goes_between_two_pages() {
+    let lab = Lab::new();
+    let mut older: Vec<Value> = (0..50)
+        .map(|number| secret_in_our_folder(&lab.emulator, number))
+        .collect();
+    lab.break_once(is_attach, refusal());
+    lab.configure(&job("secret_env = { A = \"a\" }"))
+        .try_apply()
+        .fails();
+
+    // As many come as go, so the count gives no sign that the pages have moved.
+    let console = lab.emulator.clone();
+    lab.emulator.intercept(move |call| {
+        if call.query.contains("page=2") {
+            console.call(
+                "DELETE",
+                &format!("{SECRETS}/secrets/{}", text(&older.remove(0)["id"])),
+                Value::Null,
+            );
+            secret_in_our_folder(&console, 100 + older.len());
+        }
+        None
+    });
+    lab.run("destroy -auto-approve").ok();
+    assert!(lab.emulator.snapshot().secrets.len() > 51, "no page moved");
     assert_eq!(lab.leftovers().len(), 50);
 }
 

@@ -75,6 +75,22 @@ pub async fn update(
     spec: &Spec,
     warnings: &mut Vec<Warning>,
 ) -> Result<Report, Partial<Report, Error>> {
+    if spec.settings.name == prior.settings.name {
+        return converge(platform, prior, spec).await;
+    }
+    let renaming = converge(platform, prior, spec);
+    let report = platform.giving_up_name(prior.id, renaming).await?;
+    if !spec.allow_duplicate_name {
+        warnings.extend(names::watch_rename(platform, &report.job).await);
+    }
+    Ok(report)
+}
+
+async fn converge(
+    platform: &Platform,
+    prior: &Job,
+    spec: &Spec,
+) -> Result<Report, Partial<Report, Error>> {
     let mut definition = platform.job(prior.id).await.map_err(Error::from)?;
     let current = Settings::from(&definition);
     let wanted = decide::last_settings(spec, prior, &current);
@@ -139,9 +155,6 @@ pub async fn update(
         Ok(()) => Basis::after(prior, spec),
         Err(_) => Basis::after_failure(prior, spec, &report.job),
     };
-    if result.is_ok() && wanted.name != current.name && !spec.allow_duplicate_name {
-        warnings.extend(names::watch_rename(platform, &report.job).await);
-    }
     Partial::of(
         report,
         result.map_err(|error| with_schedule_note(error, &current, &wanted, &definition)),

@@ -31,7 +31,8 @@ pub async fn destroy(platform: &Platform, job: &Job, warnings: &mut Vec<Warning>
     } else {
         Expectation::Possible
     };
-    remove(platform, job.scope(expectation), &job.secrets, warnings).await
+    let removal = remove(platform, job.scope(expectation), &job.secrets, warnings);
+    platform.giving_up_name(job.id, removal).await
 }
 
 /// Like [`destroy`], for a job that an unfinished create left and no state records.

@@ -20,6 +20,8 @@ pub enum Freshness {
     Cached,
     /// It must be asked for after this call began.
     Fresh,
+    /// One from the last minute will do, if it was asked for at this instant or later.
+    Since(Instant),
 }
 
 struct Listing<T> {
@@ -34,6 +36,7 @@ impl<T> Listing<T> {
         match freshness {
             Freshness::Cached => self.expires_at > began,
             Freshness::Fresh => self.asked_at > began && self.items.is_ok(),
+            Freshness::Since(earliest) => self.expires_at > began && self.asked_at >= earliest,
         }
     }
 }

@@ -9,10 +9,11 @@ use std::{
 
 use futures::{StreamExt, TryStreamExt, stream};
 use scaleway::{
-    Kind, Optional, Region,
+    Kind, LIST_LAG, Optional, Region,
     jobs::{Definition, Reference},
     secrets::SecretInfo,
 };
+use tokio::time::sleep_until;
 use uuid::Uuid;
 
 use super::{During, Error, Freshness, Platform, Result, cache::ListCache};
@@ -149,19 +150,32 @@ impl Platform {
             .await
     }
 
+    /// Waits until lists show what an apply that ended just before this one has made, and gives the freshness that
+    /// asks for such a list. A process waits once, and not at all if it has been going for long enough.
+    ///
+    /// # Errors
+    /// On Ctrl-C.
+    pub async fn wait_for_earlier_applies(&self) -> Result<Freshness> {
+        let caught_up = self.process_began + self.clock().scaled(LIST_LAG);
+        let waited = self.clock().race(sleep_until(caught_up)).await;
+        waited.during("wait for new jobs to be listed")?;
+        Ok(Freshness::Since(caught_up))
+    }
+
     /// The references that `wanted` picks, among those of all the project's jobs.
     ///
     /// Scaleway lists references only by job, so this takes a request for each job, once a minute at most.
     pub async fn references(
         &self,
         project: Uuid,
+        freshness: Freshness,
         wanted: impl Fn(&Reference) -> bool,
     ) -> scaleway::Result<Vec<Reference>> {
         let list = self.list_references(project);
         self.shared
             .lists
             .references
-            .find(&self.client, project, Freshness::Cached, list, wanted)
+            .find(&self.client, project, freshness, list, wanted)
             .await
     }
 

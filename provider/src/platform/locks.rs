@@ -33,7 +33,9 @@ pub enum Claim {
     NewSecret(Uuid),
     /// It is wiring this variable or path, which takes room on the job although no list shows it yet.
     Target { job: Uuid, target: Target },
-    /// It is renaming this trigger, whose present name will soon be free.
+    /// It is renaming or destroying this object, whose name is worth waiting for however long that takes.
+    GivingUpName(Uuid),
+    /// It is renaming this trigger, and may itself be waiting for a name.
     TriggerRename(Uuid),
     /// It has given this trigger a temporary name.
     TriggerSteppedAside(Uuid),

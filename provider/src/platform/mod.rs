@@ -13,6 +13,7 @@ mod names;
 use std::{collections::HashMap, sync::Arc};
 
 use scaleway::{Client, Clock, Id, Region, Secret, credentials::Credentials};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -35,6 +36,7 @@ pub struct Platform {
     /// The API in this region.
     pub client: Client,
     shared: Arc<ProcessState>,
+    process_began: Instant,
 }
 
 #[derive(Default)]
@@ -56,14 +58,18 @@ impl Platform {
             cockpit_token: credentials.cockpit_token.clone(),
             ..ProcessState::default()
         });
-        Self { client, shared }
+        Self {
+            client,
+            shared,
+            process_began: Instant::now(),
+        }
     }
 
     /// The same platform, with its requests going through `client`.
     pub fn with_client(&self, client: Client) -> Self {
         Self {
             client,
-            shared: self.shared.clone(),
+            ..self.clone()
         }
     }
 

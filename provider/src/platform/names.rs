@@ -9,7 +9,7 @@ use std::{fmt, time::Duration};
 use scaleway::jobs::Target;
 use uuid::Uuid;
 
-use super::{During, Error, Guard, Lock, Platform, Result};
+use super::{Claim, During, Error, Guard, Lock, Platform, Result};
 
 /// A name, with the place in which it must be unique.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -102,6 +102,14 @@ impl Patience {
 }
 
 impl Platform {
+    /// Does `work`, by which the object `holder` gives up its name. Whoever wants that name waits for it.
+    pub async fn giving_up_name<T>(&self, holder: Uuid, work: impl Future<Output = T>) -> T {
+        self.claim(Claim::GivingUpName(holder));
+        let done = work.await;
+        self.withdraw(&Claim::GivingUpName(holder));
+        done
+    }
+
     /// Reserves `name` once none of the `namesakes` holds it. They do not include the caller's own object.
     ///
     /// # Errors
@@ -127,6 +135,9 @@ impl Platform {
                     _guard: guard,
                 });
             };
+            if self.is_claimed(&Claim::GivingUpName(holder)) {
+                patience = Patience::new();
+            }
             if patience.has_run_out() {
                 return Err(Error::NameTaken {
                     name,

@@ -35,6 +35,9 @@ pub async fn create(
         versions: Versions::default(),
     };
     let result = converge(&store, &mut secret, name, Some(value), warnings).await;
+    if result.is_err() {
+        store.wait_until_listed().await;
+    }
     Partial::of(secret.report(&store.secrets()), result)
 }
 

@@ -6,7 +6,7 @@ use scaleway::jobs::Pointer;
 use uuid::Uuid;
 
 use super::{OwnSecrets, Slot, Source, Stored, is_released, observe::OwnSecret, tags::has_tags};
-use crate::platform::{Platform, Result};
+use crate::platform::{Freshness, Platform, Result};
 
 /// Scaleway's quota. Versions that await deletion are assumed to count.
 const VERSIONS_PER_SECRET: usize = 20;
@@ -186,7 +186,7 @@ impl OwnSecrets {
         }
         let mut keep = keep.to_vec();
         keep.extend(
-            self.users(platform)
+            self.users(platform, Freshness::Cached)
                 .await?
                 .into_iter()
                 .map(|reference| reference.pointer),

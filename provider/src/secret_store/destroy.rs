@@ -8,7 +8,7 @@ use super::{
     Error, OwnSecrets, Owner, Warning, is_released,
     tags::{Tag, tags},
 };
-use crate::platform::{During, Platform, SECRET_FOLDER};
+use crate::platform::{During, Freshness, Platform, SECRET_FOLDER};
 
 /// Deletes the secrets, side by side. One that another job still references is released instead: it stays,
 /// and goes when this provider removes its last reference. Terraform destroys a removed secret before it
@@ -20,7 +20,13 @@ pub async fn destroy(platform: &Platform, secrets: &OwnSecrets) -> Result<Vec<Wa
     if secrets.is_empty() {
         return Ok(Vec::new());
     }
-    let mut users = match secrets.users(platform).await {
+    // A shared secret is there to be used by other jobs, and the last apply may have just made one.
+    let freshness = if matches!(secrets.owner, Owner::Shared(_)) && !secrets.history().is_empty() {
+        platform.wait_for_earlier_applies().await?
+    } else {
+        Freshness::Cached
+    };
+    let mut users = match secrets.users(platform, freshness).await {
         Err(error) if error.is(Kind::Denied) => Vec::new(),
         users => users?,
     };

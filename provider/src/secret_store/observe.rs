@@ -340,12 +340,16 @@ impl OwnSecrets {
     ///
     /// # Errors
     /// A denial, at once, if the key may not read the project's jobs.
-    pub(super) async fn users(&self, platform: &Platform) -> Result<Vec<Reference>> {
+    pub(super) async fn users(
+        &self,
+        platform: &Platform,
+        freshness: Freshness,
+    ) -> Result<Vec<Reference>> {
         let points_here =
             |reference: &Reference| self.secrets.contains_key(&reference.pointer.secret);
         let users = platform
             .failing_fast()
-            .references(self.project, points_here)
+            .references(self.project, freshness, points_here)
             .await;
         users.during("check which jobs use a secret")
     }

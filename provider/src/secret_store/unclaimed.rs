@@ -46,7 +46,7 @@ pub async fn may_be_referenced(platform: &Platform, secret: &SecretInfo) -> Resu
     let points_at_it = |reference: &Reference| reference.pointer.secret == secret.id;
     match platform
         .failing_fast()
-        .references(secret.project_id, points_at_it)
+        .references(secret.project_id, Freshness::Cached, points_at_it)
         .await
     {
         Err(error) if error.is(Kind::Denied) => Ok(true),

@@ -179,3 +179,83 @@ async fn a_wiring_takes_its_reference_off_although_the_list_lacks_it() {
     apply(&mut driver, &emulator, &Json::Null).await;
     assert_eq!(emulator.snapshot().references, Vec::<Json>::new());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_shared_secret_outlives_its_block_for_a_job_that_is_not_listed_yet() {
+    let emulator = lagging(8);
+    let mut secret = driver("scwjobs_secret");
+    apply(
+        &mut secret,
+        &emulator,
+        &json!({ "name": "db", "value": "x" }),
+    )
+    .await;
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    let reference = json!({ "secret_id": secret.stored()["secret_id"], "secret_version": "1", "environment": "A" });
+    let user = job(json!({ "secret_reference": [reference] }));
+    apply(&mut driver("scwjobs_job_definition"), &emulator, &user).await;
+
+    apply(&mut secret, &emulator, &Json::Null).await;
+    let cloud = emulator.snapshot();
+    assert_eq!(wired(&cloud, &cloud.definitions[0])["A"], "x");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_schedule_comes_back_after_a_destroy_that_failed_half_way() {
+    let emulator = lagging(25);
+    let mut driver = driver("scwjobs_job_definition");
+    let config = job(json!({}));
+    apply(&mut driver, &emulator, &config).await;
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    let refusal = answer(400, json!({ "message": "refused" }));
+    let _fault = break_first(&emulator, 1, |call| call.method == "DELETE", refusal);
+    let destroyed = driver.apply(|| platform(&emulator), &Json::Null).await;
+    destroyed.unwrap_err();
+
+    apply(&mut driver, &emulator, &config).await;
+    let schedule = &emulator.snapshot().definitions[0]["cron_schedule"];
+    assert_eq!(schedule["schedule"], "0 3 * * *");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_create_of_a_shared_secret_that_is_slow_to_show_leaves_no_secret() {
+    let emulator = lagging(8);
+    emulator.set_readings([Reading::LaggingLists, Reading::SlowSecrets]);
+    let mut driver = driver("scwjobs_secret");
+    let config = json!({ "name": "db", "value": "x" });
+    let refusal = answer(400, json!({ "message": "refused" }));
+    let _fault = break_first(
+        &emulator,
+        1,
+        |call| call.path.ends_with("/versions"),
+        refusal,
+    );
+    let created = driver.apply(|| platform(&emulator), &config).await;
+    created.unwrap_err();
+
+    apply(&mut driver, &emulator, &config).await;
+    assert_eq!(live_secrets(&emulator.snapshot()).len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_create_waits_for_a_slow_rename_to_free_its_name() {
+    let emulator = lagging(20);
+    let mut older = driver("scwjobs_job_definition");
+    apply(&mut older, &emulator, &job(json!({}))).await;
+    tokio::time::sleep(Duration::from_secs(60)).await;
+
+    // Its new secret answers 404 for longer than a create is patient.
+    emulator.set_readings([Reading::SlowSecrets]);
+    let renamed = job(json!({ "name": "older", "secret_env": { "A": "a" } }));
+    let process = platform(&emulator);
+    let mut newer = driver("scwjobs_job_definition");
+    let config = job(json!({}));
+    let began = tokio::time::Instant::now();
+    let (rename, create) = tokio::join!(
+        older.apply(|| process.clone(), &renamed),
+        newer.apply(|| process.clone(), &config)
+    );
+    rename.and(create).unwrap();
+    assert!(began.elapsed() > Duration::from_secs(15));
+    assert_eq!(emulator.snapshot().definitions.len(), 2);
+}

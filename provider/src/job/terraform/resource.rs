@@ -142,7 +142,13 @@ impl Resource<Platform> for JobDefinition {
         let mut warnings = Vec::new();
         let destroyed = job::destroy(&platform, &model::job(&prior)?, &mut warnings).await;
         warn_of_all(cx, &warnings);
-        destroyed.or_fail()
+        destroyed.or_fail().map_err(|failure| {
+            // The schedule may be off by now. If the state kept it, a lagging list would agree, and be believed.
+            let mut values = prior.values.clone();
+            values.set(&SCHEDULE, None);
+            values.set(&RECURRING, false);
+            failure.reaching(prior.with_values(values))
+        })
     }
 
     fn identity(&self) -> Option<&'static Identity> {

@@ -98,24 +98,3 @@ fn soak() {
     });
     println!("{}", coverage.into_inner().unwrap());
 }
-
-#[test]
-#[ignore = "TEMP"]
-fn survey() {
-    use proptest::strategy::{Strategy, ValueTree};
-    let from = setting("FROM").unwrap_or(0);
-    let mut steps = 0;
-    for seed in from..from + setting("N").unwrap_or(100) {
-        let mut runner = TestRunner::new(Config {
-            rng_seed: RngSeed::Fixed(seed),
-            ..Config::default()
-        });
-        let walk = Walk::any().new_tree(&mut runner).unwrap().current();
-        match std::panic::catch_unwind(|| walk.take(seed)) {
-            Ok(Ok(c)) => steps += c.steps,
-            Ok(Err(v)) => println!("SEED {seed}: {:.330}", v.replace('\n', " ")),
-            Err(_) => println!("SEED {seed}: panic"),
-        }
-    }
-    println!("{steps} steps");
-}

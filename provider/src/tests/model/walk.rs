@@ -124,7 +124,7 @@ impl Walk {
                     .map_err(|violation| format!("In step {number}: {violation}"))?;
             }
             walker
-                .settle(&Fleet::default())
+                .settle(&Fleet::default(), None)
                 .await
                 .map_err(|violation| format!("In the destroy: {violation}"))?;
             Ok(walker.coverage)
@@ -298,6 +298,17 @@ impl Walker {
         }
 
         let edited = self.fleet.edited(&step.edits);
+        let secrets_go = step
+            .replace
+            .is_some_and(|it| matches!(it, Address::Secret(_)))
+            || self
+                .fleet
+                .secrets
+                .keys()
+                .any(|it| !edited.secrets.contains_key(it));
+        if secrets_go {
+            self.outwait_very_slow_lists().await;
+        }
         let mut fault = step.fault;
         if let Some(fault) = &mut fault
             && self.api == Api::VerySlowLists
@@ -333,6 +344,9 @@ impl Walker {
             if fault.is_kill() || outcome.lost_sight_of_first_run(job) {
                 self.ledger.excuse(job);
             }
+            if fault.is_kill() {
+                self.ledger.note_kill(job, &self.terraform.state());
+            }
         }
         self.check_progress(edited, outcome)?;
 
@@ -341,15 +355,31 @@ impl Walker {
             FollowUp::Revert => self.fleet.clone(),
             FollowUp::EditFurther(edit) => edited.edited(std::slice::from_ref(edit)),
         };
-        // No state knows of these, so only an apply that still declares them can find them.
+        // No state knows of these, so only an apply that makes them again can find them.
         let may_have_made_an_object =
             !is_outcome_known && !outcome.progress.creates_without_state.is_empty();
         if may_have_made_an_object
             || (fault.is_kill() && adds_a_secret_reference(&self.fleet, edited))
         {
-            self.settle(edited).await?;
+            let unfinished = &outcome.progress.creates_without_state;
+            let replace = step.replace.filter(|it| unfinished.contains(it));
+            self.settle(edited, replace).await?;
         }
-        self.settle(&next).await
+        if edited
+            .secrets
+            .keys()
+            .any(|it| !next.secrets.contains_key(it))
+        {
+            self.outwait_very_slow_lists().await;
+        }
+        self.settle(&next, None).await
+    }
+
+    /// The destroy of a shared secret gives the list of jobs only so much time to show a new one.
+    async fn outwait_very_slow_lists(&self) {
+        if self.api == Api::VerySlowLists {
+            sleep(TIME_TO_REACT).await;
+        }
     }
 
     /// One `terraform apply`, until it ends or is killed.
@@ -389,10 +419,14 @@ impl Walker {
     }
 
     /// Applies with no fault, doing what the provider's messages say about what an earlier apply left.
-    async fn settle(&mut self, fleet: &Fleet) -> Result<(), Violation> {
+    async fn settle(
+        &mut self,
+        fleet: &Fleet,
+        mut replace: Option<Address>,
+    ) -> Result<(), Violation> {
         let network = Network::new(&self.emulator, None);
         loop {
-            let outcome = self.apply(fleet, None, &network).await;
+            let outcome = self.apply(fleet, replace.take(), &network).await;
             self.check_progress(fleet, &outcome)?;
             self.delete_unsaved_secrets(&outcome.warnings);
             if !self.import_unsaved_objects(&outcome, &network).await? {
