@@ -135,3 +135,30 @@ fn triggers_change_places_in_one_apply() {
     lab.configure(&config(["b", "a"])).apply();
     assert_eq!(sorted_names(&lab.emulator.snapshot().triggers), ["a", "b"]);
 }
+
+#[test]
+fn a_variable_that_ignore_changes_keeps_cannot_be_given_again() {
+    let lab = Lab::new();
+    lab.configure(&job("secret_env = { W = \"w\" }")).apply();
+    lab.configure(&job(
+        "env = { W = \"w2\" }\nlifecycle {\nignore_changes = [secret_env]\n}",
+    ))
+    .run("plan")
+    .fails()
+    .says("`ignore_changes` keeps one of them");
+}
+
+#[test]
+fn a_rename_that_keeps_write_only_values_says_so() {
+    let lab = Lab::new();
+    let config = |name: &str, version: u32| {
+        job(&format!(
+            "secret_env_wo = {{ A = \"{name}\" }}\nsecret_env_wo_version = {version}"
+        ))
+        .replace("report", name)
+    };
+    lab.configure(&config("aaa", 1)).apply();
+    let plan = |version| lab.configure(&config("bbb", version)).run("plan").ok();
+    plan(1).says("The old write-only values stay");
+    plan(2).omits("The old write-only values stay");
+}

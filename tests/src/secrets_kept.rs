@@ -294,3 +294,20 @@ fn a_key_that_cannot_see_the_jobs_deletes_no_version_and_says_so() {
         .says("ServerlessJobsReadOnly");
     assert_eq!(enabled_revisions(&lab), [1, 2, 3]);
 }
+
+#[test]
+fn a_job_of_another_project_does_not_delete_a_released_secret() {
+    let lab = Lab::new();
+    let secret = lab.foreign_secret("shared", "a");
+    let released = json!({ "tags": ["scwjobs", "scwjobs.released"] });
+    lab.api("PATCH", &format!("{SECRETS}/secrets/{secret}"), released);
+    lab.foreign_reference(&lab.foreign_job("theirs", json!({})), "A", &secret);
+
+    let elsewhere = "project_id = \"11111111-2222-4333-8444-555555555555\"";
+    let reference =
+        format!("secret_reference {{\nenvironment = \"A\"\nsecret_id = \"{secret}\"\n}}");
+    lab.configure(&job(&format!("{elsewhere}\n{reference}")))
+        .apply();
+    lab.configure(&job(elsewhere)).apply();
+    assert_eq!(lab.live_secrets().len(), 1);
+}

@@ -133,3 +133,34 @@ fn wirings_and_triggers_follow_a_new_address_and_another_region() {
     }
     lab.destroy();
 }
+
+const CREATED_FIRST: &str = "lifecycle {\ncreate_before_destroy = true\n}";
+
+#[test]
+fn a_failed_wiring_that_is_replaced_first_does_not_take_its_successors_value_with_it() {
+    let lab = Lab::new();
+    lab.break_once(
+        |call| is(call, "POST", &format!("{JOBS}/secrets")),
+        refusal(),
+    );
+    let arguments = format!("environment = \"A\"\nvalue = \"a\"\n{CREATED_FIRST}");
+    lab.configure(&(job("") + &wiring(&format!("{JOB}.id"), &arguments)))
+        .try_apply()
+        .fails();
+    lab.apply();
+    assert_eq!(lab.wired(), map([("A", "a")]));
+    lab.destroy();
+}
+
+#[test]
+fn a_reference_that_the_job_takes_over_outlives_a_wiring_that_is_destroyed_last() {
+    let lab = Lab::new();
+    let secret = lab.foreign_secret("theirs", "a");
+    let reference = format!("environment = \"A\"\nsecret_id = \"{secret}\"");
+    let arguments = format!("{reference}\n{CREATED_FIRST}");
+    lab.configure(&(job("") + &wiring(&format!("{JOB}.id"), &arguments)))
+        .apply();
+    lab.configure(&job(&format!("secret_reference {{\n{reference}\n}}")))
+        .apply();
+    assert_eq!(lab.reference("A")["secret_manager_id"], secret);
+}

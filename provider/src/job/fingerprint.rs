@@ -24,6 +24,64 @@ fn digests(settings: &Settings, existing: &ExistingSecrets) -> Digests {
     ])
 }
 
+/// What counts of a job at one moment.
+struct Content {
+    fields: Digests,
+    /// For each field, a digest of each part that changes by itself: a variable, a reference, or else the whole.
+    parts: BTreeMap<String, Digests>,
+}
+
+impl Content {
+    fn new(settings: &Settings, existing: &ExistingSecrets) -> Self {
+        let fields = digests(settings, existing);
+        let mut parts = BTreeMap::new();
+        for (field, whole) in &fields {
+            parts.insert(
+                field.clone(),
+                Digests::from([(String::new(), whole.clone())]),
+            );
+        }
+        let variables = settings.env.iter();
+        let variables = variables.map(|(name, value)| (name.clone(), digest(value)));
+        parts.insert("env".to_owned(), variables.collect());
+        let references = existing.iter();
+        let references = references.map(|(at, pointer)| (at.as_str().to_owned(), digest(pointer)));
+        parts.insert("references".to_owned(), references.collect());
+        Self { fields, parts }
+    }
+
+    fn of_job(job: &Job) -> Self {
+        Self::new(&job.settings, &job.secrets.existing)
+    }
+
+    fn of_spec(spec: &Spec) -> Self {
+        Self::new(&spec.settings, &spec.existing_secrets())
+    }
+
+    fn part(&self, field: &str, name: &str) -> Part {
+        Part {
+            name: name.to_owned(),
+            digest: self.parts[field].get(name).cloned(),
+        }
+    }
+
+    /// The parts of `field` in which it differs from `before`.
+    fn changed_parts(&self, field: &str, before: &Self) -> Vec<Part> {
+        let names = self.parts[field].keys().chain(before.parts[field].keys());
+        names
+            .map(|name| self.part(field, name))
+            .filter(|part| *part != before.part(field, &part.name))
+            .collect()
+    }
+}
+
+/// One part of a field, with no digest if it is absent.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Part {
+    name: String,
+    digest: Option<String>,
+}
+
 /// What a job's fingerprint is made of, and what tells a change from drift. This is part of private state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Basis {
@@ -31,9 +89,9 @@ pub struct Basis {
     counted: Digests,
     /// What was last applied, which differs where changes are ignored.
     applied: Digests,
-    /// The changes that failed applies may have made. A refresh that finds one has not found drift.
+    /// The changes that failed applies may have made to each field. A refresh that finds one has not found drift.
     #[serde(default)]
-    attempted: BTreeMap<String, BTreeSet<String>>,
+    attempted: BTreeMap<String, BTreeSet<Part>>,
 }
 
 impl Basis {
@@ -49,24 +107,27 @@ impl Basis {
 
     /// The basis once `spec` has been applied over `prior`.
     pub fn after(prior: &Job, spec: &Spec) -> Self {
-        let refreshed = digests(&prior.settings, &prior.secrets.existing);
+        let refreshed = Content::of_job(prior);
+        let wanted = Content::of_spec(spec);
         let mut basis = prior.basis.clone();
-        for (field, wanted) in digests(&spec.settings, &spec.existing_secrets()) {
-            basis.apply(field, wanted, &refreshed);
+        for field in wanted.fields.keys() {
+            basis.apply(field, &wanted, &refreshed);
         }
         basis
     }
 
     /// The basis after an apply of `spec` that failed, and left the job known to be as far as `reached`.
     pub fn after_failure(prior: &Job, spec: &Spec, reached: &Job) -> Self {
-        let refreshed = digests(&prior.settings, &prior.secrets.existing);
-        let reached = digests(&reached.settings, &reached.secrets.existing);
+        let refreshed = Content::of_job(prior);
+        let reached = Content::of_job(reached);
+        let wanted = Content::of_spec(spec);
         let mut basis = prior.basis.clone();
-        for (field, wanted) in digests(&spec.settings, &spec.existing_secrets()) {
-            if reached.get(&field) == Some(&wanted) {
-                basis.apply(field, wanted, &refreshed);
-            } else if basis.is_change(&field, &wanted, &refreshed) {
-                basis.attempted.entry(field).or_default().insert(wanted);
+        for field in wanted.fields.keys() {
+            if reached.fields[field] == wanted.fields[field] {
+                basis.apply(field, &wanted, &refreshed);
+            } else if basis.is_change(field, &wanted, &refreshed) {
+                let attempts = basis.attempted.entry(field.clone()).or_default();
+                attempts.extend(wanted.changed_parts(field, &refreshed));
             }
         }
         basis
@@ -74,28 +135,27 @@ impl Basis {
 
     /// Going back to the last applied value repairs drift, and staying on the refreshed one ignores it.
     /// Neither is a change.
-    fn is_change(&self, field: &str, wanted: &String, refreshed: &Digests) -> bool {
-        let was_attempted = self
-            .attempted
-            .get(field)
-            .is_some_and(|attempts| attempts.contains(wanted));
-        let is_applied = self.applied.get(field) == Some(wanted);
-        let is_drift = refreshed.get(field) == Some(wanted) && !was_attempted;
+    fn is_change(&self, field: &str, wanted: &Content, refreshed: &Content) -> bool {
+        let mut attempts = self.attempted.get(field).into_iter().flatten();
+        let was_attempted = attempts.any(|part| *part == wanted.part(field, &part.name));
+        let is_applied = self.applied.get(field) == Some(&wanted.fields[field]);
+        let is_drift = refreshed.fields[field] == wanted.fields[field] && !was_attempted;
         !is_applied && !is_drift
     }
 
-    fn apply(&mut self, field: String, wanted: String, refreshed: &Digests) {
-        if self.is_change(&field, &wanted, refreshed) {
+    fn apply(&mut self, field: &str, wanted: &Content, refreshed: &Content) {
+        let whole = &wanted.fields[field];
+        if self.is_change(field, wanted, refreshed) {
             // A change from ignored drift back to the counted value must move the fingerprint too.
-            let counted = if self.counted.get(&field) == Some(&wanted) {
-                digest(&wanted)
+            let counted = if self.counted.get(field) == Some(whole) {
+                digest(whole)
             } else {
-                wanted.clone()
+                whole.clone()
             };
-            self.counted.insert(field.clone(), counted);
+            self.counted.insert(field.to_owned(), counted);
         }
-        self.attempted.remove(&field);
-        self.applied.insert(field, wanted);
+        self.attempted.remove(field);
+        self.applied.insert(field.to_owned(), whole.clone());
     }
 
     fn fingerprint(&self, counters: &BTreeMap<&Target, u32>) -> String {

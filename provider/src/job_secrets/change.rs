@@ -10,7 +10,7 @@ use super::{
     decide::{self, Goal, Goals, Steps},
 };
 use crate::{
-    platform::Platform,
+    platform::{Claim, Platform},
     references::{self, References},
     secret_store::{Label, Store, Stored},
 };
@@ -220,8 +220,21 @@ impl<'a> Change<'a> {
         Ok(self.store.retire_all_but(&self.steps().keep).await?)
     }
 
+    /// Under `create_before_destroy`, the destroy of a resource that had the same entries may come next.
+    fn claim_what_is_in_use(&self) {
+        for target in self.entries.keys() {
+            if let Some(reference) = self.references.own_at(target) {
+                self.platform.claim(Claim::ReferenceInUse(reference.id));
+            }
+            if let Some(stored) = self.record.values.get(target) {
+                self.platform.claim(Claim::SecretInUse(stored.secret));
+            }
+        }
+    }
+
     /// What to record, given the `result` of the stages, and what is still to be put right.
     pub async fn end<E>(mut self, result: &Result<(), E>) -> Status {
+        self.claim_what_is_in_use();
         let observed = self.observed();
         if result.is_ok() {
             self.record.loose_ends.attempted_references.clear();

@@ -221,7 +221,9 @@ impl Scope {
             let Some(secret) = secret else {
                 continue;
             };
-            if self.owner.is_on(&secret) || is_released(&secret) {
+            // Only the jobs of this project are asked whether they still use it.
+            let is_ours_to_delete = is_released(&secret) && secret.project_id == self.project;
+            if self.owner.is_on(&secret) || is_ours_to_delete {
                 findings.secrets.include(platform, secret, pointer).await?;
             } else if Owner::all_on(&secret).any(|owner| owner.job() == Some(self.job)) {
                 findings.secrets_of_others.insert(secret.id);
@@ -234,7 +236,10 @@ impl Scope {
 /// The pointers whose secrets have to be read: those that are a surprise at one of our targets, and those to
 /// existing secrets that are being let go.
 fn doubtful_pointers(references: &[Reference], record: &Record, wanted: &Entries) -> Vec<Pointer> {
-    let is_wanted = |target: &Target, pointer: &Pointer| matches!(wanted.get(target), Some(Entry::Existing(existing)) if existing.secret == pointer.secret);
+    let is_wanted = |target: &Target, pointer: &Pointer| match wanted.get(target) {
+        Some(Entry::Existing(existing)) => existing.secret == pointer.secret,
+        _ => false,
+    };
     let mut doubtful = Vec::new();
     for Reference {
         target, pointer, ..

@@ -31,6 +31,10 @@ pub enum Claim {
     NewJob(Uuid),
     /// It made this secret.
     NewSecret(Uuid),
+    /// It keeps its value in this secret, so a resource that it takes over from must not delete that.
+    SecretInUse(Uuid),
+    /// It needs this reference, so a resource that it takes over from must not delete that.
+    ReferenceInUse(Uuid),
     /// It is wiring this variable or path, which takes room on the job although no list shows it yet.
     Target { job: Uuid, target: Target },
     /// It is renaming or destroying this object, whose name is worth waiting for however long that takes.
@@ -60,9 +64,11 @@ pub struct Rename {
     pub name: String,
 }
 
+type SharedMutex = Arc<tokio::sync::Mutex<()>>;
+
 #[derive(Default)]
 pub(super) struct Locks {
-    locks: Mutex<HashMap<(Region, Lock), Arc<tokio::sync::Mutex<()>>>>,
+    locks: Mutex<HashMap<(Region, Lock), SharedMutex>>,
     claims: Mutex<HashSet<Claim>>,
 }
 

@@ -96,7 +96,8 @@ fn name_taken(name: &UniqueName, holder: &Id) -> Message {
             let cause = format!(
                 "The job already gets the {target} through the reference {}, which this resource did not \
                  make. A scwjobs_secret_wiring, the job's own resource or another tool gives it too: keep \
-                 one of them, or delete that reference.",
+                 one of them, or delete that reference. A wiring cannot be replaced under \
+                 `create_before_destroy`, which a dependent can pass on: change its value instead.",
                 holder.uuid
             );
             Message::new("Variable or path given twice", cause)

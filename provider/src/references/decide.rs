@@ -62,22 +62,18 @@ impl References {
                 Wanted::AsItIs => {}
                 Wanted::Plain => steps.clear.extend(found),
                 Wanted::At(pointer) => {
-                    found.sort_by_key(|each| {
-                        (
-                            each.pointer == *pointer,
-                            each.pointer.secret == pointer.secret,
-                        )
-                    });
-                    match found.pop_if(|best| best.pointer.secret == pointer.secret) {
-                        Some(best) if best.pointer == *pointer => steps.prune.extend(found),
-                        Some(best) => {
-                            steps.repoint.push((best, pointer.clone()));
-                            steps.prune.extend(found);
-                        }
-                        None => {
-                            steps.clear.extend(found);
-                            steps.attach.push((target.clone(), pointer.clone()));
-                        }
+                    if let Some(exact) = found.iter().position(|each| each.pointer == *pointer) {
+                        found.remove(exact);
+                        steps.prune.extend(found);
+                    } else if let Some(near) = found
+                        .iter()
+                        .position(|each| each.pointer.secret == pointer.secret)
+                    {
+                        steps.repoint.push((found.remove(near), pointer.clone()));
+                        steps.prune.extend(found);
+                    } else {
+                        steps.clear.extend(found);
+                        steps.attach.push((target.clone(), pointer.clone()));
                     }
                 }
             }

@@ -12,7 +12,9 @@ impl Explain for Error {
                 format!(
                     "The job already gets the {} from the secret {}, through the reference {}, which this \
                      resource did not make. A scwjobs_secret_wiring, the job's own resource or another tool \
-                     gives it too: keep one of them, or delete that reference.",
+                     gives it too: keep one of them, or delete that reference. If this apply destroys such a \
+                     wiring under `create_before_destroy`, which a dependent can pass on, remove it in an apply of \
+                     its own first.",
                     reference.target, reference.pointer.secret, reference.id
                 ),
             ),

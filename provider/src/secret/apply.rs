@@ -8,7 +8,7 @@ use super::{
     namesakes,
 };
 use crate::{
-    platform::{Freshness, Partial, Platform},
+    platform::{Claim, Freshness, Partial, Platform},
     secret_store::{self, Label, Store, Value},
 };
 
@@ -52,6 +52,10 @@ pub async fn update(
     value: Option<&Value>,
     warnings: &mut Vec<Warning>,
 ) -> Result<Report, Partial<Report, Error>> {
+    if let Some(current) = &prior.versions.current {
+        // It may have been imported from a block that this apply destroys.
+        platform.claim(Claim::SecretInUse(current.secret));
+    }
     let secrets = prior
         .observe(platform, Freshness::Fresh)
         .await

@@ -92,10 +92,14 @@ mod tests {
             },
             Warning::NotRetired(secret_store::Error::UsersUnknown { source: failure() }),
         ]);
-        let released = render(&[secret_store::Warning::StillReferenced {
-            secret: "/scwjobs/db-0a1b2c3d".to_owned(),
-            jobs: vec![id],
-        }]);
+        let released = render(&[
+            secret_store::Warning::StillReferenced {
+                secret: "/scwjobs/db-0a1b2c3d".to_owned(),
+                jobs: vec![id.clone()],
+            },
+            secret_store::Warning::NotSurelyOurs { secret: id },
+            secret_store::Warning::DeletedUnchecked,
+        ]);
         insta::assert_snapshot!(errors + &warnings + &released);
     }
 }

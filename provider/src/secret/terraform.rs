@@ -128,6 +128,9 @@ impl Resource<Platform> for Secret {
         let Private { versions, repair } = private.flatten().unwrap_or_default();
         let stored = versions.current.as_ref();
         value::check_choice(plan, &CHOICES, stored, repair)?;
+        if !plan.config.is_null(&VALUE_WO) {
+            value::warn_of_kept_values(cx, plan, &NAME, &VALUE_WO_VERSION);
+        }
         if repair.needs_the_value() || value::may_change(&plan.planned, stored) {
             plan.planned.set_unknown(&SECRET_ID);
             plan.planned.set_unknown(&REVISION);

@@ -11,7 +11,7 @@ use scaleway::{
 use uuid::Uuid;
 
 use super::{
-    Attempt, Destination, Error, OwnSecrets, Owner, Retirement, Slot, Stored, Value,
+    Attempt, Destination, Error, OwnSecrets, Owner, Retirement, Slot, Stored, Value, is_released,
     observe::OwnSecret,
     tags::{Tag, tags},
     value::Note,
@@ -228,6 +228,9 @@ impl<'a> Store<'a> {
                         .retain(|version| version.revision != revision)
                 });
             }
+            Retirement::Secret(secret) if self.is_wanted_back(secret) => {
+                self.lock().secrets.remove(&secret);
+            }
             Retirement::Secret(secret) => {
                 client
                     .delete_secret(secret)
@@ -237,6 +240,12 @@ impl<'a> Store<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the secret was released, and another resource of this process has made it its own again.
+    fn is_wanted_back(&self, secret: Uuid) -> bool {
+        self.lock().get(secret).is_some_and(is_released)
+            && self.platform.is_claimed(&Claim::SecretInUse(secret))
     }
 
     /// After a failure, waits until the list shows the secrets that this process has made. Terraform drops the

@@ -8,14 +8,14 @@ use super::{
     Error, OwnSecrets, Owner, Warning, is_released,
     tags::{Tag, tags},
 };
-use crate::platform::{During, Freshness, Platform, SECRET_FOLDER};
+use crate::platform::{Claim, During, Freshness, Platform, SECRET_FOLDER};
 
 /// Deletes the secrets, side by side. One that another job still references is released instead: it stays,
 /// and goes when this provider removes its last reference. Terraform destroys a removed secret before it
 /// updates the jobs that used it, so this is what keeps them running in between.
 ///
-/// Gives a warning for each secret that it has released. A key that may not read the project's jobs knows of no
-/// reference, and deletes them all as it was told to.
+/// Gives a warning for each secret that stays, unless another resource of this process has taken it over. A key
+/// that may not read the project's jobs knows of no reference: it deletes them as it was told to, and warns.
 pub async fn destroy(platform: &Platform, secrets: &OwnSecrets) -> Result<Vec<Warning>, Error> {
     if secrets.is_empty() {
         return Ok(Vec::new());
@@ -26,8 +26,12 @@ pub async fn destroy(platform: &Platform, secrets: &OwnSecrets) -> Result<Vec<Wa
     } else {
         Freshness::Cached
     };
+    let mut warnings = Vec::new();
     let mut users = match secrets.users(platform, freshness).await {
-        Err(error) if error.is(Kind::Denied) => Vec::new(),
+        Err(error) if error.is(Kind::Denied) => {
+            warnings.push(Warning::DeletedUnchecked);
+            Vec::new()
+        }
         users => users?,
     };
     if let Owner::Job(job) = secrets.owner {
@@ -35,11 +39,15 @@ pub async fn destroy(platform: &Platform, secrets: &OwnSecrets) -> Result<Vec<Wa
     }
 
     let mut disposals = Vec::new();
-    for secret in secrets
-        .secrets
-        .values()
-        .filter(|secret| secret.is_surely_ours())
-    {
+    for secret in secrets.secrets.values() {
+        if platform.is_claimed(&Claim::SecretInUse(secret.info.id)) {
+            continue;
+        }
+        if !secret.is_surely_ours() {
+            let secret = platform.id(secret.info.id);
+            warnings.push(Warning::NotSurelyOurs { secret });
+            continue;
+        }
         let of_secret = users
             .iter()
             .filter(|reference| reference.pointer.secret == secret.info.id);
@@ -49,8 +57,10 @@ pub async fn destroy(platform: &Platform, secrets: &OwnSecrets) -> Result<Vec<Wa
             of_secret.map(|reference| reference.job).collect(),
         ));
     }
-    let results = join_all(disposals).await;
-    results.into_iter().filter_map(Result::transpose).collect()
+    for disposed in join_all(disposals).await {
+        warnings.extend(disposed?);
+    }
+    Ok(warnings)
 }
 
 async fn dispose_of(

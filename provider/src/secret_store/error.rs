@@ -33,4 +33,8 @@ impl Error {
 pub enum Warning {
     /// The secret's owner was destroyed, and the secret stays for the sake of these jobs.
     StillReferenced { secret: String, jobs: Vec<Id> },
+    /// The secret has the tag of the owner that was destroyed, and nothing else says that it was that one's.
+    NotSurelyOurs { secret: Id },
+    /// The key may not read the project's jobs, so a secret was deleted without knowing who uses it.
+    DeletedUnchecked,
 }

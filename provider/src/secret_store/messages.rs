@@ -21,14 +21,29 @@ impl Explain for Error {
 
 impl Explain for Warning {
     fn explain(&self, _: Audience) -> Message {
-        let Self::StillReferenced { secret, jobs } = self;
-        let cause = format!(
-            "The secret {secret} was not deleted, since these jobs still reference it:{}",
-            bullets(jobs)
-        );
-        Message::new("A secret stays until its last reference goes", cause).and(
-            "It is deleted when this provider removes the last of those references, which may be later in this \
-             apply. If another tool made them, or the value must go now, delete the secret in the console.",
-        )
+        match self {
+            Self::StillReferenced { secret, jobs } => {
+                let cause = format!(
+                    "The secret {secret} was not deleted, since these jobs still reference it:{}",
+                    bullets(jobs)
+                );
+                Message::new("A secret stays until its last reference goes", cause).and(
+                    "It is deleted when this provider removes the last of those references, which may be later in \
+                     this apply. If another tool made them, or the value must go now, delete the secret in the console.",
+                )
+            }
+            Self::NotSurelyOurs { secret } => Message::new(
+                "A secret was left alone",
+                format!(
+                    "The secret {secret} has the tag of what was destroyed, but is in another folder or holds a \
+                     version that somebody else wrote. Delete it in the console if nothing needs it."
+                ),
+            ),
+            Self::DeletedUnchecked => Message::new(
+                "A secret was deleted unchecked",
+                "The key lacks ServerlessJobsReadOnly, so it is not known whether a job still references the secret. \
+                 If one does, restore the secret in the console within 7 days.",
+            ),
+        }
     }
 }

@@ -150,6 +150,32 @@ pub fn warn_of_damage(cx: &Context, subject: &str, damage: Option<Damage>) {
     }
 }
 
+/// For a resource with write-only values, warns if it is renamed and keeps its `version`. Under `count` it may
+/// be taking another's place, and nothing else shows that it would keep its old values.
+pub fn warn_of_kept_values(
+    cx: &Context,
+    plan: &plugin::Plan,
+    name: &Attribute<String>,
+    version: &dyn Declared,
+) {
+    let Some(prior) = &plan.prior else {
+        return;
+    };
+    let is_renamed = plan.planned.is_known(name) && !plan.planned.agrees_with(&prior.values, name);
+    if is_renamed && plan.planned.agrees_with(&prior.values, version) {
+        let detail = format!(
+            "This is renamed, and `{}` stays, so its write-only values are not sent again. If it is taking \
+             another's place, as when a list under `count` shifts, raise that version or use `for_each`.",
+            version.about().name
+        );
+        cx.warn(warning(
+            "The old write-only values stay",
+            detail,
+            version.path(),
+        ));
+    }
+}
+
 /// Warns that the value of `subject` has to be filled in.
 pub fn warn_of_import(cx: &Context, subject: &str) {
     let detail = format!(

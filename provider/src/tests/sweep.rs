@@ -330,16 +330,17 @@ async fn creating_changing_and_destroying_a_runner() {
                 .filter(|key| !key["application_id"].is_null())
                 .collect();
             same("keys", keys.len(), counts[0])?;
-            keys.iter()
-                .filter(|_| !stored.is_null())
-                .try_for_each(|key| {
-                    same("access key", &stored["access_key"], &key["access_key"])?;
-                    same(
-                        "secret key is stored",
-                        stored["secret_key"].is_string(),
-                        true,
-                    )
-                })
+            if stored.is_null() {
+                return Ok(());
+            }
+            keys.iter().try_for_each(|key| {
+                same("access key", &stored["access_key"], &key["access_key"])?;
+                same(
+                    "secret key is stored",
+                    stored["secret_key"].is_string(),
+                    true,
+                )
+            })
         })
         .await;
     }

@@ -150,7 +150,8 @@ async fn converge(
     )
 }
 
-/// Deletes the wiring's reference, then its own secrets. Those that are already gone are no error.
+/// Deletes the wiring's reference, then its own secrets. Those that are already gone are no error, and those
+/// that another resource of this apply has taken over stay.
 pub async fn destroy(platform: &Platform, prior: &Wiring) -> Result<Vec<secret_store::Warning>> {
     let Wiring {
         job,
@@ -173,6 +174,7 @@ pub async fn destroy(platform: &Platform, prior: &Wiring) -> Result<Vec<secret_s
             ours.insert(reference.id);
         }
     }
+    ours.retain(|&id| !platform.is_claimed(&Claim::ReferenceInUse(id)));
     for id in ours {
         platform
             .client

@@ -31,6 +31,7 @@ pub fn read(root: &Place, secrets: &BTreeSet<String>) -> Option<Workload> {
     let sources = Sources::new(secrets, &api_keys);
     let jobs = jobs(&scaleway.section("job"), stem.as_deref(), &sources);
     misplaced::refuse_all(root);
+    warnings.extend(misplaced::outdented_settings(&scaleway));
     Some(Workload {
         name: name?,
         runner_name: format!("{}-{RUNNER}", stem?),

@@ -48,6 +48,8 @@ enum Scope {
     Scaleway,
     /// Anywhere in one of Scaleway's [`SECTIONS_WITHOUT_IMAGES`].
     ScalewayWithoutImages,
+    /// Anywhere in one of Scaleway's [`OTHER_PRODUCTS`].
+    ScalewayOtherProduct,
     /// Directly under one of the [`OTHER_PLATFORMS`], where all of `scaleway` may have slipped.
     OtherPlatform,
     /// Under a key that says nothing of whose it is.
@@ -75,7 +77,7 @@ pub fn refuse_all(root: &Place) {
         }
         if scaleway.has("job") && has_image(&place) {
             place.refuse(LEVEL_WITH_SECTION);
-        } else if search.is_lone_job(key, &place) {
+        } else if key.starts_with("job:") && is_or_holds_a_job(&place) {
             place.refuse(JOB_ELSEWHERE);
         }
         search.visit(key, &place, Scope::Scaleway);
@@ -120,6 +122,31 @@ pub fn refuse_flattened_job(env: &Place) {
     }
 }
 
+/// Refuses the `secretRef` or `apiKey` of a variable that has slipped out to the level of the variables.
+pub fn refuse_flattened_secret(env: &Place) {
+    let mut follows_empty_variable = false;
+    for (key, place) in env.entries_if_map() {
+        if follows_empty_variable && matches!(key, "secretRef" | "apiKey") {
+            place.refuse("This would be a plain variable. Indent it under the variable above it.");
+        }
+        follows_empty_variable = !place.is_given() || (follows_empty_variable && key == "field");
+    }
+}
+
+/// A warning for each of a job's settings that follows the jobs, level with `job`.
+pub fn outdented_settings(scaleway: &Place) -> Vec<String> {
+    let section = scaleway.get("job");
+    let mut warnings = Vec::new();
+    for (key, place) in scaleway.entries_if_map() {
+        if section.is_given() && place.position() > section.position() && Job::KEYS.contains(&key) {
+            warnings.push(place.describe(
+                "This is level with `job`, so no job gets it. If it is a job's setting, indent it.",
+            ));
+        }
+    }
+    warnings
+}
+
 struct Search {
     /// Where the keys and the settings of the jobs that are read are written. Some may be in anchors.
     read_keys: BTreeSet<Position>,
@@ -150,6 +177,8 @@ impl Search {
             place.refuse(SECTION_ELSEWHERE);
         } else if scope == Scope::ScalewayWithoutImages && self.is_unmistakable_job(place) {
             place.refuse(JOB_ELSEWHERE);
+        } else if scope == Scope::Scaleway && self.is_lone_job(key, place) {
+            place.refuse(JOB_ELSEWHERE);
         } else if let Some(inner_scope) = inner_scope {
             self.visit_content(place, inner_scope);
         }
@@ -165,15 +194,21 @@ impl Search {
     }
 
     fn holds_ignored_job(&self, section: &Place) -> bool {
-        section
-            .entries_if_map()
-            .any(|(_, entry)| has_image(&entry) && !self.is_read_through_alias(&entry))
+        let entries = section.entries_if_map().map(|(_, entry)| entry);
+        entries
+            .chain(section.items_if_list())
+            .any(|entry| has_image(&entry) && !self.is_read_through_alias(&entry))
     }
 
-    /// Whether an entry with no `job` above it is a job. Much else has an image, so it needs a schedule too.
+    /// Whether an entry with no `job` above it is a job. Much else has an image, so it needs a schedule or
+    /// a `secretRef` too.
     fn is_lone_job(&self, key: &str, entry: &Place) -> bool {
         let is_anothers = OTHER_PRODUCTS.contains(&key) || OTHER_PLATFORMS.contains(&key);
-        !is_anothers && entry.has("schedule") && self.is_unmistakable_job(entry)
+        let env = entry.get("env");
+        let has_secret = env
+            .entries_if_map()
+            .any(|(_, value)| value.has("secretRef"));
+        !is_anothers && (entry.has("schedule") || has_secret) && self.is_unmistakable_job(entry)
     }
 
     /// Whether the entry has a pinned image and none but a job's keys, and is no template.
@@ -206,7 +241,10 @@ impl Scope {
             Self::Scaleway if SECTIONS_WITHOUT_IMAGES.contains(&key) => {
                 Some(Self::ScalewayWithoutImages)
             }
-            Self::Scaleway | Self::ScalewayWithoutImages => Some(self),
+            Self::Scaleway if OTHER_PRODUCTS.iter().any(|name| key.contains(name)) => {
+                Some(Self::ScalewayOtherProduct)
+            }
+            Self::Scaleway | Self::ScalewayWithoutImages | Self::ScalewayOtherProduct => Some(self),
             Self::OtherPlatform if key == "scaleway" => Some(Self::Scaleway),
             Self::OtherPlatform => None,
             Self::Shared if key == "deployments" => Some(Self::Shared),
@@ -223,7 +261,10 @@ impl Scope {
     }
 
     fn is_scaleway(self) -> bool {
-        matches!(self, Self::Scaleway | Self::ScalewayWithoutImages)
+        matches!(
+            self,
+            Self::Scaleway | Self::ScalewayWithoutImages | Self::ScalewayOtherProduct
+        )
     }
 }
 
@@ -248,7 +289,7 @@ fn names_scaleway(key: &str) -> bool {
 fn names_jobs(key: &str) -> bool {
     let letters = lower_case_letters(key);
     let mut rest = letters.as_str();
-    for prefix in ["scaleway", "scw", "serverless"] {
+    for prefix in ["scaleway", "scw", "serverless", "cron", "scheduled"] {
         rest = rest.strip_prefix(prefix).unwrap_or(rest);
     }
     matches!(rest, "job" | "jobs" | "jobdefinition" | "jobdefinitions")

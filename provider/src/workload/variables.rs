@@ -73,6 +73,7 @@ impl KnownNames<'_> {
 /// Reads `env`. A variable that is null, or whose value is refused, is left out.
 pub fn read(env: &Place, sources: &Sources) -> Variables {
     misplaced::refuse_flattened_job(env);
+    misplaced::refuse_flattened_secret(env);
     let mut variables = Variables::default();
     for (name, value) in env.entries() {
         if !value.is_given() {

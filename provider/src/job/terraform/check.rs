@@ -1,6 +1,8 @@
 //! A job's errors and warnings that concern more than one attribute.
 
-use plugin::{AttributePath, Declared, Diagnostics, Object, Plan, Result, error, warning};
+use plugin::{
+    AttributePath, Declared, Diagnostic, Diagnostics, Object, Plan, Result, error, warning,
+};
 use scaleway::{Region, jobs::Target};
 
 use super::{model, schema::*};
@@ -13,6 +15,7 @@ use crate::{
         terraform::{ENVIRONMENT, FILE, check_region, target},
     },
     rules,
+    secret_store::terraform::warn_of_kept_values,
     terraform::{self, Context, PROJECT_ID, REGION, check_exactly_one, configured, diagnostic},
 };
 
@@ -41,18 +44,22 @@ pub fn configuration(config: &Object, diagnostics: &mut Diagnostics) {
             diagnostics.add_error(error(mistake.summary, detail, SECRET_REFERENCE.path()));
         }
     }
-    for rules::Duplicate {
-        field,
-        key,
-        message,
-    } in rules::duplicates(targets(config))
-    {
-        diagnostics.add_error(error(
-            format!("Invalid {field}"),
-            message,
-            AttributePath::new(field).key(key),
+    for mistake in duplicates(config) {
+        diagnostics.add_error(mistake);
+    }
+}
+
+/// An error for each variable or path that is given twice.
+fn duplicates(values: &Object) -> Vec<Diagnostic> {
+    let mut mistakes = Vec::new();
+    for duplicate in rules::duplicates(targets(values)) {
+        mistakes.push(error(
+            format!("Invalid {}", duplicate.field),
+            duplicate.message,
+            AttributePath::new(duplicate.field).key(duplicate.key),
         ));
     }
+    mistakes
 }
 
 /// Each variable and path that is known, with the argument that gives it.
@@ -73,6 +80,18 @@ fn targets(config: &Object) -> Vec<(&'static str, Target)> {
 /// The checks that need the state, the region or the account.
 pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Job>) -> Result<()> {
     placeholders(cx, plan, prior)?;
+    // Validation has passed, and saw the configuration without what `ignore_changes` keeps.
+    if let Some(mut mistake) = duplicates(&plan.planned).pop() {
+        mistake.detail = format!(
+            "{} `ignore_changes` keeps one of them from the state.",
+            mistake.detail
+        )
+        .into();
+        return Err(mistake.into());
+    }
+    if !plan.planned.keys(&SECRET_ENV_WO).is_empty() {
+        warn_of_kept_values(cx, plan, &NAME, &SECRET_ENV_WO_VERSION);
+    }
     let Some(region) = plan.planned.peek(&REGION) else {
         return Ok(());
     };

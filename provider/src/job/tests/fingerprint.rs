@@ -130,3 +130,25 @@ fn a_value_counts_by_how_many_there_have_been_and_not_by_its_content() {
     assert_eq!(with("one").fingerprint(Some(&prior)), prior.fingerprint());
     assert_ne!(with("two").fingerprint(Some(&prior)), prior.fingerprint());
 }
+
+#[test]
+fn an_attempted_variable_counts_although_an_ignored_one_has_drifted_since() {
+    let with = |x: &str, release: &str| Settings {
+        env: [("X", x), ("RELEASE", release)]
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .into(),
+        ..settings()
+    };
+    let first = job(with("1", "1"));
+    let basis = Basis::after_failure(&first, &spec(with("2", "1")), &first);
+    // The plan takes an ignored variable from the refresh.
+    let moves = |x| {
+        let prior = Job {
+            basis: basis.clone(),
+            ..job(with(x, "2"))
+        };
+        spec(with(x, "2")).fingerprint(Some(&prior)) != first.fingerprint()
+    };
+    assert!(moves("2"));
+    assert!(!moves("1"));
+}

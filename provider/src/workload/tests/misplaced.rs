@@ -46,6 +46,16 @@ fn a_job_section_in_the_wrong_place_is_refused() {
             "",
             "workload.scaleway.serverless_jobs",
         ),
+        (
+            "scaleway: {KEPT cronjob: JOBS}",
+            "",
+            "workload.scaleway.cronjob",
+        ),
+        (
+            "scaleway: {KEPT}, scw: {job: [JOB]}",
+            "",
+            "workload.scw.job",
+        ),
         ("scaleway: {KEPT}, job: JOBS", "", "workload.job"),
         ("scaleway: {KEPT}, scw: {job: JOBS}", "", "workload.scw.job"),
         (
@@ -97,6 +107,11 @@ fn a_job_that_has_left_its_section_is_refused() {
             "scaleway: {job: , iam: {apiKey: {lost: {image: 'a:1'}}}}",
             "",
         ),
+        (
+            "scaleway: {lost: {image: 'a:1', env: {A: {secretRef: A}}}}",
+            "",
+        ),
+        ("scaleway: {job: , database: {lost: JOB}}", ""),
         ("scaleway: {job: }, lost: JOB", ""),
         ("scaleway: {job: }", "lost: JOB"),
     ] {
@@ -194,4 +209,33 @@ workload:
   outdented: {image: 'a:1', schedule: 0 3 * * *}
 ";
     insta::assert_snapshot!("slips", try_read(text).unwrap_err());
+}
+
+#[test]
+fn a_job_on_the_line_of_its_section_is_refused() {
+    let text = file("scaleway: {'job:lost': {image: 'a:1'}}", "");
+    assert_one_fault(&text, "line 1", "This looks like a job");
+}
+
+#[test]
+fn a_secret_that_is_level_with_its_variable_is_refused() {
+    for env in ["DB: , secretRef: A", "DB: , field: secret_key, apiKey: a"] {
+        let text = with_entry(&format!("env: {{{env}}}"));
+        assert_one_fault(&text, "line 4", "Indent it under the variable");
+    }
+    let variables = job_with("env: {A: 1, apiKey: public}").variables;
+    assert_eq!(variables.env["apiKey"], "public");
+}
+
+#[test]
+fn a_setting_that_is_level_with_job_gets_a_warning() {
+    let text = file(
+        "scaleway: {job: {kept: {image: 'a:1'}}, schedule: 0 3 * * *}",
+        "",
+    );
+    let warnings = try_read(&text).unwrap().warnings;
+    assert!(
+        warnings[0].contains("scaleway.schedule: This is level"),
+        "{warnings:?}"
+    );
 }
