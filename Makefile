@@ -22,7 +22,7 @@ test: ## Run every test
 	@scripts/tools.sh protoc terraform tofu terragrunt curl git jq unzip zip
 	cargo test --locked --workspace --no-fail-fast
 
-soak: ## Run the model test for 20,000 steps, or for MODEL_STEPS from the seed MODEL_SEED
+soak: ## Run the model test for 20,000 steps and races, or for MODEL_STEPS from the seed MODEL_SEED
 	@scripts/tools.sh protoc
 	cargo test --locked --profile soak --package terraform-provider-scwjobs --lib tests::model::soak -- --ignored --nocapture
 

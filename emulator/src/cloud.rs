@@ -91,7 +91,7 @@ impl Cloud {
             api_keys: IndexMap::new(),
             data_sources: Vec::new(),
             tokens: IndexMap::new(),
-            logs: Logs::default(),
+            logs: Logs::keeping(options.log_lines_per_run),
             unscripted: Vec::new(),
             launches: Vec::new(),
         }

@@ -19,6 +19,8 @@ pub struct Options {
     /// Decides how latency varies and where lists shift. The same requests, in the same order,
     /// meet the same variation.
     pub seed: u64,
+    /// Older lines make way, so that a job that never stops writing does not exhaust the memory.
+    pub log_lines_per_run: usize,
 }
 
 impl Default for Options {
@@ -29,6 +31,7 @@ impl Default for Options {
             starts_at: None,
             record_calls: true,
             seed: 0,
+            log_lines_per_run: 20_000,
         }
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 use std::{fmt, future};
 
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, DATE};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
+use jiff::{Timestamp, fmt::rfc2822::DateTimePrinter};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
@@ -104,7 +105,7 @@ impl Emulator {
         };
         pause(arrived, delays.answered).await;
 
-        let response = respond(answer?, headers);
+        let response = respond(answer?, headers, self.now());
         lock(&self.shared.calls).answered(number, response.status().as_u16());
         Some(response)
     }
@@ -150,7 +151,7 @@ async fn pause(since: Instant, duration: Duration) {
     }
 }
 
-fn respond(answer: Answer, mut headers: HeaderMap) -> Response<Vec<u8>> {
+fn respond(answer: Answer, mut headers: HeaderMap, now: Timestamp) -> Response<Vec<u8>> {
     let (content_type, body) = match answer.body {
         Value::Null => (None, String::new()),
         Value::String(text) => (Some("text/plain; charset=utf-8"), text),
@@ -161,6 +162,11 @@ fn respond(answer: Answer, mut headers: HeaderMap) -> Response<Vec<u8>> {
     }
     if let Ok(id) = HeaderValue::try_from(Uuid::new_v4().to_string()) {
         headers.insert("x-request-id", id);
+    }
+    if let Ok(date) = DateTimePrinter::new().timestamp_to_rfc9110_string(&now)
+        && let Ok(date) = HeaderValue::try_from(date)
+    {
+        headers.insert(DATE, date);
     }
     let mut response = Response::new(body.into_bytes());
     *response.status_mut() =

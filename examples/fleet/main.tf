@@ -38,6 +38,7 @@ resource "scwjobs_job_run" "worker" {
   job_definition_id = scwjobs_job_definition.worker[each.key].id
   replicas          = each.value.replicas
   wait_until        = "running"
+  log_lines         = 20
 
   triggers = {
     worker = each.key

@@ -38,10 +38,14 @@ resource "scwjobs_job_run" "migrate" {
   triggers = { image = scwjobs_job_definition.migrate.image }
 
   # If the state is lost after the run, the job's history still shows that it was done.
+  # A key names one piece of work: under for_each, put each.key in it too.
   idempotency_key = scwjobs_job_definition.migrate.image
 
-  # Waits for a migration that somebody has started by hand.
+  # Takes turns with other applies, and with a migration that was started by hand.
   exclusive = true
+
+  # If it fails, the error ends with the last lines of its log.
+  log_lines = 20
 }
 
 # Stands in for what serves the release, such as a scaleway_container.

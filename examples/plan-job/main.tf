@@ -51,4 +51,5 @@ resource "scwjobs_job_run" "plan" {
   job_definition_id = scwjobs_job_definition.plan.id
   env               = { GIT_REF = each.value.git_ref, DIRECTORY = each.value.directory }
   triggers          = { plan = each.key }
+  log_lines         = 20
 }

@@ -26,6 +26,7 @@ resource "scwjobs_job_definition" "report" {
 resource "scwjobs_job_run" "backfill" {
   job_definition_id = scwjobs_job_definition.report.id
   env               = { PERIOD = "year" }
+  log_lines         = 20
 
   triggers = {
     job   = scwjobs_job_definition.report.fingerprint

@@ -65,9 +65,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         if_wrong: "As long as lists show writes in order, and a job's references at once: what \
             is in the state is read by its id, and a copy from a resend is deleted (a runner's \
             key, by the next apply). A second run is stopped, and fails the apply if it had \
-            begun. An apply that follows a killed one within the lag may not see what that left: \
-            a doubled run then gets a warning, and the next plan warns of a doubled job or \
-            runner.",
+            begun. Rivals under a key or `exclusive` give way in time only if lists lag for less \
+            than runs are queued, and otherwise report it. An apply that follows a killed one \
+            within the lag may not see what that left: a doubled run then gets a warning, and \
+            the next plan warns of a doubled job or runner.",
         readings: &["lagging-lists"],
     },
     Assumption {
@@ -383,11 +384,12 @@ pub static ASSUMPTIONS: &[Assumption] = &[
     Assumption {
         name: "short-queue",
         area: Area::Runs,
-        assumed: "A run leaves the queue within seconds.",
+        assumed: "A run waits in the queue for some seconds, and no longer.",
         source: Source::Reports,
         evidence: "From 3 to 40 s are reported.",
-        if_wrong: "The apply takes longer. By default each attempt is allowed 15 minutes for \
-            it.",
+        if_wrong: "With a longer wait the apply takes longer: by default each attempt is allowed 15 \
+            minutes for it. With a shorter one, rivals under a key or `exclusive` may both begin, \
+            and report it.",
         readings: &["long-queue"],
     },
     Assumption {
@@ -455,8 +457,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             Each is JSON, with the run's id as `resource_id` and its text, if any, as `message`.",
         source: Source::Reports,
         evidence: "Third parties query them so. Only a container's log was recorded.",
-        if_wrong: "Plain lines with the id as a label work too. If no line is found, a warning \
-            says so, and the end of a failed run's output comes from the run itself.",
+        if_wrong: "Another label for the name, or plain lines with the id as a label, work too. If \
+            no line is found, a warning says so, and the end of a failed run's output comes from \
+            the run itself.",
         readings: &["other-log-labels", "run-id-as-label"],
     },
     Assumption {

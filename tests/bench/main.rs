@@ -16,6 +16,7 @@
 mod harness;
 mod measure;
 mod subjects;
+mod volume;
 
 use std::{env, path::PathBuf};
 
@@ -125,6 +126,7 @@ fn main() {
     println!(
         "Against the emulator, not Scaleway. Only Jobs requests count toward the limit of 50 a second."
     );
+    volume::volume();
     compare(official.as_ref());
     scale();
     let lab = Subject::Ours.lab(&Subject::Ours.jobs(1, 0));

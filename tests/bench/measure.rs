@@ -1,4 +1,4 @@
-//! What one Terraform command costs. Memory and CPU time are read from Linux's `/proc`.
+//! What one command costs. Memory and CPU time are read from Linux's `/proc`.
 
 use std::{
     collections::HashMap,
@@ -10,7 +10,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use crate::harness::{Lab, Running};
+use crate::harness::{Lab, Outcome, Running};
 
 const SAMPLING: Duration = Duration::from_millis(20);
 
@@ -50,19 +50,23 @@ fn sample(pid: &str) -> Option<(f64, f64)> {
     Some((nanoseconds / 1e9, peak_kib * 1024.0 / 1e6))
 }
 
+/// Measures one Terraform command.
 pub fn measure(lab: &Lab, arguments: &str) -> Figures {
+    measure_command(lab, || lab.start(arguments)).0
+}
+
+/// Measures a command that is the provider's binary, or starts it.
+pub fn measure_command(lab: &Lab, start: impl FnOnce() -> Running) -> (Figures, Outcome) {
     lab.emulator.clear_calls();
     let (done, began) = (AtomicBool::new(false), Instant::now());
-    let running = lab.start(arguments);
-    let terraform = running.id().to_string();
+    let running = start();
+    let parent = running.id().to_string();
     let (outcome, seconds, processes) = thread::scope(|scope| {
         let sampler = scope.spawn(|| {
             let mut latest = HashMap::new();
             while !done.load(Ordering::Relaxed) {
-                for pid in of_threads(&terraform, "children")
-                    .collect::<String>()
-                    .split_whitespace()
-                {
+                let children: String = of_threads(&parent, "children").collect();
+                for pid in children.split_whitespace().chain([parent.as_str()]) {
                     latest.extend(sample(pid).map(|figures| (pid.to_owned(), figures)));
                 }
                 thread::sleep(SAMPLING);
@@ -73,9 +77,9 @@ pub fn measure(lab: &Lab, arguments: &str) -> Figures {
         done.store(true, Ordering::Relaxed);
         (outcome, seconds, sampler.join().unwrap())
     });
-    outcome.ok();
+    let outcome = outcome.ok();
     let calls = lab.emulator.calls();
-    Figures {
+    let figures = Figures {
         seconds,
         requests: calls.len(),
         limited: calls.iter().filter(|call| call.status == Some(429)).count(),
@@ -84,7 +88,8 @@ pub fn measure(lab: &Lab, arguments: &str) -> Figures {
             .values()
             .map(|&(_, peak)| peak)
             .fold(0.0, f64::max),
-    }
+    };
+    (figures, outcome)
 }
 
 /// By Terraform's own log: from starting the provider to the answer to its first call.

@@ -1,6 +1,6 @@
 //! `terraform-provider-scwjobs run` and `logs`.
 
-use scwjobs_emulator::Attempt;
+use scwjobs_emulator::{Attempt, Fault};
 use serde_json::json;
 
 use crate::harness::*;
@@ -142,4 +142,112 @@ fn on_a_terminal_progress_is_one_line_that_is_rewritten() {
     lab.finish_runs();
     let shown = running.wait().ok().says(": succeeded (").stdout;
     assert_eq!(shown.matches('\n').count(), 1, "{shown:?}");
+}
+
+/// `run --logs` of a talkative job, into a pipe that nobody reads. It returns once that pipe is full.
+#[cfg(unix)]
+fn run_into_a_full_pipe(lab: &Lab) -> Running {
+    lab.foreign_job("report", json!({}));
+    let lines = (0..4000).map(|n| format!("{n:0100}"));
+    lab.script([Attempt::endless().logging(lines)]);
+    let script = "mkfifo pipe && exec terraform-provider-scwjobs run --job report --logs 1<>pipe";
+    let running = Running::start(lab.command("sh").args(["-c", script]));
+    let mut first = [0];
+    wait_until("the pipe exists", || lab.path("pipe").exists());
+    std::io::Read::read_exact(
+        &mut std::fs::File::open(lab.path("pipe")).unwrap(),
+        &mut first,
+    )
+    .unwrap();
+    running
+}
+
+#[cfg(unix)]
+#[test]
+fn sigterm_stops_the_run_although_nobody_reads_the_log() {
+    let lab = Lab::new();
+    let running = run_into_a_full_pipe(&lab);
+    running.send("TERM");
+    running.wait().exits(1).says("The run was stopped");
+    assert_eq!(lab.run_states(), ["interrupted"]);
+    assert_eq!(lab.emulator.snapshot().tokens.len(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_second_signal_exits_at_once() {
+    let lab = Lab::new();
+    let running = run_into_a_full_pipe(&lab);
+    lab.inject(|call| is(call, "POST", "/stop").then_some(Fault::HangBefore));
+    running.send("TERM");
+    wait_until("the stop is sent", || {
+        lab.emulator
+            .calls()
+            .iter()
+            .any(|call| is(call, "POST", "/stop"))
+    });
+    running.send("TERM");
+    running.wait().exits(1).omits("Error");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn sighup_deletes_the_token_and_leaves_the_run_going() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::endless().logging(["one line"])]);
+    // The tests themselves may be under `nohup`.
+    let command = "--default-signal=HUP terraform-provider-scwjobs run --job report --logs";
+    let running = Running::start(lab.command("env").args(command.split(' ')));
+    wait_until("the log shows", || running.printed().contains("one line"));
+    running.send("HUP");
+    running.wait().exits(1).says("left going");
+    assert_eq!(lab.run_states(), ["running"]);
+    assert_eq!(lab.emulator.snapshot().tokens.len(), 0);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn under_nohup_a_hangup_changes_nothing() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::endless()]);
+    let command = ["terraform-provider-scwjobs", "run", "--job", "report"];
+    let running = Running::start(lab.command("nohup").args(command));
+    lab.await_running(1);
+    running.send("HUP");
+    lab.await_running(1);
+    lab.finish_runs();
+    running.wait().ok();
+}
+
+#[test]
+fn a_key_runs_its_work_once_and_refuses_other_work() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    let command = "run --job report --exclusive --idempotency-key v1";
+    lab.scwjobs(command).ok();
+    lab.scwjobs(command).ok().says("No run was started");
+    lab.scwjobs(&format!("{command} --args [1]"))
+        .exits(1)
+        .says("differs in --args")
+        .omits("each.key");
+    cli(&lab, &["run", "--job", "report", "--idempotency-key", ""]).exits(2);
+    assert_eq!(lab.run_states(), ["succeeded"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_log_that_cannot_be_written_fails_logs_and_changes_no_runs_outcome() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::exits(0).logging(["one line"])]);
+    let onto_a_full_disk = |arguments: &str| {
+        let script = format!("terraform-provider-scwjobs {arguments} >/dev/full");
+        Running::start(lab.command("sh").args(["-c", &script]))
+            .wait()
+            .says("Cannot write the output")
+    };
+    onto_a_full_disk("run --job report --logs").ok();
+    onto_a_full_disk(&format!("logs {}", text(&lab.runs()[0]["id"]))).exits(1);
 }

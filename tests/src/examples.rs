@@ -73,3 +73,23 @@ fn every_relative_link_of_the_manual_leads_somewhere() {
         }
     }
 }
+
+#[test]
+fn the_migration_of_the_guide_to_runs_applies() {
+    let guide = fs::read_to_string(repository("docs/guides/runs.md")).unwrap();
+    let blocks = guide.split("```terraform\n").skip(1);
+    let config: String = blocks
+        .map(|block| block.split("```").next().unwrap())
+        .collect();
+    let lab = Lab::new();
+    lab.write(
+        "variables.tf",
+        "variable \"image\" { default = \"app:1\" }\nvariable \"db_url\" { default = \"x\" }",
+    );
+    lab.configure(&config).apply();
+    let succeeded = lab
+        .run_states()
+        .into_iter()
+        .filter(|state| state == "succeeded");
+    assert_eq!(succeeded.count(), 3);
+}

@@ -1,5 +1,7 @@
 //! A job's output may hold secrets: it is shown on request, and only then.
 
+use std::time::Duration;
+
 use scwjobs_emulator::{Attempt, Reading};
 use serde_json::json;
 
@@ -55,7 +57,7 @@ fn a_run_that_never_began_gives_scaleways_reason() {
 #[test]
 fn when_cockpit_gives_nothing_the_end_of_the_output_comes_from_the_run() {
     let mut lab = Lab::new();
-    lab.emulator.set_readings([Reading::OtherLogLabels]);
+    lab.emulator.set_log_delay(Duration::from_secs(3600));
     lab.script([talkative(Attempt::exits(3))]);
     let end = format!("step 199 of the migration is done {LAST_LINE}");
     lab.configure(&(job("") + &run("log_lines = 2")));
@@ -92,6 +94,7 @@ fn a_line_is_printed_as_the_job_wrote_it_however_it_is_stored() {
     for readings in [
         vec![],
         vec![Reading::RunIdAsLabel],
+        vec![Reading::OtherLogLabels],
         vec![Reading::LateLogs],
         vec![Reading::BackwardLogs],
     ] {
@@ -116,4 +119,31 @@ fn a_long_log_that_cannot_be_read_from_its_start_is_not_passed_off_as_whole() {
     lab.scwjobs(&format!("logs {}", last_run(&lab)))
         .fails()
         .says("newest lines first");
+}
+
+#[test]
+fn the_log_of_a_run_is_found_after_its_job_was_renamed() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::exits(0).logging(["from before"])]);
+    lab.scwjobs("run --job report").ok();
+    lab.patch_job(json!({ "name": "renamed" }));
+    let printed = lab.scwjobs(&format!("logs {}", last_run(&lab))).ok();
+    assert_eq!(printed.stdout, "from before\n");
+}
+
+#[test]
+fn a_secret_that_ends_in_a_newline_is_masked_in_the_last_lines() {
+    let mut lab = Lab::executing("terraform");
+    lab.write("variables.tf", "variable \"password\" { sensitive = true }");
+    lab.set_env("TF_VAR_password", "hunter2-x9\n");
+    let arguments = r#"
+        command = ["sh", "-c", "printf 'got %s' \"$A\"; exit 1"]
+        secret_env = { A = var.password, B = "1" }"#;
+    lab.configure(&(job(arguments) + &run("log_lines = 5")))
+        .try_apply()
+        .fails()
+        .says("got [redacted]")
+        .says(&last_run(&lab))
+        .omits("hunter2");
 }

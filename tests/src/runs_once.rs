@@ -129,7 +129,7 @@ fn a_create_that_leaves_its_run_going_says_how_to_prevent_a_second() {
 
 #[test]
 fn twelve_identical_instances_get_twelve_runs_even_across_a_kill() {
-    let lab = Lab::new();
+    let mut lab = Lab::new();
     lab.configure(&job("")).apply();
     lab.script([Attempt::endless()]);
     let running = lab
@@ -138,16 +138,13 @@ fn twelve_identical_instances_get_twelve_runs_even_across_a_kill() {
     lab.await_running(10);
     running.kill();
 
+    lab.set_env("TF_LOG_PROVIDER", "INFO");
+    lab.set_env("TF_LOG_PATH", "provider.log");
     let running = lab.start("apply -auto-approve -parallelism=12");
     lab.await_running(12);
-    // Every instance has taken its run once each run has been polled.
-    wait_until("all runs are polled", || {
-        let calls = lab.emulator.calls();
-        lab.runs().iter().all(|run| {
-            calls
-                .iter()
-                .any(|call| call.path.ends_with(text(&run["id"])))
-        })
+    // An instance that came only after the end would start a thirteenth.
+    wait_until("all ten are picked up", || {
+        lab.read("provider.log").matches("Picking up").count() == 10
     });
     lab.finish_runs();
     running.wait().ok();

@@ -93,6 +93,7 @@ pub async fn plan<S: Send + Sync>(
     resource: &dyn Resource<S>,
     cx: &Context<S>,
     prior: Option<State>,
+    private: Vec<u8>,
     config: &Object,
 ) -> Result<Plan> {
     let schema = resource.schema();
@@ -110,6 +111,10 @@ pub async fn plan<S: Send + Sync>(
         prior,
         config: config.clone(),
         planned,
+        notes: State {
+            private,
+            ..State::default()
+        },
     };
     resource.plan(cx, &mut plan).await?;
     Ok(plan)

@@ -133,6 +133,10 @@ pub struct Plan {
     pub planned: Object,
     /// The changed attributes that force a replacement.
     pub replace: Vec<AttributePath>,
+    /// The private state that the apply will get. It has no values. It starts as that of `prior` or, in
+    /// the second half of a replacement, as the first half left it. That of a replacement goes to its
+    /// `delete`, and not to its `create`.
+    pub notes: State,
 }
 
 /// The attributes that identify a resource for as long as it lives.
@@ -198,7 +202,7 @@ pub trait Resource<S: Send + Sync>: Send + Sync {
     }
 
     /// May warn about a planned destroy.
-    fn plan_destroy(&self, _cx: &Context<S>, _prior: &State) {}
+    async fn plan_destroy(&self, _cx: &Context<S>, _prior: &State) {}
 
     /// Rewrites state stored under an older schema version. New attributes need no help.
     ///

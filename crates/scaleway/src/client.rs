@@ -7,6 +7,7 @@ use std::{
 };
 
 use http::Method;
+use jiff::Timestamp;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::{Instant, sleep};
 use url::Url;
@@ -20,6 +21,7 @@ use crate::{
     request::{Product, Request},
     retry::{Propagating, Retries},
     scrubber::{Carried, Scrubber},
+    server_time::ServerTime,
     transport::{Http, Transport, TransportError, is_loopback},
 };
 
@@ -59,6 +61,7 @@ struct Session {
     lowered_page_sizes: Mutex<HashMap<Product, usize>>,
     /// See [`Retries`].
     denials_are_final: AtomicBool,
+    server_time: ServerTime,
 }
 
 impl Client {
@@ -93,6 +96,7 @@ impl Client {
                 outages: Outages::default(),
                 lowered_page_sizes: Mutex::default(),
                 denials_are_final: AtomicBool::new(false),
+                server_time: ServerTime::default(),
             }),
             region: credentials.region.clone(),
             clock: Clock::new(1),
@@ -145,6 +149,18 @@ impl Client {
             propagating: Propagating::Nothing,
             ..self.clone()
         }
+    }
+
+    /// The time by the server's clock, up to a second or two behind. `None` until an answer has told it.
+    /// This machine's clock may be far off, so only this may be compared with the API's timestamps.
+    pub fn now(&self) -> Option<Timestamp> {
+        self.session.server_time.now()
+    }
+
+    /// How long ago the server's timestamp `at` was, if both that and [`now`](Self::now) are known.
+    pub fn age_of(&self, at: Option<Timestamp>) -> Option<Duration> {
+        let age = self.now()?.duration_since(at?);
+        Some(age.try_into().unwrap_or_default())
     }
 
     /// Masks `secret` in whatever the API says from now on.
@@ -216,7 +232,7 @@ impl Client {
         let began = Instant::now();
         let mut retries = Retries::new(&request, self.propagating, &self.session.denials_are_final);
         loop {
-            let error = match self.try_once(&request).await {
+            let error = match Box::pin(self.try_once(&request)).await {
                 Ok(body) => match decode(&body) {
                     Ok(decoded) => return Ok(decoded),
                     Err(flaw) => self.unreadable(&request, flaw),
@@ -311,6 +327,7 @@ impl Client {
         }
 
         if answer.status().is_success() {
+            self.session.server_time.learn(answer.headers());
             outages.note_answer(&self.service_of(request));
             return Ok(answer.into_body());
         }

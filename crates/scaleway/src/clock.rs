@@ -109,6 +109,11 @@ impl Clock {
         pause / self.speed
     }
 
+    /// How long a time that has really passed counts for on this clock.
+    pub fn unscaled(&self, passed: Duration) -> Duration {
+        passed.saturating_mul(self.speed)
+    }
+
     /// Pauses for the [scaled](Self::scaled) time.
     ///
     /// # Errors

@@ -25,6 +25,8 @@ pub struct Token {
     pub id: Uuid,
     /// Its maker's choice, and not unique.
     pub name: String,
+    /// By the server's clock.
+    pub created_at: Option<Timestamp>,
 }
 
 /// A token as it is given once, with its key.

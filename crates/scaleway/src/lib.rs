@@ -30,6 +30,7 @@ pub mod runs;
 mod scrubber;
 mod secret;
 pub mod secrets;
+mod server_time;
 #[cfg(test)]
 mod tests {
     mod client;

@@ -1,6 +1,10 @@
 //! Reading a list whole, although its pages may shift, come short or be refused for their size.
 
-use std::collections::HashSet;
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    ops::ControlFlow,
+};
 
 use http::StatusCode;
 use serde::de::DeserializeOwned;
@@ -26,14 +30,14 @@ pub(crate) struct Page<T> {
 }
 
 struct Entry<T> {
-    /// The value of one of the [`IDENTIFIERS`].
-    id: Option<String>,
+    /// A hash of the value of one of the [`IDENTIFIERS`].
+    id: Option<u64>,
     value: T,
 }
 
 /// What is remembered of a page once it has been read.
 struct Bookmark {
-    first: Option<String>,
+    first: Option<u64>,
     total: Option<usize>,
     /// The number of entries up to the end of the page.
     position: usize,
@@ -71,7 +75,7 @@ impl<T: DeserializeOwned> Page<T> {
             let id = IDENTIFIERS
                 .iter()
                 .find_map(|field| entry.get(field))
-                .map(Json::to_string);
+                .map(|id| BuildHasherDefault::<DefaultHasher>::new().hash_one(id));
             let value = answer::decode_at(format_args!("{key}[{index}]"), entry)?;
             entries.push(Entry { id, value });
         }
@@ -103,20 +107,19 @@ fn may_be_about_page_size(error: &Error) -> bool {
 }
 
 impl Client {
-    /// Reads the list under `key` page by page, to its end or until `enough` is content with what
-    /// has come. No entry is given twice.
+    /// Reads the list under `key`, and gives `visit` each page until it breaks or the list ends. No entry
+    /// is given twice, and of each only eight bytes are kept.
     ///
     /// # Errors
     /// If the list cannot be read that far. It is never passed off as a shorter one.
-    pub(crate) async fn list<T: DeserializeOwned>(
+    pub(crate) async fn scan<T: DeserializeOwned>(
         &self,
         request: Request,
         key: &str,
         page_size: usize,
-        mut enough: impl FnMut(&[T]) -> bool,
-    ) -> Result<Vec<T>> {
+        mut visit: impl FnMut(Vec<T>) -> ControlFlow<()>,
+    ) -> Result<()> {
         let (mut page, page_size) = self.first_page(&request, key, page_size).await?;
-        let mut all = Vec::new();
         let mut seen = HashSet::new();
         let mut pages_before: Vec<Bookmark> = Vec::new();
         let mut steps_back = 0;
@@ -131,27 +134,24 @@ impl Client {
                 pages_before.pop();
             } else {
                 let Some(first) = page.entries.first() else {
-                    return Ok(all);
+                    return Ok(());
                 };
                 let bookmark = Bookmark {
-                    first: first.id.clone(),
+                    first: first.id,
                     total: page.total,
                     position: previous.map_or(0, |previous| previous.position) + page.entries.len(),
                 };
                 if previous.is_some_and(|previous| bookmark.repeats(previous)) {
                     return Err(self.unreadable(&request, Flaw::NotPaged(key.to_owned())));
                 }
+                let mut new = Vec::new();
                 for entry in page.entries {
-                    let is_new = match entry.id {
-                        Some(id) => seen.insert(id),
-                        None => true,
-                    };
-                    if is_new {
-                        all.push(entry.value);
+                    if entry.id.is_none_or(|id| seen.insert(id)) {
+                        new.push(entry.value);
                     }
                 }
-                if bookmark.is_last() || enough(&all) {
-                    return Ok(all);
+                if visit(new).is_break() || bookmark.is_last() {
+                    return Ok(());
                 }
                 pages_before.push(bookmark);
             }
@@ -164,7 +164,13 @@ impl Client {
         request: Request,
         key: &str,
     ) -> Result<Vec<T>> {
-        self.list(request, key, usize::MAX, |_| false).await
+        let mut all = Vec::new();
+        let keep = |page| {
+            all.extend(page);
+            ControlFlow::Continue(())
+        };
+        self.scan(request, key, usize::MAX, keep).await?;
+        Ok(all)
     }
 
     /// Reads a whole list that can be ordered by time, and gives it oldest first.

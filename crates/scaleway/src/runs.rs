@@ -1,6 +1,6 @@
 //! Serverless Jobs: runs.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, ops::ControlFlow};
 
 use http::Method;
 use jiff::Timestamp;
@@ -85,6 +85,27 @@ impl Run {
     /// Whether it is in a final state, from which a `failed` run may still be retried.
     pub fn has_ended(&self) -> bool {
         state::ENDED.contains(&self.state.as_str())
+    }
+
+    /// Whether its program has been started, in this attempt or an earlier one.
+    pub fn has_begun(&self) -> bool {
+        self.started_at.is_some()
+            || self.exit_code.is_some()
+            || [state::RUNNING, state::SUCCEEDED].contains(&self.state.as_str())
+    }
+
+    /// Whether somebody has stopped it, as opposed to a timeout or a preemption. It may not have ended yet.
+    pub fn is_cancelled(&self) -> bool {
+        let is_stopped = [state::INTERRUPTING, state::INTERRUPTED].contains(&self.state.as_str());
+        is_stopped && (self.reason.as_deref() == Some("cancellation") || !self.has_begun())
+    }
+
+    /// When it ended, if it has. A run that never began has no `terminated_at`.
+    pub fn ended_at(&self) -> Option<Timestamp> {
+        if !self.has_ended() {
+            return None;
+        }
+        self.terminated_at.or(self.updated_at)
     }
 
     /// Scaleway's own words on why the run never began. Once the program may have started, the
@@ -224,14 +245,31 @@ impl Client {
         self.send(request.json(&json!({})).repeatable()).await
     }
 
-    /// Runs in any of `states` (all, if there are none), newest first, until there are `enough`.
-    pub async fn runs(
+    /// One page of the runs in any of `states` (all, if there are none), newest first.
+    pub async fn newest_runs(
+        &self,
+        scope: Scope,
+        states: &[&str],
+        most: usize,
+    ) -> Result<Vec<Run>> {
+        let mut runs = Vec::new();
+        let keep = |page| {
+            runs = page;
+            ControlFlow::Break(())
+        };
+        self.scan_runs(scope, states, most, keep).await?;
+        Ok(runs)
+    }
+
+    /// Gives `visit` page after page of the runs in any of `states` (all, if there are none), newest
+    /// first, until it breaks. A page lacks the runs of earlier ones, so it may be empty.
+    pub async fn scan_runs(
         &self,
         scope: Scope,
         states: &[&str],
         page_size: usize,
-        enough: impl FnMut(&[Run]) -> bool,
-    ) -> Result<Vec<Run>> {
+        visit: impl FnMut(Vec<Run>) -> ControlFlow<()>,
+    ) -> Result<()> {
         let request = self.request(Jobs, Method::GET, &["job-runs"]);
         let request = match scope {
             Scope::Job(id) => request.query("job_definition_id", id),
@@ -241,6 +279,6 @@ impl Client {
         for state in states {
             request = request.query("states", state);
         }
-        self.list(request, "job_runs", page_size, enough).await
+        self.scan(request, "job_runs", page_size, visit).await
     }
 }

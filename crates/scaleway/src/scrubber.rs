@@ -27,38 +27,67 @@ pub struct Carried {
     pub inputs: Vec<String>,
 }
 
-/// The secrets that this process has sent to the API. They are masked in every answer, when whole and
-/// long enough not to match by chance.
+/// The secrets that this process has sent to the API. They are masked in every answer, and so is each of
+/// their lines, since a job's output comes line by line. A short one is masked only in a job's output.
 #[derive(Default)]
 pub struct Scrubber {
-    known: Mutex<Vec<Secret>>,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    secrets: Vec<Secret>,
+    /// The spellings of the secrets and of their lines that are too long to match by chance.
+    long: HashSet<String>,
+    /// The secrets that are shorter, and yet more than a digit or two.
+    short: HashSet<String>,
+}
+
+/// Where text comes from.
+#[derive(Clone, Copy, PartialEq)]
+enum Author {
+    Server,
+    Job,
 }
 
 impl Scrubber {
-    fn known(&self) -> MutexGuard<'_, Vec<Secret>> {
+    fn known(&self) -> MutexGuard<'_, Known> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn learn(&self, secret: &Secret) {
         let mut known = self.known();
-        if !known.contains(secret) {
-            known.push(secret.clone());
+        if known.secrets.contains(secret) {
+            return;
+        }
+        known.secrets.push(secret.clone());
+        if secret.expose().len() >= QUOTATION {
+            known.long.extend(spellings(secret));
+        }
+        let text = secret.expose_text();
+        for line in text.lines().map(str::trim) {
+            if line.len() >= QUOTATION {
+                known.long.extend([line.to_owned(), json_escaped(line)]);
+            }
+        }
+        if (SHORTEST_WORD..QUOTATION).contains(&text.trim().len()) {
+            known.short.insert(text.trim().to_owned());
         }
     }
 
     /// Makes a server's message fit to show: masked, on one line, and of a bearable length.
     pub fn clean(&self, text: &str, carried: &Carried) -> String {
-        shorten(&printable(&self.mask(text, carried)))
+        shorten(&printable(&self.mask(text, carried, Author::Server)))
     }
 
     /// Makes one line fit to show, whole and with its indentation.
     pub fn clean_line(&self, text: &str) -> String {
-        printable(&self.mask(text, &Carried::default()))
+        printable(&self.mask(text, &Carried::default(), Author::Job))
     }
 
     /// Makes text fit to show line by line. A secret may span several of them.
     pub fn clean_lines(&self, text: &str) -> Vec<String> {
-        self.mask(text, &Carried::default())
+        self.mask(text, &Carried::default(), Author::Job)
             .lines()
             .map(printable)
             .collect()
@@ -70,6 +99,7 @@ impl Scrubber {
         for length in (1..=text.len()).rev() {
             if let Some((start, rest)) = text.split_at_checked(length)
                 && known
+                    .secrets
                     .iter()
                     .any(|secret| secret.expose().ends_with(start.as_bytes()))
             {
@@ -79,7 +109,7 @@ impl Scrubber {
         text.to_owned()
     }
 
-    fn mask(&self, text: &str, carried: &Carried) -> String {
+    fn mask(&self, text: &str, carried: &Carried, author: Author) -> String {
         let mut places = Vec::new();
         for spelling in carried.secret.iter().flat_map(spellings) {
             places.extend(quotations(text, &spelling));
@@ -93,13 +123,16 @@ impl Scrubber {
                 }
             }
         }
-        for secret in self.known().iter() {
-            if (QUOTATION..=text.len()).contains(&secret.expose().len()) {
-                for spelling in spellings(secret) {
-                    places.extend(occurrences(text, &spelling));
-                }
+        let known = self.known();
+        for spelling in known.long.iter().filter(|each| each.len() <= text.len()) {
+            places.extend(occurrences(text, spelling));
+        }
+        if author == Author::Job {
+            for secret in &known.short {
+                places.extend(occurrences(text, secret).filter(|at| stands_alone(text, at)));
             }
         }
+        places.retain(|place| place.len() >= QUOTATION || !is_within_an_id(text, place));
         replace_with_mask(text, places)
     }
 }
@@ -161,6 +194,17 @@ fn stands_alone(text: &str, place: &Range<usize>) -> bool {
     let is_quoted =
         matches!(before, Some('"' | '\'' | '`')) && (after == before || after == Some('\\'));
     place.len() == text.len() || is_quoted || before == Some('=') || place.len() >= SHORTEST_WORD
+}
+
+/// Whether `place` is a part of a UUID, which any short value can be by chance.
+fn is_within_an_id(text: &str, place: &Range<usize>) -> bool {
+    const LENGTH: usize = uuid::fmt::Hyphenated::LENGTH;
+
+    let mut starts = place.end.saturating_sub(LENGTH)..=place.start;
+    starts.any(|start| {
+        text.get(start..start + LENGTH)
+            .is_some_and(|around| uuid::Uuid::try_parse(around).is_ok())
+    })
 }
 
 /// `text` with one mask for each stretch that `places` cover. They may overlap, and split characters.
@@ -235,6 +279,41 @@ mod tests {
             "[redacted] and on"
         );
         assert_eq!(scrubber.mask_cut_start("other text"), "other text");
+    }
+
+    #[test]
+    fn each_line_of_a_secret_is_masked_as_a_job_prints_it() {
+        for (value, printed, expected) in [
+            ("hunter2-x9\n", "pw hunter2-x9", "pw [redacted]"),
+            (" hunter2-x9\r\n", "hunter2-x9", "[redacted]"),
+            (
+                "{\n  hunter2-a\n  hunter2-b\n}",
+                "  hunter2-b",
+                "  [redacted]",
+            ),
+            ("{\n  hunter2-a\n}", "{ other }", "{ other }"),
+            (
+                "hunter2\n",
+                "pw=hunter2, hunter22",
+                "pw=[redacted], hunter22",
+            ),
+            ("1", "exit 1", "exit 1"),
+        ] {
+            let scrubber = Scrubber::default();
+            scrubber.learn(&Secret::new(value));
+            assert_eq!(scrubber.clean_line(printed), expected);
+        }
+    }
+
+    #[test]
+    fn a_short_value_never_mangles_an_id() {
+        let text = "run 11111111-2222-4333-8444-555555555555";
+        for secret in ["1", "4333", "-"].map(Secret::new) {
+            let scrubber = Scrubber::default();
+            scrubber.learn(&secret);
+            assert_eq!(scrubber.clean(text, &carrying(&secret)), text);
+            assert_eq!(scrubber.clean_line(text), text);
+        }
     }
 
     #[test]

@@ -15,14 +15,14 @@ use crate::jobs::definitions::Definition;
 pub const RETENTION_DAYS: u32 = 7;
 /// A longer line is split, in bytes.
 pub const LONGEST_LINE: usize = 16384;
-/// Older lines make way, so that a job that never stops writing does not exhaust the memory.
-const LINES_PER_RUN: usize = 20_000;
 /// How many characters of output a failed run's `error_message` holds.
 const TAIL: usize = 2048;
 
 /// The log of each run, in the order of their first lines.
-#[derive(Default)]
-pub struct Logs(IndexMap<Uuid, RunLog>);
+pub struct Logs {
+    runs: IndexMap<Uuid, RunLog>,
+    lines_per_run: usize,
+}
 
 pub struct RunLog {
     pub run_id: Uuid,
@@ -45,6 +45,13 @@ pub enum Stream {
 }
 
 impl Logs {
+    pub fn keeping(lines_per_run: usize) -> Self {
+        Self {
+            runs: IndexMap::new(),
+            lines_per_run,
+        }
+    }
+
     pub fn append(
         &mut self,
         run_id: Uuid,
@@ -53,7 +60,7 @@ impl Logs {
         mut text: &str,
         at: Timestamp,
     ) {
-        let log = self.0.entry(run_id).or_insert_with(|| RunLog {
+        let log = self.runs.entry(run_id).or_insert_with(|| RunLog {
             run_id,
             job: Arc::clone(job),
             lines: VecDeque::new(),
@@ -69,7 +76,7 @@ impl Logs {
                 stream,
                 text: piece.to_owned(),
             });
-            if log.lines.len() > LINES_PER_RUN {
+            if log.lines.len() > self.lines_per_run {
                 log.lines.pop_front();
             }
             if rest.is_empty() {
@@ -80,13 +87,21 @@ impl Logs {
     }
 
     pub fn text_of(&self, run_id: Uuid) -> Vec<String> {
-        let lines = self.0.get(&run_id).into_iter().flat_map(|log| &log.lines);
+        let lines = self
+            .runs
+            .get(&run_id)
+            .into_iter()
+            .flat_map(|log| &log.lines);
         lines.map(|line| line.text.clone()).collect()
     }
 
     /// The end of what a run has written `since` a time, as its `error_message` gives it.
     pub fn tail(&self, run_id: Uuid, since: Timestamp) -> String {
-        let lines = self.0.get(&run_id).into_iter().flat_map(|log| &log.lines);
+        let lines = self
+            .runs
+            .get(&run_id)
+            .into_iter()
+            .flat_map(|log| &log.lines);
         let lines = lines.filter(|line| line.at >= since);
         let output = lines
             .map(|line| line.text.as_str())
@@ -99,7 +114,7 @@ impl Logs {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &RunLog> {
-        self.0.values()
+        self.runs.values()
     }
 
     /// Drops the oldest logs once all their lines are past the retention.
@@ -108,7 +123,7 @@ impl Logs {
         let is_over = |log: &&RunLog| log.lines.back().is_none_or(|last| last.at < oldest_kept);
         let over = self.iter().take_while(is_over).count();
         if over > 0 {
-            self.0.drain(..over);
+            self.runs.drain(..over);
         }
     }
 }

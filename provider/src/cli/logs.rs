@@ -49,7 +49,9 @@ pub async fn main(screen: &Screen, arguments: Arguments) -> Result<(), Failure> 
         }
     }
     streamed?;
-    Ok(())
+    screen
+        .lost_output()
+        .map_or(Ok(()), |message| Err(Failure(message)))
 }
 
 /// Passes on the log until the runs have ended, and leaves them as they ended.

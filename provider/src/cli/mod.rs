@@ -2,8 +2,10 @@
 
 mod json;
 mod logs;
+mod outlet;
 mod run;
 mod screen;
+mod signals;
 
 use std::process::ExitCode;
 
@@ -12,7 +14,6 @@ use scaleway::{
     Client,
     credentials::{Credentials, process_environment},
 };
-use tokio_util::sync::CancellationToken;
 
 use self::screen::Screen;
 use crate::{
@@ -61,13 +62,18 @@ pub async fn main() -> ExitCode {
             Command::Logs(arguments) => logs::main(&screen, arguments).await,
         }
     };
-    match screen.while_busy(work).await {
+    let status = match screen.while_busy(work).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(Failure(message)) => {
             screen.error(&message);
             ExitCode::FAILURE
         }
+    };
+    if let Some(message) = screen.lost_output() {
+        screen.warning(&message);
     }
+    screen.flush();
+    status
 }
 
 /// The platform that the environment and config.yaml describe. Ctrl-C ends its requests and waits.
@@ -77,31 +83,12 @@ fn connect(screen: &Screen) -> Result<Platform, Failure> {
         screen.warning(&surprise.explain(Audience::CommandLine));
     }
     let client = Client::connect(&credentials)?;
-    Ok(Platform::new(client, &credentials).cancelled_by(&on_interrupt()))
-}
-
-/// Cancelled by Ctrl-C, or by the SIGTERM with which CI cancels a step.
-fn on_interrupt() -> CancellationToken {
-    #[cfg(unix)]
-    let signals = {
-        use tokio::signal::unix::{SignalKind, signal};
-        [
-            signal(SignalKind::interrupt()),
-            signal(SignalKind::terminate()),
-        ]
-    };
-    #[cfg(windows)]
-    let signals = [tokio::signal::windows::ctrl_c()];
-
-    let cancel = CancellationToken::new();
-    // A signal that cannot be listened for keeps its default, which ends the process.
-    for mut signal in signals.into_iter().flatten() {
-        let cancel = cancel.clone();
-        tokio::spawn(async move {
-            if signal.recv().await.is_some() {
-                cancel.cancel();
-            }
-        });
+    let platform = Platform::new(client, &credentials).cancelled_by(&screen.interrupt);
+    if let Err(error) = signals::listen(platform.clone(), screen.interrupt.clone()) {
+        screen.warning(&Message::new(
+            "Ctrl-C will not stop the run",
+            error.to_string(),
+        ));
     }
-    cancel
+    Ok(platform)
 }

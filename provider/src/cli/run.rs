@@ -1,6 +1,6 @@
 //! The command `run`.
 
-use clap::error::ErrorKind;
+use clap::{builder::NonEmptyStringValueParser, error::ErrorKind};
 use scaleway::Id;
 
 use super::{Failure, connect, json, screen::Screen};
@@ -22,6 +22,12 @@ pub struct Arguments {
     /// Add plain variables, as in '{"DRY_RUN": true}'. Not for secrets
     #[arg(long, value_name = "JSON")]
     env: Option<String>,
+    /// Start nothing if a run with this key has succeeded in the last 60 days, and pick up one that is going
+    #[arg(long, value_name = "KEY", value_parser = NonEmptyStringValueParser::new())]
+    idempotency_key: Option<String>,
+    /// Begin only once every other run of the job has ended
+    #[arg(long)]
+    exclusive: bool,
     /// Print the run's log as it goes
     #[arg(long, conflicts_with = "no_wait")]
     logs: bool,
@@ -47,9 +53,11 @@ pub async fn main(screen: &Screen, arguments: Arguments) -> Result<(), Failure> 
         args,
         env,
         replicas: 1,
+        idempotency_key: arguments.idempotency_key,
         ..Inputs::default()
     };
     let mut options = Options {
+        exclusive: arguments.exclusive,
         stream_logs: arguments.logs,
         ..Options::default()
     };

@@ -1,14 +1,16 @@
 //! Output: logs on stdout, and progress on stderr, as one live line on a terminal.
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use scaleway::GoDuration;
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
+use super::outlet::Outlet;
 use crate::{
     message::{Audience, Explain, Message},
     run::Event,
@@ -20,9 +22,12 @@ const FRAME: Duration = Duration::from_millis(120);
 /// A status line that wraps could not be erased, so it is cut to this many characters.
 const STATUS_WIDTH: usize = 76;
 
-/// The process's stdout and stderr. A closed pipe must not end the wait for a run, so a write that fails
-/// is ignored.
+/// The process's stdout and stderr. [`Screen::flush`] must be called.
 pub struct Screen {
+    /// Once it is cancelled, output that nobody reads is dropped.
+    pub interrupt: CancellationToken,
+    stdout: Outlet,
+    stderr: Outlet,
     /// Whether stderr is a terminal, on which a line can be rewritten.
     is_live: bool,
     status: Mutex<String>,
@@ -32,7 +37,11 @@ impl Screen {
     /// A screen with no status yet.
     pub fn new() -> Self {
         let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        let interrupt = CancellationToken::new();
         Self {
+            stdout: Outlet::new(io::stdout(), interrupt.clone()),
+            stderr: Outlet::new(io::stderr(), interrupt.clone()),
+            interrupt,
             is_live: io::stderr().is_terminal() && !is_dumb,
             status: Mutex::default(),
         }
@@ -49,8 +58,27 @@ impl Screen {
 
     /// Prints a line on stdout, as it is.
     pub fn output(&self, line: &str) {
-        self.write_over_status("");
-        let _ = writeln!(io::stdout(), "{line}");
+        if self.is_live {
+            self.write_over_status("");
+        }
+        // The two may be one terminal or file, which gets them in order.
+        self.stderr.flush();
+        self.stdout.write(&format!("{line}\n"));
+    }
+
+    /// Says so if any of what was printed on stdout has been lost.
+    pub fn lost_output(&self) -> Option<Message> {
+        let cause = self.stdout.take_failure()?;
+        Some(Message::new(
+            "Cannot write the output",
+            format!("{cause}. Send it elsewhere."),
+        ))
+    }
+
+    /// Blocks until everything has been written, or given up after an interruption.
+    pub fn flush(&self) {
+        self.stdout.flush();
+        self.stderr.flush();
     }
 
     /// Prints a warning on stderr, with control characters escaped.
@@ -108,7 +136,8 @@ impl Screen {
 
     fn write_over_status(&self, text: &str) {
         let erase = if self.is_live { ERASE_LINE } else { "" };
-        let _ = write!(io::stderr(), "{erase}{text}");
+        self.stdout.flush();
+        self.stderr.write(&format!("{erase}{text}"));
     }
 }
 

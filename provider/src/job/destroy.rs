@@ -3,7 +3,6 @@
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
 use scaleway::{
     Kind, LIST_LAG, PROTECTED,
     jobs::{CronSchedule, Definition, DefinitionFields},
@@ -20,8 +19,8 @@ use crate::{
 
 /// How often the delete is tried while new runs keep it from going through.
 const MOST_DELETES: u32 = 30;
-/// Longer than a create takes, even by a clock that is well off.
-const LONG_AGO: SignedDuration = SignedDuration::from_mins(30);
+/// Longer than a create takes.
+const LONG_AGO: Duration = Duration::from_mins(30);
 
 /// Switches the schedule off, stops the runs, and deletes the job's own secrets and the job. One that is
 /// already gone is no error.
@@ -128,9 +127,8 @@ async fn clear_up_after_create(
     let Some(token) = unfinished::token_of(job) else {
         return Ok(());
     };
-    let is_old = job
-        .created_at
-        .is_some_and(|at| Timestamp::now().duration_since(at) > LONG_AGO);
+    let age = platform.client.age_of(job.created_at);
+    let is_old = age.is_some_and(|age| age > LONG_AGO);
     if !is_old {
         platform
             .clock()

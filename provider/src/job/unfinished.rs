@@ -30,7 +30,7 @@ pub async fn is_leftover(platform: &Platform, job: &Definition) -> platform::Res
     }
     let runs = platform
         .client
-        .runs(Scope::Job(job.id), &[], 1, |_| true)
+        .newest_runs(Scope::Job(job.id), &[], 1)
         .await;
     Ok(runs
         .during("list the runs of a job with the same name")?

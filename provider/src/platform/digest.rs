@@ -1,16 +1,41 @@
 //! Short, stable names for values.
 
+use std::num::NonZeroU32;
+
+use aws_lc_rs::pbkdf2;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
+/// What one guess at a [`slow_digest`] costs.
+const ROUNDS: NonZeroU32 = NonZeroU32::new(200_000).unwrap();
+
 /// 32 hex digits. They are stored in state and on secrets, so the method must never change.
 pub fn digest(value: &impl Serialize) -> String {
-    let json = serde_json::to_vec(value).expect("digested values are plain data");
-    Sha256::digest(json)[..16]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex(&Sha256::digest(json(value))[..16])
+}
+
+/// Like [`digest`], for a value that others must not find by guessing. It takes some tens of milliseconds,
+/// and a guess holds for one `salt` only. Runs carry it, so the method must never change.
+pub fn slow_digest(value: &impl Serialize, salt: Uuid) -> String {
+    // The model test makes tens of thousands.
+    let rounds = if cfg!(test) { NonZeroU32::MIN } else { ROUNDS };
+    derive(value, salt, rounds)
+}
+
+fn derive(value: &impl Serialize, salt: Uuid, rounds: NonZeroU32) -> String {
+    let mut bytes = [0; 16];
+    let algorithm = pbkdf2::PBKDF2_HMAC_SHA256;
+    pbkdf2::derive(algorithm, rounds, salt.as_bytes(), &json(value), &mut bytes);
+    hex(&bytes)
+}
+
+fn json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("digested values are plain data")
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Eight random hex digits.
@@ -23,6 +48,16 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
+
+    /// The value is that of Python's `hashlib.pbkdf2_hmac`.
+    #[test]
+    fn a_slow_digest_keeps_its_value() {
+        let salt = "11111111-2222-4333-8444-555555555555".parse().unwrap();
+        assert_eq!(
+            derive(&"v1", salt, ROUNDS),
+            "a1a28470a2f75ab55d727b9022fb976c"
+        );
+    }
 
     /// Each is the start of what `sha256sum` gives for the value's compact JSON.
     #[test]

@@ -2,9 +2,11 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    pin::Pin,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use jiff::Timestamp;
 use scaleway::{Region, jobs::Target};
 use uuid::Uuid;
 
@@ -53,6 +55,34 @@ pub enum Claim {
     StartedRun(Uuid),
     /// It picked up this run, so the resource that it replaces must not stop it.
     PickedUpRun(Uuid),
+    /// It started this run under a key or as exclusive, and no list has shown it yet.
+    UnlistedRun {
+        job: Uuid,
+        family: String,
+        run: Uuid,
+    },
+    /// It is about to poll this run, so another's poll should cover it too.
+    AwaitedRun {
+        job: Uuid,
+        run: Uuid,
+        created_at: Option<Timestamp>,
+    },
+    /// It is about to look for the rivals of the start with this marker, among the runs since this time.
+    Contest {
+        job: Uuid,
+        marker: String,
+        since: Option<Timestamp>,
+    },
+    /// It has read the job's whole history, which has no run of this family before this time.
+    KeySearched {
+        job: Uuid,
+        family: String,
+        none_before: Timestamp,
+    },
+    /// It is being replaced by a resource whose work has the digest `heir`, and leaves that one this JSON.
+    Bequest { heir: String, own_runs: String },
+    /// The process has lost its terminal. It ends, and its runs go on.
+    HungUp,
 }
 
 /// A job, with the name that it was given.
@@ -99,6 +129,20 @@ impl Platform {
     /// Makes a claim, which stands until it is withdrawn. False if it had already been made.
     pub fn claim(&self, claim: Claim) -> bool {
         self.claims().insert(claim)
+    }
+
+    /// Does `work`, with `claims` standing meanwhile.
+    pub async fn while_claiming<T>(
+        &self,
+        claims: &[Claim],
+        work: Pin<Box<impl Future<Output = T>>>,
+    ) -> T {
+        self.claims().extend(claims.iter().cloned());
+        let done = work.await;
+        for claim in claims {
+            self.withdraw(claim);
+        }
+        done
     }
 
     /// Whether any resource of this process has made the claim.

@@ -10,7 +10,7 @@ mod merge;
 mod messages;
 mod names;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use scaleway::{Client, Clock, Id, Region, Secret, credentials::Credentials};
 use tokio::time::Instant;
@@ -19,9 +19,9 @@ use uuid::Uuid;
 
 pub use self::{
     cache::Freshness,
-    digest::{digest, nonce},
+    digest::{digest, nonce, slow_digest},
     error::{During, Error, Partial, Result},
-    lists::{Lookup, SECRET_FOLDER},
+    lists::{Lookup, RunList, SECRET_FOLDER},
     locks::{Claim, Guard, Lock, Rename},
     merge::rebased,
     names::{Namesake, Patience, Reservation, UniqueName},
@@ -101,6 +101,14 @@ impl Platform {
     /// The clock that every wait must go through.
     pub fn clock(&self) -> &Clock {
         &self.client.clock
+    }
+
+    /// The next of the instants that are `period` apart. They are the same for all resources of the process,
+    /// so those that wait for one can share a request.
+    pub fn next_tick(&self, period: Duration) -> Instant {
+        let period = self.clock().scaled(period).as_nanos().max(1);
+        let ticks = self.process_began.elapsed().as_nanos() / period + 1;
+        self.process_began + Duration::from_nanos_u128(ticks * period)
     }
 
     /// The region that requests go to.

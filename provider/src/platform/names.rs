@@ -104,10 +104,8 @@ impl Patience {
 impl Platform {
     /// Does `work`, by which the object `holder` gives up its name. Whoever wants that name waits for it.
     pub async fn giving_up_name<T>(&self, holder: Uuid, work: impl Future<Output = T>) -> T {
-        self.claim(Claim::GivingUpName(holder));
-        let done = work.await;
-        self.withdraw(&Claim::GivingUpName(holder));
-        done
+        self.while_claiming(&[Claim::GivingUpName(holder)], Box::pin(work))
+            .await
     }
 
     /// Reserves `name` once none of the `namesakes` holds it. They do not include the caller's own object.

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    Inputs, Result, history,
+    Inputs, Result,
+    history::{self, Search},
     marker::{self, Marker},
 };
 use crate::platform::{During, Platform, digest};
@@ -35,6 +36,9 @@ pub struct Attempt {
     pub not_before: Option<Timestamp>,
     /// Its runs, if they were seen. An id finds a run even where a list lags or hides markers.
     pub runs: Vec<Uuid>,
+    /// Whether it was found going, so that somebody else may be waiting for it too.
+    #[serde(default)]
+    pub was_picked_up: bool,
 }
 
 impl Attempt {
@@ -44,8 +48,9 @@ impl Attempt {
             job: platform.id(inputs.job),
             marker: Some(marker.to_string()),
             inputs: Some(digest_of(inputs)),
-            not_before: before.iter().filter_map(|run| run.created_at).max(),
+            not_before: history::newest_time(before),
             runs: Vec::new(),
+            was_picked_up: false,
         }
     }
 
@@ -57,6 +62,7 @@ impl Attempt {
             inputs: Some(digest_of(inputs)),
             not_before: runs.iter().filter_map(|run| run.created_at).min(),
             runs: runs.iter().map(|run| run.id).collect(),
+            was_picked_up: true,
         }
     }
 
@@ -95,13 +101,9 @@ impl Attempt {
     }
 
     async fn listed(&self, platform: &Platform) -> scaleway::Result<Vec<Run>> {
-        let listed = history::back_to_time(&platform.client, self.job.uuid, self.not_before).await;
-        let runs = listed.optional()?.unwrap_or_default();
-        Ok(runs
-            .into_iter()
-            .rev()
-            .filter(|run| self.made(run))
-            .collect())
+        let search = Search::wide(self.job.uuid, self.not_before);
+        let listed = search.all(&platform.client, |run| self.made(run)).await;
+        Ok(listed.optional()?.unwrap_or_default())
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use scaleway::{GoDuration, Halt, Id, runs::Run};
 
+use super::marker::Override;
 use crate::platform::{self, Platform};
 
 /// The result of work on runs.
@@ -42,6 +43,26 @@ pub enum Error {
         /// Why the second may still be going. Without this, it was stopped after it had begun.
         source: Option<Box<WaitError>>,
     },
+    /// Another's run under the idempotency key has other overrides.
+    #[error("The idempotency key names other work")]
+    KeyClash {
+        run: RunStatus,
+        differing: Vec<Override>,
+    },
+    /// The programs of two starts under one key both began.
+    #[error("The job {job} ran twice under one key")]
+    RanTwice { job: String, runs: Vec<RunStatus> },
+    /// An exclusive start gave way to `other`, and was not stopped whole before it began.
+    #[error("The run of {job} gave way too late")]
+    StoppedTooLate {
+        job: String,
+        other: Id,
+        /// Why it may still be going. Without this, it was stopped after it had begun.
+        source: Option<Box<WaitError>>,
+    },
+    /// Rivals came first every time.
+    #[error("The run of {job} never got its turn")]
+    NoTurn { job: String, rounds: usize },
     #[error("Not every replica started")]
     TooFewReplicas { wanted: i64, started: Vec<Id> },
     #[error(transparent)]
@@ -64,8 +85,29 @@ pub enum Error {
 /// Something that the user should know, and that changes no outcome.
 #[derive(Debug)]
 pub enum Warning {
-    /// A run with the idempotency key has already succeeded.
-    AlreadyDone { job: String, run: Id },
+    /// A run with the idempotency key has already succeeded. Only the resource's own may have `differing` overrides.
+    AlreadyDone {
+        job: String,
+        run: Id,
+        differing: Vec<Override>,
+    },
+    /// A run that was already going was taken, and no other started.
+    PickedUp {
+        job: String,
+        run: RunStatus,
+        is_keyed: bool,
+        differing: Vec<Override>,
+    },
+    /// The run that had the key was cancelled, so the work is decided again.
+    WinnerCancelled { run: Id },
+    /// The resource lets go of a run that it only took under its key.
+    AnothersRunLeft { run: Id },
+    /// An older state records a run whose overrides are not the resource's.
+    RecordsOtherWork { run: Id, differing: Vec<Override> },
+    /// Something else went wrong, beside the outcome that is reported.
+    AlsoFailed(Error),
+    /// The plan destroys a job, which stops these runs.
+    WillBeStopped { job: String, runs: Vec<RunStatus> },
     /// The run of an update that failed was taken, and no other started.
     AttemptTaken { job: String, run: RunStatus },
     /// The list that would show a doubled start could not be read.
@@ -76,7 +118,7 @@ pub enum Warning {
     DuplicateListedLate { job: String, run: Id },
     /// A run was already going, and lists show no marker that could tell whose it is.
     DuplicateUnmarked { job: String, run: Id },
-    /// A list hid a run that an exclusive one should have waited for.
+    /// Another run has been going beside an exclusive one.
     NotAlone { job: String, run: Id },
     /// Lists show no marker, so no run can be found by its key.
     KeyNotHonoured,
@@ -214,6 +256,7 @@ pub struct FailedRun {
 pub struct Ending {
     pub reason: Option<String>,
     pub exit_code: Option<i64>,
+    pub attempts: Option<i64>,
     /// Why it never began.
     pub explanation: Option<String>,
 }
@@ -246,7 +289,17 @@ pub enum Cause {
     Interrupted,
     /// The program reported an error.
     ProgramFailed,
-    /// It has an exit code, which is not one of those that count as success.
+    /// Its exit code is a shell's for a command that is missing or cannot be executed.
+    CommandNotRun,
+    /// Its exit code is that of SIGKILL.
+    Killed {
+        limit_mib: i64,
+    },
+    /// Its exit code is that of another signal.
+    Signalled {
+        signal: i64,
+    },
+    /// It exited with 0, which is not one of the codes that count as success.
     ExitCodeNotAccepted,
     Unknown,
 }

@@ -1,6 +1,6 @@
 //! The steps from inputs to an outcome, in their order.
 
-use std::time::Duration;
+use std::{sync::atomic::AtomicBool, time::Duration};
 
 use scaleway::{
     jobs::Definition,
@@ -10,16 +10,18 @@ use scaleway::{
 use super::{
     Error, Event, Inputs, Listener, Options, Result, Resume, Unsettled, Warning,
     attempt::Attempt,
-    confirm::Confirmed,
-    error::{NextTry, Purpose},
+    contest::Settled,
+    error::{Cause, NextTry},
     follow::Origin,
-    history,
+    key::Holder,
     marker::Marker,
     stop,
-    watch::Watch,
+    turn::Turn,
 };
 use crate::platform::{During, Guard, Lock, Partial, Platform};
 
+/// How often an execution decides anew because of rivals. Each time, one of them has had its turn.
+const MOST_ROUNDS: usize = 100;
 /// Allowed for each of a run's tries to be scheduled and to pull its image.
 const QUEUEING: Duration = Duration::from_secs(15 * 60);
 
@@ -43,7 +45,7 @@ pub async fn execute(
 ) -> Outcome {
     let job = platform.job(inputs.job).await;
     let job = job.map_err(Error::UnreadableJob)?;
-    let execution = Execution {
+    let mut execution = Execution {
         platform,
         marker: Marker::new(inputs, options),
         limit: options.timeout.unwrap_or_else(|| default_limit(&job)),
@@ -51,8 +53,10 @@ pub async fn execute(
         inputs,
         options,
         listener,
+        has_warned_of_overlap: AtomicBool::new(false),
     };
-    execution.run(unsettled).await
+    // The steps together are too large for the stack.
+    Box::pin(execution.run(unsettled)).await
 }
 
 /// How long a run can take with all its retries.
@@ -71,44 +75,103 @@ pub struct Execution<'a> {
     /// The marker of the start, should one be needed.
     pub marker: Marker,
     pub listener: Listener<'a>,
+    pub has_warned_of_overlap: AtomicBool,
     limit: Duration,
 }
 
 impl Execution<'_> {
-    async fn run(&self, unsettled: &mut Unsettled) -> Outcome {
+    async fn run(&mut self, unsettled: &mut Unsettled) -> Outcome {
         self.check_variables().await?;
         let _key_lock = self.lock_key().await?;
         self.stop_superseded(unsettled).await?;
 
         let attempt = &mut unsettled.attempt;
-        if let Some(runs) = self.resume_attempt(attempt.as_ref()).await? {
-            *attempt = Some(Attempt::taken_over(self.platform, self.inputs, &runs));
-            return self.follow(runs, Origin::Own).await;
+        if let Some(last) = attempt
+            && let Some(runs) = self.resume_attempt(last).await?
+        {
+            last.runs = runs.iter().map(|run| run.id).collect();
+            let origin = if last.was_picked_up {
+                Origin::PickedUp
+            } else {
+                Origin::Own
+            };
+            let outcome = self.follow(&self.timed(), runs, origin).await;
+            // The apply that started them may have reported the same, and must not fail for ever.
+            return self.look_back(outcome, Origin::PickedUp, None).await;
         }
         if let Some(runs) = self.pick_up().await? {
-            *attempt = Some(Attempt::taken_over(self.platform, self.inputs, &runs));
-            return self.follow(runs, Origin::PickedUp).await;
-        }
-        if let Some(run) = self.done_before().await? {
-            return Ok(vec![run]);
+            return self.take_over(runs, attempt).await;
         }
 
         let _exclusive_lock = self.lock_exclusive().await?;
-        if self.options.exclusive {
-            self.wait_until_idle().await?;
-            if let Some(run) = self.done_before().await? {
-                return Ok(vec![run]);
+        for _ in 0..MOST_ROUNDS {
+            if let Some(runs) = Box::pin(self.round(attempt)).await? {
+                return Ok(runs);
             }
+            self.marker.renew();
         }
-        let started = self.start(attempt).await?;
-        match self.confirm(started).await? {
-            Confirmed::Own(runs) => self.follow(runs, Origin::Own).await,
-            Confirmed::Earlier(run) => {
-                let runs = vec![*run];
-                *attempt = Some(Attempt::taken_over(self.platform, self.inputs, &runs));
-                self.follow(runs, Origin::PickedUp).await
+        Err(Error::NoTurn {
+            job: self.job.name.clone(),
+            rounds: MOST_ROUNDS,
+        }
+        .into())
+    }
+
+    /// Decides once who does the work, and sees that through. `None` if it has to be decided again.
+    async fn round(
+        &self,
+        attempt: &mut Option<Attempt>,
+    ) -> Result<Option<Vec<Run>>, Partial<Vec<Run>, Error>> {
+        let before = match self.wait_for_turn().await? {
+            Turn::Ours { before } => before,
+            Turn::Taken(holder) => match *holder {
+                Holder::Going(run) => return self.follow_winner(run, attempt).await,
+                Holder::Succeeded(run) => {
+                    self.warn_of_done(&run);
+                    return Ok(Some(vec![run]));
+                }
+            },
+        };
+        let started = self.start(before, attempt).await?;
+        // The time in the queue counts toward the wait for the run.
+        let platform = &self.timed();
+        if !self.is_contested() {
+            let runs = self.confirm(started).await?;
+            return self.follow(platform, runs, Origin::Own).await.map(Some);
+        }
+        match self.contest(platform, started).await? {
+            Settled::Won { runs, lag } => {
+                let outcome = self.follow(platform, runs, Origin::Own).await;
+                self.look_back(outcome, Origin::Own, lag).await.map(Some)
             }
+            Settled::Lost(winner) => self.follow_winner(*winner, attempt).await,
+            Settled::GaveWay => Ok(None),
         }
+    }
+
+    /// Follows the run that has the key. `None` if that is cancelled, and so leaves the work undone.
+    async fn follow_winner(
+        &self,
+        winner: Run,
+        attempt: &mut Option<Attempt>,
+    ) -> Result<Option<Vec<Run>>, Partial<Vec<Run>, Error>> {
+        let run = self.platform.id(winner.id);
+        let outcome = self.take_over(vec![winner], attempt).await;
+        if let Err(Partial {
+            error: Error::Failed(failure),
+            ..
+        }) = &outcome
+            && failure.cause == Cause::Cancelled
+        {
+            self.warn(Warning::WinnerCancelled { run });
+            return Ok(None);
+        }
+        outcome.map(Some)
+    }
+
+    /// Whether a start has to be settled with those of other processes.
+    pub fn is_contested(&self) -> bool {
+        self.marker.is_keyed() || self.options.exclusive
     }
 
     /// Tells the listener what is being done.
@@ -184,11 +247,8 @@ impl Execution<'_> {
     /// Stops the runs of other inputs, except those that go on under this idempotency key.
     async fn stop_superseded(&self, unsettled: &Unsettled) -> Result<()> {
         let platform = self.timed();
-        let has_same_key = |run: &Run| {
-            self.marker.is_keyed()
-                && self.marker.shares_family_with(run)
-                && run.state != state::INTERRUPTING
-        };
+        let has_same_key =
+            |run: &Run| self.marker.shares_key_with(run) && run.state != state::INTERRUPTING;
         stop::stop_by_id(&platform, &unsettled.superseded, has_same_key).await?;
         if let Some(attempt) = &unsettled.attempt
             && !attempt.is_for(self.inputs)
@@ -196,25 +256,5 @@ impl Execution<'_> {
             stop::stop_attempt(&platform, attempt, has_same_key).await?;
         }
         Ok(())
-    }
-
-    async fn wait_until_idle(&self) -> Result<()> {
-        let platform = self.timed();
-        loop {
-            let others = history::unfinished(&platform, &self.job).await?;
-            let Some(first) = others.first() else {
-                return Ok(());
-            };
-            self.report(format!(
-                "Waiting for {} other run(s) of {} to end, such as {}",
-                others.len(),
-                self.job.name,
-                first.id
-            ));
-            Watch::new(&platform, others, self.job.retries())
-                .until_ended()
-                .await
-                .map_err(|error| error.during(Purpose::Exclusive))?;
-        }
     }
 }

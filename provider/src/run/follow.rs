@@ -13,10 +13,14 @@ use super::{
     verdict,
     watch::Watch,
 };
-use crate::platform::{Partial, Platform};
+use crate::platform::{Claim, Partial, Platform};
 
 /// How long the runs are still attended to after an interruption.
 const STOPPING: Duration = Duration::from_secs(8);
+/// And how much longer for each run, since stops go out one by one under the rate limit.
+const STOPPING_EACH: Duration = Duration::from_millis(50);
+/// Scaleway's quota of runs in parallel.
+const MOST_RUNS: usize = 400;
 
 /// Whose the runs are, which decides whether Ctrl-C or a timeout may stop them.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,8 +32,13 @@ pub enum Origin {
 }
 
 impl Execution<'_> {
-    /// Waits for the runs as the options ask, and judges them.
-    pub(super) async fn follow(&self, runs: Vec<Run>, origin: Origin) -> Outcome {
+    /// Waits for the runs as the options ask, until the clock of `platform` halts, and judges them.
+    pub(super) async fn follow(
+        &self,
+        platform: &Platform,
+        runs: Vec<Run>,
+        origin: Origin,
+    ) -> Outcome {
         if runs.len() < self.inputs.run_count() {
             let error = Error::TooFewReplicas {
                 wanted: self.inputs.replicas,
@@ -40,19 +49,18 @@ impl Execution<'_> {
         let Some(goal) = self.options.wait else {
             return Ok(runs);
         };
-        let platform = self.timed();
         if !self.options.stream_logs {
-            return self.wait(&platform, runs, goal, origin).await;
+            return self.wait(platform, runs, goal, origin).await;
         }
 
         // A slow log host must not hold up a stop, so the two go side by side to their ends.
         let wait_is_over = CancellationToken::new();
         let waiting = async {
-            let outcome = self.wait(&platform, runs.clone(), goal, origin).await;
+            let outcome = self.wait(platform, runs.clone(), goal, origin).await;
             wait_is_over.cancel();
             outcome
         };
-        let streaming = self.stream_logs(&platform, &runs, &wait_is_over);
+        let streaming = self.stream_logs(platform, &runs, &wait_is_over);
         let (mut outcome, streamed) = tokio::join!(waiting, streaming);
         if let Err(failed) = &mut outcome
             && streamed == Streamed::Nothing
@@ -91,10 +99,12 @@ impl Execution<'_> {
 
     /// Gives up waiting: on Ctrl-C, at the time limit, or because the API stopped answering.
     async fn abandon(&self, runs: Vec<Run>, source: Box<WaitError>, origin: Origin) -> Outcome {
-        let platform = self.for_cleanup(STOPPING);
+        let platform = self.for_cleanup(self.time_to_stop(&runs));
         let mut watch = Watch::new(&platform, runs, self.job.retries());
-        let must_stop =
-            source.halt.is_some() && origin == Origin::Own && self.options.stop_on_cancel;
+        let must_stop = source.halt.is_some()
+            && origin == Origin::Own
+            && self.options.stop_on_cancel
+            && !self.platform.is_claimed(&Claim::HungUp);
         let fate = if must_stop {
             match watch.stop().await {
                 Ok(()) => Fate::Stopped,
@@ -103,7 +113,7 @@ impl Execution<'_> {
             }
         } else {
             Fate::LeftGoing {
-                last_look: watch.poll(Duration::ZERO).await.err(),
+                last_look: watch.poll().await.err(),
             }
         };
         // The work may have been done since the last poll, and must then not be proposed again.
@@ -111,10 +121,13 @@ impl Execution<'_> {
             return Ok(watch.runs());
         }
 
-        // A run that goes on is not recorded: replacing a tainted resource would stop it.
+        // Replacing a tainted resource stops its runs. So a start that goes on whole is not recorded, and one
+        // that is stopped in part is.
+        let runs = watch.runs();
         let reached = match fate {
-            Fate::Stopped | Fate::Stopping(_) => Some(Box::new(watch.runs())),
-            Fate::LeftGoing { .. } | Fate::NotStopped(_) => None,
+            Fate::LeftGoing { .. } => None,
+            Fate::NotStopped(_) if !runs.iter().any(Run::is_cancelled) => None,
+            Fate::Stopped | Fate::Stopping(_) | Fate::NotStopped(_) => Some(Box::new(runs)),
         };
         let error = Error::Abandoned(Box::new(Abandoned {
             job: self.job.name.clone(),
@@ -124,6 +137,15 @@ impl Execution<'_> {
             kept: Output::default(),
         }));
         Err(Partial { error, reached })
+    }
+
+    /// Ctrl-C reaches every resource of the process at once, and their stops share the rate limit.
+    fn time_to_stop(&self, runs: &[Run]) -> Duration {
+        let started = self
+            .platform
+            .claimed(|claim| matches!(claim, Claim::StartedRun(_)).then_some(()));
+        let count = started.len().max(runs.len()).min(MOST_RUNS);
+        STOPPING + STOPPING_EACH * count as u32
     }
 
     /// Passes on the log until `over`. Its failure is only a warning.

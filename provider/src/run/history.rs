@@ -1,12 +1,14 @@
-//! Finding runs in a job's history without reading all of it.
+//! Finding runs in a job's history, page by page, keeping only those that are needed.
 
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap, HashSet},
+    ops::ControlFlow,
+    time::Duration,
 };
 
 use futures::future::try_join_all;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use scaleway::{
     Client, Optional,
     jobs::Definition,
@@ -18,73 +20,93 @@ use super::{
     Result,
     retry::{self, may_be_retried},
 };
-use crate::platform::{During, Platform};
+use crate::platform::{Claim, During, Platform};
 
 /// How many of the newest runs are read at once.
 pub const PAGE: usize = 100;
-/// Covers the spread of one start's replicas, and a clock that is a little off.
-const SLACK: SignedDuration = SignedDuration::from_secs(60);
+/// Covers the spread of one start's replicas, and runs that are listed out of order.
+const SLACK: Duration = Duration::from_secs(60);
 /// With more runs than this, one list is cheaper than a request for each.
 const FEW: usize = 2;
 
 /// Whether the run changed so lately that, if it shows `failed`, it could be on its way to a retry.
-pub fn is_recent(run: &Run) -> bool {
-    run.updated_at
-        .is_none_or(|at| Timestamp::now().duration_since(at) < SLACK)
+pub fn is_recent(client: &Client, run: &Run) -> bool {
+    client.age_of(run.updated_at).is_none_or(|age| age < SLACK)
+}
+
+/// Whether `runs` has this one, in whatever state.
+pub fn contains(runs: &[Run], run: &Run) -> bool {
+    runs.iter().any(|each| each.id == run.id)
+}
+
+/// When the newest of `runs` was made.
+pub fn newest_time(runs: &[Run]) -> Option<Timestamp> {
+    runs.iter().filter_map(|run| run.created_at).max()
 }
 
 /// One page of the job's runs, newest first.
 pub async fn newest(client: &Client, job: Uuid) -> scaleway::Result<Vec<Run>> {
-    client.runs(Scope::Job(job), &[], PAGE, |_| true).await
+    client.newest_runs(Scope::Job(job), &[], PAGE).await
 }
 
-/// The job's runs, newest first, at least as far as those that were its newest `before`.
-pub async fn since(
-    client: &Client,
-    job: Uuid,
-    before: &[Run],
-    page_size: usize,
-) -> scaleway::Result<Vec<Run>> {
-    let known: HashSet<_> = before.iter().map(|run| run.id).collect();
-    let reaches_known = |runs: &[Run]| runs.iter().any(|run| known.contains(&run.id));
-    client
-        .runs(Scope::Job(job), &[], page_size, reaches_known)
-        .await
+/// A walk through a job's runs, newest first.
+pub struct Search {
+    pub job: Uuid,
+    /// It goes back to well before this time. With none, it reads the whole history.
+    pub since: Option<Timestamp>,
+    pub page_size: usize,
 }
 
-/// The job's runs, newest first, until there are `enough` or they are older than `oldest`. If its age
-/// is not known, that is one page.
-pub async fn back_to(
-    client: &Client,
-    job: Uuid,
-    oldest: &Run,
-    mut enough: impl FnMut(&[Run]) -> bool,
-) -> scaleway::Result<Vec<Run>> {
-    let is_far_enough = |runs: &[Run]| oldest.created_at.is_none_or(|at| reaches_past(runs, at));
-    client
-        .runs(Scope::Job(job), &[], 5 * PAGE, |runs| {
-            enough(runs) || is_far_enough(runs)
-        })
-        .await
-}
+impl Search {
+    /// Among the runs since `since`, which are expected to be few.
+    pub fn recent(job: Uuid, since: Option<Timestamp>) -> Self {
+        Self {
+            job,
+            since,
+            page_size: PAGE,
+        }
+    }
 
-/// The job's runs, newest first, at least as far back as `time`. With no time, all of them.
-pub async fn back_to_time(
-    client: &Client,
-    job: Uuid,
-    time: Option<Timestamp>,
-) -> scaleway::Result<Vec<Run>> {
-    let is_far_enough = |runs: &[Run]| time.is_some_and(|at| reaches_past(runs, at));
-    client
-        .runs(Scope::Job(job), &[], 5 * PAGE, is_far_enough)
-        .await
-}
+    /// Among runs that may be the replicas of one start.
+    pub fn wide(job: Uuid, since: Option<Timestamp>) -> Self {
+        Self {
+            job,
+            since,
+            page_size: 5 * PAGE,
+        }
+    }
 
-/// Whether runs that are listed newest first go back to well before `time`.
-fn reaches_past(runs: &[Run], time: Timestamp) -> bool {
-    let horizon = time.checked_sub(SLACK).unwrap_or(time);
-    runs.last()
-        .is_some_and(|run| run.created_at < Some(horizon))
+    /// The runs that `wanted` picks.
+    pub async fn all(
+        &self,
+        client: &Client,
+        wanted: impl FnMut(&Run) -> bool,
+    ) -> scaleway::Result<Vec<Run>> {
+        self.until(client, wanted, |_| false).await
+    }
+
+    /// The runs that `wanted` picks, up to the end of the page with which they are `enough`.
+    pub async fn until(
+        &self,
+        client: &Client,
+        mut wanted: impl FnMut(&Run) -> bool,
+        enough: impl Fn(&[Run]) -> bool,
+    ) -> scaleway::Result<Vec<Run>> {
+        let horizon = self.since.map(|at| at.checked_sub(SLACK).unwrap_or(at));
+        let is_past_horizon = |run: &Run| horizon.is_some() && run.created_at < horizon;
+        let mut found = Vec::new();
+        let visit = |page: Vec<Run>| {
+            let is_far_enough = page.last().is_some_and(is_past_horizon);
+            found.extend(page.into_iter().filter(&mut wanted));
+            if is_far_enough || enough(&found) {
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
+        };
+        let scope = Scope::Job(self.job);
+        client.scan_runs(scope, &[], self.page_size, visit).await?;
+        Ok(found)
+    }
 }
 
 /// Reads each run by its id. Those that answer 404 are left out.
@@ -96,28 +118,26 @@ pub async fn read(client: &Client, ids: &[Uuid]) -> scaleway::Result<Vec<Run>> {
     Ok(try_join_all(reads).await?.into_iter().flatten().collect())
 }
 
-/// Runs of one job as they are now, in few requests. Those that answer 404 are left out.
-pub async fn current(client: &Client, runs: &[&Run]) -> scaleway::Result<HashMap<Uuid, Run>> {
-    let wanted: HashSet<_> = runs.iter().map(|run| run.id).collect();
-    let mut found = HashMap::new();
-    if runs.len() > FEW
-        && let Some(oldest) = runs.iter().min_by_key(|run| run.created_at)
-    {
-        let has_all = |listed: &[Run]| {
-            listed.iter().filter(|run| wanted.contains(&run.id)).count() >= wanted.len()
-        };
-        for run in back_to(client, oldest.job_definition_id, oldest, has_all).await? {
-            if wanted.contains(&run.id) {
-                found.insert(run.id, run);
-            }
-        }
+/// Some runs of one job as they are now, in few requests. They are given by their ids, each with the time
+/// at which it was made if that is known. Those that answer 404 are left out.
+pub async fn current(
+    client: &Client,
+    job: Uuid,
+    wanted: &HashMap<Uuid, Option<Timestamp>>,
+) -> scaleway::Result<Vec<Run>> {
+    let mut found = Vec::new();
+    if wanted.len() > FEW {
+        let oldest = wanted.values().copied().min().flatten();
+        // If their age is not known, one page has to do.
+        let is_enough = |found: &[Run]| oldest.is_none() || found.len() >= wanted.len();
+        found = Search::wide(job, oldest)
+            .until(client, |run| wanted.contains_key(&run.id), is_enough)
+            .await?;
     }
-
-    let ids = runs.iter().map(|run| run.id);
-    let unlisted: Vec<_> = ids.filter(|id| !found.contains_key(id)).collect();
-    for run in read(client, &unlisted).await? {
-        found.insert(run.id, run);
-    }
+    let listed: HashSet<_> = found.iter().map(|run| run.id).collect();
+    let mut unlisted: Vec<_> = wanted.keys().copied().collect();
+    unlisted.retain(|id| !listed.contains(id));
+    found.extend(read(client, &unlisted).await?);
     Ok(found)
 }
 
@@ -126,44 +146,93 @@ pub async fn current(client: &Client, runs: &[&Run]) -> scaleway::Result<HashMap
 /// # Errors
 /// If a request fails.
 pub async fn refresh(platform: &Platform, job: Uuid, ids: &[Uuid]) -> Result<HashMap<Uuid, Run>> {
-    let unread: Vec<_> = ids
-        .iter()
-        .map(|&id| Run {
-            id,
-            job_definition_id: job,
-            ..Run::default()
-        })
-        .collect();
-    let unread: Vec<_> = unread.iter().collect();
-    let runs = current(&platform.client, &unread).await;
-    Ok(runs.during("read the runs")?)
+    let wanted = ids.iter().map(|&id| (id, None)).collect();
+    let runs = current(&platform.client, job, &wanted).await;
+    let runs = runs.during("read the runs")?;
+    Ok(runs.into_iter().map(|run| (run.id, run)).collect())
 }
 
-/// Every run of the job that has not ended for good, whoever started it, newest first. If one has just
+/// The runs that this process has started under a key or as exclusive, and that a list may still lack. With
+/// `family`, only those of that one.
+pub async fn unlisted(
+    platform: &Platform,
+    job: Uuid,
+    family: Option<&str>,
+) -> scaleway::Result<Vec<Run>> {
+    let claims = platform.claimed(|claim| match claim {
+        Claim::UnlistedRun {
+            job: its_job,
+            family: its_family,
+            run,
+        } if *its_job == job && family.is_none_or(|family| family == its_family) => {
+            Some((*run, claim.clone()))
+        }
+        _ => None,
+    });
+    let ids: Vec<_> = claims.iter().map(|(id, _)| *id).collect();
+    let runs = read(&platform.client, &ids).await?;
+    for (id, claim) in &claims {
+        let is_long_over = |run: &Run| run.has_ended() && !is_recent(&platform.client, run);
+        if runs.iter().any(|run| run.id == *id && is_long_over(run)) {
+            platform.withdraw(claim);
+        }
+    }
+    Ok(runs)
+}
+
+/// The job's newest runs and all its unfinished ones, whoever started them, newest first. If one has just
 /// failed and may be retried, this first waits to see.
 ///
 /// # Errors
 /// If the list cannot be read.
-pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run>> {
+pub async fn look(platform: &Platform, job: &Definition) -> Result<Vec<Run>> {
     const STEP: &str = "list the job's runs";
 
-    let client = &platform.client;
-    let mut runs = unfinished_and_newest(client, job.id).await.during(STEP)?;
-    let awaits_retry = |run: &Run| may_be_retried(run, job.retries()) && is_recent(run);
+    let mut runs = look_once(platform, job.id).await.during(STEP)?;
+    let awaits_retry =
+        |run: &Run| may_be_retried(run, job.retries()) && is_recent(&platform.client, run);
     if runs.iter().any(awaits_retry) {
         platform.clock().sleep(retry::DELAY).await.during(STEP)?;
-        runs = unfinished_and_newest(client, job.id).await.during(STEP)?;
+        runs = look_once(platform, job.id).await.during(STEP)?;
     }
+    Ok(runs)
+}
+
+/// Those runs of a [`look`] that have not ended.
+///
+/// # Errors
+/// If the list cannot be read.
+pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run>> {
+    let mut runs = look(platform, job).await?;
     runs.retain(|run| !run.has_ended());
     Ok(runs)
 }
 
 /// The filter finds old runs, and the newest page finds states that the filter cannot name.
-async fn unfinished_and_newest(client: &Client, job: Uuid) -> scaleway::Result<Vec<Run>> {
-    let filtered = client.runs(Scope::Job(job), &state::UNFINISHED, usize::MAX, |_| false);
-    let (mut runs, newest) = tokio::try_join!(filtered, newest(client, job))?;
-    let known: HashSet<_> = runs.iter().map(|run| run.id).collect();
-    runs.extend(newest.into_iter().filter(|run| !known.contains(&run.id)));
+async fn look_once(platform: &Platform, job: Uuid) -> scaleway::Result<Vec<Run>> {
+    let client = &platform.client;
+    let mut filtered = Vec::new();
+    // The filter may be ignored.
+    let keep_unfinished = |page: Vec<Run>| {
+        filtered.extend(page.into_iter().filter(|run| !run.has_ended()));
+        ControlFlow::Continue(())
+    };
+    let (mut runs, newest, ()) = tokio::try_join!(
+        unlisted(platform, job, None),
+        newest(client, job),
+        client.scan_runs(
+            Scope::Job(job),
+            &state::UNFINISHED,
+            usize::MAX,
+            keep_unfinished
+        ),
+    )?;
+    let mut known: HashSet<_> = runs.iter().map(|run| run.id).collect();
+    for run in filtered.into_iter().chain(newest) {
+        if known.insert(run.id) {
+            runs.push(run);
+        }
+    }
     runs.sort_by_key(|run| Reverse(run.created_at));
     Ok(runs)
 }
@@ -188,30 +257,25 @@ pub async fn summarize(
     states: &[String],
     limit: usize,
 ) -> Result<Summary> {
-    let all = platform
-        .client
-        .runs(scope, &[], usize::MAX, |_| false)
-        .await
-        .during("list the runs")?;
-
     let known_states = state::UNFINISHED.iter().chain(&state::ENDED);
-    let mut counts: BTreeMap<_, _> = known_states.map(|&state| (state.to_owned(), 0)).collect();
-    for run in &all {
-        *counts.entry(run.state.clone()).or_default() += 1;
-    }
-    let last_succeeded_at = all
-        .iter()
-        .filter(|run| run.state == state::SUCCEEDED)
-        .filter_map(|run| run.terminated_at.or(run.updated_at))
-        .max();
-    let runs = all
-        .into_iter()
-        .filter(|run| states.is_empty() || states.contains(&run.state))
-        .take(limit)
-        .collect();
-    Ok(Summary {
-        runs,
-        counts,
-        last_succeeded_at,
-    })
+    let mut summary = Summary {
+        runs: Vec::new(),
+        counts: known_states.map(|&state| (state.to_owned(), 0)).collect(),
+        last_succeeded_at: None,
+    };
+    let add = |page: Vec<Run>| {
+        for run in page {
+            *summary.counts.entry(run.state.clone()).or_default() += 1;
+            if run.state == state::SUCCEEDED {
+                summary.last_succeeded_at = summary.last_succeeded_at.max(run.ended_at());
+            }
+            if summary.runs.len() < limit && (states.is_empty() || states.contains(&run.state)) {
+                summary.runs.push(run);
+            }
+        }
+        ControlFlow::Continue(())
+    };
+    let scanned = platform.client.scan_runs(scope, &[], usize::MAX, add).await;
+    scanned.during("list the runs")?;
+    Ok(summary)
 }

@@ -1,42 +1,171 @@
 //! The variable by which a run is recognised, since the API has no idempotency key.
+//!
+//! Runs keep their markers for 60 days, so every form that was ever written must stay readable.
 
 use std::fmt;
 
 use scaleway::runs::Run;
+use uuid::Uuid;
 
 use super::{Inputs, Options, Resume};
 use crate::{
-    platform::{digest, nonce},
+    platform::{digest, nonce, slow_digest},
     rules::MARKER_VARIABLE,
 };
 
-/// What all tries of one piece of work have in common.
+/// The part that marks a run as exclusive.
+const EXCLUSIVE: &str = "x";
+/// How many hex digits stand for an override.
+const OVERRIDE_DIGITS: usize = 12;
+
+/// What all tries of one piece of work on one job have in common.
+///
+/// Anybody who can read a run sees its family. So whatever the run does not show anyway, a key or a trigger,
+/// goes into it through a slow digest.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Family {
-    /// The digest of an idempotency key.
-    Key(String),
-    /// The digest of the inputs.
-    Inputs(String),
-    /// A nonce, which no later try derives.
-    Once(String),
+pub struct Family {
+    kind: Kind,
+    job: Uuid,
+    text: String,
+    /// The form with a fast digest, which is only read.
+    older_text: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Key,
+    Inputs,
+    /// No later try derives it.
+    Once,
+}
+
+impl Family {
+    /// That of the work under an idempotency key.
+    pub fn of_key(job: Uuid, key: &str) -> Self {
+        Self {
+            kind: Kind::Key,
+            job,
+            text: format!("key2-{}", slow_digest(&key, job)),
+            older_text: Some(format!("key-{}", digest(&key))),
+        }
+    }
+
+    fn of_inputs(inputs: &Inputs) -> Self {
+        let fast = digest_without_key(inputs);
+        let mut family = Self {
+            kind: Kind::Inputs,
+            job: inputs.job,
+            text: format!("inputs-{fast}"),
+            older_text: None,
+        };
+        if !inputs.triggers.is_empty() {
+            family.older_text = Some(family.text);
+            family.text = format!("inputs2-{}", slow_digest(&fast, inputs.job));
+        }
+        family
+    }
+
+    fn once(job: Uuid) -> Self {
+        Self {
+            kind: Kind::Once,
+            job,
+            text: format!("once-{}", nonce()),
+            older_text: None,
+        }
+    }
+
+    /// The job whose work it is.
+    pub fn job(&self) -> Uuid {
+        self.job
+    }
+
+    /// Whether the run comes from any try of this work.
+    pub fn includes(&self, run: &Run) -> bool {
+        let Some((text, _rest)) = Marker::on(run).and_then(|text| text.split_once('.')) else {
+            return false;
+        };
+        run.job_definition_id == self.job
+            && (text == self.text || Some(text) == self.older_text.as_deref())
+    }
 }
 
 impl fmt::Display for Family {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// An input that a start lays over the job's own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Override {
+    Command,
+    Args,
+    Env,
+}
+
+impl Override {
+    const ALL: [Self; 3] = [Self::Command, Self::Args, Self::Env];
+
+    /// The overrides in which `run` differs from `inputs`.
+    pub fn differing(inputs: &Inputs, run: &Run) -> Vec<Self> {
+        let mut differing = Vec::new();
+        for each in Self::ALL {
+            let is_same = match notes_on(run).find(|note| note.starts_with(each.letter())) {
+                Some(note) => note == each.note(inputs),
+                None => each.shows_on(run, inputs),
+            };
+            if !is_same {
+                differing.push(each);
+            }
+        }
+        differing
+    }
+
+    fn letter(self) -> char {
         match self {
-            Self::Key(digest) => write!(f, "key-{digest}"),
-            Self::Inputs(digest) => write!(f, "inputs-{digest}"),
-            Self::Once(nonce) => write!(f, "once-{nonce}"),
+            Self::Command => 'c',
+            Self::Args => 'a',
+            Self::Env => 'e',
+        }
+    }
+
+    fn note(self, inputs: &Inputs) -> String {
+        let digest = match self {
+            Self::Command => digest(&inputs.command),
+            Self::Args => digest(&inputs.args),
+            Self::Env => digest(&inputs.env),
+        };
+        format!("{}{}", self.letter(), &digest[..OVERRIDE_DIGITS])
+    }
+
+    /// A run shows its overrides merged with its job's values, so only what `inputs` set can be compared.
+    fn shows_on(self, run: &Run, inputs: &Inputs) -> bool {
+        let agree = |shown: &Option<Vec<String>>, wanted: &Vec<String>| {
+            wanted.is_empty() || shown.as_ref().is_none_or(|shown| shown == wanted)
+        };
+        match self {
+            Self::Command => agree(&run.startup_command, &inputs.command),
+            Self::Args => agree(&run.args, &inputs.args),
+            Self::Env => inputs
+                .env
+                .iter()
+                .all(|(name, value)| run.environment_variables.get(name) == Some(value)),
         }
     }
 }
 
-/// The marker of one start, written `<family>.<nonce>`. Runs keep it for 60 days, so neither the form
-/// nor the digests may change.
+/// The parts of the run's marker after its family and its nonce.
+fn notes_on(run: &Run) -> impl Iterator<Item = &str> {
+    Marker::on(run).unwrap_or_default().split('.').skip(2)
+}
+
+/// The marker of one start, written `<family>.<nonce>`. Under a key, a digest of each override follows, as
+/// `.c<digest>.a<digest>.e<digest>`. That of an exclusive start ends with `.x`.
 pub struct Marker {
     /// Shared with every other try of the same work.
     pub family: Family,
     nonce: String,
+    notes: Vec<String>,
 }
 
 impl Marker {
@@ -45,14 +174,27 @@ impl Marker {
         // A run that nobody waits for is meant to be going, so it is no sign of a killed apply.
         let is_resumable = options.resume != Resume::Never && options.wait.is_some();
         let family = match &inputs.idempotency_key {
-            Some(key) => Family::Key(digest(key)),
-            None if is_resumable => Family::Inputs(digest_without_key(inputs)),
-            None => Family::Once(nonce()),
+            Some(key) => Family::of_key(inputs.job, key),
+            None if is_resumable => Family::of_inputs(inputs),
+            None => Family::once(inputs.job),
         };
+        let mut notes = Vec::new();
+        if family.kind == Kind::Key {
+            notes.extend(Override::ALL.map(|each| each.note(inputs)));
+        }
+        if options.exclusive {
+            notes.push(EXCLUSIVE.to_owned());
+        }
         Self {
             family,
             nonce: nonce(),
+            notes,
         }
+    }
+
+    /// Makes it the marker of another start of the same work.
+    pub fn renew(&mut self) {
+        self.nonce = nonce();
     }
 
     /// The text of the run's marker. `None` if it has none, or if the API does not show it.
@@ -62,14 +204,19 @@ impl Marker {
             .map(String::as_str)
     }
 
+    /// Whether the run's marker says that it gives way to earlier ones.
+    pub fn says_exclusive(run: &Run) -> bool {
+        notes_on(run).any(|note| note == EXCLUSIVE)
+    }
+
     /// Whether it comes from an idempotency key.
     pub fn is_keyed(&self) -> bool {
-        matches!(self.family, Family::Key(_))
+        self.family.kind == Kind::Key
     }
 
     /// Whether another try of the same work derives the same family.
     pub fn is_resumable(&self) -> bool {
-        !matches!(self.family, Family::Once(_))
+        self.family.kind != Kind::Once
     }
 
     /// Whether the run comes from this very start.
@@ -77,17 +224,16 @@ impl Marker {
         Self::on(run) == Some(&self.to_string())
     }
 
-    /// Whether the run comes from any try of the same work, this one included.
-    pub fn shares_family_with(&self, run: &Run) -> bool {
-        Self::on(run)
-            .and_then(|text| text.split_once('.'))
-            .is_some_and(|(family, _nonce)| family == self.family.to_string())
+    /// Whether the run comes from any start under the same idempotency key, this one included.
+    pub fn shares_key_with(&self, run: &Run) -> bool {
+        self.is_keyed() && self.family.includes(run)
     }
 }
 
 impl fmt::Display for Marker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.family, self.nonce)
+        write!(f, "{}.{}", self.family, self.nonce)?;
+        self.notes.iter().try_for_each(|note| write!(f, ".{note}"))
     }
 }
 
@@ -138,45 +284,86 @@ mod tests {
     /// The marker's text, with its nonce checked and cut off.
     fn family(inputs: &Inputs, options: &Options) -> String {
         let text = Marker::new(inputs, options).to_string();
-        let (family, nonce) = text.split_once('.').unwrap();
-        assert!(is_nonce(nonce), "{text}");
-        family.to_owned()
+        let mut parts: Vec<_> = text.split('.').collect();
+        assert!(is_nonce(parts.remove(1)), "{text}");
+        parts.join(".")
     }
 
     fn is_nonce(text: &str) -> bool {
         text.len() == 8 && text.chars().all(|digit| digit.is_ascii_hexdigit())
     }
 
-    fn run_with(marker: &Marker) -> Run {
+    fn run_with(marker: impl ToString) -> Run {
         Run {
+            job_definition_id: bare().job,
             environment_variables: [("TF_RUN_KEY".to_owned(), marker.to_string())].into(),
             ..Run::default()
         }
     }
 
+    fn keyed(inputs: Inputs) -> Inputs {
+        Inputs {
+            idempotency_key: Some("v1".to_owned()),
+            ..inputs
+        }
+    }
+
+    /// The slow digests have one round here. That of the full number has a test of its own.
     #[test]
-    fn the_family_of_inputs_keeps_its_value() {
-        for resume in [Resume::Unfinished, Resume::LastAttempt] {
-            assert_eq!(
-                family(&bare(), &options(resume)),
-                "inputs-1baf0f9b9c7f70e31500978eaa59c860"
-            );
-            assert_eq!(
-                family(&full(), &options(resume)),
-                "inputs-613bba3ca2c912bfa3350301728ea504"
-            );
+    fn markers_keep_their_values() {
+        let resumed = options(Resume::Unfinished);
+        let exclusive = Options {
+            exclusive: true,
+            ..options(Resume::Never)
+        };
+        assert_eq!(
+            family(&bare(), &resumed),
+            "inputs-1baf0f9b9c7f70e31500978eaa59c860"
+        );
+        assert_eq!(
+            family(&full(), &resumed),
+            "inputs2-0711bebedb61cf04652b88296bb06bdd"
+        );
+        assert_eq!(
+            family(&keyed(full()), &exclusive),
+            "key2-b8687d13a1662423679a594ba9645913.c7ebb53c1c877.af8973821c502.e3eda2f06741f.x"
+        );
+    }
+
+    #[test]
+    fn markers_of_the_first_form_are_honoured() {
+        for (inputs, older) in [
+            (full(), "inputs-613bba3ca2c912bfa3350301728ea504.0a1b2c3d"),
+            (
+                keyed(bare()),
+                "key-161078e42e8fef3ba4b9c984035baa2e.0a1b2c3d",
+            ),
+        ] {
+            let marker = Marker::new(&inputs, &options(Resume::Unfinished));
+            assert!(marker.family.includes(&run_with(older)));
+            let of_another_job = Run {
+                job_definition_id: Uuid::nil(),
+                ..run_with(older)
+            };
+            assert!(!marker.family.includes(&of_another_job));
         }
     }
 
     #[test]
-    fn the_family_of_a_key_keeps_its_value_whatever_else_is_given() {
-        for (mut inputs, resume) in [(bare(), Resume::Never), (full(), Resume::Unfinished)] {
-            inputs.idempotency_key = Some("v1".to_owned());
-            assert_eq!(
-                family(&inputs, &options(resume)),
-                "key-161078e42e8fef3ba4b9c984035baa2e"
-            );
-        }
+    fn every_override_is_compared_or_for_the_first_form_those_that_are_set() {
+        use Override::{Args, Command, Env};
+
+        let new = run_with(Marker::new(&keyed(full()), &Options::default()));
+        assert_eq!(Override::differing(&full(), &new), []);
+        assert_eq!(Override::differing(&bare(), &new), [Command, Args, Env]);
+
+        let mut older = run_with("key-161078e42e8fef3ba4b9c984035baa2e.0a1b2c3d");
+        older.startup_command = Some(full().command);
+        older.args = Some(vec!["down".to_owned()]);
+        assert_eq!(Override::differing(&bare(), &older), []);
+        assert_eq!(Override::differing(&full(), &older), [Args, Env]);
+        older.environment_variables.extend(full().env);
+        assert_eq!(Override::differing(&full(), &older), [Args]);
     }
 
     #[test]
@@ -198,9 +385,9 @@ mod tests {
         let marker = new(full());
         assert!(marker.is_on(&run_with(&marker)));
 
-        let other_try = run_with(&new(full()));
-        assert!(marker.shares_family_with(&other_try) && !marker.is_on(&other_try));
-        assert!(!marker.shares_family_with(&run_with(&new(bare()))));
-        assert!(!marker.shares_family_with(&Run::default()));
+        let other_try = run_with(new(full()));
+        assert!(marker.family.includes(&other_try) && !marker.is_on(&other_try));
+        assert!(!marker.family.includes(&run_with(new(bare()))));
+        assert!(!marker.family.includes(&Run::default()));
     }
 }

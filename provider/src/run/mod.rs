@@ -1,26 +1,32 @@
 //! Running a job once and telling the truth about it. The resource, the action and the command line
 //! all come through [`execute`].
 //!
-//! An execution first tries to `resume` earlier work. Only if there is none does it `start` a run,
-//! `confirm` that this doubled nothing, and `follow` it to a `verdict`.
+//! An execution first tries to `resume` earlier work, and waits for its `turn`. Only then does it `start` a run,
+//! `confirm` that this doubled nothing, `contest` it with any `rivals`, and `follow` it to a `verdict`.
 
 mod attempt;
 mod confirm;
+mod contest;
 mod error;
 mod execution;
 mod follow;
 mod history;
+mod key;
 pub mod logs;
+mod look_back;
 mod marker;
 mod messages;
+mod own_runs;
 mod polling;
 mod resume;
 mod retry;
+mod rivals;
 mod start;
 mod stop;
 pub mod terraform;
 #[cfg(test)]
 mod tests;
+mod turn;
 mod verdict;
 mod watch;
 
@@ -32,7 +38,8 @@ pub use self::{
     attempt::Unsettled,
     error::{Error, Result, Warning},
     execution::execute,
-    stop::stop_all,
+    own_runs::OwnRuns,
+    stop::{check_for_unfinished, stop_all},
     watch::await_end,
 };
 
@@ -51,7 +58,7 @@ pub struct Inputs {
     pub replicas: i64,
     /// Values that only tell one piece of work from another. The job never sees them.
     pub triggers: BTreeMap<String, String>,
-    /// Names the work, whatever the other inputs are: it is not started again once it has succeeded.
+    /// Names the work: it is not started again once it has succeeded. Other work under it is an error.
     pub idempotency_key: Option<String>,
 }
 
@@ -90,7 +97,9 @@ pub struct Options {
     pub wait: Option<WaitUntil>,
     /// Which earlier runs make a start needless.
     pub resume: Resume,
-    /// Whether the start waits until the job has no other run going.
+    /// The earlier runs of the same resource, which are no clash under its key.
+    pub own_runs: OwnRuns,
+    /// Whether the run begins only while the job has no other going.
     pub exclusive: bool,
     /// Whether Ctrl-C or the timeout stops the run.
     pub stop_on_cancel: bool,
@@ -100,7 +109,7 @@ pub struct Options {
     pub log_lines: usize,
     /// Whether the log is passed on as [`Event::Output`] while the run goes.
     pub stream_logs: bool,
-    /// The limit of each wait. By default, what the job's timeout and retries can take.
+    /// The limit of each wait, and of the search for a key. By default, what the job's timeout and retries can take.
     pub timeout: Option<Duration>,
 }
 
@@ -109,6 +118,7 @@ impl Default for Options {
         Self {
             wait: Some(WaitUntil::Ended),
             resume: Resume::Never,
+            own_runs: OwnRuns::default(),
             exclusive: false,
             stop_on_cancel: true,
             success_exit_codes: vec![0],

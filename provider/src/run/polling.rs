@@ -1,8 +1,14 @@
-//! How often to poll, and for how long to ride out an outage.
+//! How often to poll, how polls are shared, and for how long to ride out an outage.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
-use scaleway::{Clock, Halt};
+use jiff::Timestamp;
+use scaleway::runs::Run;
+use tokio::time::{Instant, sleep_until};
+use uuid::Uuid;
+
+use super::history;
+use crate::platform::{Claim, Platform, RunList};
 
 /// How many polls in a row may fail, each after the client's own retries.
 const OUTAGE_POLLS: u32 = 20;
@@ -10,27 +16,22 @@ const OUTAGE_POLLS: u32 = 20;
 /// The pace of one series of polls.
 #[derive(Default)]
 pub struct Polling {
-    /// The sum of the pauses so far.
-    waited: Duration,
     failures_in_a_row: u32,
 }
 
 impl Polling {
-    /// The pause before the next poll: a second at most in the first minute, and then up to 30.
-    pub fn next_pause(&self) -> Duration {
-        let quick = (self.waited / 4).clamp(Duration::from_millis(200), Duration::from_secs(1));
-        let slow = self.waited.saturating_sub(Duration::from_secs(60)) / 10;
-        slow.clamp(quick, Duration::from_secs(30))
-    }
-
-    /// Pauses, which makes later pauses longer.
-    ///
-    /// # Errors
-    /// If the clock halts first.
-    pub async fn sleep(&mut self, clock: &Clock, pause: Duration) -> Result<(), Halt> {
-        clock.sleep(pause).await?;
-        self.waited += pause;
-        Ok(())
+    /// The time between polls, once the wait has lasted for `waited`. Each divides the next, so that the polls
+    /// of waits of any age fall together. Only an outage makes it longer than 4 s.
+    pub fn next_pause(&self, waited: Duration) -> Duration {
+        if waited < Duration::from_secs(2) {
+            Duration::from_millis(250)
+        } else if waited < Duration::from_secs(60) {
+            Duration::from_secs(1)
+        } else if self.failures_in_a_row < 5 {
+            Duration::from_secs(4)
+        } else {
+            Duration::from_secs(32)
+        }
     }
 
     /// Counts a poll that was answered.
@@ -47,24 +48,57 @@ impl Polling {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn pauses_stay_within_a_second_for_a_minute_and_never_pass_thirty() {
-        for (waited_secs, pause_millis) in [
-            (0, 200),
-            (2, 500),
-            (60, 1000),
-            (160, 10_000),
-            (9000, 30_000),
-        ] {
-            let polling = Polling {
-                waited: Duration::from_secs(waited_secs),
-                ..Polling::default()
-            };
-            assert_eq!(polling.next_pause(), Duration::from_millis(pause_millis));
-        }
+/// Waits for `tick`, and gives the `wanted` runs as they are then. Those that answer 404 are left out. All who
+/// poll one job at one tick share a request.
+pub async fn shared_poll(
+    platform: &Platform,
+    job: Uuid,
+    wanted: HashMap<Uuid, Option<Timestamp>>,
+    tick: Instant,
+) -> scaleway::Result<HashMap<Uuid, Run>> {
+    let mut claims = Vec::new();
+    for (&run, &created_at) in &wanted {
+        claims.push(Claim::AwaitedRun {
+            job,
+            run,
+            created_at,
+        });
     }
+    let polling = poll_with_others(platform, job, wanted, tick);
+    platform.while_claiming(&claims, Box::pin(polling)).await
+}
+
+async fn poll_with_others(
+    platform: &Platform,
+    job: Uuid,
+    mut wanted: HashMap<Uuid, Option<Timestamp>>,
+    tick: Instant,
+) -> scaleway::Result<HashMap<Uuid, Run>> {
+    platform.clock().race(sleep_until(tick)).await?;
+    let mut has_read = false;
+    let read = async {
+        has_read = true;
+        let mut awaited = wanted.clone();
+        awaited.extend(platform.claimed(|claim| match *claim {
+            Claim::AwaitedRun {
+                job: of,
+                run,
+                created_at,
+            } if of == job => Some((run, created_at)),
+            _ => None,
+        }));
+        history::current(&platform.client, job, &awaited).await
+    };
+    let is_wanted = |run: &Run| wanted.contains_key(&run.id);
+    let mut runs = platform
+        .runs(RunList::Awaited, job, tick, read, is_wanted)
+        .await?;
+    if !has_read {
+        // Absence from another's poll proves nothing.
+        for run in &runs {
+            wanted.remove(&run.id);
+        }
+        runs.extend(history::current(&platform.client, job, &wanted).await?);
+    }
+    Ok(runs.into_iter().map(|run| (run.id, run)).collect())
 }

@@ -1,30 +1,28 @@
 //! Finding an earlier run that makes a start needless.
 
-use scaleway::runs::{Run, Scope, state};
+use scaleway::runs::{Run, state};
 
 use super::{
     Result, Warning,
     attempt::Attempt,
     error::{Purpose, RunStatus},
-    execution::Execution,
-    history,
-    marker::Marker,
+    execution::{Execution, Outcome},
+    follow::Origin,
+    history::{self, Search},
+    marker::{Marker, Override},
     stop,
     verdict::succeeded,
-    watch::{Phase, Watch},
+    watch::{Phase, Watch, is_going},
 };
 use crate::platform::{Claim, During};
 
 impl Execution<'_> {
     /// The runs of the last attempt, if it had these inputs and each replica is going or has succeeded.
     /// Whatever else it has going is stopped.
-    pub(super) async fn resume_attempt(
-        &self,
-        attempt: Option<&Attempt>,
-    ) -> Result<Option<Vec<Run>>> {
-        let Some(attempt) = attempt.filter(|attempt| attempt.is_for(self.inputs)) else {
+    pub(super) async fn resume_attempt(&self, attempt: &Attempt) -> Result<Option<Vec<Run>>> {
+        if !attempt.is_for(self.inputs) {
             return Ok(None);
-        };
+        }
         // A resource with the same inputs may have picked it up. One run must not count for both.
         if let Some(marker) = &attempt.marker
             && !self.claim_start(marker)
@@ -71,29 +69,18 @@ impl Execution<'_> {
         Ok(Some(taken))
     }
 
-    /// The runs of an earlier try that are still going, unless another resource has taken them.
+    /// The runs of an earlier try with the same inputs that are still going, unless another resource has taken
+    /// them.
     pub(super) async fn pick_up(&self) -> Result<Option<Vec<Run>>> {
-        if !self.marker.is_resumable() {
+        if !self.marker.is_resumable() || self.marker.is_keyed() {
             return Ok(None);
         }
-        let unfinished = history::unfinished(self.platform, &self.job).await?;
-        let (stopping, going): (Vec<_>, Vec<_>) = unfinished
-            .into_iter()
-            .rev()
-            .filter(|run| self.marker.shares_family_with(run))
-            .partition(|run| run.state == state::INTERRUPTING);
-        if self.marker.is_keyed() {
-            // One that succeeds before its stop lands has done the work.
-            let ended = Watch::new(&self.timed(), stopping, 0).until_ended().await;
-            ended.map_err(|error| error.during(Purpose::EarlierTry))?;
-        }
-
-        for run in going {
-            let Some(marker) = Marker::on(&run) else {
-                continue;
-            };
-            if self.claim_start(marker) {
-                return self.take_over(run).await.map(Some);
+        let platform = self.timed();
+        let unfinished = history::unfinished(&platform, &self.job).await?;
+        for run in unfinished.into_iter().rev() {
+            let is_candidate = self.marker.family.includes(&run) && is_going(&run);
+            if is_candidate && Marker::on(&run).is_some_and(|marker| self.claim_start(marker)) {
+                return self.replicas_of(run).await.map(Some);
             }
         }
         Ok(None)
@@ -104,18 +91,31 @@ impl Execution<'_> {
         self.marker.is_keyed() || self.platform.claim(Claim::Marker(marker.to_owned()))
     }
 
-    async fn take_over(&self, found: Run) -> Result<Vec<Run>> {
-        self.report(format!(
-            "Picking up the run {} of {}, started earlier",
-            found.id, self.job.name
-        ));
-        let runs = self.replicas_of(found).await?;
+    /// Follows the `runs` of another start as this execution's, and says so.
+    pub(super) async fn take_over(&self, runs: Vec<Run>, attempt: &mut Option<Attempt>) -> Outcome {
+        // The key finds its run again. As an attempt, that run would be stopped for the sake of other work.
+        if !self.marker.is_keyed() {
+            *attempt = Some(Attempt::taken_over(self.platform, self.inputs, &runs));
+        }
+        if let Some(first) = runs.first() {
+            self.report(format!(
+                "Picking up the run {} of {}",
+                first.id, self.job.name
+            ));
+            self.warn(Warning::PickedUp {
+                job: self.job.name.clone(),
+                run: RunStatus::of(self.platform, first),
+                is_keyed: self.marker.is_keyed(),
+                differing: Override::differing(self.inputs, first),
+            });
+        }
         // Under `create_before_destroy`, the resource that is being replaced has these runs in its
         // state, and would stop them next.
         for run in &runs {
             self.platform.claim(Claim::PickedUpRun(run.id));
         }
-        Ok(runs)
+        let outcome = self.follow(&self.timed(), runs, Origin::PickedUp).await;
+        self.look_back(outcome, Origin::PickedUp, None).await
     }
 
     /// All the runs of the start that made `found`, oldest first. Some may have ended.
@@ -125,11 +125,11 @@ impl Execution<'_> {
             return Ok(vec![found]);
         }
         let is_replica = |run: &Run| Marker::on(run) == Marker::on(&found);
-        let has_all = |runs: &[Run]| runs.iter().filter(|run| is_replica(run)).count() >= wanted;
-        let mut runs = history::back_to(&self.platform.client, self.job.id, &found, has_all)
-            .await
-            .during("list the job's runs")?;
-        runs.retain(is_replica);
+        let search = Search::wide(self.job.id, found.created_at);
+        let runs = search.until(&self.platform.client, is_replica, |runs| {
+            runs.len() >= wanted
+        });
+        let mut runs = runs.await.during("list the job's runs")?;
         runs.reverse();
         // Where a retry is a run of its own, the failed runs that came first have been replaced.
         while runs.len() > wanted
@@ -138,41 +138,5 @@ impl Execution<'_> {
             runs.remove(replaced);
         }
         Ok(runs)
-    }
-
-    /// A successful run with the same idempotency key. Finding one is worth a warning.
-    pub(super) async fn done_before(&self) -> Result<Option<Run>> {
-        if !self.marker.is_keyed() {
-            return Ok(None);
-        }
-        let codes = &self.options.success_exit_codes;
-        let states: &[&str] = if codes == &[0] {
-            &[state::SUCCEEDED]
-        } else {
-            &[state::SUCCEEDED, state::FAILED]
-        };
-        let is_match = |run: &Run| self.marker.shares_family_with(run) && succeeded(run, codes);
-        // Each call gets all the pages so far, of which only the last is new.
-        let mut checked = 0;
-        let has_match = |runs: &[Run]| {
-            let found = runs.iter().skip(checked).any(is_match);
-            checked = runs.len();
-            found
-        };
-        let runs = self
-            .platform
-            .client
-            .runs(Scope::Job(self.job.id), states, usize::MAX, has_match)
-            .await
-            .during("search the job's history for the idempotency key")?;
-
-        let done = runs.into_iter().find(is_match);
-        if let Some(run) = &done {
-            self.warn(Warning::AlreadyDone {
-                job: self.job.name.clone(),
-                run: self.platform.id(run.id),
-            });
-        }
-        Ok(done)
     }
 }

@@ -3,21 +3,32 @@
 use std::{
     collections::HashSet,
     sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
 };
 
 use scaleway::{
     Client, Clock,
     runs::{Overrides, Run},
 };
+use tokio::time::Instant;
 
 use super::{
-    Error, Result, attempt::Attempt, error::RunStatus, execution::Execution, history,
-    marker::Marker, polling::Polling,
+    Error, Result,
+    attempt::Attempt,
+    contest::QUICK_LOOK,
+    error::RunStatus,
+    execution::Execution,
+    history::{self, Search},
+    marker::Marker,
+    polling::Polling,
 };
 use crate::{
-    platform::{self, Claim, During},
+    platform::{self, Claim},
     rules::MARKER_VARIABLE,
 };
+
+/// For how long after it was sent a lost start with rivals is looked for without a break.
+const QUICK_LOOKS_FOR: Duration = Duration::from_secs(7);
 
 /// A start that has been answered, or whose runs have been found.
 pub struct Started {
@@ -27,6 +38,8 @@ pub struct Started {
     pub before: Vec<Run>,
     /// If so, an earlier request may have made runs too.
     pub was_resent: bool,
+    /// When its first request went out.
+    pub sent_at: Instant,
 }
 
 /// What a start, or the look after its lost answer, came to.
@@ -58,14 +71,17 @@ impl Sighting {
 }
 
 impl Execution<'_> {
-    /// Starts the job. Unless the start surely had no effect, it becomes the last `attempt`.
-    pub(super) async fn start(&self, attempt: &mut Option<Attempt>) -> Result<Started> {
+    /// Starts the job, whose newest runs are `before`. Unless the start surely had no effect, it becomes
+    /// the last `attempt`.
+    pub(super) async fn start(
+        &self,
+        before: Vec<Run>,
+        attempt: &mut Option<Attempt>,
+    ) -> Result<Started> {
         let client = self.platform.client_for(self.job.id);
-        let before = history::newest(&client, self.job.id)
-            .await
-            .during("list the job's runs")?;
         self.platform.claim(Claim::Marker(self.marker.to_string()));
 
+        let sent_at = Instant::now();
         let overrides = self.overrides();
         let deadline = self.timed().clock().clone();
         // A resend that is refused says nothing of the sends before it, so each is noted.
@@ -79,7 +95,7 @@ impl Execution<'_> {
         };
         let sent = client
             .once(send, |client, is_last| {
-                let sighting = self.look_through_outage(client, &before, &deadline);
+                let sighting = self.look_while_queued(client, &before, sent_at, &deadline);
                 async move {
                     let sighting = sighting.await?;
                     // More replicas may yet be listed. After the last look, `None` sends again.
@@ -116,12 +132,16 @@ impl Execution<'_> {
             Found::Own(runs) => {
                 for run in &runs {
                     self.platform.claim(Claim::StartedRun(run.id));
+                    if self.is_contested() {
+                        self.platform.claim(self.unlisted_claim(run));
+                    }
                     attempt.runs.push(run.id);
                 }
                 Ok(Started {
                     runs,
                     before,
                     was_resent: made.was_resent,
+                    sent_at,
                 })
             }
             Found::Ambiguous(runs) => {
@@ -144,32 +164,53 @@ impl Execution<'_> {
         }
     }
 
+    /// Looks for the start's runs. A start with rivals has to be found while it can still give way, so for that
+    /// one this keeps looking for a while.
+    async fn look_while_queued(
+        &self,
+        client: Client,
+        before: &[Run],
+        sent_at: Instant,
+        deadline: &Clock,
+    ) -> scaleway::Result<Sighting> {
+        loop {
+            let sighting = self.look_through_outage(&client, before, deadline).await?;
+            let is_early = deadline.unscaled(sent_at.elapsed()) < QUICK_LOOKS_FOR;
+            let goes_on = self.is_contested() && sighting.own.is_empty() && is_early;
+            if !goes_on || deadline.sleep(QUICK_LOOK).await.is_err() {
+                return Ok(sighting);
+            }
+        }
+    }
+
     /// Looks for the start's runs, and rides out failures as the wait for a run does. A create that
     /// gives up here can leave no record of the start.
     async fn look_through_outage(
         &self,
-        client: Client,
+        client: &Client,
         before: &[Run],
         deadline: &Clock,
     ) -> scaleway::Result<Sighting> {
+        let began = Instant::now();
         let mut polling = Polling::default();
         loop {
-            let error = match self.look(&client, before).await {
+            let error = match self.look(client, before).await {
                 Ok(sighting) => return Ok(sighting),
                 Err(error) => error,
             };
             if deadline.check().is_err() || !polling.rides_out(&error) {
                 return Err(error);
             }
-            let pause = polling.next_pause();
-            if polling.sleep(deadline, pause).await.is_err() {
+            let pause = polling.next_pause(deadline.unscaled(began.elapsed()));
+            if deadline.sleep(pause).await.is_err() {
                 return Err(error);
             }
         }
     }
 
     async fn look(&self, client: &Client, before: &[Run]) -> scaleway::Result<Sighting> {
-        let listed = history::since(client, self.job.id, before, history::PAGE).await?;
+        let search = Search::recent(self.job.id, history::newest_time(before));
+        let listed = search.all(client, |_| true).await?;
         let own = listed.iter().rev().filter(|run| self.marker.is_on(run));
         let own = own.cloned().collect();
 

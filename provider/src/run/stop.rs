@@ -3,12 +3,19 @@
 use std::time::Duration;
 
 use scaleway::{
-    Id, Optional,
+    Id, Kind, Optional,
     jobs::Definition,
-    runs::{Run, state},
+    runs::{Run, Scope, state},
 };
+use uuid::Uuid;
 
-use super::{Result, Unsettled, attempt::Attempt, error::Purpose, history, watch::Watch};
+use super::{
+    Result, Unsettled, Warning,
+    attempt::Attempt,
+    error::{Purpose, RunStatus},
+    history,
+    watch::{Watch, is_going},
+};
 use crate::platform::{Claim, During, Platform};
 
 /// How long stopped runs may take to end, unless the caller sets a limit.
@@ -22,6 +29,33 @@ pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<()> {
     let platform = platform.with_clock(platform.clock().within(ENDING));
     let runs = history::unfinished(&platform, job).await?;
     stop_and_wait(&platform, runs, job.retries()).await
+}
+
+/// For a plan that destroys the job `name`: a warning of the runs that [`stop_all`] would stop now.
+///
+/// # Errors
+/// If the runs cannot be listed.
+pub async fn check_for_unfinished(
+    platform: &Platform,
+    job: Uuid,
+    name: String,
+) -> Result<Option<Warning>> {
+    let scope = Scope::Job(job);
+    let listed = platform
+        .client
+        .newest_runs(scope, &state::UNFINISHED, usize::MAX)
+        .await;
+    let listed = match listed {
+        // The job is gone.
+        Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Vec::new(),
+        listed => listed.during("list the runs of the job to destroy")?,
+    };
+    let going = listed.iter().filter(|run| is_going(run));
+    let runs: Vec<_> = going.map(|run| RunStatus::of(platform, run)).collect();
+    if runs.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Warning::WillBeStopped { job: name, runs }))
 }
 
 /// Stops what a resource has left going, and waits for it to end. Runs that another resource has
@@ -74,7 +108,7 @@ pub async fn stop_attempt(
 
 /// Stops those of one job's runs that have not ended for good. The job may be gone.
 async fn stop_unfinished(platform: &Platform, mut runs: Vec<Run>) -> Result<()> {
-    runs.retain(|run| !run.has_ended() || history::is_recent(run));
+    runs.retain(|run| !run.has_ended() || history::is_recent(&platform.client, run));
     let Some(run) = runs.iter().find(|run| run.state != state::SUCCEEDED) else {
         return Ok(());
     };

@@ -76,6 +76,7 @@ fn ending(platform: &Platform, run: &Run) -> Ending {
     Ending {
         reason: reason.map(clean),
         exit_code: run.exit_code,
+        attempts: run.attempts,
         explanation: run.explanation().map(clean),
     }
 }
@@ -105,9 +106,17 @@ fn cause(run: &Run, job: &Definition) -> Cause {
         "technical_error" => Cause::TechnicalError,
         "cancellation" => Cause::Cancelled,
         _ if run.state == state::INTERRUPTED => Cause::Interrupted,
-        "exited_with_error" => Cause::ProgramFailed,
-        _ if run.exit_code.is_some() => Cause::ExitCodeNotAccepted,
-        _ => Cause::Unknown,
+        reason => match run.exit_code {
+            Some(0) => Cause::ExitCodeNotAccepted,
+            Some(126 | 127) => Cause::CommandNotRun,
+            Some(137) => Cause::Killed {
+                limit_mib: run.memory_limit.unwrap_or(job.memory_limit),
+            },
+            Some(code @ 129..=159) => Cause::Signalled { signal: code - 128 },
+            Some(_) => Cause::ProgramFailed,
+            None if reason == "exited_with_error" => Cause::ProgramFailed,
+            None => Cause::Unknown,
+        },
     }
 }
 
@@ -178,6 +187,18 @@ mod tests {
             (
                 run("failed", "exited_with_error", Some(1)),
                 Cause::ProgramFailed,
+            ),
+            (
+                run("failed", "exited_with_error", Some(137)),
+                Cause::Killed { limit_mib: 256 },
+            ),
+            (
+                run("failed", "", Some(139)),
+                Cause::Signalled { signal: 11 },
+            ),
+            (
+                run("failed", "exited_with_error", Some(127)),
+                Cause::CommandNotRun,
             ),
             (run("succeeded", "", Some(0)), Cause::ExitCodeNotAccepted),
             (run("failed", "a_reason_of_tomorrow", None), Cause::Unknown),

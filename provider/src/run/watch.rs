@@ -1,24 +1,25 @@
 //! Following runs until they have started, ended or been stopped.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     time::Duration,
 };
 
 use futures::future::join_all;
 use scaleway::{
-    Client, Kind,
+    Client, Clock, Kind,
     jobs::Definition,
     runs::{Run, state},
 };
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
     Event, Listener, Result, WaitUntil,
     error::{Purpose, RunStatus, WaitError},
-    history,
+    history::Search,
     marker::Marker,
-    polling::Polling,
+    polling::{Polling, shared_poll},
     retry::{self, is_retry_of, may_be_retried},
     verdict::succeeded,
 };
@@ -59,7 +60,9 @@ struct Tracked {
     /// As it was last seen.
     run: Run,
     is_missing: bool,
-    /// How long it has looked as it does now.
+    /// When it was first known to look as it does now.
+    changed_at: Instant,
+    /// For how long since then it is known to have stayed so.
     unchanged_for: Duration,
 }
 
@@ -68,6 +71,7 @@ impl Tracked {
         Self {
             run,
             is_missing: false,
+            changed_at: Instant::now(),
             unchanged_for: Duration::ZERO,
         }
     }
@@ -89,8 +93,8 @@ impl Tracked {
         matches!(self.phase(retries), Phase::Unfinished | Phase::Doubtful)
     }
 
-    /// Takes in a poll that came `pause` after the last. `None` is a 404.
-    fn update(&mut self, polled: Option<&Run>, pause: Duration) {
+    /// Takes in a poll that was asked for at `asked_at`. `None` is a 404.
+    fn update(&mut self, polled: Option<&Run>, asked_at: Instant, clock: &Clock) {
         let is_unchanged = match polled {
             Some(run) => {
                 !self.is_missing
@@ -101,8 +105,9 @@ impl Tracked {
             None => self.is_missing,
         };
         if is_unchanged {
-            self.unchanged_for += pause;
+            self.unchanged_for = clock.unscaled(asked_at - self.changed_at);
         } else {
+            self.changed_at = Instant::now();
             self.unchanged_for = Duration::ZERO;
         }
         self.is_missing = polled.is_none();
@@ -118,6 +123,7 @@ pub struct Watch<'a> {
     platform: &'a Platform,
     tracked: Vec<Tracked>,
     retries: i64,
+    began: Instant,
     polling: Polling,
     /// The failed runs whose place a retry has taken.
     retried: HashSet<Uuid>,
@@ -134,6 +140,7 @@ impl<'a> Watch<'a> {
             platform,
             tracked: runs.into_iter().map(Tracked::new).collect(),
             retries,
+            began: Instant::now(),
             polling: Polling::default(),
             retried: HashSet::new(),
             failed_poll: None,
@@ -216,8 +223,21 @@ impl<'a> Watch<'a> {
     /// Stops the runs and waits for them to end. One that shows `failed` is stopped if it turns out to
     /// be retried.
     pub async fn stop(&mut self) -> Waited {
+        self.stop_until(|_| false).await
+    }
+
+    /// Like [`stop`](Self::stop), and gives up as soon as a poll shows that one of the runs has begun.
+    pub async fn stop_unless_begun(&mut self) -> Waited {
+        if let Err(error) = self.poll().await {
+            return Err(self.give_up(error));
+        }
+        self.stop_until(|watch| watch.tracked.iter().any(|each| each.run.has_begun()))
+            .await
+    }
+
+    async fn stop_until(&mut self, is_too_late: impl Fn(&Self) -> bool) -> Waited {
         let mut refusals = 0;
-        while !self.is_over() {
+        while !self.is_over() && !is_too_late(self) {
             let errors = self.ask_to_stop().await;
             if !errors.is_empty() {
                 refusals += 1;
@@ -235,20 +255,30 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    /// Polls once, `pause` after the last time.
+    /// Polls once, at once.
     ///
     /// # Errors
     /// If a request fails. A run that answers 404 is no error.
-    pub async fn poll(&mut self, pause: Duration) -> scaleway::Result<()> {
-        let client = self.platform.client.ignoring_outages();
-        let pending: Vec<_> = self.pending().collect();
-        let polled = history::current(&client, &pending).await?;
+    pub async fn poll(&mut self) -> scaleway::Result<()> {
+        self.poll_at(Instant::now()).await
+    }
+
+    /// Polls at `tick`. All the watches of this process that do so on one job share a request.
+    async fn poll_at(&mut self, tick: Instant) -> scaleway::Result<()> {
+        let Some(job) = self.pending().next().map(|run| run.job_definition_id) else {
+            return Ok(());
+        };
+        let platform = &self
+            .platform
+            .with_client(self.platform.client.ignoring_outages());
+        let pending: HashMap<_, _> = self.pending().map(|run| (run.id, run.created_at)).collect();
+        let polled = shared_poll(platform, job, pending, tick).await?;
         for each in &mut self.tracked {
             if each.is_pending(self.retries) {
-                each.update(polled.get(&each.run.id), pause);
+                each.update(polled.get(&each.run.id), tick, platform.clock());
             }
         }
-        self.follow_retries(&client).await
+        self.follow_retries(&platform.client).await
     }
 
     fn pending(&self) -> impl Iterator<Item = &Run> {
@@ -294,15 +324,13 @@ impl<'a> Watch<'a> {
 
     async fn pause_and_poll(&mut self) -> Waited {
         let clock = self.platform.clock();
-        let mut pause = self.polling.next_pause();
+        let mut pause = self
+            .polling
+            .next_pause(clock.unscaled(self.began.elapsed()));
         if self.phases().any(|(_, phase)| phase == Phase::Doubtful) {
             pause = pause.min(Duration::from_secs(1));
         }
-        if let Err(halt) = self.polling.sleep(clock, pause).await {
-            return Err(self.give_up(halt.into()));
-        }
-
-        match self.poll(pause).await {
+        match self.poll_at(self.platform.next_tick(pause)).await {
             Ok(()) => {
                 self.polling.note_answer();
                 self.failed_poll = None;
@@ -358,7 +386,10 @@ impl<'a> Watch<'a> {
         let Some(failed) = oldest_failed else {
             return Ok(());
         };
-        let listed = history::back_to(client, failed.job_definition_id, failed, |_| false).await?;
+        let markers: HashSet<_> = self.pending().filter_map(Marker::on).collect();
+        let is_related = |run: &Run| Marker::on(run).is_some_and(|text| markers.contains(text));
+        let search = Search::wide(failed.job_definition_id, failed.created_at);
+        let listed = search.all(client, is_related).await?;
         for run in listed.into_iter().rev() {
             let is_tracked = self.tracked.iter().any(|each| each.run.id == run.id);
             if is_tracked || self.retried.contains(&run.id) {

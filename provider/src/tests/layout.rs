@@ -133,3 +133,12 @@ fn only_the_terraform_faces_use_the_plugin() {
         );
     }
 }
+
+#[test]
+fn the_local_clock_never_judges_a_run() {
+    for source in sources() {
+        if ["run", "job"].contains(&source.folder()) {
+            assert!(!source.code.contains("Timestamp::now"), "{:?}", source.path);
+        }
+    }
+}

@@ -36,7 +36,7 @@ pub async fn check(platform: &Platform, trigger: &Trigger) -> Result<Option<Miss
     let job = trigger.job_definition_id;
     let runs = platform
         .client
-        .runs(Scope::Job(job), &[], RECENT_RUNS, |_| true)
+        .newest_runs(Scope::Job(job), &[], RECENT_RUNS)
         .await
         .optional();
     let runs = runs.during("list the job's runs")?.unwrap_or_default();

@@ -173,11 +173,14 @@ impl Search {
         let is_ours = scope.is_scaleway() || scope == Scope::Shared;
         let is_section =
             names_jobs(key) && (is_ours || inner_scope.is_some_and(Scope::is_scaleway));
+        let is_stray_job = match scope {
+            Scope::ScalewayWithoutImages => self.is_unmistakable_job(place),
+            Scope::Scaleway => self.is_lone_job(key, place),
+            _ => false,
+        };
         if is_section && self.holds_ignored_job(place) {
             place.refuse(SECTION_ELSEWHERE);
-        } else if scope == Scope::ScalewayWithoutImages && self.is_unmistakable_job(place) {
-            place.refuse(JOB_ELSEWHERE);
-        } else if scope == Scope::Scaleway && self.is_lone_job(key, place) {
+        } else if is_stray_job {
             place.refuse(JOB_ELSEWHERE);
         } else if let Some(inner_scope) = inner_scope {
             self.visit_content(place, inner_scope);

@@ -71,6 +71,11 @@ impl Running {
         self.wait()
     }
 
+    /// Sends a signal, such as `TERM`, to the process alone.
+    pub fn send(&self, name: &str) {
+        assert!(self.signal(name, ""));
+    }
+
     /// Kills the process and all that it started, as when a CI machine goes away.
     pub fn kill(self) {
         assert!(self.signal("KILL", "-"));

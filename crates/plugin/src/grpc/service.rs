@@ -39,6 +39,7 @@ fn reply<T>(message: T) -> Reply<T> {
 struct PlannedChange {
     state: Option<pb::DynamicValue>,
     requires_replace: Vec<pb::AttributePath>,
+    private: Vec<u8>,
 }
 
 /// Terraform tells the three apart by which state is null.
@@ -213,24 +214,27 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
             let prior = convert::state(request.prior_state, request.prior_private.clone())?;
             let Some(config) = convert::object(request.config)? else {
                 if let Some(prior) = &prior {
-                    resource.plan_destroy(&cx, prior);
+                    resource.plan_destroy(&cx, prior).await;
                 }
                 return Ok(PlannedChange {
                     state: convert::sealed(resource.schema(), None),
                     requires_replace: Vec::new(),
+                    private: request.prior_private,
                 });
             };
-            let plan = lifecycle::plan(resource, &cx, prior, &config).await?;
+            let plan =
+                lifecycle::plan(resource, &cx, prior, request.prior_private, &config).await?;
             Ok(PlannedChange {
                 state: convert::sealed(resource.schema(), Some(&plan.planned)),
                 requires_replace: plan.replace.into_iter().map(convert::path).collect(),
+                private: plan.notes.private,
             })
         })
         .await;
         reply(plan_resource_change::Response {
             planned_state: answer.value.state,
             requires_replace: answer.value.requires_replace,
-            planned_private: request.prior_private,
+            planned_private: answer.value.private,
             planned_identity: request.prior_identity,
             diagnostics: answer.diagnostics,
         })

@@ -134,8 +134,9 @@ async fn an_answer_that_is_not_a_whole_list_is_an_error_that_names_the_field() {
         let emulator = emulator();
         let _fault = inject(&emulator, move |_| Some(answer(200, body.clone())));
         let client = crate::testing::client(&emulator);
+        let read_on = |_| std::ops::ControlFlow::Continue(());
         let runs = client
-            .runs(Scope::Job(Uuid::nil()), &[], 100, |_| false)
+            .scan_runs(Scope::Job(Uuid::nil()), &[], 100, read_on)
             .await;
         let message = chain(&runs.unwrap_err());
         assert!(

@@ -19,6 +19,7 @@ use crate::{
         unfinished,
     },
     platform::Platform,
+    run,
     terraform::{
         self, Context, ID, OrFail, REGIONAL_IDENTITY, configured, locate, outcome, own_id,
         warn_of_all, warn_of_check,
@@ -65,7 +66,25 @@ impl Resource<Platform> for JobDefinition {
             plan.replace.push(ID.path());
         }
         terraform::plan_location(cx, plan)?;
+        if let Some(state) = &plan.prior
+            && !plan.replace.is_empty()
+        {
+            self.plan_destroy(cx, state).await;
+        }
         check::plan(cx, plan, prior.as_ref()).await
+    }
+
+    async fn plan_destroy(&self, cx: &Context, prior: &State) {
+        if let Some(platform) = configured(cx)
+            && let Ok(id) = own_id(&prior.values)
+            && let Some(name) = prior.values.peek(&NAME)
+        {
+            let platform = platform.at(&id).failing_fast();
+            warn_of_check(
+                cx,
+                run::check_for_unfinished(&platform, id.uuid, name).await,
+            );
+        }
     }
 
     async fn create(&self, cx: &Context, planned: Object) -> Result<State> {

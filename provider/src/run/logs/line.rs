@@ -9,7 +9,7 @@ use uuid::Uuid;
 const WRAPPER_KEYS: [&str; 3] = ["resource_id", "resource_instance", "stream"];
 
 /// One line as the job wrote it, with no secret masked yet.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Hash)]
 pub struct Line {
     /// When it was written.
     pub at: Timestamp,

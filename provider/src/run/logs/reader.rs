@@ -1,6 +1,14 @@
-//! Picking some runs' lines out of their job's, from either end.
+//! Reading some runs' lines from either end, a page at a time.
+//!
+//! Lines may arrive out of order. So a log that is followed is read twice: at its head, as lines come, and again
+//! half a minute behind, for those that came late.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::BTreeSet,
+    hash::{BuildHasher, RandomState},
+    ops::Range,
+    time::Duration,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use scaleway::{Client, jobs::Definition, runs::Run};
@@ -15,7 +23,7 @@ use crate::{
     run::{Event, Listener, Result},
 };
 
-/// How far back, in pages of the job's lines, a run's last lines are sought.
+/// How far back, in pages, a run's last lines are sought.
 const TAIL_PAGES: usize = 20;
 /// The pause between polls while the run goes.
 const POLL: Duration = Duration::from_secs(2);
@@ -28,28 +36,46 @@ const QUIET_POLLS: usize = 2;
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// Allows for clocks that differ, and for lines that arrive out of order.
 const SLACK: SignedDuration = SignedDuration::from_secs(30);
+/// How many lines await their second reading at most. Scaleway takes 15,000 in the time of [`SLACK`].
+const MOST_REMEMBERED: usize = 50_000;
+const INSTANT: SignedDuration = SignedDuration::from_nanos(1);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    First,
+    Second,
+}
 
 /// Reads the logs of some runs of one job. [`Reader::close`] must be called.
 pub struct Reader<'a> {
     client: Client,
     source: Source<'a>,
     runs: &'a [Run],
-    /// The lines already passed on that a later query may return again.
-    seen: BTreeSet<Line>,
-    /// How far the job's lines have been read.
-    cursor: Timestamp,
+    /// Where the lines that have not been read begin.
+    head: Timestamp,
+    /// Where those begin that have been read only once.
+    read_twice_until: Timestamp,
+    /// The time and a hash of each line since then that has been passed on.
+    seen: BTreeSet<(Timestamp, u64)>,
+    hasher: RandomState,
+    /// Whether the runs have ended, so that each page has to come within the [`TIME_LIMIT`].
+    is_time_limited: bool,
 }
 
 impl<'a> Reader<'a> {
     /// A reader at the start of the runs. It makes no request yet.
     pub fn new(platform: &Platform, job: &'a Definition, runs: &'a [Run]) -> Self {
         let began = runs.iter().filter_map(|run| run.created_at).min();
+        let start = shift(began.or(platform.client.now()).unwrap_or_default(), -SLACK);
         Self {
             client: platform.client.failing_fast(),
-            source: Source::new(platform, job),
+            source: Source::new(platform, job, runs),
             runs,
+            head: start,
+            read_twice_until: start,
             seen: BTreeSet::new(),
-            cursor: began.unwrap_or_else(Timestamp::now),
+            hasher: RandomState::new(),
+            is_time_limited: false,
         }
     }
 
@@ -70,27 +96,76 @@ impl<'a> Reader<'a> {
 
     /// Passes on the lines that have come since the last call, and counts them.
     pub async fn pass_on_new(&mut self, listener: Listener<'_>) -> Result<usize> {
-        let mut start = shift(self.cursor, -SLACK);
-        self.seen.retain(|line| line.at >= start);
+        self.pass_on(self.head..self.end(), Pass::First, listener)
+            .await
+    }
+
+    /// Passes on the lines before `end` that came too late for the first reading, and counts them.
+    async fn pass_on_late(&mut self, end: Timestamp, listener: Listener<'_>) -> Result<usize> {
+        let end = end.min(self.head);
+        let count = self
+            .pass_on(self.read_twice_until..end, Pass::Second, listener)
+            .await?;
+        self.forget_before(end);
+        Ok(count)
+    }
+
+    async fn pass_on(
+        &mut self,
+        mut span: Range<Timestamp>,
+        pass: Pass,
+        listener: Listener<'_>,
+    ) -> Result<usize> {
         let mut count = 0;
-        loop {
-            let span = start..self.end();
-            let page = self.source.page(&self.client, span, Keep::Oldest).await?;
+        while !span.is_empty() {
+            let page = self
+                .source
+                .page(&self.client, span.clone(), Keep::Oldest, PAGE)
+                .await?;
+            let Some(newest) = page.last().map(|line| line.at) else {
+                break;
+            };
             let is_full = page.len() == PAGE;
-            let newest = page.last().map_or(start, |line| line.at);
             for line in page {
-                if self.is_wanted(&line) && !self.seen.contains(&line) {
+                if self.is_wanted(&line) && self.seen.insert((line.at, self.hasher.hash_one(&line)))
+                {
                     listener(Event::Output(self.client.clean_line(&line.text)));
-                    self.seen.insert(line);
                     count += 1;
                 }
             }
-            self.cursor = self.cursor.max(newest);
-            if !is_full || newest <= start {
-                return Ok(count);
+            self.head = self.head.max(shift(newest, INSTANT));
+            if pass == Pass::First {
+                self.forget_excess();
             }
-            start = newest;
+            if !is_full {
+                break;
+            }
+            if self.is_time_limited {
+                self.limit_time();
+            }
+            // The page may end among lines of one instant.
+            span.start = if pass == Pass::First && newest > span.start {
+                newest
+            } else {
+                shift(newest.max(span.start), INSTANT)
+            };
         }
+        Ok(count)
+    }
+
+    /// Does without the second reading of the oldest lines, rather than remember ever more.
+    fn forget_excess(&mut self) {
+        let excess = self.seen.len().saturating_sub(MOST_REMEMBERED);
+        if excess > 0
+            && let Some(&(at, _)) = self.seen.iter().nth(excess)
+        {
+            self.forget_before(at);
+        }
+    }
+
+    fn forget_before(&mut self, at: Timestamp) {
+        self.read_twice_until = self.read_twice_until.max(at);
+        self.seen = self.seen.split_off(&(at, 0));
     }
 
     /// Passes on lines until `over` and then the late ones, and counts them.
@@ -102,6 +177,10 @@ impl<'a> Reader<'a> {
         let mut count = 0;
         while !over.is_cancelled() {
             count += self.pass_on_new(listener).await?;
+            let now = self.client.now().unwrap_or(self.head);
+            if count > 0 {
+                count += self.pass_on_late(shift(now, -SLACK), listener).await?;
+            }
             if let Some(paused) = over.run_until_cancelled(self.pause(POLL)).await {
                 paused?;
             }
@@ -118,7 +197,7 @@ impl<'a> Reader<'a> {
             }
             self.pause(LATE_POLL).await?;
         }
-        Ok(count)
+        Ok(count + self.pass_on_late(self.head, listener).await?)
     }
 
     /// Deletes a temporary token, and warns if one may be left.
@@ -129,27 +208,31 @@ impl<'a> Reader<'a> {
     }
 
     async fn tail(&mut self, count: usize) -> Result<Vec<String>> {
-        let mut span = shift(self.cursor, -SLACK)..self.end();
+        let mut span = self.head..self.end();
+        // The first page is enough, unless other runs' lines are among them.
+        let mut limit = count.min(PAGE);
         let mut newest_first = Vec::new();
         for _ in 0..TAIL_PAGES {
             let page = self
                 .source
-                .page(&self.client, span.clone(), Keep::Newest)
+                .page(&self.client, span.clone(), Keep::Newest, limit)
                 .await?;
             let wanted = page.iter().rev().filter(|line| self.is_wanted(line));
             for line in wanted.take(count - newest_first.len()) {
                 newest_first.push(self.client.clean_line(&line.text));
             }
-            if page.len() != PAGE || newest_first.len() == count {
+            if page.len() != limit || newest_first.len() == count {
                 break;
             }
             span.end = page[0].at;
+            limit = PAGE;
         }
         newest_first.reverse();
         Ok(newest_first)
     }
 
     fn limit_time(&mut self) {
+        self.is_time_limited = true;
         self.client = self.client.with_clock(self.client.clock.within(TIME_LIMIT));
     }
 
@@ -165,14 +248,14 @@ impl<'a> Reader<'a> {
     /// No query may span more than 30 days, so ended runs are read only up to their end.
     fn end(&self) -> Timestamp {
         let tomorrow = shift(
-            self.cursor.max(Timestamp::now()),
+            self.head.max(self.client.now().unwrap_or_default()),
             SignedDuration::from_hours(24),
         );
         let ends = self.runs.iter().map(|run| match run.updated_at {
             Some(at) if run.has_ended() => at,
             _ => tomorrow,
         });
-        shift(ends.max().unwrap_or(self.cursor), SLACK * 10)
+        shift(ends.max().unwrap_or(self.head), SLACK * 10)
     }
 }
 

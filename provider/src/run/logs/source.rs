@@ -1,9 +1,9 @@
-//! Asking the log host for a page of one job's lines.
+//! Asking the log host for a page of some runs' lines.
 
 use std::ops::Range;
 
 use jiff::Timestamp;
-use scaleway::{Client, cockpit::LogQuery, jobs::Definition};
+use scaleway::{Client, Kind, cockpit::LogQuery, jobs::Definition, runs::Run};
 use serde_json::Value as Json;
 use url::Url;
 
@@ -15,6 +15,8 @@ use crate::{
 
 /// Loki's limit for one query.
 pub const PAGE: usize = 5000;
+/// The ids of more runs than this would make too long a query.
+const MOST_NAMED: usize = 50;
 
 /// Which lines a page holds when there are more than fit.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,25 +25,54 @@ pub enum Keep {
     Newest,
 }
 
-/// The lines of all jobs that have one job's name. [`Source::close`] must be called.
+/// The lines of some runs of one job, and maybe of others. [`Source::close`] must be called.
 pub struct Source<'a> {
     job: &'a Definition,
+    /// The ways to ask for the lines. Once one has given any, it is the only one.
+    queries: Vec<String>,
     /// A project has no log host until something has been logged.
     host: Option<Url>,
     token: Token,
 }
 
+/// A run's id may be a label, or be inside each line. The lines go by the name that the job had then, so the
+/// last query does without it.
+fn queries(job: &Definition, runs: &[Run]) -> Vec<String> {
+    const OF_JOBS: &str = r#"resource_type="serverless_job""#;
+
+    let named = format!(
+        "{{{OF_JOBS}, job_definition_name={}}}",
+        Json::from(job.name.as_str())
+    );
+    if runs.len() > MOST_NAMED {
+        return vec![named];
+    }
+    let ids: Vec<_> = runs.iter().map(|run| run.id.to_string()).collect();
+    let (matcher, filter) = if ids.len() == 1 {
+        ("=", "|=")
+    } else {
+        ("=~", "|~")
+    };
+    let ids = ids.join("|");
+    vec![
+        format!(r#"{{{OF_JOBS}, resource_id{matcher}"{ids}"}}"#),
+        format!(r#"{named} {filter} "{ids}""#),
+        format!(r#"{{{OF_JOBS}}} {filter} "{ids}""#),
+    ]
+}
+
 impl<'a> Source<'a> {
     /// Makes no request yet.
-    pub fn new(platform: &Platform, job: &'a Definition) -> Self {
+    pub fn new(platform: &Platform, job: &'a Definition, runs: &[Run]) -> Self {
         Self {
             job,
+            queries: queries(job, runs),
             host: None,
             token: Token::new(job.project_id, platform.cockpit_token().cloned()),
         }
     }
 
-    /// Up to a [`PAGE`] of the lines in `span`, oldest first.
+    /// Up to `limit` of the lines in `span`, oldest first.
     ///
     /// # Errors
     /// If a request fails, or if the host keeps the newest lines where the oldest were asked for.
@@ -50,6 +81,7 @@ impl<'a> Source<'a> {
         client: &Client,
         span: Range<Timestamp>,
         keep: Keep,
+        limit: usize,
     ) -> Result<Vec<Line>> {
         if self.host.is_none() {
             let host = client.log_source(self.job.project_id).await;
@@ -60,30 +92,40 @@ impl<'a> Source<'a> {
         };
         let token = self.token.secret(client).await?;
 
-        let quoted_name = Json::from(self.job.name.as_str());
-        let query = LogQuery {
-            query: &format!(
-                "{{resource_type=\"serverless_job\", job_definition_name={quoted_name}}}"
-            ),
-            start: span.start,
-            end: span.end,
-            limit: PAGE,
-            forward: keep == Keep::Oldest,
-        };
-        let streams = client.query_logs(host, &token, &query).await;
-
-        let mut lines = Vec::new();
-        let mut is_newest_first = false;
-        for stream in streams.during("read the logs")? {
-            let of_stream = Line::all_of(&stream);
-            is_newest_first |= !of_stream.is_sorted_by_key(|line| line.at);
-            lines.extend(of_stream);
+        let mut refusals = 0;
+        for (index, text) in self.queries.iter().enumerate() {
+            let query = LogQuery {
+                query: text,
+                start: span.start,
+                end: span.end,
+                limit,
+                forward: keep == Keep::Oldest,
+            };
+            let streams = match client.query_logs(host, &token, &query).await {
+                // The host may not take every form of query.
+                Err(error) if error.is(Kind::Other) && refusals + 1 < self.queries.len() => {
+                    refusals += 1;
+                    continue;
+                }
+                answered => answered.during("read the logs")?,
+            };
+            let mut lines = Vec::new();
+            let mut is_newest_first = false;
+            for stream in streams {
+                let of_stream = Line::all_of(&stream);
+                is_newest_first |= !of_stream.is_sorted_by_key(|line| line.at);
+                lines.extend(of_stream);
+            }
+            if keep == Keep::Oldest && is_newest_first && lines.len() == limit {
+                return Err(Error::LogNewestFirst { page: limit });
+            }
+            if !lines.is_empty() {
+                self.queries = vec![self.queries.swap_remove(index)];
+                lines.sort_by_key(|line| line.at);
+                return Ok(lines);
+            }
         }
-        if keep == Keep::Oldest && is_newest_first && lines.len() == PAGE {
-            return Err(Error::LogNewestFirst { page: PAGE });
-        }
-        lines.sort_by_key(|line| line.at);
-        Ok(lines)
+        Ok(Vec::new())
     }
 
     /// Deletes a temporary token. Gives a warning if one may be left.

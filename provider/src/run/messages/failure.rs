@@ -53,7 +53,11 @@ fn ending(run: &FailedRun) -> String {
         Some(code) => format!("exit code {code}"),
         None => "no exit code".to_owned(),
     };
-    let sentence = format!("{id} ended in state {state}, reason {reason}, {exit_code}.");
+    let attempts = match ending.attempts {
+        Some(count) if count > 1 => format!(", after {count} attempts"),
+        _ => String::new(),
+    };
+    let sentence = format!("{id} ended in state {state}, reason {reason}, {exit_code}{attempts}.");
     match &ending.explanation {
         Some(explanation) => format!("{sentence} Scaleway says: {explanation}"),
         None => sentence,
@@ -116,12 +120,19 @@ fn remedy(cause: &Cause, audience: Audience) -> String {
         Cause::TechnicalError => "The fault is on Scaleway's side: try again.".to_owned(),
         Cause::Cancelled => "Somebody stopped it: run it again once that is settled.".to_owned(),
         Cause::Interrupted => "It was stopped or preempted: run it again.".to_owned(),
-        Cause::ProgramFailed => choose(
-            "The program reported an error: its log should say why. If this exit code is fine, add \
-             it to `success_exit_codes`.",
-            "The program reported an error: its log should say why.",
-        )
-        .to_owned(),
+        Cause::ProgramFailed => "The program reported an error: its log should say why.".to_owned(),
+        Cause::CommandNotRun => format!(
+            "That is a shell's code for a command that is missing or cannot be executed: check {} and the image.",
+            choose("`command`, `args`", "the job's command, --args")
+        ),
+        Cause::Killed { limit_mib } => format!(
+            "That code means that the program was killed, most often for lack of memory: raise {}, now \
+             {limit_mib} MiB.",
+            choose("`memory`", "the job's memory")
+        ),
+        Cause::Signalled { signal } => format!(
+            "That code means that the signal {signal} ended the program, as when it crashes: its log may say why."
+        ),
         Cause::ExitCodeNotAccepted => choose(
             "Its exit code is not among `success_exit_codes`: its log should say why.",
             "Its log should say why.",

@@ -16,6 +16,7 @@ use scaleway::Id;
 use super::{
     Error,
     error::{NextTry, Output, RunStatus, WaitError},
+    marker::Override,
 };
 use crate::{
     message::{Audience, Explain, Message, api, bullets},
@@ -75,6 +76,52 @@ impl Explain for Error {
                     about_next_try(*next_try, audience)
                 ),
             ),
+            Self::KeyClash { run, differing } => {
+                let cause = format!(
+                    "The run {run} has this key, and differs in {}. A key names one piece of work, so that \
+                     run does not stand for this one, and nothing was run.",
+                    overrides(differing, audience)
+                );
+                Message::new(summary, cause)
+                    .and(choose(
+                        audience,
+                        "Give each piece of work a key of its own. Under `for_each`, put `each.key` in the \
+                         key, as in `idempotency_key = \"${each.key}-${var.image}\"`. Work that has \
+                         already run does so again once its key changes.",
+                        "Give each piece of work an --idempotency-key of its own.",
+                    ))
+                    .at("idempotency_key")
+            }
+            Self::RanTwice { runs, .. } => {
+                let cause = format!(
+                    "Both of these began, since the later one was not seen and stopped while it was queued:{}",
+                    bullets(runs)
+                );
+                Message::new(summary, cause)
+                    .and("Check what the two have done. Once one has succeeded, nothing more starts under this key.")
+            }
+            Self::StoppedTooLate { other, source, .. } => {
+                let fate = match source {
+                    None => "It was stopped, but its program had just begun.".to_owned(),
+                    Some(error) => format!(
+                        "It could not be stopped whole, and may still be going: {}. {}",
+                        waiting::awaited(error),
+                        waiting::causes(error, audience)
+                    ),
+                };
+                let cause =
+                    format!("It is exclusive, and had to give way to the run {other}. {fate}");
+                Message::new(summary, cause)
+                    .and("Check what it has done before running it again.")
+                    .at("exclusive")
+            }
+            Self::NoTurn { rounds, .. } => Message::new(
+                summary,
+                format!(
+                    "Other runs came first {rounds} times, and none of its own began. Try again when the job \
+                     is less busy."
+                ),
+            ),
             Self::TooFewReplicas { wanted, started } => {
                 let cause = format!(
                     "{wanted} run(s) were asked for, and the API shows {}:{}",
@@ -130,6 +177,27 @@ fn choose<'a>(audience: Audience, terraform: &'a str, command_line: &'a str) -> 
     }
 }
 
+/// The names of overrides, and never their values.
+fn overrides(all: &[Override], audience: Audience) -> String {
+    let name = |each: &Override| match each {
+        Override::Command => choose(audience, "`command`", "its command"),
+        Override::Args => choose(audience, "`args`", "--args"),
+        Override::Env => choose(audience, "`env`", "--env"),
+    };
+    all.iter().map(name).collect::<Vec<_>>().join(" and ")
+}
+
+/// Follows a sentence about a resource's own earlier run that stands for this one.
+pub fn about_differing(differing: &[Override], audience: Audience) -> String {
+    if differing.is_empty() {
+        return String::new();
+    }
+    format!(
+        " The change to {} is not run.",
+        overrides(differing, audience)
+    )
+}
+
 /// Follows a sentence about a run that is left behind, or may be.
 fn about_next_try(next_try: NextTry, audience: Audience) -> &'static str {
     match (audience, next_try) {
@@ -144,6 +212,9 @@ fn about_next_try(next_try: NextTry, audience: Audience) -> &'static str {
         (Audience::Terraform, NextTry::RunsAgain) => {
             "The next apply runs the job again, so check the job's runs first. A run that is started \
              with an `idempotency_key` is safe from such a second run."
+        }
+        (Audience::CommandLine, NextTry::Recognises) => {
+            "If it is going or has succeeded, the same command takes it and starts no other."
         }
         (Audience::CommandLine, _) => "Check the job's runs before running it again.",
     }

@@ -52,6 +52,7 @@ fn failed_run(replica: usize) -> FailedRun {
         ending: Some(Ending {
             reason: Some("some_reason".to_owned()),
             exit_code: Some(3),
+            attempts: Some(3),
             explanation: None,
         }),
     }
@@ -89,6 +90,9 @@ fn failures() -> Vec<Failure> {
         Cause::Cancelled,
         Cause::Interrupted,
         Cause::ProgramFailed,
+        Cause::CommandNotRun,
+        Cause::Killed { limit_mib: 256 },
+        Cause::Signalled { signal: 11 },
         Cause::ExitCodeNotAccepted,
     ];
     let logs = [
@@ -112,6 +116,7 @@ fn failures() -> Vec<Failure> {
         ending: Some(Ending {
             reason: None,
             exit_code: None,
+            attempts: Some(1),
             explanation: Some("no room".to_owned()),
         }),
         ..failed_run(3)
@@ -160,6 +165,28 @@ fn errors() -> Vec<Error> {
             candidates: vec![status("queued")],
         },
         Error::ResendAmbiguous { candidate: id() },
+        Error::KeyClash {
+            run: status("succeeded"),
+            differing: vec![Override::Args, Override::Env],
+        },
+        Error::RanTwice {
+            job: job(),
+            runs: vec![status("succeeded"), status("running")],
+        },
+        Error::StoppedTooLate {
+            job: job(),
+            other: id(),
+            source: None,
+        },
+        Error::StoppedTooLate {
+            job: job(),
+            other: id(),
+            source: Some(wait_error(None)),
+        },
+        Error::NoTurn {
+            job: job(),
+            rounds: 100,
+        },
         Error::TooFewReplicas {
             wanted: 2,
             started: vec![id()],
@@ -212,6 +239,23 @@ fn warnings() -> Vec<Warning> {
         Warning::AlreadyDone {
             job: job(),
             run: id(),
+            differing: vec![Override::Command],
+        },
+        Warning::PickedUp {
+            job: job(),
+            run: status("queued"),
+            is_keyed: true,
+            differing: Vec::new(),
+        },
+        Warning::WinnerCancelled { run: id() },
+        Warning::AnothersRunLeft { run: id() },
+        Warning::RecordsOtherWork {
+            run: id(),
+            differing: vec![Override::Args],
+        },
+        Warning::WillBeStopped {
+            job: job(),
+            runs: vec![status("running")],
         },
         Warning::AttemptTaken {
             job: job(),

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// How many awaited runs are named.
-const NAMED: usize = 5;
+pub const NAMED: usize = 5;
 
 impl Explain for Abandoned {
     fn explain(&self, audience: Audience) -> Message {

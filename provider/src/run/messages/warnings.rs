@@ -2,9 +2,9 @@
 
 use scaleway::Id;
 
-use super::{choose, listed_late};
+use super::{about_differing, choose, listed_late, overrides, waiting::NAMED};
 use crate::{
-    message::{Audience, Explain, Message, api},
+    message::{Audience, Explain, Message, api, bullets},
     rules::MARKER_VARIABLE,
     run::Warning,
 };
@@ -13,13 +13,67 @@ impl Explain for Warning {
     fn explain(&self, audience: Audience) -> Message {
         let earlier_try = choose(audience, "an earlier apply", "an earlier command");
         match self {
-            Self::AlreadyDone { job, run } => {
+            Self::AlreadyDone {
+                job,
+                run,
+                differing,
+            } => {
                 let key = choose(audience, "`idempotency_key`", "idempotency key");
                 let detail = format!(
-                    "The run {run} of {job} has already succeeded with this {key}. To run the job \
-                     again, give it another key."
+                    "The run {run} of {job} has already succeeded with this {key}.{} To run the job \
+                     again, give it another key.",
+                    about_differing(differing, audience)
                 );
                 Message::new("No run was started", detail)
+            }
+            Self::PickedUp {
+                job,
+                run,
+                is_keyed,
+                differing,
+            } => {
+                let detail = if *is_keyed {
+                    format!(
+                        "The run {run} of {job} has the same key, so it counts as this one.{}",
+                        about_differing(differing, audience)
+                    )
+                } else {
+                    format!(
+                        "The run {run} of {job} has the same inputs, as when an apply was killed, so it counts \
+                         as this one. If it is another's and both should run, tell them apart in `triggers`."
+                    )
+                };
+                Message::new("A run that was already going was picked up", detail)
+            }
+            Self::WinnerCancelled { run } => Message::new(
+                "The run that was picked up was cancelled",
+                format!(
+                    "The run {run} did not finish the work under this key, so that is started anew."
+                ),
+            ),
+            Self::AnothersRunLeft { run } => Message::new(
+                "A run that was picked up is not stopped",
+                format!(
+                    "The run {run} was started under the same key by somebody else, or by a try that was killed. \
+                     If it is still going and nobody needs it, stop it in the console."
+                ),
+            ),
+            Self::RecordsOtherWork { run, differing } => {
+                let detail = format!(
+                    "The recorded run {run} differs from this resource in {}, so this work may never have run. \
+                     To run it, give it a key of its own: under `for_each`, put `each.key` in the key.",
+                    overrides(differing, audience)
+                );
+                Message::new("The recorded run did other work", detail).at("idempotency_key")
+            }
+            Self::AlsoFailed(error) => error.explain(audience),
+            Self::WillBeStopped { job, runs } => {
+                let detail = format!(
+                    "The job {job} has {} unfinished run(s), which are stopped before it is destroyed:{}",
+                    runs.len(),
+                    bullets(runs.iter().take(NAMED))
+                );
+                Message::new("Unfinished runs will be stopped", detail)
             }
             Self::AttemptTaken { job, run } => {
                 let detail = format!(
@@ -49,9 +103,8 @@ impl Explain for Warning {
             }
             Self::NotAlone { job, run } => {
                 let detail = format!(
-                    "The run {run} of {job} is going too. It was not listed yet when {} looked for \
-                     other runs.",
-                    choose(audience, "`exclusive`", "this one")
+                    "The run {run} of {job} has been going beside it. It was started, or listed, too late for \
+                     this one to give way. Check what the two have done."
                 );
                 Message::new("The run is not alone", detail).at("exclusive")
             }
@@ -69,9 +122,8 @@ impl Explain for Warning {
             }
             Self::NoLog { job } => {
                 let detail = format!(
-                    "Cockpit has no line of it under the name {job}. The job may have printed nothing \
-                     or been renamed since, the lines may be late or have expired, or Scaleway may \
-                     label them otherwise."
+                    "Cockpit has no line of this run of {job}. It may have printed nothing, the lines may be \
+                     late or have expired, or Scaleway may label them otherwise."
                 );
                 Message::new("No log was found", detail)
             }

@@ -31,12 +31,16 @@ pub static REPLICAS: Attribute<i64> = Attribute::<i64>::defaulted(
 pub static TRIGGERS: Attribute<BTreeMap<String, String>> = Attribute::optional(
     "triggers",
     "Any values whose change should run the job again, such as its `image` or `fingerprint`. \
-     Under `for_each`, include `each.key`. They have no effect on an action.",
+     Under `for_each`, include `each.key`. They have no effect on an action. So that a killed apply's run can be \
+     recognised, the run shows a slow, salted digest of them. Whoever can read it can test guesses, slowly: \
+     trigger on a job's `fingerprint` rather than on a weak password.",
 );
 pub static IDEMPOTENCY_KEY: Attribute<Option<String>> = Attribute::<Option<String>>::optional(
     "idempotency_key",
-    "Nothing starts while a successful run with this key is in the job's 60-day history, even if \
-     the state is lost. An unfinished run with this key is picked up.",
+    "Names one piece of work. Nothing starts while a successful run with this key is in the job's 60-day \
+     history, even if the state is lost. An unfinished one is picked up, and applies that race settle it between \
+     them. Another's run with this key and another `command`, `args` or `env` is an error, so under `for_each` \
+     include `each.key`. It cannot go with `replicas` above 1.",
 )
 .rule(|key| {
     require(!key.is_empty(), || {
@@ -56,8 +60,8 @@ pub static WAIT_UNTIL: Attribute<WaitUntil> = Attribute::defaulted(
 pub static EXCLUSIVE: Attribute<bool> = Attribute::defaulted(
     "exclusive",
     Literal::Bool(false),
-    "Before starting, waits until every other run of the job has ended. It does not hold back the \
-     schedule or other applies.",
+    "Begins only once every other run of the job has ended, and takes turns with other applies. It does not hold \
+     back a schedule that fires meanwhile, and warns of that.",
 );
 pub static STOP_ON_CANCEL: Attribute<bool> = Attribute::defaulted(
     "stop_on_cancel",
@@ -97,7 +101,7 @@ pub static DELETE_TIMEOUT: Attribute<Option<GoDuration>> = limit(
 
 /// The `timeouts` argument, with these attributes.
 pub const fn timeouts(limits: &'static [&'static dyn Declared]) -> Nested {
-    let description = "How long to wait. By default: the job's `timeout` plus 15 minutes of \
+    let description = "How long each wait, and the search for a key, may take. By default: the job's `timeout` plus 15 minutes of \
                        queueing, for each attempt.";
     Nested::new("timeouts", Nesting::Object, description, limits)
 }
@@ -153,6 +157,16 @@ pub fn inputs(values: &Object) -> Result<Inputs> {
         replicas: values.get(&REPLICAS)?,
         triggers: values.get(&TRIGGERS)?,
         idempotency_key: values.get(&IDEMPOTENCY_KEY)?,
+    })
+}
+
+/// Inputs that have only the overrides among `values`. `None` if one is unknown.
+pub fn overrides(values: &Object) -> Option<Inputs> {
+    Some(Inputs {
+        command: values.peek(&COMMAND)?,
+        args: values.peek(&ARGS)?,
+        env: values.peek(&ENV)?,
+        ..Inputs::default()
     })
 }
 

@@ -5,8 +5,11 @@ mod arguments;
 mod data_source;
 mod keywords;
 mod outputs;
+mod preview;
 mod private;
+mod region;
 mod resource;
+mod succession;
 
 pub use self::{action::RunAction, data_source::History, resource::JobRun};
 use super::Event;

@@ -1,12 +1,13 @@
 //! What a `scwjobs_job_run` notes in private state.
 
 use plugin::{Result, State};
+use scaleway::{Id, Region, runs::Run};
 use serde::{Deserialize, Serialize};
 
-use super::outputs;
-use crate::run::{Unsettled, attempt::Attempt};
+use super::{arguments, outputs};
+use crate::run::{Inputs, OwnRuns, Unsettled, attempt::Attempt, marker::Marker};
 
-/// What failed updates have left. The outputs stay those of the last success, which also clears this.
+/// What a resource has to know of its past beside its outputs, which stay those of the last success.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Private {
@@ -16,6 +17,18 @@ pub struct Private {
     /// The ids of unfinished runs, as schema version 0 noted them. They are only ever stopped.
     #[serde(rename = "strays", skip_serializing_if = "Vec::is_empty")]
     unfinished_runs: Vec<String>,
+    /// Its starts under earlier and present keys. Schema version 0 did not note them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    own_runs: Option<OwnRuns>,
+    /// Whether the recorded run has its key and was started by another, who may be waiting for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_run_anothers: bool,
+    /// Where its job was found, which a bare UUID does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    region: Option<String>,
+    /// In the plan of a replacement, the digest of the work of the resource that takes its place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heir: Option<String>,
 }
 
 impl Private {
@@ -24,12 +37,81 @@ impl Private {
     /// # Errors
     /// If they cannot be read.
     pub fn of(state: &State) -> Result<Self> {
-        Ok(state.private()?.unwrap_or_default())
+        let mut private: Self = state.private()?.unwrap_or_default();
+        if private.own_runs.is_none()
+            && let Ok(inputs) = arguments::inputs(&state.values)
+            && inputs.idempotency_key.is_some()
+            && let Some(run) = state.values.peek(&outputs::ID).flatten()
+        {
+            private.own_runs = Some(OwnRuns::presuming(run.uuid, &inputs));
+        }
+        Ok(private)
+    }
+
+    /// The notes of a resource that is about to be created, with the runs of the one that it replaces.
+    pub fn inheriting(own_runs: OwnRuns) -> Self {
+        Self {
+            own_runs: Some(own_runs),
+            ..Self::default()
+        }
+    }
+
+    /// The keyed starts that the resource has made itself.
+    pub fn own_runs(&self) -> OwnRuns {
+        self.own_runs.clone().unwrap_or_default()
+    }
+
+    /// Records the last start of an execution of `inputs`.
+    pub fn note_attempt(&mut self, attempt: Option<Attempt>, inputs: &Inputs) {
+        let own_runs = self.own_runs.get_or_insert_default();
+        if let Some(attempt) = &attempt
+            && let Some(marker) = &attempt.marker
+            && inputs.idempotency_key.is_some()
+            && attempt.is_for(inputs)
+        {
+            own_runs.remember(marker);
+        }
+        self.attempt = attempt;
+    }
+
+    /// What still matters once the outputs record `runs`, which do the work of `inputs`.
+    pub fn recording(&self, runs: &[Run], inputs: &Inputs) -> Self {
+        let own_runs = self.own_runs();
+        let is_anothers = |run: &Run| Marker::on(run).is_some() && !own_runs.includes(run);
+        Self {
+            is_run_anothers: inputs.idempotency_key.is_some() && runs.iter().any(is_anothers),
+            ..Self::inheriting(own_runs)
+        }
+    }
+
+    /// Whether `state` has a keyed run from schema version 0, of which it is not known who started it.
+    pub fn is_from_version_0(state: &State) -> Result<bool> {
+        let stored: Self = state.private()?.unwrap_or_default();
+        Ok(stored.own_runs.is_none() && Self::of(state)?.own_runs.is_some())
+    }
+
+    /// The recorded run, if it may be going and is not this resource's to stop.
+    pub fn anothers_run(&self, state: &State) -> Option<Id> {
+        let run = outputs::open_runs(&state.values).pop();
+        if self.is_run_anothers { run } else { None }
+    }
+
+    /// Where its job was found, if it was looked up.
+    pub fn region(&self) -> Option<Region> {
+        self.region.as_ref()?.parse().ok()
+    }
+
+    /// Records where its job is, or that this is not known.
+    pub fn set_region(&mut self, region: Option<&Region>) {
+        self.region = region.map(Region::to_string);
     }
 
     /// All that these notes and the outputs of `state` leave to be dealt with.
     pub fn unsettled(&self, state: &State) -> Unsettled {
-        let mut superseded = outputs::open_runs(&state.values);
+        let mut superseded = Vec::new();
+        if !self.is_run_anothers {
+            superseded = outputs::open_runs(&state.values);
+        }
         superseded.extend(self.unfinished_runs.iter().filter_map(|id| id.parse().ok()));
         Unsettled {
             superseded,
@@ -55,7 +137,11 @@ mod tests {
             "inputs": "1baf0f9b9c7f70e31500978eaa59c860",
             "not_before": "2026-01-31T08:00:00Z",
             "runs": [UUID],
-        } });
+            "was_picked_up": true,
+        }, "own_runs": {
+            "starts": ["0a1b2c3d4e5f"],
+            "presumed": { "run": UUID, "command": null, "args": "1baf", "env": { "A": "0f9b" } },
+        }, "is_run_anothers": true, "region": "nl-ams" });
         for stored in [version_0, version_1] {
             let private = Private::of(&State::default().with_private(&stored)).unwrap();
             assert_eq!(serde_json::to_value(private).unwrap(), stored);

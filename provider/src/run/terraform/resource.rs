@@ -16,23 +16,26 @@ use super::{
     keywords::RunOn,
     listener,
     outputs::{self, EXIT_CODE, ID, RUNS, STATE},
+    preview::{self, Key},
     private::Private,
+    region::{gains_region, locate, places_to_look, resolve_job},
+    succession,
 };
 use crate::{
     message::{Audience, Explain},
     platform::{self, Partial, Platform},
-    run::{self, Error, Options, Resume, Unsettled, Warning, history, stop},
+    run::{self, Error, Options, Resume, Unsettled, Warning, history, marker::Override, stop},
     terraform::{self, Attribute, Context, OrFail},
 };
 
-static RUN_ON: Attribute<RunOn> = Attribute::defaulted(
+pub static RUN_ON: Attribute<RunOn> = Attribute::defaulted(
     "run_on",
     Literal::Text(RunOn::Create.keyword()),
     RunOn::DESCRIPTION,
 );
 
-// Version 1 has the attributes of version 0. Its private state holds the last attempt, which a release
-// that reads only version 0 would drop, and then run the job twice.
+// Version 1 has the attributes of version 0. Its private state holds the last attempt and its own runs, which
+// a release that reads only version 0 would drop.
 static SCHEMA: Schema = Schema {
     name: "scwjobs_job_run",
     version: 1,
@@ -80,43 +83,73 @@ impl Resource<Platform> for JobRun {
         }
     }
 
-    async fn plan(&self, _: &Context, plan: &mut Plan) -> Result<()> {
-        let Some(prior) = &plan.prior else {
-            return Ok(());
-        };
+    async fn plan(&self, cx: &Context, plan: &mut Plan) -> Result<()> {
         let may_run = matches!(plan.planned.peek(&RUN_ON), None | Some(RunOn::Create));
+        let Some(prior) = &plan.prior else {
+            return plan_create(cx, plan, may_run).await;
+        };
+        let private = Private::of(prior)?;
+        if gains_region(prior, &private, &plan.config) {
+            plan.planned.copy(&JOB, &plan.config);
+        }
         if may_run && inputs_differ(prior, &plan.planned) {
             outputs::set_unknown(&mut plan.planned);
+            let platform = locate(cx, &plan.planned, prior).ok();
+            let key = preview::check_key(platform, &plan.planned, private.own_runs()).await?;
+            cx.warn(preview::update(
+                prior,
+                private.attempt.as_ref(),
+                &plan.planned,
+                &RUN_ON,
+                key,
+            ));
         }
+        // Under `-replace`, this is all that the second half of the plan gets.
+        plan.notes = State::default().with_private(&private);
         Ok(())
     }
 
-    fn plan_destroy(&self, cx: &Context, prior: &State) {
-        if prior.values.peek(&RUN_ON) == Some(RunOn::Destroy)
-            && let Some(job) = prior.values.peek(&JOB)
-        {
-            let detail = format!(
-                "This resource has `run_on = \"{}\"`, so destroying it runs the job {job}. To skip the \
-                 run, first apply `run_on = \"{}\"`.",
-                RunOn::Destroy.keyword(),
-                RunOn::Never.keyword()
-            );
-            cx.warn(warning(
-                "Destroying this resource runs a job",
-                detail,
-                AttributePath::root(),
-            ));
+    async fn plan_destroy(&self, cx: &Context, prior: &State) {
+        let (Some(RunOn::Destroy), Some(job)) =
+            (prior.values.peek(&RUN_ON), prior.values.peek(&JOB))
+        else {
+            return;
+        };
+        let platform = locate(cx, &prior.values, prior).ok();
+        let own_runs = Private::of(prior).unwrap_or_default().own_runs();
+        match preview::check_key(platform, &prior.values, own_runs).await {
+            Ok(Key::Free | Key::Unchecked) => {
+                let detail = format!(
+                    "This resource has `run_on = \"{}\"`, so destroying it runs the job {job}. To skip the \
+                     run, first apply `run_on = \"{}\"`.",
+                    RunOn::Destroy.keyword(),
+                    RunOn::Never.keyword()
+                );
+                cx.warn(warning(
+                    "Destroying this resource runs a job",
+                    detail,
+                    AttributePath::root(),
+                ));
+            }
+            Ok(Key::Taken(skipped)) => cx.warn(skipped),
+            // The destroy will fail with this.
+            Err(clash) => clash.errors.into_iter().for_each(|error| cx.warn(error)),
         }
     }
 
     async fn create(&self, cx: &Context, planned: Object) -> Result<State> {
         let platform = terraform::platform(cx)?.at(&planned.get(&JOB)?);
         if planned.get(&RUN_ON)? != RunOn::Create {
-            return Ok(with_runs(&platform, planned, &[]));
+            let mut private = Private::default();
+            resolve_job(&platform, &planned, &mut private).await?;
+            return Ok(with_runs(&platform, planned, &[]).with_private(&private));
         }
         // Terraform drops private state with a tainted resource, so a create can record no attempt.
+        let mut private =
+            Private::inheriting(succession::inherit(&platform, &planned).unwrap_or_default());
         let options = Options {
             resume: Resume::Unfinished,
+            own_runs: private.own_runs(),
             ..arguments::options(&planned, &CREATE_TIMEOUT)?
         };
         let inputs = arguments::inputs(&planned)?;
@@ -124,13 +157,23 @@ impl Resource<Platform> for JobRun {
         let outcome =
             run::execute(&platform, &inputs, &options, &mut unsettled, &listener(cx)).await;
 
-        let state = |runs: Vec<Run>| Ok(with_runs(&platform, planned.clone(), &runs));
+        private.note_attempt(unsettled.attempt, &inputs);
+        let state = |runs: Vec<Run>| {
+            Ok(with_runs(&platform, planned.clone(), &runs)
+                .with_private(&private.recording(&runs, &inputs)))
+        };
         terraform::outcome(outcome, state, state)
     }
 
     async fn read(&self, cx: &Context, mut state: State) -> Result<Option<State>> {
+        if terraform::configured(cx).is_none() {
+            return Ok(Some(state));
+        }
+        if Private::is_from_version_0(&state)? {
+            state = check_older_state(cx, state).await?;
+        }
         let open = outputs::open_runs(&state.values);
-        if open.is_empty() || terraform::configured(cx).is_none() {
+        if open.is_empty() {
             return Ok(Some(state));
         }
         let platform = locate(cx, &state.values, &state)?;
@@ -142,32 +185,46 @@ impl Resource<Platform> for JobRun {
     }
 
     async fn update(&self, cx: &Context, prior: State, planned: Object) -> Result<State> {
-        if !inputs_differ(&prior, &planned) {
-            return Ok(prior.with_values(planned));
-        }
         let mut private = Private::of(&prior)?;
-        if planned.get(&RUN_ON)? != RunOn::Create {
+        let platform = locate(cx, &planned, &prior)?;
+        let has_new_inputs = inputs_differ(&prior, &planned);
+        if !has_new_inputs || planned.get(&RUN_ON)? != RunOn::Create {
             // Inputs are recorded after the attempt's, so a return to those is a change like any other.
-            if let Some(attempt) = &mut private.attempt {
+            if let Some(attempt) = &mut private.attempt
+                && has_new_inputs
+            {
                 attempt.inputs = None;
+            }
+            let is_same_job =
+                planned.text("job_definition_id") == prior.values.text("job_definition_id");
+            if !is_same_job || !planned.agrees_with(&prior.values, &RUN_ON) {
+                resolve_job(&platform, &planned, &mut private).await?;
             }
             return Ok(prior.with_values(planned).with_private(&private));
         }
 
-        let platform = locate(cx, &planned, &prior)?;
         let options = Options {
             resume: Resume::LastAttempt,
+            own_runs: private.own_runs(),
             ..arguments::options(&planned, &CREATE_TIMEOUT)?
         };
         let inputs = arguments::inputs(&planned)?;
         let mut unsettled = private.unsettled(&prior);
         let outcome =
             run::execute(&platform, &inputs, &options, &mut unsettled, &listener(cx)).await;
+        private.note_attempt(unsettled.attempt, &inputs);
         match outcome {
-            Ok(runs) => Ok(with_runs(&platform, planned, &runs)),
+            Ok(runs) => {
+                if let Some(run) = private.anothers_run(&prior)
+                    && runs.iter().all(|taken| taken.id != run.uuid)
+                {
+                    terraform::warn(cx, &Warning::AnothersRunLeft { run });
+                }
+                let private = private.recording(&runs, &inputs);
+                Ok(with_runs(&platform, planned, &runs).with_private(&private))
+            }
             // The prior inputs stay, so that the next plan proposes the run again.
             Err(Partial { error, .. }) => {
-                private.attempt = unsettled.attempt;
                 let diagnostic = terraform::diagnostic(error.explain(Audience::Terraform));
                 Err(Failure::from(diagnostic).reaching(prior.with_private(&private)))
             }
@@ -177,51 +234,101 @@ impl Resource<Platform> for JobRun {
     async fn delete(&self, cx: &Context, prior: State) -> Result<()> {
         let values = &prior.values;
         let platform = locate(cx, values, &prior)?;
+        let mut private = Private::of(&prior)?;
+        if let Some(run) = private.anothers_run(&prior) {
+            terraform::warn(cx, &Warning::AnothersRunLeft { run });
+        }
         let options = Options {
             resume: Resume::Unfinished,
+            own_runs: private.own_runs(),
             ..arguments::options(values, &DELETE_TIMEOUT)?
         };
-        let unsettled = Private::of(&prior)?.unsettled(&prior);
+        let unsettled = private.unsettled(&prior);
         stop::stop_unsettled(&platform, &unsettled, options.timeout)
             .await
             .or_fail()?;
-        if values.get(&RUN_ON)? != RunOn::Destroy {
-            return Ok(());
+        if values.get(&RUN_ON)? == RunOn::Destroy {
+            run_at_destroy(cx, &platform, values, &options, &mut private).await?;
         }
+        succession::bequeath(&platform, &private);
+        Ok(())
+    }
+}
 
-        let inputs = arguments::inputs(values)?;
+async fn run_at_destroy(
+    cx: &Context,
+    platform: &Platform,
+    values: &Object,
+    options: &Options,
+    private: &mut Private,
+) -> Result<()> {
+    let inputs = arguments::inputs(values)?;
+    let job = values.get(&JOB)?;
+    for platform in &places_to_look(platform, &job, private) {
         let mut unsettled = Unsettled::default();
-        let outcome =
-            run::execute(&platform, &inputs, &options, &mut unsettled, &listener(cx)).await;
+        let outcome = run::execute(platform, &inputs, options, &mut unsettled, &listener(cx)).await;
+        private.note_attempt(unsettled.attempt, &inputs);
         match outcome.map_err(|failed| failed.error) {
-            Ok(_) => Ok(()),
-            Err(Error::UnreadableJob(platform::Error::NoSuchJob { .. })) => {
-                let job = values.get(&JOB)?;
-                terraform::warn(cx, &Warning::JobGone { job });
-                Ok(())
-            }
-            Err(error) => Err(error).or_fail(),
+            Ok(_) => return Ok(()),
+            Err(Error::UnreadableJob(platform::Error::NoSuchJob { .. })) => {}
+            Err(error) => return Err(error).or_fail(),
         }
     }
+    terraform::warn(cx, &Warning::JobGone { job });
+    Ok(())
+}
+
+/// Releases that wrote schema version 0 let any run under the key stand for a resource. This warns if the recorded
+/// one did other work, and otherwise notes that the question is settled.
+async fn check_older_state(cx: &Context, state: State) -> Result<State> {
+    let platform = locate(cx, &state.values, &state)?.failing_fast();
+    let inputs = arguments::inputs(&state.values)?;
+    let recorded: Vec<_> = state.values.get(&ID)?.iter().map(|id| id.uuid).collect();
+    let Ok(runs) = history::read(&platform.client, &recorded).await else {
+        // The next refresh asks again.
+        return Ok(state);
+    };
+    for run in &runs {
+        let differing = Override::differing(&inputs, run);
+        if !differing.is_empty() {
+            let run = platform.id(run.id);
+            terraform::warn(cx, &Warning::RecordsOtherWork { run, differing });
+            return Ok(state);
+        }
+    }
+    let private = Private::of(&state)?;
+    Ok(state.with_private(&private))
+}
+
+/// Plans a create, which may be the second half of a replacement.
+async fn plan_create(cx: &Context, plan: &mut Plan, may_run: bool) -> Result<()> {
+    let job = plan.planned.peek(&JOB);
+    let platform = terraform::configured(cx)
+        .zip(job)
+        .map(|(platform, job)| platform.at(&job));
+    let mut private = Private::of(&plan.notes)?;
+    // Only the second half of a replacement has notes.
+    if plan.notes.private::<Private>()?.is_some() {
+        private.heir = succession::heir(&plan.planned);
+        plan.notes = State::default().with_private(&private);
+    } else if let Some(platform) = &platform
+        && let Some(own_runs) = succession::inherit(platform, &plan.planned)
+    {
+        private = Private::inheriting(own_runs);
+    }
+    if may_run
+        && let Key::Taken(warning) =
+            preview::check_key(platform, &plan.planned, private.own_runs()).await?
+    {
+        cx.warn(warning);
+    }
+    Ok(())
 }
 
 fn inputs_differ(prior: &State, planned: &Object) -> bool {
     INPUTS
         .iter()
         .any(|input| !planned.agrees_with(&prior.values, *input))
-}
-
-/// The platform in the job's region. For a bare UUID, that is where the job has run before.
-fn locate(cx: &Context, values: &Object, prior: &State) -> Result<Platform> {
-    let platform = terraform::platform(cx)?;
-    let job = values.get(&JOB)?;
-    if job.region.is_none()
-        && values.agrees_with(&prior.values, &JOB)
-        && let Some(earlier_run) = prior.values.peek(&ID).flatten()
-    {
-        return Ok(platform.at(&earlier_run));
-    }
-    Ok(platform.at(&job))
 }
 
 fn with_runs(platform: &Platform, mut values: Object, runs: &[Run]) -> State {

@@ -1,10 +1,6 @@
 //! An update whose outcome is unknown, and the apply after it.
 
-use plugin::driver::Driver;
-use scwjobs_emulator::Timing;
-
 use super::*;
-use crate::provider::Scwjobs;
 
 const TAKEN: &str = "The run of an earlier apply was taken";
 
@@ -96,13 +92,19 @@ impl Resource {
         self.bench.states().split_off(replicas as usize)
     }
 
+    fn warnings_of_apply(&self) -> Vec<&str> {
+        let titles = self.driver.warnings.iter().map(|each| &*each.summary);
+        titles
+            .filter(|title| !title.starts_with("This plan"))
+            .collect()
+    }
+
     /// Applies, and expects the job's second start to be taken and no other to be made.
     async fn expect_run_to_be_taken(&mut self, trigger: u32) {
         let runs = self.bench.emulator.snapshot().runs;
         self.apply(trigger).await.unwrap();
         assert_eq!(self.bench.states().len(), runs.len());
-        let warnings: Vec<_> = self.driver.warnings.iter().map(|w| &w.summary).collect();
-        assert_eq!(warnings, [TAKEN]);
+        assert_eq!(self.warnings_of_apply(), [TAKEN]);
         let replicas = self.config["replicas"].as_u64().unwrap_or(1);
         let id = runs[replicas as usize]["id"].as_str().unwrap();
         assert_eq!(self.driver.stored()["id"], format!("fr-par/{id}"));
@@ -248,7 +250,7 @@ async fn a_start_that_failed_or_never_took_effect_is_made_anew() {
         resource.script(Attempt::exits(0));
         resource.apply(2).await.unwrap();
         assert_eq!(resource.later_states(), states);
-        assert!(resource.driver.warnings.is_empty());
+        assert!(resource.warnings_of_apply().is_empty());
     }
 }
 
@@ -324,4 +326,22 @@ async fn a_create_looks_for_its_lost_start_through_an_outage() {
     });
     bench.run().await.unwrap();
     assert_eq!(bench.states(), ["succeeded"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_applys_run_that_an_update_followed_is_never_stopped_by_its_retry() {
+    for key in [Some("v2"), None] {
+        let mut resource = Resource::created(json!({})).await;
+        resource.config["idempotency_key"] = json!(key);
+        resource.bench.inputs.idempotency_key = key.map(str::to_owned);
+        resource.bench.inputs.triggers = [("version".to_owned(), "2".to_owned())].into();
+        resource.bench.run_and_get_killed(MINUTE).await;
+        for _ in 0..2 {
+            assert!(resource.time_out(2, "1m").await.contains("left going"));
+        }
+        if key.is_some() {
+            resource.destroy().await;
+        }
+        assert_eq!(resource.later_states(), ["running"]);
+    }
 }

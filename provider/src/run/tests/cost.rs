@@ -10,13 +10,13 @@ async fn the_default_wait_covers_a_day_long_job_with_retries_in_few_requests() {
         vec![day(1), day(0)],
     );
     assert_eq!(bench.run().await.unwrap()[0].attempts, Some(2));
-    // Two polls a minute, and the quick ones at the start.
-    assert!(bench.emulator.calls().len() < 2 * 48 * 60 + 150);
+    // Fifteen polls a minute, and the quick ones at the start.
+    assert!(bench.emulator.calls().len() < 15 * 48 * 60 + 150);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_short_run_is_noticed_within_a_second_of_the_paused_clock() {
-    for seconds in [1, 7, 45] {
+async fn the_end_of_a_run_is_noticed_within_a_second_of_the_paused_clock_or_five_if_it_is_long() {
+    for (seconds, delay) in [(1, 1), (7, 1), (45, 1), (601, 5), (3602, 5), (3603, 5)] {
         let bench = Bench::lasting(Duration::from_secs(seconds));
         let began = Instant::now();
         let run = &bench.run().await.unwrap()[0];
@@ -25,7 +25,7 @@ async fn a_short_run_is_noticed_within_a_second_of_the_paused_clock() {
             .unwrap()
             .duration_since(run.created_at.unwrap())
             .unsigned_abs();
-        assert!(began.elapsed() <= lasted + Duration::from_secs(1));
+        assert!(began.elapsed() <= lasted + delay * SECOND);
     }
 }
 
@@ -65,4 +65,29 @@ async fn sixty_days_of_history_are_not_read_to_start_recover_or_destroy() {
     assert_eq!(calls.iter().filter(|call| is_start(call)).count(), 1);
     assert!(calls.iter().all(|call| !call.query.contains("page=2")));
     assert_eq!(bench.emulator.snapshot().definitions.len(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn resources_that_wait_on_one_job_share_their_polls_and_their_looks_for_rivals() {
+    for is_keyed in [false, true] {
+        let bench = lagging(Duration::ZERO, 40 * SECOND);
+        let process = &platform(&bench.emulator);
+        let bench = &bench;
+        let resources = (0..10).map(|number| async move {
+            sleep(number * Duration::from_millis(370)).await;
+            let inputs = Inputs {
+                idempotency_key: is_keyed.then(|| number.to_string()),
+                ..bench.inputs.clone()
+            };
+            let mut unsettled = Unsettled::default();
+            execute(process, &inputs, &bench.options, &mut unsettled, &|_| {})
+                .await
+                .unwrap();
+        });
+        futures::future::join_all(resources).await;
+        assert_eq!(bench.states(), ["succeeded"; 10]);
+        // One alone polls about 200 times.
+        let requests = bench.emulator.calls().len();
+        assert!(requests < 400, "{requests}");
+    }
 }

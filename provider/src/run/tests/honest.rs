@@ -141,3 +141,21 @@ async fn a_timeout_in_an_outage_says_why_the_polls_failed() {
     assert!(first_paragraph.contains("Gave up after 5s"), "{message}");
     assert!(first_paragraph.contains("no polls today"), "{message}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_gives_the_attempts_and_the_likely_cause_and_does_not_offer_to_accept_the_code() {
+    for (code, cause) in [
+        (1, "The program reported an error"),
+        (137, "lack of memory: raise `memory`"),
+    ] {
+        let retried = json!({ "retry_policy": { "max_retries": 2 } });
+        let message = Bench::new(retried, vec![Attempt::exits(code)])
+            .run()
+            .await
+            .unwrap_err();
+        for phrase in ["after 3 attempts", cause, "To see its log"] {
+            assert!(message.contains(phrase), "{message}");
+        }
+        assert!(!message.contains("success_exit_codes"), "{message}");
+    }
+}

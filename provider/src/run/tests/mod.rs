@@ -3,13 +3,18 @@
 mod attempts;
 mod cost;
 mod honest;
+mod keys;
 mod logs;
 mod once;
 mod readings;
+mod rivals;
 mod stopping;
 
+use std::sync::Mutex;
+
+use plugin::driver::Driver;
 use scaleway::runs::Run;
-use scwjobs_emulator::{Attempt, Call, Emulator, Fault, Outcome, Reading};
+use scwjobs_emulator::{Attempt, Call, Emulator, Fault, Outcome, Reading, Timing};
 use serde_json::{Value as Json, json};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -19,9 +24,12 @@ use crate::{
     job,
     message::{Audience, Explain},
     platform::Platform,
+    provider::Scwjobs,
     testing::{JOBS, answer, break_first, emulator, inject, platform, seed_job},
 };
 
+const PICKED_UP: &str = "A run that was already going was picked up";
+const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
 
 /// A job on the emulator, and what to run it with, as a resource's create would.
@@ -131,6 +139,40 @@ impl Bench {
             &format!("{JOBS}/job-definitions/{}/start", self.inputs.job),
             json!({}),
         );
+    }
+}
+
+/// Runs that last ten minutes, with lists that lag by `lag`.
+fn lagging(lag: Duration, queued: Duration) -> Bench {
+    let emulator = Emulator::new(scwjobs_emulator::Options {
+        timing: Timing {
+            lag,
+            queued,
+            ..Timing::default()
+        },
+        ..scwjobs_emulator::Options::default()
+    });
+    emulator.set_readings([Reading::LaggingLists]);
+    Bench::on(
+        emulator,
+        json!({}),
+        vec![Attempt::exits(0).lasting(10 * MINUTE)],
+    )
+}
+
+impl Bench {
+    /// Runs, and gives the titles of the warnings.
+    async fn run_for_warnings(&self) -> Vec<String> {
+        let warnings = Mutex::new(Vec::new());
+        let listener = |event| {
+            if let Event::Warning(warning) = event {
+                let message = warning.explain(Audience::Terraform);
+                warnings.lock().unwrap().push(message.summary);
+            }
+        };
+        let process = platform(&self.emulator);
+        self.execute(&process, &listener).await.unwrap();
+        warnings.into_inner().unwrap()
     }
 }
 

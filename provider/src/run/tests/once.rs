@@ -144,6 +144,11 @@ async fn an_idempotency_key_outlives_failures_and_holds_after_success() {
     let (first, second) = tokio::try_join!(bench.run_on(&process), bench.run_on(&process)).unwrap();
     assert_eq!(first[0].id, second[0].id);
     bench.inputs.args = vec!["other".to_owned()];
+    assert!(bench.run().await.unwrap_err().contains("differs in `args`"));
+    bench
+        .options
+        .own_runs
+        .remember(marker::Marker::on(&first[0]).unwrap());
     assert_eq!(bench.run().await.unwrap()[0].id, first[0].id);
     assert_eq!(bench.states(), ["failed", "succeeded"]);
 }
@@ -155,6 +160,7 @@ async fn an_unfinished_run_with_the_key_is_picked_up_rather_than_superseded() {
     bench.options.wait = None;
     let first = bench.run().await.unwrap()[0].id;
     let process = platform(&bench.emulator);
+    bench.options.own_runs = OwnRuns::presuming(first, &bench.inputs);
     bench.inputs.args = vec!["other".to_owned()];
     bench.options.wait = Some(WaitUntil::Ended);
     let mut unsettled = Unsettled {

@@ -1,51 +1,11 @@
 //! Runs under the readings that differ in how a run is listed, retried or stopped.
 
-use std::sync::Mutex;
-
-use scwjobs_emulator::Timing;
-
 use super::*;
-
-const SECOND: Duration = Duration::from_secs(1);
 
 fn under(reading: Reading, job: Json, script: Vec<Attempt>) -> Bench {
     let bench = Bench::new(job, script);
     bench.emulator.set_readings([reading]);
     bench
-}
-
-/// Runs that last ten minutes, with lists that lag by `lag`.
-fn lagging(lag: Duration, queued: Duration) -> Bench {
-    let emulator = Emulator::new(scwjobs_emulator::Options {
-        timing: Timing {
-            lag,
-            queued,
-            ..Timing::default()
-        },
-        ..scwjobs_emulator::Options::default()
-    });
-    emulator.set_readings([Reading::LaggingLists]);
-    Bench::on(
-        emulator,
-        json!({}),
-        vec![Attempt::exits(0).lasting(10 * MINUTE)],
-    )
-}
-
-impl Bench {
-    /// Runs, and gives the titles of the warnings.
-    async fn run_for_warnings(&self) -> Vec<String> {
-        let warnings = Mutex::new(Vec::new());
-        let listener = |event| {
-            if let Event::Warning(warning) = event {
-                let message = warning.explain(Audience::Terraform);
-                warnings.lock().unwrap().push(message.summary);
-            }
-        };
-        let process = platform(&self.emulator);
-        self.execute(&process, &listener).await.unwrap();
-        warnings.into_inner().unwrap()
-    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -105,7 +65,7 @@ async fn a_killed_run_that_is_not_listed_yet_is_never_doubled_in_silence() {
     bench.run_and_get_killed(SECOND).await;
     assert_eq!(
         bench.run_for_warnings().await,
-        ["A second run was stopped before it began"]
+        ["A second run was stopped before it began", PICKED_UP]
     );
     assert_eq!(bench.states(), ["succeeded", "interrupted"]);
 
@@ -331,7 +291,7 @@ async fn a_refused_third_try_does_not_hide_the_second() {
 
 #[tokio::test(start_paused = true)]
 async fn every_try_of_a_start_gives_way_to_the_run_that_had_the_key() {
-    let mut bench = lagging(20 * SECOND, 3 * MINUTE);
+    let mut bench = lagging(30 * SECOND, 3 * MINUTE);
     bench.inputs.idempotency_key = Some("v1".to_owned());
     bench.run_and_get_killed(SECOND).await;
     let _fault = break_first(&bench.emulator, 1, is_start, Fault::DropAfter);
@@ -383,11 +343,8 @@ async fn a_secret_is_masked_in_the_output_that_a_run_keeps_although_it_is_cut_or
         "hunter2-c".to_owned(),
         "the end".to_owned(),
     ];
-    let mut bench = under(
-        Reading::OtherLogLabels,
-        json!({}),
-        vec![Attempt::exits(1).logging(&output)],
-    );
+    let mut bench = Bench::new(json!({}), vec![Attempt::exits(1).logging(&output)]);
+    bench.emulator.set_log_delay(60 * MINUTE);
     bench.options.log_lines = 5;
     let process = platform(&bench.emulator);
     for value in [output[0].clone(), output[1..3].join("\n")] {

@@ -112,3 +112,44 @@ async fn a_stop_that_keeps_being_refused_says_why() {
     assert!(message.contains("could not be stopped"), "{message}");
     assert!(message.contains("no stops today"), "{message}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn ctrl_c_stops_four_hundred_replicas_under_the_rate_limit() {
+    let mut bench = Bench::lasting(10 * MINUTE);
+    bench.inputs.replicas = 400;
+    bench.emulator.set_rate_limit(Some(50));
+    bench
+        .emulator
+        .set_latency(scwjobs_emulator::Latency::Recorded);
+    let (result, _) = bench.run_and_get_interrupted(10 * SECOND).await;
+    assert!(result.unwrap_err().contains("The run was stopped"));
+    assert_eq!(bench.states(), ["interrupted"; 400]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_replica_that_a_create_could_not_stop_is_stopped_by_the_next_apply() {
+    let bench = Bench::lasting(10 * MINUTE);
+    let mut spared = None;
+    let _fault = inject(&bench.emulator, move |call| {
+        let is_spared = is_stop(call) && *spared.get_or_insert(call.path.clone()) == call.path;
+        is_spared.then(|| answer(500, Json::Null))
+    });
+    let mut driver = Driver::new(Scwjobs, "scwjobs_job_run");
+    let mut config = json!({ "job_definition_id": bench.inputs.job, "replicas": 3, "timeouts": { "create": "1m" } });
+    driver
+        .apply(|| platform(&bench.emulator), &config)
+        .await
+        .unwrap_err();
+    assert!(bench.states().contains(&"running".to_owned()));
+
+    bench.emulator.intercept(|_| None);
+    config["timeouts"] = Json::Null;
+    driver
+        .apply(|| platform(&bench.emulator), &config)
+        .await
+        .unwrap();
+    assert_eq!(
+        bench.states(),
+        [["interrupted"; 3], ["succeeded"; 3]].concat()
+    );
+}

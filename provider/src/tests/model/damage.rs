@@ -51,7 +51,7 @@ impl Kind {
 
 /// Something that is done to the nth object of its kind, counted round and round.
 #[derive(Clone, Copy, Debug)]
-pub struct Damage(pub Kind, usize);
+pub struct Damage(pub Kind, pub usize);
 
 impl Damage {
     pub fn any() -> impl Strategy<Value = Self> {

@@ -8,6 +8,8 @@
 //! | `invariants` | What must hold after every request |
 //! | `declared`, `ledger` | What must hold after the next apply: the objects, and the runs |
 //! | `walk` | One walk, step by step |
+//! | `known` | Walks that once broke a promise, and that chance seldom draws |
+//! | `race`, `referee` | Several processes that run one job at once, and what must hold afterwards |
 //!
 //! A failure prints its seed and the shortest walk that still fails. `MODEL_SEED=n` takes that walk alone.
 
@@ -15,24 +17,40 @@ mod damage;
 mod declared;
 mod fleet;
 mod invariants;
+mod known;
 mod ledger;
 mod network;
+mod race;
+mod referee;
 mod terraform;
 mod walk;
 
-use std::{env, sync::Mutex, thread};
+use std::{collections::BTreeMap, env, fmt::Debug, ops::Range, sync::Mutex, thread};
 
-use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+use proptest::{
+    strategy::Strategy,
+    test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner},
+};
 
-use self::walk::{Coverage, Walk};
+use self::{
+    race::Race,
+    referee::Verdict,
+    walk::{Coverage, Walk},
+};
 
 const QUICK_STEPS: usize = 400;
+const QUICK_RACES: u64 = 300;
 
 /// What was broken, in a sentence or two.
 type Violation = String;
 
-/// Takes the walk of this seed, and adds what it did to `coverage`.
-fn take_walk(seed: u64, coverage: &Mutex<Coverage>) {
+/// Draws the case of this seed and gives it to `take`. If that fails, it panics with the shrunk case.
+fn try_seed<T: Debug>(
+    seed: u64,
+    cases: impl Strategy<Value = T>,
+    describe: impl Fn(&T) -> String,
+    take: impl Fn(&T) -> Result<(), Violation>,
+) {
     let mut runner = TestRunner::new(Config {
         cases: 1,
         rng_seed: RngSeed::Fixed(seed),
@@ -40,18 +58,43 @@ fn take_walk(seed: u64, coverage: &Mutex<Coverage>) {
         max_shrink_iters: 600,
         ..Config::default()
     });
-    let outcome = runner.run(&Walk::any(), |walk| {
-        let covered = walk.take(seed).map_err(TestCaseError::fail)?;
-        coverage.lock().unwrap().add(covered);
-        Ok(())
-    });
-    match outcome {
+    match runner.run(&cases, |case| take(&case).map_err(TestCaseError::fail)) {
         Ok(()) => {}
-        Err(TestError::Fail(violation, walk)) => {
-            panic!("MODEL_SEED={seed}: {violation}\n\nThe shrunk walk:\n{walk}")
+        Err(TestError::Fail(violation, case)) => {
+            panic!(
+                "MODEL_SEED={seed}: {violation}\n\nShrunk:\n{}",
+                describe(&case)
+            )
         }
         Err(TestError::Abort(reason)) => panic!("MODEL_SEED={seed}: {reason}"),
     }
+}
+
+/// Takes the walk of this seed, and adds what it did to `coverage`.
+fn take_walk(seed: u64, coverage: &Mutex<Coverage>) {
+    try_seed(seed, Walk::any(), Walk::to_string, |walk| {
+        let covered = walk.take(seed)?;
+        coverage.lock().unwrap().add(covered);
+        Ok(())
+    });
+}
+
+/// Runs the races of `seeds`, and counts their verdicts.
+fn take_races(seeds: Range<u64>) -> BTreeMap<Verdict, usize> {
+    let verdicts = Mutex::new(BTreeMap::new());
+    for seed in seeds {
+        try_seed(
+            seed,
+            Race::any(),
+            |race| format!("{race:?}"),
+            |race| {
+                let verdict = race.take(seed)?;
+                *verdicts.lock().unwrap().entry(verdict).or_default() += 1;
+                Ok(())
+            },
+        );
+    }
+    verdicts.into_inner().unwrap()
 }
 
 /// Takes the walks of `seeds` in turn, until `coverage` counts `steps` and has every kind of fault and damage.
@@ -97,4 +140,28 @@ fn soak() {
         }
     });
     println!("{}", coverage.into_inner().unwrap());
+}
+
+#[test]
+fn rivals_keep_their_promises_in_a_quick_set_of_races() {
+    if let Some(seed) = setting("MODEL_SEED") {
+        take_races(seed..seed + 1);
+        return;
+    }
+    let verdicts = take_races(0..QUICK_RACES);
+    assert!(
+        verdicts[&Verdict::Settled] > 50 && verdicts[&Verdict::Reported] > 20,
+        "{verdicts:?}"
+    );
+}
+
+#[test]
+#[ignore = "takes minutes: run it with `make soak`"]
+fn soak_with_rivals() {
+    let races = setting("MODEL_STEPS").unwrap_or(20_000);
+    let first_seed = setting("MODEL_SEED").unwrap_or(1000);
+    println!(
+        "{races} races: {:?}",
+        take_races(first_seed..first_seed + races)
+    );
 }

@@ -10,10 +10,11 @@ use http::{Method, Request, Response};
 use proptest::{prelude::*, sample::select};
 use scaleway::{Client, Transport, TransportError};
 use scwjobs_emulator::Emulator;
+use serde_json::Value as Json;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{platform::Platform, testing::credentials};
+use crate::{platform::Platform, rules::MARKER_VARIABLE, testing::credentials, tests::text};
 
 /// Long enough for a retry and the next few requests to overtake it.
 const LATE: Duration = Duration::from_secs(3);
@@ -101,6 +102,8 @@ struct Traffic {
     writes: usize,
     /// The method and path of the request that met the fault.
     hit: Option<String>,
+    /// The markers of the starts that were sent.
+    markers: Vec<String>,
 }
 
 impl Network {
@@ -123,6 +126,14 @@ impl Network {
     /// The request that met the fault, if the command got that far.
     pub fn hit(&self) -> Option<String> {
         self.traffic.lock().unwrap().hit.clone()
+    }
+
+    /// Whether the run comes from a start that was sent on this network.
+    pub fn has_started(&self, run: &Json) -> bool {
+        let markers = &self.traffic.lock().unwrap().markers;
+        markers
+            .iter()
+            .any(|marker| run["environment_variables"][MARKER_VARIABLE] == *marker)
     }
 
     /// What happens to this request, if anything.
@@ -178,6 +189,11 @@ impl Transport for Network {
         request: Request<Vec<u8>>,
     ) -> Result<Response<Vec<u8>>, TransportError> {
         let fault = self.fault_for(&request);
+        if request.uri().path().ends_with("/start") {
+            let body: Json = serde_json::from_slice(request.body()).unwrap();
+            let marker = text(&body["environment_variables"][MARKER_VARIABLE]).to_owned();
+            self.traffic.lock().unwrap().markers.push(marker);
+        }
         let deliver = |request| async { self.send(request, Duration::ZERO).await.unwrap() };
         match fault {
             None => return Ok(deliver(request).await),

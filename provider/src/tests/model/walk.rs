@@ -30,14 +30,14 @@ const TIME_TO_REACT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
 pub struct Walk {
-    api: Api,
-    creates_secrets_first: bool,
-    steps: Vec<Step>,
+    pub api: Api,
+    pub creates_secrets_first: bool,
+    pub steps: Vec<Step>,
 }
 
 /// How the API behaves apart from the faults. Its latency is always uneven.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Api {
+pub enum Api {
     Prompt,
     /// Lists lag by 8 s, come two entries at a time, and shift between pages.
     LaggingLists,
@@ -49,18 +49,18 @@ enum Api {
 }
 
 #[derive(Clone, Debug)]
-struct Step {
-    damage: Vec<Damage>,
-    edits: Vec<Edit>,
+pub struct Step {
+    pub damage: Vec<Damage>,
+    pub edits: Vec<Edit>,
     /// What the apply is told to `-replace`.
-    replace: Option<Address>,
-    fault: Option<Fault>,
+    pub replace: Option<Address>,
+    pub fault: Option<Fault>,
     /// What is applied once the fault is over.
-    then: FollowUp,
+    pub then: FollowUp,
 }
 
 #[derive(Clone, Debug)]
-enum FollowUp {
+pub enum FollowUp {
     Retry,
     Revert,
     EditFurther(Edit),

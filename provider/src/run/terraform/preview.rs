@@ -1,0 +1,171 @@
+//! What a plan says of the run that it will start.
+
+use plugin::{AttributePath, Declared, Diagnostic, Object, Result, State, warning};
+use scaleway::runs::Run;
+
+use super::arguments::{self, CREATE_TIMEOUT, IDEMPOTENCY_KEY, INPUTS, JOB};
+use crate::{
+    message::Audience,
+    platform::Platform,
+    run::{
+        Inputs, Options, OwnRuns,
+        attempt::Attempt,
+        key::{Holder, Keyed},
+        marker::{Family, Override},
+        messages::about_differing,
+    },
+    terraform::OrFail,
+};
+
+/// What the job's history says of the planned `idempotency_key`.
+pub enum Key {
+    /// There is none, or no run has it.
+    Free,
+    /// It or the job is not known yet, or the history cannot be read.
+    Unchecked,
+    /// A run has it, and this warning says so.
+    Taken(Diagnostic),
+}
+
+/// Searches the history of a job in the platform's region for the planned key.
+///
+/// # Errors
+/// If the key names other work.
+pub async fn check_key(
+    platform: Option<Platform>,
+    planned: &Object,
+    own_runs: OwnRuns,
+) -> Result<Key> {
+    if planned.is_null(&IDEMPOTENCY_KEY) {
+        return Ok(Key::Free);
+    }
+    let (Some(platform), Some(job), Some(Some(key)), Ok(options)) = (
+        platform,
+        planned.peek(&JOB),
+        planned.peek(&IDEMPOTENCY_KEY),
+        arguments::options(planned, &CREATE_TIMEOUT),
+    ) else {
+        return Ok(Key::Unchecked);
+    };
+    let mut platform = platform.failing_fast();
+    if let Some(limit) = options.timeout {
+        platform = platform.with_clock(platform.clock().within(limit));
+    }
+    let known_inputs = arguments::overrides(planned);
+    let inputs = known_inputs.clone().unwrap_or_default();
+    let keyed = Keyed {
+        platform: &platform,
+        family: &Family::of_key(job.uuid, &key),
+        inputs: &inputs,
+        options: &Options {
+            own_runs,
+            ..options
+        },
+    };
+    // The apply searches again, and reports what fails.
+    let Ok(runs) = keyed.runs().await else {
+        return Ok(Key::Unchecked);
+    };
+    match keyed.holder(&runs) {
+        Ok(None) => Ok(Key::Free),
+        Ok(Some(Holder::Succeeded(run) | Holder::Going(run))) => {
+            Ok(Key::Taken(skipped(&platform, &run, known_inputs.as_ref())))
+        }
+        Err(_) if known_inputs.is_none() => Ok(Key::Unchecked),
+        Err(clash) => Err(clash).or_fail(),
+    }
+}
+
+fn skipped(platform: &Platform, run: &Run, inputs: Option<&Inputs>) -> Diagnostic {
+    let differing = inputs.map(|inputs| Override::differing(inputs, run));
+    let unless = if run.has_ended() {
+        ""
+    } else {
+        " unless it is cancelled"
+    };
+    let detail = format!(
+        "The run {} already has this `idempotency_key`, so it will count as this one{unless}.{} To run the job again, \
+         give it another key.",
+        platform.id(run.id),
+        about_differing(&differing.unwrap_or_default(), Audience::Terraform)
+    );
+    warning(
+        "The idempotency key will skip this run",
+        detail,
+        IDEMPOTENCY_KEY.path(),
+    )
+}
+
+/// The warning for an update whose inputs differ, or may. It names them, and never their values.
+pub fn update(
+    prior: &State,
+    attempt: Option<&Attempt>,
+    planned: &Object,
+    run_on: &dyn Declared,
+    key: Key,
+) -> Diagnostic {
+    let mut changed = Vec::new();
+    let mut unknown = Vec::new();
+    for input in INPUTS {
+        if !planned.is_known(input) {
+            unknown.push(input);
+        } else if !planned.agrees_with(&prior.values, input) {
+            changed.push(input);
+        }
+    }
+    let mut is_certain = !changed.is_empty();
+    if !planned.is_known(run_on) {
+        unknown.push(run_on);
+        is_certain = false;
+    }
+
+    let mut sentences = Vec::new();
+    if !changed.is_empty() {
+        sentences.push(format!("These inputs have changed: {}.", names(&changed)));
+    }
+    if !unknown.is_empty() {
+        sentences.push(format!(
+            "These are not known until apply: {}.",
+            names(&unknown)
+        ));
+    }
+    if let (Some(attempt), Ok(inputs)) = (attempt, arguments::inputs(planned))
+        && attempt.is_for(&inputs)
+    {
+        sentences.push(
+            "The run of the last apply counts instead, if it is going or has succeeded.".to_owned(),
+        );
+        is_certain = false;
+    }
+    let keeps_key =
+        !planned.is_null(&IDEMPOTENCY_KEY) && planned.agrees_with(&prior.values, &IDEMPOTENCY_KEY);
+    let changes_job = !planned.agrees_with(&prior.values, &JOB);
+    if keeps_key && changes_job {
+        sentences.push(
+            "A job that is replaced, or another job, does not know the `idempotency_key`: the work runs again \
+             although the key is the same."
+                .to_owned(),
+        );
+    }
+    match key {
+        Key::Taken(warning) => return warning,
+        Key::Unchecked if !(keeps_key && changes_job) => {
+            sentences.push("Nothing starts if a run already has the `idempotency_key`.".to_owned());
+            is_certain = false;
+        }
+        Key::Unchecked | Key::Free => {}
+    }
+    let summary = if is_certain {
+        "This plan runs a job"
+    } else {
+        "This plan may run a job"
+    };
+    warning(summary, sentences.join(" "), AttributePath::root())
+}
+
+fn names(arguments: &[&dyn Declared]) -> String {
+    let names = arguments
+        .iter()
+        .map(|each| format!("`{}`", each.about().name));
+    names.collect::<Vec<_>>().join(", ")
+}

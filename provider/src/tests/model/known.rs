@@ -1,0 +1,76 @@
+//! Walks that once broke a promise, and that chance seldom draws.
+
+use super::{
+    damage::{self, Damage},
+    fleet::{Edit, Entry},
+    network::{At, Fault, Kind},
+    walk::{Api, FollowUp, Step, Walk},
+};
+
+fn step(edit: Edit) -> Step {
+    Step {
+        damage: Vec::new(),
+        edits: vec![edit],
+        replace: None,
+        fault: None,
+        then: FollowUp::Retry,
+    }
+}
+
+fn broken(edit: Edit, kind: Kind, write: usize, then: FollowUp) -> Step {
+    let at = At::Write(write);
+    Step {
+        fault: Some(Fault { kind, at }),
+        then,
+        ..step(edit)
+    }
+}
+
+fn take(api: Api, steps: Vec<Step>) {
+    let walk = Walk {
+        api,
+        creates_secrets_first: false,
+        steps,
+    };
+    if let Err(violation) = walk.take(0) {
+        panic!("{violation}\n{walk}");
+    }
+}
+
+#[test]
+fn a_shared_secret_whose_tags_were_replaced_is_renamed() {
+    let rename = Step {
+        damage: vec![Damage(damage::Kind::ReplaceSecretTags, 0)],
+        ..step(Edit::RenameSecret(0, 1))
+    };
+    let rotations = [0, 1].map(|value| step(Edit::RotateSecret(0, value)));
+    take(Api::Prompt, [&rotations[..], &[rename]].concat());
+}
+
+#[test]
+fn a_create_fails_while_lists_lag_and_shift() {
+    for write in 0..10 {
+        let create = broken(Edit::FillJob(0), Kind::Refused, write, FollowUp::Revert);
+        take(Api::VerySlowLists, vec![create]);
+    }
+}
+
+#[test]
+fn a_new_image_takes_effect_and_every_answer_is_lost() {
+    let update = broken(
+        Edit::SetRelease(0, 1),
+        Kind::EveryAnswerLost,
+        0,
+        FollowUp::Retry,
+    );
+    take(Api::Prompt, vec![step(Edit::FillJob(0)), update]);
+}
+
+#[test]
+fn a_move_to_a_reference_meets_an_outage_and_is_reverted() {
+    for write in 0..5 {
+        let edit = Edit::SetEntry(0, "A", Some(Entry::Foreign));
+        let update = broken(edit, Kind::OutageAfter, write, FollowUp::Revert);
+        take(Api::Prompt, vec![step(Edit::FillJob(0)), update]);
+    }
+}
