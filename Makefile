@@ -22,9 +22,9 @@ test: ## Run every test
 	@scripts/tools.sh protoc terraform tofu terragrunt curl git jq unzip zip
 	cargo test --locked --workspace --no-fail-fast
 
-soak: ## Run the model test for 20,000 steps and races, or for MODEL_STEPS from the seed MODEL_SEED
+soak: ## Run the model test for 20,000 steps and races (or MODEL_STEPS from MODEL_SEED), and the doctor's whole sweep
 	@scripts/tools.sh protoc
-	cargo test --locked --profile soak --package terraform-provider-scwjobs --lib tests::model::soak -- --ignored --nocapture
+	cargo test --locked --profile soak --package terraform-provider-scwjobs --lib ::soak -- --ignored --nocapture
 
 lint: ## Check formatting, and run the linters
 	@scripts/tools.sh protoc terraform terragrunt shellcheck actionlint

@@ -10,7 +10,8 @@ const TICK: Duration = Duration::from_micros(1);
 
 /// A clock with the API's precision of a microsecond, which never gives the same reading twice.
 pub struct Clock {
-    started: Instant,
+    /// `None` once it has been stopped.
+    started: Option<Instant>,
     origin: Timestamp,
     last: Timestamp,
 }
@@ -19,14 +20,20 @@ impl Clock {
     pub fn starting_at(origin: Timestamp) -> Self {
         let origin = whole_microseconds(origin);
         Self {
-            started: Instant::now(),
+            started: Some(Instant::now()),
             origin,
             last: origin,
         }
     }
 
+    /// From now on it moves only by a tick for each reading.
+    pub fn stop(&mut self) {
+        self.started = None;
+    }
+
     pub fn read(&mut self) -> Timestamp {
-        let now = whole_microseconds(after(self.origin, self.started.elapsed()));
+        let elapsed = self.started.map(|it| it.elapsed()).unwrap_or_default();
+        let now = whole_microseconds(after(self.origin, elapsed));
         if now > self.last {
             self.last = now;
         } else {

@@ -120,6 +120,11 @@ impl Cloud {
         }
     }
 
+    /// Lets nothing more come due by itself.
+    pub fn stop_clock(&mut self) {
+        self.clock.stop();
+    }
+
     /// Reads the clock again, for an object that must not share its time with the previous one.
     pub fn tick(&mut self) -> Timestamp {
         self.now = self.clock.read();

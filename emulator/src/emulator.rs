@@ -191,6 +191,13 @@ impl Emulator {
         }
     }
 
+    /// Starts a run for each schedule and trigger that has come due. Under [`Options::exec`], that
+    /// happens by itself.
+    pub fn fire_schedules(&self) {
+        self.cloud().fire_schedules();
+        self.script_new_runs();
+    }
+
     /// Behaves as in these readings from now on, and as by default in all else.
     pub fn set_readings(&self, readings: impl IntoIterator<Item = Reading>) {
         self.cloud().settings.readings = readings.into_iter().collect();

@@ -18,6 +18,7 @@ mod jobs;
 mod options;
 mod pipeline;
 mod reading;
+pub mod replay;
 mod secrets;
 mod server;
 mod snapshot;

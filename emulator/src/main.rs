@@ -1,11 +1,16 @@
 //! The `scwjobs-emulator` command.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
-use scwjobs_emulator::{Emulator, Latency, Options, Reading, Timing};
+use scwjobs_emulator::{Emulator, Latency, Options, Reading, Timing, replay};
+
+/// Of a recording, in bytes. A doctor's has less than 1 MiB.
+const LARGEST_RECORDING: u64 = 16 << 20;
 
 /// A local stand-in for Scaleway Serverless Jobs, Secret Manager, IAM and Cockpit logs.
 ///
@@ -42,6 +47,11 @@ struct Arguments {
     #[arg(long)]
     list_readings: bool,
 
+    /// Replay what `doctor --live --record` has written, list where the answers differ, and exit with 1 if any does
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["listen", "exec", "quick", "latency", "rate_limit", "list_readings"])]
+    replay: Option<PathBuf>,
+
     /// Decides how uneven latency varies and where lists shift
     #[arg(long, value_name = "NUMBER", default_value_t = 0)]
     seed: u64,
@@ -51,12 +61,14 @@ struct Arguments {
 async fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let result = if arguments.list_readings {
-        list_readings()
+        list_readings().map(|()| ExitCode::SUCCESS)
+    } else if let Some(path) = &arguments.replay {
+        replay_file(path, &arguments.reading)
     } else {
-        serve(arguments).await
+        serve(arguments).await.map(|()| ExitCode::SUCCESS)
     };
     match result {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         Err(error) => {
             note(&format!("scwjobs-emulator: {error}"));
             ExitCode::FAILURE
@@ -70,6 +82,37 @@ fn list_readings() -> io::Result<()> {
         .map(|reading| format!("{reading:26}{}\n", reading.description()))
         .collect();
     io::stdout().write_all(lines.as_bytes())
+}
+
+fn replay_file(path: &Path, readings: &[Reading]) -> io::Result<ExitCode> {
+    let recording = read_recording(path).map_err(|error| {
+        io::Error::other(format!(
+            "cannot replay {}: {error}. Give a file that `doctor --live --record` has written",
+            path.display()
+        ))
+    })?;
+    let differences = replay::differences(&recording, readings);
+    let mut report: String = differences.iter().map(|it| format!("{it}\n")).collect();
+    report += &format!(
+        "{} of {} exchanges differ.\n",
+        differences.len(),
+        recording.len()
+    );
+    io::stdout().write_all(report.as_bytes())?;
+    Ok(ExitCode::from(u8::from(!differences.is_empty())))
+}
+
+fn read_recording(path: &Path) -> io::Result<Vec<replay::Exchange>> {
+    let mut file = File::open(path)?.take(LARGEST_RECORDING + 1);
+    let text = io::read_to_string(&mut file);
+    if file.limit() == 0 {
+        return Err(io::Error::other("it has more than 16 MiB"));
+    }
+    let recording = replay::parse(&text?).map_err(io::Error::other)?;
+    if recording.is_empty() {
+        return Err(io::Error::other("it holds no exchange"));
+    }
+    Ok(recording)
 }
 
 async fn serve(arguments: Arguments) -> io::Result<()> {

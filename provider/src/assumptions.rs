@@ -2,6 +2,7 @@
 //!
 //! `docs/guides/assumptions.md` is generated from [`ASSUMPTIONS`]. Each names the readings of the
 //! emulator under which it is false, and the tests put the provider through every reading.
+//! Each has a probe of its name in `doctor/probes`, which the tests see differ under those readings.
 
 /// One thing that is taken to be true of Scaleway's API.
 #[derive(Debug)]
@@ -16,8 +17,12 @@ pub struct Assumption {
     pub source: Source,
     /// What that evidence says, and what it leaves open.
     pub evidence: &'static str,
+    /// The worst that can come of its being false.
+    pub stakes: Stakes,
     /// What a user meets if it is false.
     pub if_wrong: &'static str,
+    /// How `doctor --live` finds out.
+    pub probe: &'static str,
     /// The names that `scwjobs-emulator --reading` takes to make it false.
     pub readings: &'static [&'static str],
 }
@@ -37,6 +42,17 @@ pub enum Area {
     Runners,
     /// Cockpit and its log host.
     Logs,
+}
+
+/// How much it matters that an assumption is false.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stakes {
+    /// The provider copes.
+    Harmless,
+    /// Some applies fail with the cause, take longer, or lack a log.
+    Trouble,
+    /// Work may be skipped or doubled, with a warning at best.
+    Promise,
 }
 
 /// Where evidence comes from.
@@ -62,13 +78,15 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Guess,
         evidence: "Recorded lists of runs, secrets and references are current. None of jobs or \
             triggers was recorded.",
-        if_wrong: "As long as lists show writes in order, and a job's references at once: what \
-            is in the state is read by its id, and a copy from a resend is deleted (a runner's \
-            key, by the next apply). A second run is stopped, and fails the apply if it had \
-            begun. Rivals under a key or `exclusive` give way in time only if lists lag for less \
-            than runs are queued, and otherwise report it. An apply that follows a killed one \
-            within the lag may not see what that left: a doubled run then gets a warning, and \
-            the next plan warns of a doubled job or runner.",
+        stakes: Stakes::Promise,
+        if_wrong: "Two applies that race under one key, or as `exclusive`, give way in time only if \
+            lists lag for less than runs are queued. Otherwise both run, and report it. An apply \
+            that follows a killed one within the lag may double what that made: a doubled run \
+            gets a warning, and the next plan warns of a doubled job or runner. A run that a \
+            resend doubles is stopped, and fails the apply if it had begun. Any other copy is \
+            deleted (a runner's key, by the next apply), and what is in the state is read by its \
+            id. All this takes lists that show writes in order, and a job's references at once.",
+        probe: "Lists the jobs just after making one.",
         readings: &["lagging-lists"],
     },
     Assumption {
@@ -78,29 +96,36 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             come or go.",
         source: Source::Sdk,
         evidence: "The SDKs page by it, and it is exact in every recorded list.",
+        stakes: Stakes::Trouble,
         if_wrong: "A list that loses entries is read again from the page before. One that ends \
             early is an error.",
+        probe: "Reads the runs of one job 30 times, one to a page.",
         readings: &["shifting-lists"],
     },
     Assumption {
         name: "page-size",
         area: Area::Requests,
-        assumed: "Jobs and Cockpit give pages of 1000, IAM of 100 and Secret Manager of 50.",
+        assumed: "Jobs and Cockpit accept a page size of 1000, IAM of 100 and Secret Manager of 50, \
+            and a page holds at least some dozens of entries.",
         source: Source::Sdk,
         evidence: "The validation rules allow the first two sizes. Secret Manager publishes \
             none.",
+        stakes: Stakes::Harmless,
         if_wrong: "A refused size is lowered, and short pages are followed to the end. Either \
             takes more requests.",
+        probe: "Asks each product for a page of that size.",
         readings: &["small-pages", "short-pages"],
     },
     Assumption {
         name: "list-filters",
         area: Area::Requests,
-        assumed: "A filter gives at least the exact matches, and runs can be filtered by \
-            several `states`.",
+        assumed: "A filter may match loosely, as on a part of a name, and runs can be filtered \
+            by several `states`.",
         source: Source::Sdk,
         evidence: "The filters exist. How closely they match is not stated.",
+        stakes: Stakes::Harmless,
         if_wrong: "Nothing but more requests: the provider compares every entry again.",
+        probe: "Looks for a secret by a part of its name, and filters runs that have ended.",
         readings: &["exact-filters", "ignored-state-filter"],
     },
     Assumption {
@@ -109,7 +134,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "The limit of 50 requests a second is for each key, and for Jobs alone.",
         source: Source::Guess,
         evidence: "Recorded Jobs answers announce the limit, and not who shares it.",
+        stakes: Stakes::Harmless,
         if_wrong: "More answers are 429, and are tried again.",
+        probe: "Reads a secret's details 110 times at once. It cannot tell whether keys share the \
+            limit.",
         readings: &["shared-rate-limit"],
     },
     Assumption {
@@ -118,7 +146,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A quota or a limit is refused with the type `quotas_exceeded`.",
         source: Source::Sdk,
         evidence: "The SDKs know that type. Its status is not stated.",
+        stakes: Stakes::Harmless,
         if_wrong: "The apply fails with Scaleway's own message, without the advice on quotas.",
+        probe: "Gives a job one secret reference too many.",
         readings: &["untyped-quotas"],
     },
     Assumption {
@@ -128,7 +158,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Sdk,
         evidence: "The recordings show no delay, but the official provider waits 2 minutes for \
             a permission and 30 s for a secret.",
+        stakes: Stakes::Trouble,
         if_wrong: "The provider waits as long, and then fails with the refusal.",
+        probe: "Reads a new secret, and starts a job with a new key.",
         readings: &["slow-grants", "slow-secrets"],
     },
     Assumption {
@@ -138,8 +170,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Guess,
         evidence: "Third parties report a check for images in Scaleway's registry, with an \
             answer like a 404.",
+        stakes: Stakes::Trouble,
         if_wrong: "The apply fails at `image`. A job whose image is gone can still be \
             destroyed.",
+        probe: "Gives a job, and a new one, an image in Scaleway's registry that does not exist.",
         readings: &["checked-images"],
     },
     Assumption {
@@ -150,7 +184,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Documentation,
         evidence: "The ceiling is given as 10 GB. 5120 MiB was recorded with 256 MiB of \
             memory.",
+        stakes: Stakes::Trouble,
         if_wrong: "The apply fails at `storage`, and says to lower it.",
+        probe: "Gives that much to a job with 128 MiB of memory.",
         readings: &["smaller-disks"],
     },
     Assumption {
@@ -160,7 +196,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             it.",
         source: Source::Reports,
         evidence: "The first half is reported. No job with variables was recorded.",
+        stakes: Stakes::Trouble,
         if_wrong: "The apply fails, and names the variables that stayed.",
+        probe: "Updates a job with another variable, and then with none.",
         readings: &["merged-variables", "ignored-empty-variables"],
     },
     Assumption {
@@ -171,8 +209,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Reports,
         evidence: "A value of 7000 characters was accepted by the older API, and people set \
             `SCW_SECRET_KEY`. The official provider stops at 1000.",
+        stakes: Stakes::Trouble,
         if_wrong: "The apply fails with Scaleway's message. The plan warns past 1000 \
             characters, or 100 in a name.",
+        probe: "Sets a long name, a long value and `SCW_DEFAULT_ZONE`.",
         readings: &["short-variables", "reserved-variables"],
     },
     Assumption {
@@ -182,8 +222,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Documentation,
         evidence: "It has been deprecated in favour of triggers since June 2026, and is said \
             still to fire.",
-        if_wrong: "If it is refused or dropped, the apply fails and points to \
-            `scwjobs_job_trigger`. If it were kept and never fired, the provider could not tell.",
+        stakes: Stakes::Promise,
+        if_wrong: "Use `scwjobs_job_trigger` instead of `schedule`. A schedule that is refused or \
+            dropped fails the apply, but the provider cannot tell that one never fires.",
+        probe: "Sets a schedule for the next minute, and waits for its run.",
         readings: &["dropped-schedule"],
     },
     Assumption {
@@ -192,8 +234,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A schedule has five fields, and no `@daily`, `?`, `L`, `W` or `#`.",
         source: Source::Documentation,
         evidence: "Only the five fields and the operators `*`, `,`, `-` and `/` are described.",
+        stakes: Stakes::Harmless,
         if_wrong: "The plan refuses names such as `@daily`, although they would work. \
             For the four signs it only warns, and `next_runs` refuses them.",
+        probe: "Sets each of those forms, and six fields.",
         readings: &["extended-cron"],
     },
     Assumption {
@@ -203,9 +247,11 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Guess,
         evidence: "Its runs were recorded going with it, and its references did not hold it \
             back.",
-        if_wrong: "A job that is denied and not listed gets a warning and is planned as a \
-            replacement, which deletes it if it still exists. The provider deletes the \
-            references that are left, and the triggers that it manages.",
+        stakes: Stakes::Harmless,
+        if_wrong: "The provider deletes the references that a job leaves, and the triggers that it \
+            manages. A job that answers 403 and is not listed gets a warning and is planned as a \
+            replacement, which deletes it if it still exists.",
+        probe: "Deletes a job that has a trigger and a reference, and reads all three.",
         readings: &["orphans-after-delete", "denied-after-delete"],
     },
     Assumption {
@@ -216,8 +262,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Documentation,
         evidence: "Several triggers are described, and a recorded one did not show as the \
             schedule. Names and numbers are not covered.",
+        stakes: Stakes::Trouble,
         if_wrong: "The provider keeps names unique itself, and leaves other triggers alone. \
             One too many fails the apply with Scaleway's message.",
+        probe: "Gives a scheduled job two triggers and a namesake, and lists them.",
         readings: &[
             "schedule-among-triggers",
             "duplicate-trigger-names",
@@ -231,9 +279,11 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Guess,
         evidence: "Triggers are described as able to override both. An empty list is not \
             covered.",
+        stakes: Stakes::Promise,
         if_wrong: "The trigger runs the image's default, and no answer shows that until it has \
             fired. A plan then warns, until the job is next changed. A trigger that sets both is \
             safe either way.",
+        probe: "Sets a trigger for the next minute, and reads its run's command and arguments.",
         readings: &["empty-trigger-command"],
     },
     Assumption {
@@ -243,8 +293,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Documentation,
         evidence: "So since September 2026. The limit has risen before, and the request for it \
             was never recorded.",
+        stakes: Stakes::Harmless,
         if_wrong: "The provider goes by the number that the API states, and by 20 if it states \
             none.",
+        probe: "Asks for the limit, and gives a job that many references and one more.",
         readings: &["more-references", "fewer-references", "unstated-limit"],
     },
     Assumption {
@@ -253,7 +305,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A reference can name the version `latest_enabled`.",
         source: Source::Reports,
         evidence: "Third parties use it. Only `latest` and numbers were recorded.",
+        stakes: Stakes::Trouble,
         if_wrong: "The apply fails with Scaleway's message.",
+        probe: "Makes such a reference.",
         readings: &["no-latest-enabled"],
     },
     Assumption {
@@ -263,7 +317,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             reference and a plain variable.",
         source: Source::Reports,
         evidence: "A 409 is reported for two references. The other case is unknown.",
+        stakes: Stakes::Harmless,
         if_wrong: "Nothing: the provider refuses both itself, in a run's `env` too.",
+        probe: "Tries both.",
         readings: &["duplicate-references", "shadowed-variables"],
     },
     Assumption {
@@ -272,7 +328,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A refused batch of references may leave some of them behind.",
         source: Source::Guess,
         evidence: "No refusal was recorded.",
+        stakes: Stakes::Harmless,
         if_wrong: "Nothing: the references are listed again after any failure.",
+        probe: "Sends a good reference with one to a version that does not exist.",
         readings: &["atomic-batches"],
     },
     Assumption {
@@ -282,7 +340,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             `SecretManagerReadOnly` and `SecretManagerSecretAccess`.",
         source: Source::Guess,
         evidence: "Only the rights to start a job that has secrets are documented.",
+        stakes: Stakes::Trouble,
         if_wrong: "The apply fails, with the action and the resource that Scaleway names.",
+        probe: "Makes a reference with a new key that has only those sets.",
         readings: &["stricter-reference-rights"],
     },
     Assumption {
@@ -291,8 +351,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A secret's tag may hold a colon.",
         source: Source::Reports,
         evidence: "Such tags are in use. Other signs, and the longest tag, are unknown.",
+        stakes: Stakes::Harmless,
         if_wrong: "Nothing: new tags have up to 64 letters, digits, `.`, `_` and `-`, and \
             older ones are found by their folder.",
+        probe: "Gives a secret such a tag.",
         readings: &["strict-tags"],
     },
     Assumption {
@@ -301,8 +363,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A name is taken once in a folder.",
         source: Source::Reports,
         evidence: "A second one is widely reported to get a 400.",
+        stakes: Stakes::Harmless,
         if_wrong: "Nothing: each name has a random suffix, and a copy from a lost answer is \
             deleted.",
+        probe: "Makes a second secret of one name.",
         readings: &["duplicate-secret-names"],
     },
     Assumption {
@@ -311,7 +375,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A value has up to 65535 bytes.",
         source: Source::Documentation,
         evidence: "The limit is given as 64 KiB, which leaves the last byte open.",
+        stakes: Stakes::Harmless,
         if_wrong: "Nothing: a value of 65536 bytes only gets a warning.",
+        probe: "Stores 65535 bytes, and 65536.",
         readings: &["larger-secrets"],
     },
     Assumption {
@@ -321,7 +387,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             second delete is refused.",
         source: Source::Guess,
         evidence: "Deleted versions were recorded in `version_count`.",
+        stakes: Stakes::Harmless,
         if_wrong: "The move to a fresh secret comes earlier than needed.",
+        probe: "Fills a secret with versions, deletes one and adds one. Deletes a version and a \
+            secret twice. The organization's quota is not tried, as that would take it from you.",
         readings: &["forgiving-quotas", "repeatable-delete"],
     },
     Assumption {
@@ -330,8 +399,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A secret can be deleted while a job references it.",
         source: Source::Guess,
         evidence: "A referenced secret was recorded with an empty `used_by`.",
+        stakes: Stakes::Harmless,
         if_wrong: "A job is deleted before its secrets. Any other secret is deleted only once \
             no job of its project uses it.",
+        probe: "Deletes one.",
         readings: &["referenced-secrets-stay"],
     },
     Assumption {
@@ -341,19 +412,24 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             too.",
         source: Source::Reports,
         evidence: "Third parties read them there. Recorded runs had none.",
+        stakes: Stakes::Promise,
         if_wrong: "A lost answer to a start fails the apply. A killed apply's run is not \
             picked up and `idempotency_key` skips nothing: the start that may repeat the work \
             warns.",
+        probe: "Starts a run with a variable, and reads and lists it.",
         readings: &["hidden-variables", "variables-hidden-in-lists"],
     },
     Assumption {
         name: "error-message-is-output",
         area: Area::Runs,
         assumed: "A failed run's `error_message` is the end of its output when the program \
-            exited with an error.",
+            exited with an error, and only then.",
         source: Source::Reports,
         evidence: "About 2048 characters are reported. Other reasons are not covered.",
+        stakes: Stakes::Harmless,
         if_wrong: "Nothing: the message is shown unasked only for a run that never began.",
+        probe: "Reads the messages of a run that prints and fails, and of one that prints and \
+            times out.",
         readings: &["output-in-every-error"],
     },
     Assumption {
@@ -364,8 +440,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Documentation,
         evidence: "The states are described so. An older page has a retry follow `failed`, and \
             the rest is implied at best.",
+        stakes: Stakes::Trouble,
         if_wrong: "A run with retries left is given 5 s to go on, itself or as a new run with \
             its marker. After that it fails the apply, which says if a retry may still come.",
+        probe: "Reads a failing run with one retry every 0.4 s.",
         readings: &[
             "attempts-from-zero",
             "failed-before-retry",
@@ -378,7 +456,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A run that reaches its timeout ends as `failed`.",
         source: Source::Guess,
         evidence: "The reason `timeout` exists. Its state is not given.",
+        stakes: Stakes::Harmless,
         if_wrong: "Nothing: `interrupted` gets the same error.",
+        probe: "Runs `sleep` with a timeout of 10 s.",
         readings: &["timeout-interrupts"],
     },
     Assumption {
@@ -387,9 +467,11 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A run waits in the queue for some seconds, and no longer.",
         source: Source::Reports,
         evidence: "From 3 to 40 s are reported.",
+        stakes: Stakes::Trouble,
         if_wrong: "With a longer wait the apply takes longer: by default each attempt is allowed 15 \
             minutes for it. With a shorter one, rivals under a key or `exclusive` may both begin, \
             and report it.",
+        probe: "Times one run. From 30 s on that differs, and under 2 s it does not hold.",
         readings: &["long-queue"],
     },
     Assumption {
@@ -398,7 +480,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A start makes one run for each replica.",
         source: Source::Sdk,
         evidence: "Its answer is a list of runs. No start with replicas was recorded.",
+        stakes: Stakes::Trouble,
         if_wrong: "The apply fails with \"Not every replica started\".",
+        probe: "Starts two replicas.",
         readings: &["single-replica"],
     },
     Assumption {
@@ -407,7 +491,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "Stopping a run that is not yet queued, or has ended, is refused.",
         source: Source::Guess,
         evidence: "Only the stop of a queued run was recorded.",
+        stakes: Stakes::Harmless,
         if_wrong: "Nothing: the stop is sent again until the run shows it.",
+        probe: "Stops a run just after its start, and again after its end.",
         readings: &["ignored-stop"],
     },
     Assumption {
@@ -416,7 +502,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "IAM refuses a tag with a colon.",
         source: Source::Reports,
         evidence: "Third parties met a 400 that gives the pattern.",
+        stakes: Stakes::Harmless,
         if_wrong: "Nothing: new tags have none, and older ones are still read.",
+        probe: "Gives an application such a tag.",
         readings: &["any-iam-tag"],
     },
     Assumption {
@@ -425,7 +513,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "Two applications or policies may have one name.",
         source: Source::Guess,
         evidence: "Nothing says that names are unique.",
+        stakes: Stakes::Trouble,
         if_wrong: "A runner whose name is taken, on any project, fails at `name`.",
+        probe: "Makes two of each.",
         readings: &["unique-iam-names"],
     },
     Assumption {
@@ -435,8 +525,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Reports,
         evidence: "So unless the organization caps the life of keys. It is then reported both \
             to refuse a key and to set the expiry itself.",
+        stakes: Stakes::Trouble,
         if_wrong: "An expiry that is refused or changed fails the apply at `expires_at`. One \
             that the organization sets unasked shows in that attribute.",
+        probe: "Makes a key with no expiry, for an application that has no rights yet.",
         readings: &["key-expiry-required", "key-expiry-imposed"],
     },
     Assumption {
@@ -446,8 +538,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             project's with the organization's.",
         source: Source::Reports,
         evidence: "The order was kept in the few recorded rules. A 400 is reported for a mix.",
+        stakes: Stakes::Harmless,
         if_wrong: "Nothing: sets are compared in any order, and the plan refuses the \
             organization's.",
+        probe: "Reads a rule of three sets back, and makes a mixed one.",
         readings: &["reordered-permission-sets"],
     },
     Assumption {
@@ -457,9 +551,11 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             Each is JSON, with the run's id as `resource_id` and its text, if any, as `message`.",
         source: Source::Reports,
         evidence: "Third parties query them so. Only a container's log was recorded.",
+        stakes: Stakes::Trouble,
         if_wrong: "Another label for the name, or plain lines with the id as a label, work too. If \
             no line is found, a warning says so, and the end of a failed run's output comes from \
             the run itself.",
+        probe: "Reads the lines of a run that prints three.",
         readings: &["other-log-labels", "run-id-as-label"],
     },
     Assumption {
@@ -468,8 +564,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "The log host can give the oldest lines first.",
         source: Source::Guess,
         evidence: "Stock Loki can.",
+        stakes: Stakes::Trouble,
         if_wrong: "Reading more than 5000 lines from their start fails. `log_lines` in a \
             resource still works.",
+        probe: "Asks for the oldest of those lines.",
         readings: &["backward-logs"],
     },
     Assumption {
@@ -478,8 +576,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         assumed: "A line can be read within a moment of being written.",
         source: Source::Guess,
         evidence: "No delay is documented.",
+        stakes: Stakes::Trouble,
         if_wrong: "The provider waits about 8 s for late lines, and may miss later ones. No \
             outcome depends on a log.",
+        probe: "Looks for those lines from the run's end on, which differs after 2 s.",
         readings: &["late-logs"],
     },
 ];
@@ -495,7 +595,7 @@ mod tests {
     #[test]
     fn every_assumption_has_all_its_parts_and_a_name_of_its_own() {
         for each in ASSUMPTIONS {
-            let sentences = [each.assumed, each.evidence, each.if_wrong];
+            let sentences = [each.assumed, each.evidence, each.if_wrong, each.probe];
             assert!(
                 sentences.iter().all(|text| text.ends_with('.')),
                 "{} lacks a part",

@@ -5,6 +5,7 @@
 
 pub mod assumptions;
 mod cli;
+mod doctor;
 mod job;
 mod job_secrets;
 mod message;

@@ -10,6 +10,7 @@ mod changes;
 mod command_line;
 mod data_sources;
 mod definition;
+mod doctor;
 mod end_to_end;
 mod examples;
 mod faults;

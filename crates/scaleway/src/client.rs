@@ -14,7 +14,7 @@ use url::Url;
 
 use crate::{
     Clock, ConnectError, Error, Flaw, NetworkError, Optional, Refusal, Region, Result, Secret,
-    answer, chain,
+    Traffic, answer, chain,
     credentials::{Credentials, process_environment},
     outage::{self, Outages, Service},
     pacer::Pacer,
@@ -47,13 +47,16 @@ pub struct Client {
     propagating: Propagating,
     /// Whether requests get all their tries although the product is known to be down.
     ignores_outages: bool,
+    /// Whether a request that fails is sent again where that is safe and may help.
+    retries: bool,
+    key: Secret,
+    traffic: Option<Traffic>,
 }
 
 /// What all handles of one client have in common.
 struct Session {
     transport: Box<dyn Transport>,
     api_url: Url,
-    key: Secret,
     pacer: Pacer,
     scrubber: Scrubber,
     outages: Outages,
@@ -90,7 +93,6 @@ impl Client {
             session: Arc::new(Session {
                 transport: Box::new(transport),
                 api_url: credentials.api_url.clone(),
-                key: credentials.secret_key.clone(),
                 pacer: Pacer::default(),
                 scrubber,
                 outages: Outages::default(),
@@ -102,6 +104,9 @@ impl Client {
             clock: Clock::new(1),
             propagating: Propagating::Permissions,
             ignores_outages: false,
+            retries: true,
+            key: credentials.secret_key.clone(),
+            traffic: None,
         }
     }
 
@@ -151,6 +156,36 @@ impl Client {
         }
     }
 
+    /// For requests whose first answer is what counts, even a 429.
+    pub fn never_retrying(&self) -> Self {
+        Self {
+            retries: false,
+            ..self.clone()
+        }
+    }
+
+    /// The same client with another secret key, which is [concealed](Self::conceal).
+    pub fn with_key(&self, key: &Secret) -> Self {
+        self.conceal(key);
+        Self {
+            key: key.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// The same client, which adds each request that is answered to `traffic`.
+    pub fn keeping(&self, traffic: &Traffic) -> Self {
+        Self {
+            traffic: Some(traffic.clone()),
+            ..self.clone()
+        }
+    }
+
+    /// The API's host, with the proxy on the way to it if there is one.
+    pub fn route(&self) -> String {
+        self.route_to(&self.session.api_url)
+    }
+
     /// The time by the server's clock, up to a second or two behind. `None` until an answer has told it.
     /// This machine's clock may be far off, so only this may be compared with the API's timestamps.
     pub fn now(&self) -> Option<Timestamp> {
@@ -192,8 +227,8 @@ impl Client {
             Product::Cockpit | Product::Loki => &["cockpit", "v1", "regions", &region],
             Product::Iam => &["iam", "v1alpha1"],
         };
-        let Session { api_url, key, .. } = &*self.session;
-        Request::new(product, method, api_url, &[prefix, path].concat(), key)
+        let segments = [prefix, path].concat();
+        Request::new(product, method, &self.session.api_url, &segments, &self.key)
     }
 
     fn lowered_page_sizes(&self) -> MutexGuard<'_, HashMap<Product, usize>> {
@@ -242,7 +277,7 @@ impl Client {
             // Another request has already used up its retries on this outage.
             let is_known_outage =
                 error.is_transient() && !self.ignores_outages && outages.is_down(&service);
-            let pause = if is_known_outage {
+            let pause = if is_known_outage || !self.retries {
                 None
             } else {
                 retries.pause_after(&error)
@@ -266,7 +301,7 @@ impl Client {
 
     /// Records a failure that gets no further try here, if it may be the sign of an outage.
     fn note_final_failure(&self, request: &Request, began: Instant, error: &Error) {
-        if !error.is_transient() || request.is_dispensable {
+        if !error.is_transient() || request.is_dispensable || !self.retries {
             return;
         }
         let outages = &self.session.outages;
@@ -282,10 +317,10 @@ impl Client {
         }
     }
 
-    /// The host of a request as messages name it, with the proxy on the way to it.
-    fn host(&self, request: &Request) -> String {
-        let origin = request.url.origin().ascii_serialization();
-        match self.session.transport.proxy_for(&request.url) {
+    /// A host as messages name it, with the proxy on the way to it.
+    fn route_to(&self, url: &Url) -> String {
+        let origin = url.origin().ascii_serialization();
+        match self.session.transport.proxy_for(url) {
             Some(proxy) => format!("{origin} (through {proxy})"),
             None => origin,
         }
@@ -293,7 +328,7 @@ impl Client {
 
     pub(crate) fn unreadable(&self, request: &Request, flaw: Flaw) -> Error {
         Error::Unreadable {
-            host: self.host(request),
+            host: self.route_to(&request.url),
             source: flaw,
         }
     }
@@ -322,6 +357,9 @@ impl Client {
             request.method,
             request.url.path()
         );
+        if let Some(traffic) = &self.traffic {
+            traffic.add(request.answered_with(&answer, started.elapsed()));
+        }
         if let Some(ticket) = ticket {
             pacer.learn(ticket, answer.headers());
         }
@@ -364,7 +402,7 @@ impl Client {
         if let Some(reason) = error.foreign_text() {
             *reason = self.session.scrubber.clean(reason, &Carried::default());
         }
-        let host = self.host(request);
+        let host = self.route_to(&request.url);
         match error {
             TransportError::NotSent(source) => Error::Unreachable { host, source },
             TransportError::Blocked(rejection) => Error::Blocked {

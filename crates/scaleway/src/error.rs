@@ -130,6 +130,11 @@ impl Error {
         self.refusal().is_some_and(|refusal| refusal.kind == kind)
     }
 
+    /// Whether the server says that it has no such endpoint, with a 501.
+    pub fn is_not_implemented(&self) -> bool {
+        self.refusal().is_some_and(|refusal| refusal.status == 501)
+    }
+
     /// Whether the request may have been carried out all the same.
     pub fn is_uncertain(&self) -> bool {
         self.is(Kind::Server)

@@ -148,6 +148,13 @@ impl Client {
         self.list_by_age(request, kind.path()).await
     }
 
+    /// All the organization's applications or policies, oldest first.
+    pub async fn all_entities(&self, kind: Entities, organization: Uuid) -> Result<Vec<Entity>> {
+        let request = self.request(Iam, Method::GET, &[kind.path()]);
+        self.list_by_age(request.query("organization_id", organization), kind.path())
+            .await
+    }
+
     /// Changes an application or a policy, and gives it as it is then.
     pub async fn update_entity(
         &self,

@@ -441,8 +441,10 @@ impl Client {
         let request = self
             .request(Jobs, Method::GET, &["secrets"])
             .query("job_definition_id", job);
-        self.send_decoding(request, |body| Page::decode_whole(body, "secrets"))
-            .await
+        let decode = |body: &[u8]| Page::decode_whole(body, "secrets");
+        let mut references: Vec<Reference> = self.send_decoding(request, decode).await?;
+        references.retain(|reference| reference.job == job);
+        Ok(references)
     }
 
     /// How many references a job takes, if the answer says. This gets few retries, and its failure
@@ -492,8 +494,10 @@ impl Client {
     /// A job's triggers, oldest first.
     pub async fn triggers(&self, job: Uuid) -> Result<Vec<Trigger>> {
         let request = self.request(Jobs, Method::GET, &["triggers"]);
-        self.list_by_age(request.query("job_definition_id", job), "triggers")
-            .await
+        let request = request.query("job_definition_id", job);
+        let mut triggers: Vec<Trigger> = self.list_by_age(request, "triggers").await?;
+        triggers.retain(|trigger| trigger.job_definition_id == job);
+        Ok(triggers)
     }
 
     /// Replaces a trigger's fields, and gives it as it is then.

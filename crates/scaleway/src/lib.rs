@@ -17,6 +17,7 @@ mod duration;
 mod error;
 pub mod iam;
 mod id;
+pub mod inspection;
 pub mod jobs;
 mod once;
 mod outage;
@@ -39,6 +40,7 @@ mod tests {
 }
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
+mod traffic;
 mod transport;
 
 pub use answer::Flaw;
@@ -52,6 +54,7 @@ pub use once::{Identified, LIST_LAG, Made};
 pub use outage::QUIET;
 pub use refusal::{Detail, Kind, PROTECTED, Refusal};
 pub use secret::Secret;
+pub use traffic::{Exchange, Traffic};
 pub use transport::{ConnectError, NetworkError, Rejection, Transport, TransportError, UrlError};
 
 /// Reads an explicit `null` as the type's default, as a missing key is.

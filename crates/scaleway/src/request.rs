@@ -1,12 +1,12 @@
 //! A request, and what may be done when it fails.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use http::{HeaderValue, Method};
 use serde::Serialize;
 use url::Url;
 
-use crate::{Secret, scrubber::Carried};
+use crate::{Exchange, Secret, scrubber::Carried};
 
 /// One of Scaleway's APIs. Each has its own paths, permission sets and outages.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -143,6 +143,18 @@ impl Request {
     pub fn has_field(&self, name: &str) -> bool {
         let body: serde_json::Value = serde_json::from_slice(&self.body).unwrap_or_default();
         body.get(name).is_some()
+    }
+
+    pub fn answered_with(&self, answer: &http::Response<Vec<u8>>, latency: Duration) -> Exchange {
+        Exchange {
+            method: self.method.clone(),
+            url: self.url.clone(),
+            key: self.key.clone(),
+            request: self.body.clone(),
+            status: answer.status(),
+            response: answer.body().clone(),
+            latency,
+        }
     }
 
     pub fn to_http(&self) -> http::Result<http::Request<Vec<u8>>> {

@@ -268,7 +268,7 @@ impl Client {
         scope: Scope,
         states: &[&str],
         page_size: usize,
-        visit: impl FnMut(Vec<Run>) -> ControlFlow<()>,
+        mut visit: impl FnMut(Vec<Run>) -> ControlFlow<()>,
     ) -> Result<()> {
         let request = self.request(Jobs, Method::GET, &["job-runs"]);
         let request = match scope {
@@ -279,6 +279,13 @@ impl Client {
         for state in states {
             request = request.query("states", state);
         }
-        self.scan(request, "job_runs", page_size, visit).await
+        let visit_those_in_scope = |mut page: Vec<Run>| {
+            if let Scope::Job(id) = scope {
+                page.retain(|run| run.job_definition_id == id);
+            }
+            visit(page)
+        };
+        self.scan(request, "job_runs", page_size, visit_those_in_scope)
+            .await
     }
 }

@@ -22,7 +22,7 @@ pub const SECRET_MANAGER: &str = "secret-manager";
 /// One of [`REGIONS`].
 pub type Region = &'static str;
 pub const DEFAULT_REGION: Region = "fr-par";
-const REGIONS: [Region; 3] = [DEFAULT_REGION, "nl-ams", "pl-waw"];
+pub const REGIONS: [Region; 3] = [DEFAULT_REGION, "nl-ams", "pl-waw"];
 
 pub type Result<T = Answer> = std::result::Result<T, ApiError>;
 

@@ -117,7 +117,8 @@ impl Cloud {
         }
     }
 
-    fn step(&mut self, id: Uuid, at: Timestamp) {
+    /// Ends the run's current state at the time `at`.
+    pub fn step(&mut self, id: Uuid, at: Timestamp) {
         let mut timing = self.settings.timing;
         if self.reads(Reading::LongQueue) {
             timing.queued = timing.queued.mul_f64(LONG_QUEUE);

@@ -1,5 +1,6 @@
-//! The command line, for OpenTofu and CI: `run` and `logs`.
+//! The command line, for OpenTofu and CI: `run`, `logs` and `doctor`.
 
+mod doctor;
 mod json;
 mod logs;
 mod outlet;
@@ -26,8 +27,8 @@ Credentials, project and region come from the SCW_* variables and Scaleway's con
 
 Exit status: 0 succeeded, 1 failed or interrupted, 2 bad usage.";
 
-/// Runs Scaleway Serverless Jobs and shows their logs. This program is also a provider plugin,
-/// which Terraform starts by itself.
+/// Runs Scaleway Serverless Jobs, shows their logs, and checks an account. This program is also a
+/// provider plugin, which Terraform starts by itself.
 #[derive(Parser)]
 #[command(name = env!("CARGO_PKG_NAME"), version, after_help = AFTER_HELP)]
 struct Cli {
@@ -41,6 +42,8 @@ enum Command {
     Run(run::Arguments),
     /// Print the log of a run
     Logs(logs::Arguments),
+    /// Check your account, and with --live what the provider assumes of Scaleway. Exits 1 if a check differs
+    Doctor(doctor::Arguments),
 }
 
 /// Why a command failed, in the command line's words. `?` makes one of any typed error.
@@ -58,12 +61,14 @@ pub async fn main() -> ExitCode {
     let screen = Screen::new();
     let work = async {
         match command {
-            Command::Run(arguments) => run::main(&screen, arguments).await,
-            Command::Logs(arguments) => logs::main(&screen, arguments).await,
+            Command::Run(arguments) => run::main(&screen, arguments).await?,
+            Command::Logs(arguments) => logs::main(&screen, arguments).await?,
+            Command::Doctor(arguments) => return Box::pin(doctor::main(&screen, arguments)).await,
         }
+        Ok(ExitCode::SUCCESS)
     };
     let status = match screen.while_busy(work).await {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         Err(Failure(message)) => {
             screen.error(&message);
             ExitCode::FAILURE
@@ -78,17 +83,27 @@ pub async fn main() -> ExitCode {
 
 /// The platform that the environment and config.yaml describe. Ctrl-C ends its requests and waits.
 fn connect(screen: &Screen) -> Result<Platform, Failure> {
+    let (platform, _) = set_up(screen)?;
+    listen_for_signals(screen, &platform);
+    Ok(platform)
+}
+
+/// Like [`connect`], but Ctrl-C still ends the process.
+fn set_up(screen: &Screen) -> Result<(Platform, Credentials), Failure> {
     let credentials = Credentials::resolve(&|_| None, &process_environment)?;
     for surprise in &credentials.surprises {
         screen.warning(&surprise.explain(Audience::CommandLine));
     }
     let client = Client::connect(&credentials)?;
     let platform = Platform::new(client, &credentials).cancelled_by(&screen.interrupt);
+    Ok((platform, credentials))
+}
+
+fn listen_for_signals(screen: &Screen, platform: &Platform) {
     if let Err(error) = signals::listen(platform.clone(), screen.interrupt.clone()) {
         screen.warning(&Message::new(
-            "Ctrl-C will not stop the run",
+            "Ctrl-C will not stop what this command starts",
             error.to_string(),
         ));
     }
-    Ok(platform)
 }

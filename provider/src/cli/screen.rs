@@ -19,8 +19,8 @@ use crate::{
 const ERASE_LINE: &str = "\r\x1b[2K";
 const SPINNER: [char; 4] = ['|', '/', '-', '\\'];
 const FRAME: Duration = Duration::from_millis(120);
-/// A status line that wraps could not be erased, so it is cut to this many characters.
-const STATUS_WIDTH: usize = 76;
+/// The most that text is wrapped at, however wide the terminal.
+const WIDEST: usize = 100;
 
 /// The process's stdout and stderr. [`Screen::flush`] must be called.
 pub struct Screen {
@@ -29,7 +29,7 @@ pub struct Screen {
     stdout: Outlet,
     stderr: Outlet,
     /// Whether stderr is a terminal, on which a line can be rewritten.
-    is_live: bool,
+    pub is_live: bool,
     status: Mutex<String>,
 }
 
@@ -102,7 +102,9 @@ impl Screen {
                 () = sleep(FRAME), if self.is_live => {}
             }
             if let Some(line) = self.status_line(began) {
-                self.write_over_status(&format!("{} {line:.STATUS_WIDTH$}", SPINNER[frame]));
+                // A status line that wraps could not be erased.
+                let room = width().saturating_sub(4);
+                self.write_over_status(&format!("{} {line:.room$}", SPINNER[frame]));
             }
             frame = (frame + 1) % SPINNER.len();
         };
@@ -112,7 +114,18 @@ impl Screen {
         done
     }
 
-    fn set_status(&self, status: String) {
+    /// Prints text on stderr, as it is.
+    pub fn remark(&self, text: &str) {
+        self.write_over_status(text);
+    }
+
+    /// Ends the live status, and leaves nothing of it.
+    pub fn clear_status(&self) {
+        self.status().clear();
+    }
+
+    /// Replaces the live status, or else prints it as a line on stderr.
+    pub fn set_status(&self, status: String) {
         if self.is_live {
             *self.status() = status;
         } else {
@@ -139,6 +152,22 @@ impl Screen {
         self.stdout.flush();
         self.stderr.write(&format!("{erase}{text}"));
     }
+}
+
+/// The columns that there are for text: 80 where there is no terminal to ask.
+fn width() -> usize {
+    textwrap::termwidth().min(WIDEST)
+}
+
+/// Wraps a paragraph that begins with `head`, and indents its other lines as far. Control characters are escaped.
+pub fn paragraph(head: &str, text: &str) -> String {
+    let indent = " ".repeat(head.len());
+    let layout = textwrap::Options::new(width())
+        .initial_indent(head)
+        .subsequent_indent(&indent)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .break_words(false);
+    textwrap::fill(&escape_controls(text), layout) + "\n"
 }
 
 fn render(severity: &str, message: &Message) -> String {

@@ -31,6 +31,7 @@ pub use self::{
     names::find_by_name,
     read::adopt,
     settings::{Schedule, Settings, defaults},
+    unfinished::is_unfinished,
 };
 use crate::{
     job_secrets::{Entries, Entry, ExistingSecrets, Record, Scope, Status},

@@ -23,9 +23,14 @@ pub fn token_of(job: &Definition) -> Option<&str> {
     job.description.strip_prefix(MARK)?.strip_suffix(')')
 }
 
+/// Whether the job's create is under way, or was cut short.
+pub fn is_unfinished(job: &Definition) -> bool {
+    token_of(job).is_some()
+}
+
 /// Whether a create that was cut short left the job, and nobody has run it since.
 pub async fn is_leftover(platform: &Platform, job: &Definition) -> platform::Result<bool> {
-    if token_of(job).is_none() {
+    if !is_unfinished(job) {
         return Ok(false);
     }
     let runs = platform

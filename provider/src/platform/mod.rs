@@ -28,7 +28,7 @@ pub use self::{
 };
 
 /// How many secret references Scaleway documents that a job takes.
-const DOCUMENTED_REFERENCE_LIMIT: usize = 20;
+pub const DOCUMENTED_REFERENCE_LIMIT: usize = 20;
 
 /// A cheap handle on all that, for one region and under one clock.
 #[derive(Clone)]

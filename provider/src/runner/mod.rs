@@ -16,7 +16,7 @@ pub mod terraform;
 #[cfg(test)]
 mod tests;
 
-use scaleway::iam::{ApiKey, Entities};
+use scaleway::iam::{ApiKey, Entities, Entity};
 use uuid::Uuid;
 
 use self::{
@@ -176,4 +176,9 @@ async fn destroy(platform: &Platform, record: &Record) -> Result<()> {
         .await
         .during("delete the runner's application")?;
     Ok(())
+}
+
+/// Whether the application is that of a runner of `project` whose create is under way, or was cut short.
+pub fn is_unfinished(application: &Entity, project: Uuid) -> bool {
+    tags::is_owned_by(application, project) && tags::is_unfinished(application)
 }

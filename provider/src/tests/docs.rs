@@ -10,7 +10,7 @@ use std::{
 use plugin::docs;
 
 use crate::{
-    assumptions::{ASSUMPTIONS, Source},
+    assumptions::{ASSUMPTIONS, Source, Stakes},
     provider::Scwjobs,
 };
 
@@ -18,7 +18,7 @@ const NOTICE: &str = "Written by `make docs` from the schema and examples/. Edit
 
 const INTRODUCTION: &str = "\
 ~> The provider has been tested against an emulator and recorded traffic, not against a live \
-account. See [what it assumes](guides/assumptions.md).
+account. Run [`doctor`](guides/doctor.md) first, which tries [what it assumes](guides/assumptions.md) on yours.
 
 It reads the same [credentials](guides/permissions.md) as the official `scaleway/scaleway` provider, \
 and can be used beside it. Start with the guides on [secrets](guides/secrets.md) and \
@@ -44,13 +44,15 @@ The provider has never run against a live account. It follows Scaleway's SDKs an
 report, and traffic recorded by the test suites of Scaleway's own provider and CLI. No recording shows a run that got past
 `queued`, a start with overrides, a list of jobs or triggers, or a job's log.
 
+[`doctor --live`](doctor.md) tries each assumption on your account, with the probe that the tables describe.
+
 Each assumption has one or more readings, under which the [emulator](../emulator.md#readings) behaves as if it were false.
 The tests create, rotate, run, import and destroy under every reading.
 "
     .to_owned();
     for group in ASSUMPTIONS.chunk_by(|a, b| a.area == b.area) {
         text += &format!(
-            "\n## {:?}\n\n| Name | Assumed | Evidence | If it is wrong | Readings |\n|---|---|---|---|---|\n",
+            "\n## {:?}\n\n| Name | Assumed | Evidence | If it is wrong | Probe | Readings |\n|---|---|---|---|---|---|\n",
             group[0].area
         );
         for each in group {
@@ -60,10 +62,15 @@ The tests create, rotate, run, import and destroy under every reading.
                 Source::Reports => "Reported",
                 Source::Guess => "A guess",
             };
+            let stakes = match each.stakes {
+                Stakes::Harmless => "Harmless",
+                Stakes::Trouble => "Trouble that shows",
+                Stakes::Promise => "A promise is at risk",
+            };
             let readings = each.readings.join("`, `");
             text += &format!(
-                "| `{}` | {} | **{source}.** {} | {} | `{readings}` |\n",
-                each.name, each.assumed, each.evidence, each.if_wrong
+                "| `{}` | {} | **{source}.** {} | **{stakes}.** {} | {} | `{readings}` |\n",
+                each.name, each.assumed, each.evidence, each.if_wrong, each.probe
             );
         }
     }

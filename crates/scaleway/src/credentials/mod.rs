@@ -3,6 +3,8 @@
 mod error;
 mod sources;
 
+use std::collections::BTreeMap;
+
 use url::Url;
 use uuid::Uuid;
 
@@ -33,6 +35,8 @@ pub struct Credentials {
     pub api_url: Url,
     /// A token that may read logs, if the arguments give one.
     pub cockpit_token: Option<Secret>,
+    /// Where each setting that was given comes from, by its key in the config file.
+    pub origins: BTreeMap<&'static str, Origin>,
     /// What the user should be warned of.
     pub surprises: Vec<Surprise>,
 }
@@ -119,6 +123,7 @@ impl Credentials {
                 .get(&API_URL, parse_url)?
                 .unwrap_or_else(default_api_url),
             cockpit_token: cockpit_token.map(Secret::new),
+            origins: sources.origins,
             surprises: sources.surprises,
         })
     }

@@ -1,5 +1,7 @@
 //! The places where a setting can be given, and which of them counts.
 
+use std::collections::BTreeMap;
+
 use super::{Error, InvalidValue, Lookup, Origin, Surprise, Unseen};
 use crate::config_file::{ConfigFile, DEFAULT_PROFILE, Profile};
 
@@ -27,6 +29,8 @@ pub struct Sources<'a> {
     active_profile: Vec<Profile<'a>>,
     /// The profile that `SCW_PROFILE` names, without the top level.
     profile_of_environment: Option<Profile<'a>>,
+    /// Of the values that count, by their keys in the file.
+    pub origins: BTreeMap<&'static str, Origin>,
     pub surprises: Vec<Surprise>,
 }
 
@@ -47,6 +51,7 @@ impl<'a> Sources<'a> {
             chosen_profile: Vec::new(),
             active_profile: vec![file.top()],
             profile_of_environment: None,
+            origins: BTreeMap::new(),
             surprises: Vec::new(),
         };
 
@@ -116,6 +121,7 @@ impl<'a> Sources<'a> {
             return Ok(None);
         };
 
+        self.origins.insert(setting.key, given.origin.clone());
         parse(&given.text)
             .map(Some)
             .map_err(|source| Error::Invalid {

@@ -164,3 +164,24 @@ async fn a_count_of_zero_is_an_empty_list_and_references_are_held_to_their_count
         assert!(message.contains("`secrets`"), "{message}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_list_that_ignores_its_job_gives_nothing_of_another_job() {
+    let emulator = emulator();
+    let (ours, theirs) = (Uuid::from_u128(1), Uuid::from_u128(2));
+    let entries = [ours, theirs].map(|job| {
+        json!({
+            "id": job, "secret_id": job, "job_definition_id": job, "name": "nightly", "state": "queued",
+            "secret_manager_id": job, "secret_manager_version": "1", "env_var": { "name": "A" },
+        })
+    });
+    let body =
+        json!({ "triggers": entries, "secrets": entries, "job_runs": entries, "total_count": 2 });
+    let _fault = inject(&emulator, move |_| Some(answer(200, body.clone())));
+
+    let client = Client::over(emulator.clone(), &credentials(&emulator));
+    let runs = client.newest_runs(Scope::Job(ours), &[], 10).await;
+    assert_eq!(runs.unwrap().len(), 1);
+    assert_eq!(client.triggers(ours).await.unwrap().len(), 1);
+    assert_eq!(client.references(ours).await.unwrap().len(), 1);
+}

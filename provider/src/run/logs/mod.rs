@@ -14,6 +14,7 @@ use scaleway::{jobs::Definition, runs::Run};
 use tokio_util::sync::CancellationToken;
 
 use self::reader::Reader;
+pub use self::token::is_abandoned;
 use super::{Event, Listener, Result, Warning};
 use crate::platform::Platform;
 

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use scaleway::{Client, Secret};
+use scaleway::{Client, Secret, cockpit};
 use tokio::time::Instant;
 use uuid::Uuid;
 
@@ -135,19 +135,23 @@ async fn find(client: &Client, project: Uuid, name: &str) -> scaleway::Result<Op
     Ok(None)
 }
 
-/// Deletes the temporary tokens that nobody can still be using.
+/// Whether it is a temporary token that nobody can still be using.
+pub fn is_abandoned(client: &Client, token: &cockpit::Token) -> bool {
+    let Some(rest) = token.name.strip_prefix(PREFIX) else {
+        return false;
+    };
+    let (nonce, limit) = match rest.strip_prefix(BRIEF) {
+        Some(nonce) => (nonce, ABANDONED_AFTER),
+        None => (rest, OLDER_FORM_ABANDONED_AFTER),
+    };
+    let is_ours = nonce.len() == 8 && nonce.chars().all(|digit| digit.is_ascii_hexdigit());
+    let age = client.age_of(token.created_at).unwrap_or_default();
+    is_ours && client.clock.unscaled(age) > limit
+}
+
 async fn delete_abandoned(client: &Client, project: Uuid) -> scaleway::Result<()> {
     for token in client.tokens(project).await? {
-        let Some(rest) = token.name.strip_prefix(PREFIX) else {
-            continue;
-        };
-        let (nonce, limit) = match rest.strip_prefix(BRIEF) {
-            Some(nonce) => (nonce, ABANDONED_AFTER),
-            None => (rest, OLDER_FORM_ABANDONED_AFTER),
-        };
-        let is_ours = nonce.len() == 8 && nonce.chars().all(|digit| digit.is_ascii_hexdigit());
-        let age = client.age_of(token.created_at).unwrap_or_default();
-        if is_ours && client.clock.unscaled(age) > limit {
+        if is_abandoned(client, &token) {
             client.delete_token(token.id).await?;
         }
     }
