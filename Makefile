@@ -22,7 +22,7 @@ test: ## Run every test
 	@scripts/tools.sh protoc terraform tofu terragrunt curl git jq unzip zip
 	cargo test --locked --workspace --no-fail-fast
 
-soak: ## Run the model test for 20,000 steps and races (or MODEL_STEPS from MODEL_SEED), and the doctor's whole sweep
+soak: ## Run the model test for 20,000 steps of a fleet, of races and of batches (or MODEL_STEPS from MODEL_SEED), and the doctor's whole sweep
 	@scripts/tools.sh protoc
 	cargo test --locked --profile soak --package terraform-provider-scwjobs --lib ::soak -- --ignored --nocapture
 
@@ -35,7 +35,7 @@ lint: ## Check formatting, and run the linters
 	terragrunt hcl fmt --check --diff --working-dir examples/terragrunt
 	actionlint .github/workflows/*.yml
 
-bench: ## Measure speed and memory. OFFICIAL=path also measures the official provider's binary
+bench: ## Measure speed and memory. OFFICIAL=path also measures the official provider's binary, and PART=name only one part
 	@scripts/tools.sh protoc terraform
 	cargo build --locked --release --bin terraform-provider-scwjobs --example bench
 	@"$(TARGET)/release/examples/bench" $(if $(OFFICIAL),"$(OFFICIAL)")

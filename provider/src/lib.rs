@@ -4,6 +4,7 @@
 //! `docs/guides/architecture.md` has the tour.
 
 pub mod assumptions;
+mod batch;
 mod cli;
 mod doctor;
 mod job;

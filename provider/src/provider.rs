@@ -7,7 +7,7 @@ use scaleway::{
 };
 
 use crate::{
-    job,
+    batch, job,
     platform::Platform,
     run, runner, schedule, secret,
     terraform::{Attribute, Context, OrFail, warn},
@@ -85,6 +85,7 @@ impl Provider for Scwjobs {
             resources: vec![
                 Box::new(job::terraform::JobDefinition),
                 Box::new(run::terraform::JobRun),
+                Box::new(batch::terraform::JobBatch),
                 Box::new(runner::terraform::JobRunner),
                 Box::new(trigger::terraform::JobTrigger),
                 Box::new(secret::terraform::Secret),

@@ -1,11 +1,13 @@
 //! `make bench`: real Terraform against the emulator, with Scaleway's recorded latencies and its
 //! rate limit. The one optional argument is the path of the official provider's binary.
+//! `PART` in the environment picks one of `volume`, `compare`, `scale` and `batches`.
 
 #![allow(
     clippy::unwrap_used,
     reason = "as in a test, any failure should end the run"
 )]
 
+mod batches;
 #[allow(
     dead_code,
     unused_imports,
@@ -126,9 +128,18 @@ fn main() {
     println!(
         "Against the emulator, not Scaleway. Only Jobs requests count toward the limit of 50 a second."
     );
-    volume::volume();
-    compare(official.as_ref());
-    scale();
+    let parts: [(&str, &dyn Fn()); 4] = [
+        ("volume", &volume::volume),
+        ("compare", &|| compare(official.as_ref())),
+        ("scale", &scale),
+        ("batches", &batches::batches),
+    ];
+    let wanted = env::var("PART").unwrap_or_default();
+    for (name, measure) in parts {
+        if wanted.is_empty() || wanted == name {
+            measure();
+        }
+    }
     let lab = Subject::Ours.lab(&Subject::Ours.jobs(1, 0));
     println!(
         "\nFrom exec to the first answer: {:.0} ms (median)",

@@ -6,6 +6,7 @@ mod harness;
 
 mod action;
 mod adoption;
+mod batch;
 mod changes;
 mod command_line;
 mod data_sources;

@@ -154,3 +154,84 @@ fn the_plan_job_plans_the_ref_and_directory_of_each_run() {
     }
     lab.destroy();
 }
+
+fn sorted(mut lines: Vec<String>) -> Vec<String> {
+    lines.sort();
+    lines
+}
+
+#[test]
+fn a_backfill_loads_each_day_once() {
+    let lab = example("terraform", "backfill");
+    set_variables(&lab, json!({ "first_day": "2027-02-27", "days": 2 }));
+    lab.apply();
+    set_variables(&lab, json!({ "first_day": "2027-02-27", "days": 3 }));
+    lab.apply().says("This plan runs 1 task");
+    let days = ["2027-02-27", "2027-02-28", "2027-03-01"];
+    assert_eq!(
+        sorted(logs(&lab)),
+        days.map(|day| format!("Loading --day {day}"))
+    );
+    lab.destroy();
+}
+
+#[test]
+fn a_release_is_deployed_only_after_every_tenant_is_migrated() {
+    let lab = example("tofu", "migrate-tenants");
+    let deployed = || lab.state("terraform_data.deployment")["output"]["value"].clone();
+    set_variables(&lab, json!({ "image": "app:1", "db_password": "one" }));
+    lab.apply();
+
+    let broken = [
+        "sh",
+        "-c",
+        "test $TASK_KEY != initech && echo Migrated $TASK_KEY to $SCW_SLS_IMAGE",
+    ];
+    set_variables(
+        &lab,
+        json!({ "image": "app:2", "db_password": "one", "migrate_command": broken }),
+    );
+    lab.try_apply().fails().says("2 succeeded, 1 failed");
+    assert_eq!(deployed(), "app:1");
+
+    set_variables(&lab, json!({ "image": "app:2", "db_password": "one" }));
+    lab.apply();
+    assert_eq!(deployed(), "app:2");
+    let mut expected = vec![String::new()];
+    for tenant in ["acme", "globex", "initech"] {
+        expected.extend([1, 2].map(|release| format!("Migrated {tenant} to app:{release}")));
+    }
+    assert_eq!(sorted(logs(&lab)), expected);
+    lab.destroy();
+}
+
+#[test]
+fn the_guide_to_batches_quotes_its_examples_and_its_chain_runs_in_order() {
+    let guide = fs::read_to_string(repository("docs/guides/batches.md")).unwrap();
+    let blocks = guide.split("```terraform\n").skip(1);
+    let blocks: Vec<_> = blocks
+        .map(|block| block.split("```").next().unwrap())
+        .collect();
+    for (block, name) in blocks.iter().zip(["backfill", "migrate-tenants"]) {
+        let source = fs::read_to_string(repository("examples").join(name).join("main.tf"));
+        assert!(source.unwrap().contains(block), "{name}");
+    }
+
+    let lab = example("terraform", "backfill");
+    lab.write(
+        "chain.tf",
+        format!("variable \"export_id\" {{}}\n{}", blocks[2]),
+    );
+    set_variables(&lab, json!({ "days": 0, "export_id": "1" }));
+    lab.apply();
+    assert_eq!(
+        logs(&lab),
+        [
+            "Loading prepare",
+            "Loading",
+            "Loading",
+            "Loading",
+            "Loading merge"
+        ]
+    );
+}

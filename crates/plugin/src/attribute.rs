@@ -1,8 +1,10 @@
 //! Attributes, each declared once: schema, validation, docs and typed access all come from here.
 
+use std::collections::BTreeMap;
+
 use crate::{
     AttributePath, AttributeType, Codec, Diagnostics, Known, Mismatch, Object, Value, error,
-    value::{has_unknown, objects},
+    value::{entries, has_unknown, objects},
     warning,
 };
 
@@ -295,6 +297,10 @@ pub enum Nesting {
     Object,
     /// An output: a list of objects.
     OutputList,
+    /// An optional argument: `name = { key = { ... } }`.
+    Map,
+    /// An output: a map of objects.
+    OutputMap,
     /// Any number of `name { ... }` blocks, in no order.
     Blocks,
 }
@@ -309,7 +315,7 @@ pub struct Nested {
 }
 
 impl Nested {
-    /// Declares it. It is an output for [`Nesting::OutputList`], and optional otherwise.
+    /// Declares it. It is an output or optional, as its `nesting` says.
     pub const fn new(
         name: &'static str,
         nesting: Nesting,
@@ -317,14 +323,62 @@ impl Nested {
         attributes: &'static [&'static dyn Declared],
     ) -> Self {
         let presence = match nesting {
-            Nesting::OutputList => Presence::Output,
-            Nesting::Object | Nesting::Blocks => Presence::Optional,
+            Nesting::OutputList | Nesting::OutputMap => Presence::Output,
+            Nesting::Object | Nesting::Map | Nesting::Blocks => Presence::Optional,
         };
         Self {
             metadata: Metadata::new(name, presence, description),
             nesting,
             attributes,
         }
+    }
+
+    fn is_map(&self) -> bool {
+        matches!(self.nesting, Nesting::Map | Nesting::OutputMap)
+    }
+
+    fn validate_object(
+        &self,
+        object: &Object,
+        path: &AttributePath,
+        diagnostics: &mut Diagnostics,
+    ) {
+        for attribute in self.attributes {
+            let path = path.clone().attribute(attribute.about().name);
+            attribute.validate(object.raw(*attribute), path, diagnostics);
+        }
+    }
+
+    /// A `for` expression repeats its mistake in every entry, so only the first few are reported.
+    fn validate_entries(
+        &self,
+        entries: &BTreeMap<String, Value>,
+        path: &AttributePath,
+        diagnostics: &mut Diagnostics,
+    ) {
+        const REPORTED: usize = 10;
+
+        let mut found = Diagnostics::default();
+        for (key, entry) in entries {
+            let path = path.clone().key(key.clone());
+            if entry.is_null() {
+                let detail = locate(
+                    &path,
+                    "It is null. Write `{}` for one with no arguments, or leave its key out.",
+                );
+                found.add_error(error(
+                    format!("Invalid {}", self.metadata.name),
+                    detail,
+                    path,
+                ));
+            } else if let Some(object) = Object::from_value(entry) {
+                self.validate_object(&object, &path, &mut found);
+            }
+            found.errors.truncate(REPORTED);
+            found.warnings.truncate(REPORTED);
+        }
+        diagnostics.errors.append(&mut found.errors);
+        diagnostics.warnings.append(&mut found.warnings);
     }
 
     fn same_object(&self, a: &Object, b: &Object) -> bool {
@@ -342,10 +396,14 @@ impl Declared for Nested {
     }
 
     fn validate(&self, value: &Value, path: AttributePath, diagnostics: &mut Diagnostics) {
-        for object in objects(value) {
-            for attribute in self.attributes {
-                let path = path.clone().attribute(attribute.about().name);
-                attribute.validate(object.raw(*attribute), path, diagnostics);
+        match value {
+            Value::Value(Known::Map(entries)) if self.is_map() => {
+                self.validate_entries(entries, &path, diagnostics)
+            }
+            _ => {
+                for object in objects(value) {
+                    self.validate_object(&object, &path, diagnostics);
+                }
             }
         }
     }
@@ -354,18 +412,24 @@ impl Declared for Nested {
         if has_unknown(a) || has_unknown(b) {
             return false;
         }
+        if self.is_map() {
+            let (left, right) = (entries(a, self), entries(b, self));
+            return left.keys().eq(right.keys())
+                && left
+                    .values()
+                    .zip(right.values())
+                    .all(|(a, b)| self.same_object(a, b));
+        }
         let left = objects(a);
         let right = objects(b);
         if left.len() != right.len() {
             return false;
         }
-        match self.nesting {
-            Nesting::Blocks => left
+        if self.nesting == Nesting::Blocks {
+            return left
                 .iter()
-                .all(|a| right.iter().any(|b| self.same_object(a, b))),
-            Nesting::Object | Nesting::OutputList => {
-                left.iter().zip(&right).all(|(a, b)| self.same_object(a, b))
-            }
+                .all(|a| right.iter().any(|b| self.same_object(a, b)));
         }
+        left.iter().zip(&right).all(|(a, b)| self.same_object(a, b))
     }
 }

@@ -289,6 +289,7 @@ fn type_cell(attribute: &dyn Declared) -> String {
             let noun = match nested.nesting {
                 Nesting::Object => "object",
                 Nesting::OutputList => "list(object)",
+                Nesting::Map | Nesting::OutputMap => "map(object)",
                 Nesting::Blocks => "blocks",
             };
             format!("[{noun}](#{})", attribute.about().name)

@@ -173,11 +173,54 @@ impl Object {
         objects(self.raw(nested))
     }
 
+    /// The objects of a nested map, by their keys. One that is unknown has all its attributes unknown.
+    ///
+    /// # Errors
+    /// At the attribute, if not even its keys are known.
+    pub fn entries(&self, nested: &Nested) -> Result<BTreeMap<String, Self>> {
+        if matches!(self.raw(nested), Value::Unknown) {
+            let name = nested.about().name;
+            let detail = format!("The value of `{name}` is not known yet.");
+            return Err(error(format!("Invalid {name}"), detail, nested.path()).into());
+        }
+        Ok(entries(self.raw(nested), nested))
+    }
+
+    /// Sets the objects of a nested map.
+    pub fn set_entries(
+        &mut self,
+        nested: &Nested,
+        objects: impl IntoIterator<Item = (String, Self)>,
+    ) {
+        let entries = objects
+            .into_iter()
+            .map(|(key, object)| (key, object.into_value()));
+        self.put(nested, Known::Map(entries.collect()).into());
+    }
+
     /// Sets the objects of a nested list or block.
     pub fn set_nested(&mut self, nested: &Nested, objects: impl IntoIterator<Item = Self>) {
         let items = objects.into_iter().map(Self::into_value).collect();
         self.put(nested, Known::List(items).into());
     }
+}
+
+/// The entries of a nested map that are not null.
+pub(crate) fn entries(value: &Value, nested: &Nested) -> BTreeMap<String, Object> {
+    let Value::Value(Known::Map(entries)) = value else {
+        return BTreeMap::new();
+    };
+    let mut objects = BTreeMap::new();
+    for (key, entry) in entries.iter().filter(|(_, entry)| !entry.is_null()) {
+        let mut object = Object::from_value(entry).unwrap_or_default();
+        if matches!(entry, Value::Unknown) {
+            for &attribute in nested.attributes {
+                object.set_unknown(attribute);
+            }
+        }
+        objects.insert(key.clone(), object);
+    }
+    objects
 }
 
 /// The known objects in a list, or the value itself if it is one.

@@ -80,7 +80,7 @@ pub enum Claim {
         none_before: Timestamp,
     },
     /// It is being replaced by a resource whose work has the digest `heir`, and leaves that one this JSON.
-    Bequest { heir: String, own_runs: String },
+    Bequest { heir: String, json: String },
     /// The process has lost its terminal. It ends, and its runs go on.
     HungUp,
 }

@@ -59,8 +59,60 @@ pub async fn execute(
     Box::pin(execution.run(unsettled)).await
 }
 
+/// The one step of an execution that makes a run: a start with `marker`, which is not doubled if its answer is
+/// lost. `before` has the job's newest run.
+///
+/// # Errors
+/// [`Error::Platform`] if it surely made no run, and another if it may have.
+pub async fn start_once(
+    platform: &Platform,
+    job: &Definition,
+    inputs: &Inputs,
+    options: &Options,
+    marker: Marker,
+    before: Vec<Run>,
+) -> Result<Vec<Run>> {
+    let execution = Execution {
+        platform,
+        marker,
+        limit: options.timeout.unwrap_or_else(|| default_limit(job)),
+        job: job.clone(),
+        inputs,
+        options,
+        listener: &|_| {},
+        has_warned_of_overlap: AtomicBool::new(false),
+    };
+    let started = execution.start(before, &mut None).await?;
+    for run in &started.runs {
+        platform.withdraw(&execution.unlisted_claim(run));
+    }
+    Ok(started.runs)
+}
+
+/// Refuses a run that sets a variable which the job gets as a secret.
+///
+/// # Errors
+/// Also if the job's references cannot be listed.
+pub async fn check_variables(
+    platform: &Platform,
+    job: &Definition,
+    is_set: impl Fn(&str) -> bool,
+) -> Result<()> {
+    let references = platform.client_for(job.id).references(job.id).await;
+    for reference in references.during("list the job's secret references")? {
+        let name = reference.target.as_str();
+        if is_set(name) {
+            return Err(Error::VariableIsSecret {
+                job: job.name.clone(),
+                name: name.to_owned(),
+            });
+        }
+    }
+    Ok(())
+}
+
 /// How long a run can take with all its retries.
-fn default_limit(job: &Definition) -> Duration {
+pub fn default_limit(job: &Definition) -> Duration {
     let tries = u32::try_from(job.retries()).unwrap_or(0).saturating_add(1);
     let one_try = job.timeout().0.saturating_add(QUEUEING);
     one_try.saturating_mul(tries)
@@ -81,7 +133,10 @@ pub struct Execution<'a> {
 
 impl Execution<'_> {
     async fn run(&mut self, unsettled: &mut Unsettled) -> Outcome {
-        self.check_variables().await?;
+        let env = &self.inputs.env;
+        if !env.is_empty() {
+            check_variables(self.platform, &self.job, |name| env.contains_key(name)).await?;
+        }
         let _key_lock = self.lock_key().await?;
         self.stop_superseded(unsettled).await?;
 
@@ -205,24 +260,6 @@ impl Execution<'_> {
         } else {
             NextTry::RunsAgain
         }
-    }
-
-    async fn check_variables(&self) -> Result<()> {
-        if self.inputs.env.is_empty() {
-            return Ok(());
-        }
-        let client = self.platform.client_for(self.job.id);
-        let references = client.references(self.job.id).await;
-        for reference in references.during("list the job's secret references")? {
-            let name = reference.target.as_str();
-            if self.inputs.env.contains_key(name) {
-                return Err(Error::VariableIsSecret {
-                    job: self.job.name.clone(),
-                    name: name.to_owned(),
-                });
-            }
-        }
-        Ok(())
     }
 
     async fn lock_key(&self) -> Result<Option<Guard>> {

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use scaleway::runs::Run;
+use scaleway::{jobs::Definition, runs::Run};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Error, WaitUntil, Warning,
+    Error, Listener, WaitUntil, Warning,
     error::{Abandoned, Fate, Log, Output, WaitError},
     execution::{Execution, Outcome},
     logs::{self, Streamed},
@@ -144,8 +144,7 @@ impl Execution<'_> {
         let started = self
             .platform
             .claimed(|claim| matches!(claim, Claim::StartedRun(_)).then_some(()));
-        let count = started.len().max(runs.len()).min(MOST_RUNS);
-        STOPPING + STOPPING_EACH * count as u32
+        time_to_stop(started.len().max(runs.len()))
     }
 
     /// Passes on the log until `over`. Its failure is only a warning.
@@ -172,20 +171,7 @@ impl Execution<'_> {
             return Log::Streamed;
         }
         let count = self.options.log_lines;
-        if count == 0 {
-            return Log::NotRequested;
-        }
-        let tail = logs::tail(self.platform, &self.job, run, count, self.listener).await;
-        let kept = self.platform.client.output_kept_with(run, count);
-        match tail {
-            Ok(lines) if !lines.is_empty() => Log::Tail(Output(lines)),
-            Ok(_) if !kept.is_empty() => Log::Kept(Output(kept)),
-            Ok(_) => Log::Empty,
-            Err(cause) => Log::Unreadable {
-                cause: Box::new(cause),
-                kept: Output(kept),
-            },
-        }
+        log_of_failure(self.platform, &self.job, run, count, self.listener).await
     }
 
     /// Lets what Scaleway keeps with a run stand in for a stream that gave nothing.
@@ -205,5 +191,34 @@ impl Execution<'_> {
             Error::Abandoned(abandoned) => abandoned.kept = Output(lines),
             _ => {}
         }
+    }
+}
+
+/// How long `count` runs are still attended to after an interruption.
+pub fn time_to_stop(count: usize) -> Duration {
+    STOPPING + STOPPING_EACH * count.min(MOST_RUNS) as u32
+}
+
+/// The last `count` lines of a failed run's log, or why there are none.
+pub async fn log_of_failure(
+    platform: &Platform,
+    job: &Definition,
+    run: &Run,
+    count: usize,
+    listener: Listener<'_>,
+) -> Log {
+    if count == 0 {
+        return Log::NotRequested;
+    }
+    let tail = logs::tail(platform, job, run, count, listener).await;
+    let kept = platform.client.output_kept_with(run, count);
+    match tail {
+        Ok(lines) if !lines.is_empty() => Log::Tail(Output(lines)),
+        Ok(_) if !kept.is_empty() => Log::Kept(Output(kept)),
+        Ok(_) => Log::Empty,
+        Err(cause) => Log::Unreadable {
+            cause: Box::new(cause),
+            kept: Output(kept),
+        },
     }
 }

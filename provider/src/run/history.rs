@@ -27,7 +27,7 @@ pub const PAGE: usize = 100;
 /// Covers the spread of one start's replicas, and runs that are listed out of order.
 const SLACK: Duration = Duration::from_secs(60);
 /// With more runs than this, one list is cheaper than a request for each.
-const FEW: usize = 2;
+pub const FEW: usize = 2;
 
 /// Whether the run changed so lately that, if it shows `failed`, it could be on its way to a retry.
 pub fn is_recent(client: &Client, run: &Run) -> bool {

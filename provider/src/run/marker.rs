@@ -2,7 +2,7 @@
 //!
 //! Runs keep their markers for 60 days, so every form that was ever written must stay readable.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use scaleway::runs::Run;
 use uuid::Uuid;
@@ -79,9 +79,14 @@ impl Family {
         self.job
     }
 
+    /// The text of the run's family, if it shows a marker.
+    pub fn text_on(run: &Run) -> Option<&str> {
+        Some(Marker::on(run)?.split_once('.')?.0)
+    }
+
     /// Whether the run comes from any try of this work.
     pub fn includes(&self, run: &Run) -> bool {
-        let Some((text, _rest)) = Marker::on(run).and_then(|text| text.split_once('.')) else {
+        let Some(text) = Self::text_on(run) else {
             return false;
         };
         run.job_definition_id == self.job
@@ -92,6 +97,55 @@ impl Family {
 impl fmt::Display for Family {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
+    }
+}
+
+/// What the tasks of one batch have in common. A task's family is written `batch-<digest>-<digest>`: the first
+/// stands for the batch's name, and the second for that, the triggers and the task's inputs.
+#[derive(Clone)]
+pub struct Series {
+    job: Uuid,
+    prefix: String,
+    /// No run shows it, and each guess at it is slow.
+    triggers: String,
+}
+
+impl Series {
+    /// That of the batch `name`.
+    pub fn new(job: Uuid, name: &str, triggers: &BTreeMap<String, String>) -> Self {
+        Self {
+            job,
+            prefix: format!("batch-{:.16}-", slow_digest(&name, job)),
+            triggers: slow_digest(&(name, triggers), job),
+        }
+    }
+
+    /// The job whose batch it is.
+    pub fn job(&self) -> Uuid {
+        self.job
+    }
+
+    /// That of the task with these overrides. It is contested as a key is.
+    pub fn family_of(&self, inputs: &Inputs) -> Family {
+        let work = (&self.triggers, &inputs.command, &inputs.args, &inputs.env);
+        Family {
+            kind: Kind::Key,
+            job: self.job,
+            text: format!("{}{}", self.prefix, digest(&work)),
+            older_text: None,
+        }
+    }
+
+    /// Whether the run is of any task of the batch, under whatever triggers.
+    pub fn includes(&self, run: &Run) -> bool {
+        run.job_definition_id == self.job
+            && Marker::on(run).is_some_and(|text| text.starts_with(&self.prefix))
+    }
+}
+
+impl fmt::Display for Series {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.prefix)
     }
 }
 
@@ -161,6 +215,7 @@ fn notes_on(run: &Run) -> impl Iterator<Item = &str> {
 
 /// The marker of one start, written `<family>.<nonce>`. Under a key, a digest of each override follows, as
 /// `.c<digest>.a<digest>.e<digest>`. That of an exclusive start ends with `.x`.
+#[derive(Clone)]
 pub struct Marker {
     /// Shared with every other try of the same work.
     pub family: Family,
@@ -189,6 +244,15 @@ impl Marker {
             family,
             nonce: nonce(),
             notes,
+        }
+    }
+
+    /// That of a start of a batch's task. Its family covers the overrides, so it needs no notes.
+    pub fn of_task(family: Family) -> Self {
+        Self {
+            family,
+            nonce: nonce(),
+            notes: Vec::new(),
         }
     }
 
@@ -306,6 +370,20 @@ mod tests {
             idempotency_key: Some("v1".to_owned()),
             ..inputs
         }
+    }
+
+    #[test]
+    fn the_markers_of_tasks_keep_their_values() {
+        let series = Series::new(bare().job, "backfill", &full().triggers);
+        let marker = Marker::of_task(series.family_of(&full()));
+        assert_eq!(
+            marker.family.to_string(),
+            "batch-2cab2d4e73d451ec-1b7090308f079c393630193be8c2f205"
+        );
+
+        let run = run_with(&marker);
+        assert!(Series::new(bare().job, "backfill", &BTreeMap::new()).includes(&run));
+        assert!(!Series::new(bare().job, "other", &full().triggers).includes(&run));
     }
 
     /// The slow digests have one round here. That of the full number has a test of its own.

@@ -1,5 +1,5 @@
 //! Running a job once and telling the truth about it. The resource, the action and the command line
-//! all come through [`execute`].
+//! all come through [`execute`]. A batch takes the same steps for many runs at once, so those are public.
 //!
 //! An execution first tries to `resume` earlier work, and waits for its `turn`. Only then does it `start` a run,
 //! `confirm` that this doubled nothing, `contest` it with any `rivals`, and `follow` it to a `verdict`.
@@ -7,28 +7,28 @@
 mod attempt;
 mod confirm;
 mod contest;
-mod error;
+pub mod error;
 mod execution;
 mod follow;
-mod history;
+pub mod history;
 mod key;
 pub mod logs;
 mod look_back;
-mod marker;
+pub mod marker;
 mod messages;
 mod own_runs;
-mod polling;
+pub mod polling;
 mod resume;
-mod retry;
-mod rivals;
+pub mod retry;
+pub mod rivals;
 mod start;
 mod stop;
 pub mod terraform;
 #[cfg(test)]
 mod tests;
 mod turn;
-mod verdict;
-mod watch;
+pub mod verdict;
+pub mod watch;
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -37,9 +37,10 @@ use uuid::Uuid;
 pub use self::{
     attempt::Unsettled,
     error::{Error, Result, Warning},
-    execution::execute,
+    execution::{check_variables, default_limit, execute, start_once},
+    follow::{log_of_failure, time_to_stop},
     own_runs::OwnRuns,
-    stop::{check_for_unfinished, stop_all},
+    stop::{ENDING, check_for_unfinished, stop_all, stop_and_wait},
     watch::await_end,
 };
 

@@ -19,7 +19,7 @@ use super::{
 use crate::platform::{Claim, During, Platform};
 
 /// How long stopped runs may take to end, unless the caller sets a limit.
-const ENDING: Duration = Duration::from_secs(10 * 60);
+pub const ENDING: Duration = Duration::from_secs(10 * 60);
 
 /// Stops every unfinished run of the job, whoever started it, and waits for them to end.
 ///

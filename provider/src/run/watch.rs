@@ -56,9 +56,10 @@ pub enum Phase {
     Vanished,
 }
 
-struct Tracked {
+/// A run, and what its polls have shown.
+pub struct Tracked {
     /// As it was last seen.
-    run: Run,
+    pub run: Run,
     is_missing: bool,
     /// When it was first known to look as it does now.
     changed_at: Instant,
@@ -67,7 +68,8 @@ struct Tracked {
 }
 
 impl Tracked {
-    fn new(run: Run) -> Self {
+    /// A run that has just been seen for the first time.
+    pub fn new(run: Run) -> Self {
         Self {
             run,
             is_missing: false,
@@ -76,7 +78,16 @@ impl Tracked {
         }
     }
 
-    fn phase(&self, retries: i64) -> Phase {
+    /// A run that has been as it is for long, so that no retry is waited for.
+    pub fn unchanged(run: Run) -> Self {
+        Self {
+            unchanged_for: retry::DELAY,
+            ..Self::new(run)
+        }
+    }
+
+    /// What that amounts to, for a job that allows `retries`.
+    pub fn phase(&self, retries: i64) -> Phase {
         let awaits_retry = may_be_retried(&self.run, retries) && self.unchanged_for < retry::DELAY;
         if self.is_missing && self.unchanged_for >= MISSING {
             Phase::Vanished
@@ -89,12 +100,13 @@ impl Tracked {
         }
     }
 
-    fn is_pending(&self, retries: i64) -> bool {
+    /// Whether it is worth another poll.
+    pub fn is_pending(&self, retries: i64) -> bool {
         matches!(self.phase(retries), Phase::Unfinished | Phase::Doubtful)
     }
 
     /// Takes in a poll that was asked for at `asked_at`. `None` is a 404.
-    fn update(&mut self, polled: Option<&Run>, asked_at: Instant, clock: &Clock) {
+    pub fn update(&mut self, polled: Option<&Run>, asked_at: Instant, clock: &Clock) {
         let is_unchanged = match polled {
             Some(run) => {
                 !self.is_missing

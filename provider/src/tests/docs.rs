@@ -21,8 +21,8 @@ const INTRODUCTION: &str = "\
 account. Run [`doctor`](guides/doctor.md) first, which tries [what it assumes](guides/assumptions.md) on yours.
 
 It reads the same [credentials](guides/permissions.md) as the official `scaleway/scaleway` provider, \
-and can be used beside it. Start with the guides on [secrets](guides/secrets.md) and \
-[runs](guides/runs.md).";
+and can be used beside it. Start with the guides on [secrets](guides/secrets.md), \
+[runs](guides/runs.md) and [batches](guides/batches.md).";
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)

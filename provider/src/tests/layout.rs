@@ -14,7 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["terraform"],
     &["schedule", "secret_store", "references"],
     &["job_secrets", "run"],
-    &["job", "secret", "wiring", "trigger", "runner"],
+    &["job", "secret", "wiring", "trigger", "runner", "batch"],
     &["workload", "doctor"],
     &["cli"],
     &["provider"],
@@ -138,7 +138,7 @@ fn only_the_terraform_faces_use_the_plugin() {
 #[test]
 fn the_local_clock_never_judges_a_run() {
     for source in sources() {
-        if ["run", "job", "doctor"].contains(&source.folder()) {
+        if ["run", "job", "batch", "doctor"].contains(&source.folder()) {
             assert!(!source.code.contains("Timestamp::now"), "{:?}", source.path);
         }
     }

@@ -86,6 +86,7 @@ fn attribute(declared: &dyn Declared) -> pb::schema::Attribute {
             let nesting = match nested.nesting {
                 Nesting::Object => pb::schema::object::NestingMode::Single,
                 Nesting::OutputList | Nesting::Blocks => pb::schema::object::NestingMode::List,
+                Nesting::Map | Nesting::OutputMap => pb::schema::object::NestingMode::Map,
             };
             described.nested_type = Some(pb::schema::Object {
                 attributes: nested

@@ -83,7 +83,8 @@ pub static LOG_LINES: Attribute<i64> = Attribute::<i64>::defaulted(
 )
 .rule(|&count| rules::within(count, 0, 5000));
 
-const fn limit(name: &'static str, description: &'static str) -> Attribute<Option<GoDuration>> {
+/// An attribute of `timeouts`.
+pub const fn limit(name: &'static str, description: &'static str) -> Attribute<Option<GoDuration>> {
     Attribute::<Option<GoDuration>>::optional(name, description).rule(|limit| {
         require(!limit.0.is_zero(), || {
             "Expected a duration above zero.".to_owned()
@@ -130,6 +131,11 @@ pub fn validate(config: &Object, diagnostics: &mut Diagnostics) {
             IDEMPOTENCY_KEY.path(),
         ));
     }
+    check_exit_codes(config, diagnostics);
+}
+
+/// Refuses an empty list of [`SUCCESS_EXIT_CODES`].
+pub fn check_exit_codes(config: &Object, diagnostics: &mut Diagnostics) {
     if !config.is_null(&SUCCESS_EXIT_CODES)
         && config
             .peek(&SUCCESS_EXIT_CODES)

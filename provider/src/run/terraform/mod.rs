@@ -1,7 +1,7 @@
 //! `scwjobs_job_run`: the resource, the action of that name, and the data source of past runs.
 
 mod action;
-mod arguments;
+pub mod arguments;
 mod data_source;
 mod keywords;
 mod outputs;

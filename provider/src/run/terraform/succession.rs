@@ -31,9 +31,9 @@ pub fn heir(values: &Object) -> Option<String> {
 /// Leaves the runs of a resource that is being destroyed to its heir, if it has one.
 pub fn bequeath(platform: &Platform, private: &Private) {
     if let Some(heir) = private.heir.clone()
-        && let Ok(own_runs) = serde_json::to_string(&private.own_runs())
+        && let Ok(json) = serde_json::to_string(&private.own_runs())
     {
-        platform.claim(Claim::Bequest { heir, own_runs });
+        platform.claim(Claim::Bequest { heir, json });
     }
 }
 
@@ -41,9 +41,7 @@ pub fn bequeath(platform: &Platform, private: &Private) {
 pub fn inherit(platform: &Platform, values: &Object) -> Option<OwnRuns> {
     let own_name = heir(values)?;
     let mut bequests = platform.claimed(|claim| match claim {
-        Claim::Bequest { heir, own_runs } if *heir == own_name => {
-            serde_json::from_str(own_runs).ok()
-        }
+        Claim::Bequest { heir, json } if *heir == own_name => serde_json::from_str(json).ok(),
         _ => None,
     });
     bequests.pop()

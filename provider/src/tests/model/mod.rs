@@ -10,9 +10,11 @@
 //! | `walk` | One walk, step by step |
 //! | `known` | Walks that once broke a promise, and that chance seldom draws |
 //! | `race`, `referee` | Several processes that run one job at once, and what must hold afterwards |
+//! | `batch` | One batch through edits, faults, losses and rivals |
 //!
 //! A failure prints its seed and the shortest walk that still fails. `MODEL_SEED=n` takes that walk alone.
 
+mod batch;
 mod damage;
 mod declared;
 mod fleet;
@@ -33,6 +35,7 @@ use proptest::{
 };
 
 use self::{
+    batch::{Sight, Story},
     race::Race,
     referee::Verdict,
     walk::{Coverage, Walk},
@@ -40,6 +43,7 @@ use self::{
 
 const QUICK_STEPS: usize = 400;
 const QUICK_RACES: u64 = 300;
+const QUICK_BATCHES: u64 = 150;
 
 /// What was broken, in a sentence or two.
 type Violation = String;
@@ -95,6 +99,25 @@ fn take_races(seeds: Range<u64>) -> BTreeMap<Verdict, usize> {
         );
     }
     verdicts.into_inner().unwrap()
+}
+
+/// Takes the batches of `seeds` through their stories, and counts those that met each thing.
+fn take_batches(seeds: Range<u64>) -> BTreeMap<Sight, usize> {
+    let sights = Mutex::new(BTreeMap::new());
+    for seed in seeds {
+        try_seed(
+            seed,
+            Story::any(),
+            |story| format!("{story:?}"),
+            |story| {
+                for sight in story.take(seed)? {
+                    *sights.lock().unwrap().entry(sight).or_default() += 1;
+                }
+                Ok(())
+            },
+        );
+    }
+    sights.into_inner().unwrap()
 }
 
 /// Takes the walks of `seeds` in turn, until `coverage` counts `steps` and has every kind of fault and damage.
@@ -163,5 +186,27 @@ fn soak_with_rivals() {
     println!(
         "{races} races: {:?}",
         take_races(first_seed..first_seed + races)
+    );
+}
+
+#[test]
+fn batches_keep_their_promises_in_a_quick_set_of_stories() {
+    if let Some(seed) = setting("MODEL_SEED") {
+        take_batches(seed..seed + 1);
+        return;
+    }
+    let sights = take_batches(0..QUICK_BATCHES);
+    assert_eq!(sights.len(), Sight::COUNT, "{sights:?}");
+}
+
+#[test]
+#[ignore = "takes minutes: run it with `make soak`"]
+fn soak_with_batches() {
+    // A story has four steps on average.
+    let stories = setting("MODEL_STEPS").unwrap_or(20_000) / 4;
+    let first_seed = setting("MODEL_SEED").unwrap_or(1000);
+    println!(
+        "{stories} batches: {:?}",
+        take_batches(first_seed..first_seed + stories)
     );
 }

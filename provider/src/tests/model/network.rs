@@ -60,6 +60,15 @@ impl Kind {
     pub fn is_kill(self) -> bool {
         matches!(self, Self::KillBefore | Self::KillAfter)
     }
+
+    /// Whether the looks and the stops that come after it may not get through.
+    pub fn cuts_off(self) -> bool {
+        self.is_kill()
+            || matches!(
+                self,
+                Self::EveryAnswerLost | Self::OutageBefore | Self::OutageAfter
+            )
+    }
 }
 
 /// Which request of a command, from 0. Most are reads, so writes are also counted by themselves.

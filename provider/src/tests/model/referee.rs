@@ -24,14 +24,8 @@ pub struct Entrant {
 }
 
 impl Entrant {
-    /// Whether its looks and its stops may not have got through.
     fn is_cut_off(&self) -> bool {
-        use Kind::{EveryAnswerLost, KillAfter, KillBefore, OutageAfter, OutageBefore};
-
-        matches!(
-            self.fault,
-            Some(EveryAnswerLost | KillAfter | KillBefore | OutageAfter | OutageBefore)
-        )
+        self.fault.is_some_and(Kind::cuts_off)
     }
 
     fn has_survived(&self) -> bool {

@@ -1,0 +1,70 @@
+//! What a resource knows of its tasks without asking the job's history.
+
+use std::collections::{BTreeMap, HashSet};
+
+use scaleway::runs::Run;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::spec::Assignment;
+
+/// How many tasks are remembered that are no longer in the batch, or not yet in its results.
+const REMEMBERED: usize = 20_000;
+
+/// The run that has done a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub run: Uuid,
+    pub state: String,
+    pub exit_code: Option<i64>,
+}
+
+impl Receipt {
+    pub fn of(run: &Run) -> Self {
+        Self {
+            run: run.id,
+            state: run.state.clone(),
+            exit_code: run.exit_code,
+        }
+    }
+}
+
+/// Private state stores this, so its form must stay readable.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ledger {
+    /// The tasks that are done, each by the family of its markers, oldest first.
+    done: Vec<(String, Receipt)>,
+    /// The runs that a failed apply left going, with their markers. An id finds a run even where a list lags or
+    /// hides markers.
+    pub left_going: BTreeMap<Uuid, String>,
+}
+
+impl Ledger {
+    pub fn note_done(&mut self, task: &Assignment, receipt: Receipt) {
+        self.done.push((task.family.to_string(), receipt));
+    }
+
+    /// The receipt of each of `tasks`, in their order.
+    pub fn receipts(&self, tasks: &[Assignment]) -> Vec<Option<Receipt>> {
+        let done: BTreeMap<&str, &Receipt> = self
+            .done
+            .iter()
+            .map(|(family, receipt)| (family.as_str(), receipt))
+            .collect();
+        let receipt = |task: &Assignment| {
+            done.get(task.family.to_string().as_str())
+                .map(|&receipt| receipt.clone())
+        };
+        tasks.iter().map(receipt).collect()
+    }
+
+    /// What has to be stored beside a state whose results are those of `shown`. The oldest go if it is too much.
+    pub fn beside(mut self, shown: &[Assignment]) -> Self {
+        let shown: HashSet<String> = shown.iter().map(|task| task.family.to_string()).collect();
+        self.done.retain(|(family, _)| !shown.contains(family));
+        self.done
+            .drain(..self.done.len().saturating_sub(REMEMBERED));
+        self
+    }
+}

@@ -1,0 +1,185 @@
+//! The wording of the errors and warnings of batches. Only Terraform has any.
+
+use scaleway::{GoDuration, Halt};
+
+use super::{
+    Error, Warning,
+    error::{Counts, Cut, Double, FailedTask, Reason, Undone},
+    pace::PATIENCE,
+};
+use crate::{
+    message::{Audience, Explain, Message, api, bullets},
+    rules::MARKER_VARIABLE,
+};
+
+/// How many failed or doubled tasks are described.
+const DESCRIBED: usize = 10;
+
+impl Explain for Error {
+    fn explain(&self, audience: Audience) -> Message {
+        match self {
+            Self::Run(error) => error.explain(audience),
+            Self::Undone(undone) => undone.explain(audience),
+        }
+    }
+}
+
+impl Explain for Undone {
+    fn explain(&self, audience: Audience) -> Message {
+        let mut message = Message::new(summary(self), counts(&self.counts));
+        match &self.cut {
+            Some(Cut::Halted(Halt::TimedOut(limit))) => {
+                message = message.and(format!(
+                    "It was given {}. Raise `timeouts.create` if it needs longer.",
+                    GoDuration(*limit)
+                ));
+            }
+            Some(Cut::LostSight(error)) => {
+                message = message.and(format!(
+                    "The job's runs could not be read. {}",
+                    api::describe(error, audience)
+                ));
+            }
+            Some(Cut::Halted(Halt::Cancelled)) | None => {}
+        }
+        if let Some(most) = self.max_failures {
+            message = message.and(format!(
+                "No more were started once {most} had failed, as `max_failures` says."
+            ));
+        }
+        if self.is_over_quota {
+            message = message.and(format!(
+                "A quota, such as that of parallel runs, has turned runs away. Wait for other runs to end, or ask \
+                 Scaleway to raise it. A batch waits up to {} for room, or as long as `timeouts.create` says.",
+                GoDuration(PATIENCE)
+            ));
+        }
+        if !self.doubles.is_empty() {
+            message = message.and(doubles(&self.doubles));
+        }
+        if let Some(first) = self.failures.first() {
+            let lines = self
+                .failures
+                .iter()
+                .map(|failed| format!("{:?}: {}", failed.key, describe(failed, audience).0));
+            message = message.and(format!("Failed:{}", some_of(lines)));
+            if let Some(remedy) = describe(first, audience).1 {
+                message = message.and(format!("About {:?}: {remedy}", first.key));
+            }
+        }
+        message.and(if self.counts.left_going > 0 {
+            "The next apply picks up the tasks that are going, and runs those that are not done."
+        } else {
+            "The next apply runs only the tasks that are not done."
+        })
+    }
+}
+
+fn summary(undone: &Undone) -> String {
+    let name = &undone.name;
+    match (&undone.cut, undone.failures.len()) {
+        (Some(Cut::Halted(Halt::Cancelled)), _) => format!("Batch {name} interrupted"),
+        (Some(Cut::Halted(Halt::TimedOut(_))), _) => format!("Batch {name} timed out"),
+        (Some(Cut::LostSight(_)), _) => format!("Batch {name}: outcome unknown"),
+        (None, 0) if !undone.doubles.is_empty() => {
+            format!("Batch {name}: {} ran twice", tasks(undone.doubles.len()))
+        }
+        (None, 0) => format!("Batch {name} is not done"),
+        (None, failed) => format!("Batch {name}: {} failed", tasks(failed)),
+    }
+}
+
+/// As in `1 task` and `2 tasks`.
+pub fn tasks(count: usize) -> String {
+    match count {
+        1 => "1 task".to_owned(),
+        _ => format!("{count} tasks"),
+    }
+}
+
+fn counts(counts: &Counts) -> String {
+    let outcomes = [
+        (counts.done, "succeeded"),
+        (counts.failed, "failed"),
+        (counts.stopped, "stopped"),
+        (counts.left_going, "may still be going"),
+        (counts.not_started, "not started"),
+    ];
+    let total = outcomes.iter().map(|(count, _)| count).sum();
+    let present = outcomes.iter().filter(|(count, _)| *count > 0);
+    let parts: Vec<_> = present
+        .map(|(count, outcome)| format!("{count} {outcome}"))
+        .collect();
+    format!("Of {}: {}.", tasks(total), parts.join(", "))
+}
+
+/// What happened to the task, on one line, and what more there is to say.
+fn describe(failed: &FailedTask, audience: Audience) -> (String, Option<String>) {
+    match &failed.reason {
+        Reason::Run(error) => {
+            let detail = error.explain(audience).detail;
+            let (cause, rest) = match detail.split_once("\n\n") {
+                Some((cause, rest)) => (cause, Some(rest.to_owned())),
+                None => (detail.as_str(), None),
+            };
+            (cause.replace("\n  - ", " ").replace('\n', " "), rest)
+        }
+        Reason::Overdue { limit, run } => {
+            let last_seen = run.as_ref().map(|run| format!(" Its last run is {run}."));
+            let remedy = "That is the job's `timeout` plus 15 minutes, for each attempt. Set `timeouts.create` to \
+                          give the whole batch a limit instead.";
+            (
+                format!(
+                    "It was not done after {limit}.{}",
+                    last_seen.unwrap_or_default()
+                ),
+                Some(remedy.to_owned()),
+            )
+        }
+    }
+}
+
+fn doubles(all: &[Double]) -> String {
+    let lines = all
+        .iter()
+        .map(|Double { key, runs }| format!("{key:?}: {} and {}", runs[0], runs[1]));
+    format!(
+        "Two runs of these began, since the later one was not seen and stopped while it was queued. Check what \
+         they have done:{}",
+        some_of(lines)
+    )
+}
+
+fn some_of(lines: impl ExactSizeIterator<Item = String>) -> String {
+    let more = lines.len().checked_sub(DESCRIBED).filter(|&more| more > 0);
+    bullets(
+        lines
+            .take(DESCRIBED)
+            .chain(more.map(|more| format!("and {more} more"))),
+    )
+}
+
+impl Explain for Warning {
+    fn explain(&self, audience: Audience) -> Message {
+        match self {
+            Self::Doubled(all) => {
+                Message::new(format!("{} ran twice", tasks(all.len())), doubles(all))
+            }
+            Self::MarkersHidden => Message::new(
+                "This batch can be resumed only from its state",
+                format!(
+                    "Scaleway's list of runs does not show {MARKER_VARIABLE}, by which a task is found in the \
+                     job's history. What the state knows is not repeated. But after a killed apply or a lost \
+                     state, or a failed create that leaves tasks going, tasks run again although they are done \
+                     or going, and a destroy does not stop those. Two applies at once both run every task."
+                ),
+            ),
+            Self::NeverListed => Message::new(
+                "A task may have run twice",
+                "Scaleway's list did not show a run of this batch within two minutes, so it may also have hidden \
+                 those of another apply. Check the job's runs.",
+            ),
+            Self::Run(warning) => warning.explain(audience),
+        }
+    }
+}

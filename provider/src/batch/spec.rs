@@ -1,0 +1,88 @@
+//! What a batch is to do.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use crate::run::{
+    Inputs, Options,
+    marker::{Family, Series},
+};
+
+/// How the names of the variables begin that tell a run which task it is.
+pub const RESERVED_PREFIX: &str = "TASK_";
+pub const KEY_VARIABLE: &str = "TASK_KEY";
+
+/// What one task lays over its job. Each part may be empty.
+#[derive(Clone, Default)]
+pub struct Overrides {
+    pub command: Vec<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+/// The tasks as they are written.
+pub enum Division {
+    Tasks(BTreeMap<String, Overrides>),
+    Shards(usize),
+}
+
+/// One task with all its inputs.
+pub struct Assignment {
+    pub key: String,
+    pub inputs: Inputs,
+    /// What the markers of all its runs have in common. It differs for other inputs or triggers.
+    pub family: Family,
+}
+
+pub struct Spec {
+    pub job: Uuid,
+    pub name: String,
+    pub series: Series,
+    /// In the order in which they start.
+    pub tasks: Vec<Assignment>,
+    pub max_concurrent: usize,
+    pub max_failures: Option<usize>,
+    /// How each run is judged and stopped. The `timeout` is that of the whole batch.
+    pub options: Options,
+}
+
+impl Division {
+    /// The tasks in the order of their keys, or of the shards' numbers. `env` is for all of them.
+    pub fn assign(self, series: &Series, env: &BTreeMap<String, String>) -> Vec<Assignment> {
+        let tasks: Vec<_> = match self {
+            Self::Tasks(tasks) => tasks.into_iter().collect(),
+            Self::Shards(count) => (0..count).map(|index| shard(index, count)).collect(),
+        };
+        let assign = |(key, overrides): (String, Overrides)| {
+            let mut env = env.clone();
+            env.extend(overrides.env);
+            env.insert(KEY_VARIABLE.to_owned(), key.clone());
+            let inputs = Inputs {
+                job: series.job(),
+                command: overrides.command,
+                args: overrides.args,
+                env,
+                replicas: 1,
+                ..Inputs::default()
+            };
+            Assignment {
+                key,
+                family: series.family_of(&inputs),
+                inputs,
+            }
+        };
+        tasks.into_iter().map(assign).collect()
+    }
+}
+
+fn shard(index: usize, count: usize) -> (String, Overrides) {
+    let env = [("TASK_INDEX", index), ("TASK_COUNT", count)];
+    let overrides = Overrides {
+        env: env
+            .map(|(name, number)| (name.to_owned(), number.to_string()))
+            .into(),
+        ..Overrides::default()
+    };
+    (index.to_string(), overrides)
+}

@@ -1,0 +1,45 @@
+//! Stopping a batch's tasks when it is destroyed.
+
+use std::time::Duration;
+
+use scaleway::{Kind, Optional};
+use uuid::Uuid;
+
+use super::Ledger;
+use crate::{
+    platform::{During, Platform},
+    run::{self, history, marker::Series},
+};
+
+/// Stops every unfinished run of the batch, whatever its inputs and whoever started it, and waits for them to
+/// end. A job that is gone is no error.
+///
+/// # Errors
+/// If the runs cannot be listed or stopped, or have not ended within `limit`.
+pub async fn stop_tasks(
+    platform: &Platform,
+    series: &Series,
+    ledger: &Ledger,
+    limit: Option<Duration>,
+) -> run::Result<()> {
+    let platform = &platform.with_clock(platform.clock().within(limit.unwrap_or(run::ENDING)));
+    let job = match platform.client.definition(series.job()).await.optional() {
+        // A job that is gone may be denied. Its runs are not, and say whether it is.
+        Err(error) if error.is(Kind::Denied) && has_no_run(platform, series.job()).await => None,
+        job => job.during("read the job")?,
+    };
+    let Some(job) = job else {
+        return Ok(());
+    };
+    let mut runs = history::unfinished(platform, &job).await?;
+    runs.retain(|run| series.includes(run) && !ledger.left_going.contains_key(&run.id));
+    let known: Vec<Uuid> = ledger.left_going.keys().copied().collect();
+    let read = history::read(&platform.client, &known).await;
+    runs.extend(read.during("read the runs that were left going")?);
+    run::stop_and_wait(platform, runs, job.retries()).await
+}
+
+async fn has_no_run(platform: &Platform, job: Uuid) -> bool {
+    let listed = history::newest(&platform.client, job).await;
+    listed.is_ok_and(|runs| runs.is_empty())
+}
