@@ -97,6 +97,29 @@ on_both_clis! {
         assert_eq!(keys(&lab, "succeeded"), "b");
     }
 
+    fn untainting_a_failed_batch_skips_no_task(lab) {
+        single_out(&lab, "b", Attempt::exits(1));
+        lab.configure(&days("a b")).try_apply().fails();
+        lab.run(&format!("untaint {BATCH}")).ok();
+        lab.script([]);
+        lab.apply();
+        assert_eq!(keys(&lab, "succeeded"), "a b");
+    }
+
+    fn an_interrupted_replacement_keeps_the_results_that_have_left_the_history(lab) {
+        let lasting = |keys| days(keys).replace("max_concurrent = 2", "stop_on_cancel = false");
+        lab.configure(&lasting("a")).apply();
+        expire_history(&lab);
+        lab.script([Attempt::endless()]);
+        let running = lab.configure(&lasting("a b")).start(&format!("apply -auto-approve -replace={BATCH}"));
+        lab.await_running(1);
+        running.interrupt().fails();
+        lab.finish_runs();
+        lab.script([]);
+        lab.apply();
+        assert_eq!(keys(&lab, "succeeded"), "b");
+    }
+
     fn a_killed_apply_is_resumed(lab) {
         single_out(&lab, "b", Attempt::endless());
         lab.configure(&job("")).apply();
@@ -132,8 +155,16 @@ on_both_clis! {
         let running = lab.configure(&days("a b")).start("apply -auto-approve");
         lab.await_running(1);
         running.kill();
-        lab.configure(&job("")).apply();
+        lab.configure(&job("")).apply().says("Unfinished runs will be stopped").says("The batch backfill");
         assert_eq!(lab.run_states(), ["succeeded", "interrupted"]);
+    }
+
+    fn two_batches_of_one_name_are_warned_of(lab) {
+        const WARNING: &str = "Two batches have the same name";
+        lab.configure(&batch("shards = 1\ncount = 1")).apply().omits(WARNING);
+        lab.run(&format!("apply -auto-approve -replace={BATCH}[0]")).ok().omits(WARNING);
+        lab.configure(&batch("shards = 1\ncount = 3")).apply().says(WARNING);
+        lab.run("plan").ok().says(WARNING);
     }
 
     fn tasks_that_are_unknown_at_plan_work(lab) {
@@ -179,6 +210,10 @@ fn a_task_may_not_set_a_variable_that_the_job_gets_as_a_secret() {
     let lab = Lab::new();
     let config = batch("tasks = { a = {}, b = { env = { DB_URL = \"x\" } } }")
         .replace("image =", "secret_env = { DB_URL = \"y\" }\nimage =");
-    lab.configure(&config).try_apply().fails().says("DB_URL");
+    lab.configure(&config)
+        .try_apply()
+        .fails()
+        .says("The task \"b\"")
+        .says("DB_URL");
     assert_eq!(lab.runs(), Vec::<Value>::new());
 }

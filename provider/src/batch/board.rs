@@ -19,6 +19,7 @@ use super::{
 use crate::run::{
     self, history,
     marker::{Family, Marker},
+    retry::may_be_retried,
     watch::Tracked,
 };
 
@@ -190,7 +191,7 @@ impl<'a> Board<'a> {
         let place = match self.by_family.get(Family::text_on(&run)?) {
             Some(&place) => place,
             // It has other inputs, and the task must not run beside it.
-            None if !run.has_ended() => *self
+            None if !run.has_ended() || self.awaits_retry(&run) => *self
                 .by_key
                 .get(run.environment_variables.get(KEY_VARIABLE)?.as_str())?,
             None => return None,
@@ -210,13 +211,20 @@ impl<'a> Board<'a> {
         Some(place)
     }
 
+    fn awaits_retry(&self, run: &Run) -> bool {
+        may_be_retried(run, self.rules.retries) && history::is_recent(&self.client, run)
+    }
+
     fn note_listed(&mut self, place: usize, run: Uuid) {
         let sent_at = self.tasks[place]
             .find(run)
             .and_then(|known| known.unlisted_since.take());
         if let Some(sent_at) = sent_at {
             // A rival may have started until now, and is hidden for as long as this run was.
-            let lag = sent_at.elapsed().mul_f64(1.25);
+            let lag = sent_at
+                .elapsed()
+                .mul_f64(1.25)
+                .min(self.client.clock.scaled(LISTING));
             self.caught_up_at = self.caught_up_at.max(Instant::now() + lag);
         }
     }
@@ -257,7 +265,7 @@ impl<'a> Board<'a> {
         let task = &mut self.tasks[place];
         let before = task.status;
         task.settle(&self.rules);
-        let is_going = task.status == Status::Going;
+        let is_going = task.status != Status::Starting && task.is_busy(&self.rules);
         let was_never_sent = task.failed_start.as_ref().is_some_and(is_halt);
         if (is_going && (self.is_cut_short || task.is_overdue(&self.rules))) || was_never_sent {
             task.give_up();
@@ -377,7 +385,12 @@ impl<'a> Board<'a> {
         }
         // Those that are still busy have been given up, and their places never come free.
         let can_start = self.has_more_to_start() && self.busy.len() < self.pace.limit();
-        self.is_cut_short || (!can_start && self.surveyed_at >= self.caught_up_at)
+        self.is_cut_short || (!can_start && self.has_caught_up())
+    }
+
+    /// Whether the last survey would have shown any rival.
+    pub fn has_caught_up(&self) -> bool {
+        self.surveyed_at >= self.caught_up_at
     }
 }
 

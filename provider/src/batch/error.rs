@@ -10,6 +10,12 @@ pub enum Error {
     /// No task was started.
     #[error(transparent)]
     Run(#[from] run::Error),
+    #[error("The task {key:?} sets a secret variable")]
+    VariableIsSecret {
+        key: String,
+        job: String,
+        name: String,
+    },
     #[error("The batch {} is not done", .0.name)]
     Undone(Box<Undone>),
 }
@@ -22,6 +28,10 @@ pub struct Undone {
     /// In the order of the tasks.
     pub failures: Vec<FailedTask>,
     pub doubles: Vec<Double>,
+    /// Those of tasks that are not done.
+    pub going: Vec<GoingRun>,
+    /// Its own runs of tasks that are done, which it could not stop.
+    pub spares: Vec<RunStatus>,
     pub cut: Option<Cut>,
     /// Set if it kept tasks from starting.
     pub max_failures: Option<usize>,
@@ -59,6 +69,14 @@ pub enum Reason {
     },
 }
 
+#[derive(Debug)]
+pub struct GoingRun {
+    pub key: String,
+    pub run: RunStatus,
+    /// If so, the task has been waiting for it to end.
+    pub has_other_inputs: bool,
+}
+
 /// A task of which two runs began.
 #[derive(Debug)]
 pub struct Double {
@@ -81,8 +99,10 @@ pub enum Warning {
     Doubled(Vec<Double>),
     /// Lists show no marker, so only the state knows which tasks are done.
     MarkersHidden,
-    /// A list never showed a run, and so may have hidden a rival's.
-    NeverListed,
+    /// A list never showed a run, or the batch was cut short before it would have shown a rival's.
+    RivalsUnchecked,
+    /// Two resources are the batch of this name.
+    SharedName(String),
     /// Of reading a failed task's log.
     Run(run::Warning),
 }

@@ -4,7 +4,7 @@ use scaleway::{GoDuration, Halt};
 
 use super::{
     Error, Warning,
-    error::{Counts, Cut, Double, FailedTask, Reason, Undone},
+    error::{Counts, Cut, Double, FailedTask, GoingRun, Reason, Undone},
     pace::PATIENCE,
 };
 use crate::{
@@ -19,6 +19,13 @@ impl Explain for Error {
     fn explain(&self, audience: Audience) -> Message {
         match self {
             Self::Run(error) => error.explain(audience),
+            Self::VariableIsSecret { job, name, .. } => Message::new(
+                self.to_string(),
+                format!(
+                    "The job {job} gets the variable {name} as a secret, so a run cannot set it. Remove it from \
+                     the `env` of the task or of the batch. No task was started."
+                ),
+            ),
             Self::Undone(undone) => undone.explain(audience),
         }
     }
@@ -56,6 +63,18 @@ impl Explain for Undone {
         }
         if !self.doubles.is_empty() {
             message = message.and(doubles(&self.doubles));
+        }
+        if !self.going.is_empty() {
+            message = message.and(format!(
+                "Left going:{}",
+                some_of(self.going.iter().map(going))
+            ));
+        }
+        if !self.spares.is_empty() {
+            let runs = some_of(self.spares.iter().map(ToString::to_string));
+            message = message.and(format!(
+                "These runs would repeat a task that is done, and could not be stopped. Stop them:{runs}"
+            ));
         }
         if let Some(first) = self.failures.first() {
             let lines = self
@@ -139,6 +158,16 @@ fn describe(failed: &FailedTask, audience: Audience) -> (String, Option<String>)
     }
 }
 
+fn going(going: &GoingRun) -> String {
+    let GoingRun { key, run, .. } = going;
+    if going.has_other_inputs {
+        return format!(
+            "{key:?}: {run}, with earlier inputs. The task starts once that has ended or been stopped."
+        );
+    }
+    format!("{key:?}: {run}")
+}
+
 fn doubles(all: &[Double]) -> String {
     let lines = all
         .iter()
@@ -174,11 +203,19 @@ impl Explain for Warning {
                      or going, and a destroy does not stop those. Two applies at once both run every task."
                 ),
             ),
-            Self::NeverListed => Message::new(
+            Self::RivalsUnchecked => Message::new(
                 "A task may have run twice",
-                "Scaleway's list did not show a run of this batch within two minutes, so it may also have hidden \
-                 those of another apply. Check the job's runs.",
+                "Scaleway's list may not have shown all runs of this batch by the time the apply ended. If another \
+                 apply ran it at the same time, check the job's runs.",
             ),
+            Self::SharedName(name) => Message::new(
+                "Two batches have the same name",
+                format!(
+                    "Another batch of this job is named {name:?} too. A task that one has done counts as done for \
+                     the other, and destroying one stops the runs of both. Rename one, which runs all its tasks."
+                ),
+            )
+            .at("name"),
             Self::Run(warning) => warning.explain(audience),
         }
     }

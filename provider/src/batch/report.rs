@@ -7,7 +7,7 @@ use scaleway::{GoDuration, jobs::Definition, runs::Run};
 use super::{
     Error, Ledger, Spec, Warning,
     board::{Board, is_halt},
-    error::{Counts, Cut, Double, FailedTask, Reason, Undone},
+    error::{Counts, Cut, Double, FailedTask, GoingRun, Reason, Undone},
     ledger::Receipt,
     task::{Rules, Status, Task},
 };
@@ -37,6 +37,7 @@ pub async fn conclude(
     let mut failures = Vec::new();
     let mut first_failed_run = None;
     let (mut doubles, mut doubles_of_others) = (Vec::new(), Vec::new());
+    let (mut going, mut spares) = (Vec::new(), Vec::new());
     ledger
         .left_going
         .retain(|run, _| !board.by_run.contains_key(run));
@@ -47,6 +48,13 @@ pub async fn conclude(
             ledger
                 .left_going
                 .extend(Marker::on(run).map(|marker| (run.id, marker.to_owned())));
+            if task.status != Status::Done {
+                going.push(GoingRun {
+                    key: task.assignment.key.clone(),
+                    run: RunStatus::of(platform, run),
+                    has_other_inputs: !task.assignment.family.includes(run),
+                });
+            }
         }
         if let Some(runs) = task.double(rules) {
             let list = if runs.iter().any(|run| task.is_own(run)) {
@@ -59,6 +67,7 @@ pub async fn conclude(
                 runs: runs.each_ref().map(|run| RunStatus::of(platform, run)),
             });
         }
+        spares.extend(task.spare(rules).map(|run| RunStatus::of(platform, run)));
         if let Some(run) = task.success(rules) {
             ledger.note_done(task.assignment, Receipt::of(run));
         }
@@ -73,11 +82,14 @@ pub async fn conclude(
     }
 
     warnings.extend(board.lists_hide_markers.then_some(Warning::MarkersHidden));
-    warnings.extend(board.has_unlisted_run.then_some(Warning::NeverListed));
+    let are_all_done = counts.done == spec.tasks.len();
+    if board.has_unlisted_run || (are_all_done && !board.has_caught_up()) {
+        warnings.push(Warning::RivalsUnchecked);
+    }
     if !doubles_of_others.is_empty() {
         warnings.push(Warning::Doubled(doubles_of_others));
     }
-    if counts.done == spec.tasks.len() && doubles.is_empty() {
+    if are_all_done && doubles.is_empty() && spares.is_empty() {
         return Ok(());
     }
     if let (Some(first), Some(run)) = (failures.first_mut(), first_failed_run) {
@@ -91,6 +103,8 @@ pub async fn conclude(
         counts,
         failures,
         doubles,
+        going,
+        spares,
         cut,
         max_failures,
         is_over_quota: board

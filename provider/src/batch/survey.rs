@@ -113,7 +113,8 @@ pub async fn whole_history(
             }
             let is_of_interest = families.contains(family)
                 || known.contains(&run.id)
-                || (spec.series.includes(&run) && !run.has_ended());
+                || (spec.series.includes(&run)
+                    && (!run.has_ended() || history::is_recent(client, &run)));
             if is_of_interest {
                 survey.listed.push(slim(run));
             }
@@ -157,8 +158,8 @@ pub async fn whats_new(client: &Client, question: Question) -> scaleway::Result<
             }
         }
         let has_all_new = reached.is_some() && reached < known_before;
-        let has_all_pending = pending.values().all(|run| run.created_at > reached);
-        if has_all_new && (has_all_pending || count >= DEEPEST) {
+        let older = pending.values().filter(|run| run.created_at <= reached);
+        if has_all_new && (older.count() <= history::FEW || count >= DEEPEST) {
             return ControlFlow::Break(());
         }
         ControlFlow::Continue(())

@@ -203,27 +203,29 @@ impl<'a> Task<'a> {
         if self.status == Status::Starting {
             return;
         }
+        if self.is_busy(rules) {
+            self.began.get_or_insert_with(Instant::now);
+        }
         if let Some(marker) = self.success(rules).and_then(Marker::on) {
             self.take_hold(marker.to_owned());
             self.status = Status::Done;
             return;
         }
         if self.given_up_at.is_some() {
-            self.status = Status::GivenUp;
+            if self.status != Status::Failed {
+                self.status = Status::GivenUp;
+            }
             return;
         }
-        self.status = loop {
-            if let Some(status) = self.judge_or_move_hold(rules) {
-                break status;
-            }
-        };
-        if self.status == Status::Going {
-            self.began.get_or_insert_with(Instant::now);
-        }
+        // The hold can go round in a circle while a run of an earlier start is still ending.
+        let moves = 0..=2 * self.known.len();
+        let judged = moves
+            .into_iter()
+            .find_map(|_| self.judge_or_move_hold(rules));
+        self.status = judged.unwrap_or(Status::Going);
     }
 
-    /// `None` if the task has changed what it counts on, and has to be judged again. Each change is to an
-    /// earlier start, or lets go of one that has ended.
+    /// `None` if the task has changed what it counts on, and has to be judged again.
     fn judge_or_move_hold(&mut self, rules: &Rules<'_>) -> Option<Status> {
         if self.hold.is_none() {
             let going = self.runs().filter(|run| is_going(run));
@@ -347,6 +349,13 @@ impl<'a> Task<'a> {
             .filter(is_unwanted)
             .map(|run| run.id)
             .collect()
+    }
+
+    /// A run of its own that is still to do what another has done.
+    pub fn spare(&self, rules: &Rules<'_>) -> Option<&Run> {
+        self.success(rules)?;
+        self.runs()
+            .find(|run| self.is_own(run) && is_going(run) && !run.has_begun())
     }
 
     /// Two runs of the task whose programs both began, neither being a try after the other's failure.

@@ -64,13 +64,14 @@ pub async fn execute(
         .await
         .map_err(run::Error::UnreadableJob)?;
     let known: Vec<Uuid> = ledger.left_going.keys().copied().collect();
-    let is_set = |name: &str| undone.iter().any(|task| task.inputs.env.contains_key(name));
     let client = timed.client_for(job.id);
     let search = async {
         let found = survey::whole_history(&client, spec, &undone, &known).await;
-        Ok(found.during("search the job's history for the batch")?)
+        Ok(found
+            .during("search the job's history for the batch")
+            .map_err(run::Error::from)?)
     };
-    let ((), history) = tokio::try_join!(run::check_variables(&timed, &job, is_set), search)?;
+    let ((), history) = tokio::try_join!(check_variables(&timed, &job, &undone), search)?;
 
     let rules = Rules {
         options: &spec.options,
@@ -104,6 +105,27 @@ pub async fn execute(
         platform, spec, &job, work.board, work.cut, ledger, warnings,
     ))
     .await
+}
+
+/// Refuses a task that sets a variable which the job gets as a secret.
+async fn check_variables(
+    platform: &Platform,
+    job: &Definition,
+    tasks: &[&Assignment],
+) -> Result<(), Error> {
+    for name in run::secret_names(platform, job).await? {
+        if let Some(task) = tasks
+            .iter()
+            .find(|task| task.inputs.env.contains_key(&name))
+        {
+            return Err(Error::VariableIsSecret {
+                key: task.key.clone(),
+                job: job.name.clone(),
+                name,
+            });
+        }
+    }
+    Ok(())
 }
 
 /// The end of something that was under way.

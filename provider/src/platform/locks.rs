@@ -49,6 +49,8 @@ pub enum Claim {
     JobRename(Rename),
     /// It is waiting to check that, for all the renamed jobs.
     NameWatch,
+    /// It is the batch of this job and name.
+    BatchName { job: Uuid, name: String },
     /// It started, or picked up, the runs with this marker.
     Marker(String),
     /// It started this run.

@@ -107,7 +107,10 @@ pub enum Warning {
     /// Something else went wrong, beside the outcome that is reported.
     AlsoFailed(Error),
     /// The plan destroys a job, which stops these runs.
-    WillBeStopped { job: String, runs: Vec<RunStatus> },
+    WillBeStopped {
+        subject: String,
+        runs: Vec<RunStatus>,
+    },
     /// The run of an update that failed was taken, and no other started.
     AttemptTaken { job: String, run: RunStatus },
     /// The list that would show a doubled start could not be read.

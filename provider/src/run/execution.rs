@@ -89,26 +89,17 @@ pub async fn start_once(
     Ok(started.runs)
 }
 
-/// Refuses a run that sets a variable which the job gets as a secret.
+/// The variables and paths that the job gets as secrets, and that a run therefore cannot set.
 ///
 /// # Errors
-/// Also if the job's references cannot be listed.
-pub async fn check_variables(
-    platform: &Platform,
-    job: &Definition,
-    is_set: impl Fn(&str) -> bool,
-) -> Result<()> {
+/// If the job's references cannot be listed.
+pub async fn secret_names(platform: &Platform, job: &Definition) -> Result<Vec<String>> {
     let references = platform.client_for(job.id).references(job.id).await;
-    for reference in references.during("list the job's secret references")? {
-        let name = reference.target.as_str();
-        if is_set(name) {
-            return Err(Error::VariableIsSecret {
-                job: job.name.clone(),
-                name: name.to_owned(),
-            });
-        }
-    }
-    Ok(())
+    let references = references.during("list the job's secret references")?;
+    Ok(references
+        .into_iter()
+        .map(|reference| reference.target.into())
+        .collect())
 }
 
 /// How long a run can take with all its retries.
@@ -133,10 +124,7 @@ pub struct Execution<'a> {
 
 impl Execution<'_> {
     async fn run(&mut self, unsettled: &mut Unsettled) -> Outcome {
-        let env = &self.inputs.env;
-        if !env.is_empty() {
-            check_variables(self.platform, &self.job, |name| env.contains_key(name)).await?;
-        }
+        self.check_variables().await?;
         let _key_lock = self.lock_key().await?;
         self.stop_superseded(unsettled).await?;
 
@@ -259,6 +247,21 @@ impl Execution<'_> {
             NextTry::PicksUpUnfinished
         } else {
             NextTry::RunsAgain
+        }
+    }
+
+    async fn check_variables(&self) -> Result<()> {
+        let env = &self.inputs.env;
+        if env.is_empty() {
+            return Ok(());
+        }
+        let secrets = secret_names(self.platform, &self.job).await?;
+        match secrets.into_iter().find(|name| env.contains_key(name)) {
+            Some(name) => Err(Error::VariableIsSecret {
+                job: self.job.name.clone(),
+                name,
+            }),
+            None => Ok(()),
         }
     }
 

@@ -198,13 +198,18 @@ pub async fn look(platform: &Platform, job: &Definition) -> Result<Vec<Run>> {
     Ok(runs)
 }
 
-/// Those runs of a [`look`] that have not ended.
+/// Those runs of a [`look`] that have not ended, or have failed too lately for it to have waited for their retry.
 ///
 /// # Errors
 /// If the list cannot be read.
 pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run>> {
     let mut runs = look(platform, job).await?;
-    runs.retain(|run| !run.has_ended());
+    let has_just_failed = |run: &Run| {
+        let age = platform.client.age_of(run.updated_at);
+        may_be_retried(run, job.retries())
+            && age.is_some_and(|age| platform.clock().unscaled(age) < retry::DELAY)
+    };
+    runs.retain(|run| !run.has_ended() || has_just_failed(run));
     Ok(runs)
 }
 

@@ -37,7 +37,7 @@ use uuid::Uuid;
 pub use self::{
     attempt::Unsettled,
     error::{Error, Result, Warning},
-    execution::{check_variables, default_limit, execute, start_once},
+    execution::{default_limit, execute, secret_names, start_once},
     follow::{log_of_failure, time_to_stop},
     own_runs::OwnRuns,
     stop::{ENDING, check_for_unfinished, stop_all, stop_and_wait},

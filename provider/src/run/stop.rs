@@ -31,14 +31,15 @@ pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<()> {
     stop_and_wait(&platform, runs, job.retries()).await
 }
 
-/// For a plan that destroys the job `name`: a warning of the runs that [`stop_all`] would stop now.
+/// For a plan that destroys `subject`, such as "The job etl": a warning of the runs that it would stop now.
 ///
 /// # Errors
 /// If the runs cannot be listed.
 pub async fn check_for_unfinished(
     platform: &Platform,
     job: Uuid,
-    name: String,
+    subject: String,
+    would_stop: impl Fn(&Run) -> bool,
 ) -> Result<Option<Warning>> {
     let scope = Scope::Job(job);
     let listed = platform
@@ -50,12 +51,12 @@ pub async fn check_for_unfinished(
         Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Vec::new(),
         listed => listed.during("list the runs of the job to destroy")?,
     };
-    let going = listed.iter().filter(|run| is_going(run));
+    let going = listed.iter().filter(|run| is_going(run) && would_stop(run));
     let runs: Vec<_> = going.map(|run| RunStatus::of(platform, run)).collect();
     if runs.is_empty() {
         return Ok(None);
     }
-    Ok(Some(Warning::WillBeStopped { job: name, runs }))
+    Ok(Some(Warning::WillBeStopped { subject, runs }))
 }
 
 /// Stops what a resource has left going, and waits for it to end. Runs that another resource has

@@ -5,13 +5,15 @@ mod preview;
 mod schema;
 
 use async_trait::async_trait;
-use plugin::{Diagnostics, Failure, Object, Plan, Resource, Result, Schema, State};
+use plugin::{Declared, Diagnostics, Failure, Object, Plan, Resource, Result, Schema, State};
+use scaleway::runs::Run;
 
-use self::schema::{ID, INPUTS, RESULTS, SCHEMA};
-use super::{Ledger, Spec, stop::stop_tasks, work::execute};
+use self::schema::{ID, INPUTS, NAME, SCHEMA};
+use super::{Ledger, Spec, Warning, stop::stop_tasks, work::execute};
 use crate::{
     message::{Audience, Explain},
     platform::{Claim, Platform},
+    run,
     terraform::{self, Context, JOB_DEFINITION_ID, OrFail},
 };
 
@@ -30,44 +32,66 @@ impl Resource<Platform> for JobBatch {
 
     async fn plan(&self, cx: &Context, plan: &mut Plan) -> Result<()> {
         let ledger = match &plan.prior {
-            Some(prior) => {
-                if !inputs_differ(prior, &plan.planned) {
-                    return Ok(());
-                }
-                plan.planned.set_unknown(&RESULTS);
-                model::ledger(prior)?
+            Some(prior) if !plan.replace.is_empty() => {
+                // The create is planned next.
+                self.plan_destroy(cx, prior).await;
+                return Ok(());
             }
+            Some(prior) if may_run_tasks(prior, &plan.planned) => model::ledger(prior)?,
+            Some(_) => return Ok(()),
             None => Ledger::default(),
         };
         let platform = locate(cx, &plan.planned).ok();
+        if plan.prior.is_some() {
+            model::plan_results(platform.as_ref(), &mut plan.planned, &ledger);
+        }
         cx.warn(preview::tasks_to_run(platform, &plan.planned, ledger).await);
         Ok(())
+    }
+
+    async fn plan_destroy(&self, cx: &Context, prior: &State) {
+        if let Ok(platform) = locate(cx, &prior.values)
+            && let Ok(spec) = model::spec(&prior.values)
+        {
+            let subject = format!("The batch {}", spec.name);
+            let is_own = |run: &Run| spec.series.includes(run);
+            let checked =
+                run::check_for_unfinished(&platform.failing_fast(), spec.job, subject, is_own)
+                    .await;
+            terraform::warn_of_check(cx, checked);
+        }
     }
 
     async fn create(&self, cx: &Context, mut planned: Object) -> Result<State> {
         let platform = locate(cx, &planned)?;
         let spec = model::spec(&planned)?;
+        warn_of_namesake(cx, &planned)?;
         let mut ledger = inherit(&platform, &spec);
+        let has_done_any =
+            |ledger: &Ledger| ledger.receipts(&spec.tasks).iter().any(Option::is_some);
+        let has_inherited = has_done_any(&ledger);
         let outcome = run_tasks(cx, &platform, &spec, &mut ledger).await;
 
         planned.set(&ID, format!("{}/{}", platform.id(spec.job), spec.name));
-        let has_done_any = ledger.receipts(&spec.tasks).iter().any(Option::is_some);
+        let has_results = has_done_any(&ledger);
         let state = model::state(&platform, planned, &spec, ledger);
         let Err(error) = outcome else {
             return Ok(state);
         };
-        // A tainted resource is replaced, which would stop the tasks that the next apply is to pick up.
-        let is_worth_saving = has_done_any && !error.leaves_tasks_going();
+        // A tainted resource is replaced, which would stop the tasks that the next apply is to pick up. That
+        // is the lesser evil only beside forgetting results that may have left the history.
+        let is_worth_saving = has_inherited || (has_results && !error.leaves_tasks_going());
         Err(failure(&error).reaching(is_worth_saving.then_some(state)))
     }
 
     /// Every task in the results is done, and stays so.
-    async fn read(&self, _: &Context, state: State) -> Result<Option<State>> {
+    async fn read(&self, cx: &Context, state: State) -> Result<Option<State>> {
+        warn_of_namesake(cx, &state.values)?;
         Ok(Some(state))
     }
 
     async fn update(&self, cx: &Context, prior: State, planned: Object) -> Result<State> {
-        if !inputs_differ(&prior, &planned) {
+        if !may_run_tasks(&prior, &planned) {
             return Ok(prior.with_values(planned));
         }
         let platform = locate(cx, &planned)?;
@@ -108,14 +132,27 @@ async fn run_tasks(
     outcome
 }
 
+/// Terraform reads or creates each resource once in a process, so a second call for a name is for another.
+fn warn_of_namesake(cx: &Context, values: &Object) -> Result<()> {
+    let (job, name) = (values.get(&JOB_DEFINITION_ID)?.uuid, values.get(&NAME)?);
+    let claim = Claim::BatchName {
+        job,
+        name: name.clone(),
+    };
+    if terraform::configured(cx).is_some_and(|platform| !platform.claim(claim)) {
+        terraform::warn(cx, &Warning::SharedName(name));
+    }
+    Ok(())
+}
+
 fn failure(error: &super::Error) -> Failure {
     terraform::diagnostic(error.explain(Audience::Terraform)).into()
 }
 
-fn inputs_differ(prior: &State, planned: &Object) -> bool {
-    INPUTS
-        .iter()
-        .any(|input| !planned.agrees_with(&prior.values, *input))
+/// A failed create that has been untainted has the planned inputs, and lacks some results.
+fn may_run_tasks(prior: &State, planned: &Object) -> bool {
+    let differs = |input: &&dyn Declared| !planned.agrees_with(&prior.values, *input);
+    INPUTS.iter().any(differs) || model::lacks_results(&prior.values)
 }
 
 /// The platform in the job's region. For a bare UUID, that is where the batch was created.

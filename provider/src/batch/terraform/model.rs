@@ -68,6 +68,11 @@ pub fn spec(values: &Object) -> Result<Spec> {
     })
 }
 
+pub fn lacks_results(values: &Object) -> bool {
+    let shards = values.peek(&SHARDS).flatten().map(count);
+    values.entry_count(&RESULTS) < shards.unwrap_or_else(|| values.entry_count(&TASKS))
+}
+
 pub fn delete_limit(values: &Object) -> Result<Option<Duration>> {
     let timeouts = values.nested(&TIMEOUTS).pop().unwrap_or_default();
     Ok(timeouts.get(&DELETE_TIMEOUT)?.map(|limit| limit.0))
@@ -95,15 +100,37 @@ pub fn ledger(state: &State) -> Result<Ledger> {
 pub fn state(platform: &Platform, mut values: Object, spec: &Spec, ledger: Ledger) -> State {
     let mut results = Vec::new();
     for (task, receipt) in spec.tasks.iter().zip(ledger.receipts(&spec.tasks)) {
-        let Some(receipt) = receipt else {
-            continue;
-        };
-        let mut result = Object::default();
-        result.set(&RUN_ID, platform.id(receipt.run));
-        result.set(&RUN_STATE, receipt.state);
-        result.set(&EXIT_CODE, receipt.exit_code);
-        results.push((task.key.clone(), result));
+        results.extend(receipt.map(|receipt| (task.key.clone(), result(platform, receipt))));
     }
     values.set_entries(&RESULTS, results);
     State::from(values).with_private(&ledger.beside(&spec.tasks))
+}
+
+/// Keeps the results of the tasks that are done out of the plan's changes, if it is known which those are.
+pub fn plan_results(platform: Option<&Platform>, planned: &mut Object, ledger: &Ledger) {
+    let (Some(platform), Ok(spec)) = (platform, spec(planned)) else {
+        planned.set_unknown(&RESULTS);
+        return;
+    };
+    let mut unknown = Object::default();
+    unknown.set_unknown(&RUN_ID);
+    unknown.set_unknown(&RUN_STATE);
+    unknown.set_unknown(&EXIT_CODE);
+    let results = spec
+        .tasks
+        .iter()
+        .zip(ledger.receipts(&spec.tasks))
+        .map(|(task, receipt)| {
+            let known = receipt.map(|receipt| result(platform, receipt));
+            (task.key.clone(), known.unwrap_or_else(|| unknown.clone()))
+        });
+    planned.set_entries(&RESULTS, results.collect::<Vec<_>>());
+}
+
+fn result(platform: &Platform, receipt: Receipt) -> Object {
+    let mut result = Object::default();
+    result.set(&RUN_ID, platform.id(receipt.run));
+    result.set(&RUN_STATE, receipt.state);
+    result.set(&EXIT_CODE, receipt.exit_code);
+    result
 }

@@ -41,7 +41,7 @@ pub async fn tasks_to_run(
             .map(|each| format!("`{}`", each.about().name))
             .collect();
         let detail = format!(
-            "They are {}. Not known until apply: {}. Any that turns out to be done does not run again.",
+            "The keys: {}. Not known until apply: {}. Any that turns out to be done does not run again.",
             first_few(&keys),
             names.join(", ")
         );

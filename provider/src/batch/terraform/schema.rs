@@ -96,7 +96,7 @@ pub static RUN_ID: Attribute<Id> = Attribute::output(
 );
 pub static RUN_STATE: Attribute<String> = Attribute::output(
     "state",
-    "`succeeded`, or `failed` with one of the `success_exit_codes`.",
+    "`succeeded`, or `failed` with a code that was among the `success_exit_codes` then.",
 );
 pub static EXIT_CODE: Attribute<Option<i64>> =
     Attribute::output("exit_code", "The program's exit code, if it gave one.");

@@ -83,3 +83,17 @@ async fn no_tasks_at_all_is_a_batch_that_is_done() {
     assert_eq!(bench.apply().await, "");
     assert_eq!(bench.driver.stored()["results"], json!({}));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_plan_of_an_update_keeps_the_results_that_stay() {
+    let mut bench = Bench::new(json!({ "tasks": tasks("a") }));
+    bench.apply().await;
+    bench.config["tasks"] = tasks("a b");
+    let process = Process::start(Scwjobs, platform(&bench.emulator));
+    let planned = process
+        .plan(TYPE, bench.driver.instance.as_ref(), &bench.config)
+        .await;
+    let results = &planned.unwrap().values["results"];
+    assert_eq!(results["a"], bench.driver.stored()["results"]["a"]);
+    assert_eq!(results["b"]["id"], UNKNOWN);
+}

@@ -164,3 +164,18 @@ async fn a_history_that_cannot_be_read_starts_nothing() {
     );
     assert_eq!(bench.states(), "");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_edited_task_waits_for_the_retry_of_its_old_run() {
+    let job = json!({ "retry_policy": { "max_retries": 1 } });
+    let mut bench = Bench::of_job(job, json!({ "tasks": tasks("a") }));
+    bench.emulator.set_readings([Reading::FailedBeforeRetry]);
+    bench
+        .emulator
+        .script_runs(|_| vec![Attempt::exits(1), Attempt::exits(0).lasting(5 * MINUTE)]);
+    bench.apply_and_get_killed(6 * SECOND + SECOND / 5).await;
+    assert_eq!(bench.states(), "failed");
+    bench.config["tasks"]["a"]["args"] = json!(["again"]);
+    bench.apply_and_get_killed(MINUTE).await;
+    assert_eq!(bench.states(), "running");
+}

@@ -82,7 +82,8 @@ impl Resource<Platform> for JobDefinition {
             let platform = platform.at(&id).failing_fast();
             warn_of_check(
                 cx,
-                run::check_for_unfinished(&platform, id.uuid, name).await,
+                run::check_for_unfinished(&platform, id.uuid, format!("The job {name}"), |_| true)
+                    .await,
             );
         }
     }

@@ -254,7 +254,7 @@ fn warnings() -> Vec<Warning> {
             differing: vec![Override::Args],
         },
         Warning::WillBeStopped {
-            job: job(),
+            subject: format!("The job {}", job()),
             runs: vec![status("running")],
         },
         Warning::AttemptTaken {

@@ -67,9 +67,9 @@ impl Explain for Warning {
                 Message::new("The recorded run did other work", detail).at("idempotency_key")
             }
             Self::AlsoFailed(error) => error.explain(audience),
-            Self::WillBeStopped { job, runs } => {
+            Self::WillBeStopped { subject, runs } => {
                 let detail = format!(
-                    "The job {job} has {} unfinished run(s), which are stopped before it is destroyed:{}",
+                    "{subject} has {} unfinished run(s), which are stopped before it is destroyed:{}",
                     runs.len(),
                     bullets(runs.iter().take(NAMED))
                 );

@@ -195,6 +195,8 @@ fn batches_keep_their_promises_in_a_quick_set_of_stories() {
         take_batches(seed..seed + 1);
         return;
     }
+    // In this one, a run fails just as a destroy looks, and is retried as a new run.
+    take_batches(1370..1371);
     let sights = take_batches(0..QUICK_BATCHES);
     assert_eq!(sights.len(), Sight::COUNT, "{sights:?}");
 }
