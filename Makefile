@@ -7,6 +7,8 @@ SHELL := /usr/bin/env bash
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 # Terraform and OpenTofu both look here unless their configuration says otherwise.
 PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
+# Where the command line goes.
+BIN_DIR ?= $(HOME)/.local/bin
 
 .PHONY: help demo test soak lint bench install docs
 
@@ -40,10 +42,10 @@ bench: ## Measure speed and memory. OFFICIAL=path also measures the official pro
 	cargo build --locked --release --bin terraform-provider-scwjobs --example bench
 	@"$(TARGET)/release/examples/bench" $(if $(OFFICIAL),"$(OFFICIAL)")
 
-install: ## Build the provider, and put it where your own configurations find it
+install: ## Build the provider, put it where your own configurations find it, and put the command scwjobs in BIN_DIR
 	@scripts/tools.sh protoc
 	cargo build --locked --release --bin terraform-provider-scwjobs
-	@scripts/install.sh "$(TARGET)/release/terraform-provider-scwjobs" "$(PLUGIN_DIR)"
+	@scripts/install.sh "$(TARGET)/release/terraform-provider-scwjobs" "$(PLUGIN_DIR)" "$(BIN_DIR)"
 
 .PHONY: release-check set-source
 

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Copies a built provider into a filesystem mirror, for both Terraform and OpenTofu.
-# Usage: install.sh BINARY MIRROR
+# With BIN_DIR, also copies it there as the command scwjobs.
+# Usage: install.sh BINARY MIRROR [BIN_DIR]
 set -euo pipefail
 
-binary=${1:?usage: install.sh BINARY MIRROR}
-mirror=${2:?usage: install.sh BINARY MIRROR}
+binary=${1:?usage: install.sh BINARY MIRROR [BIN_DIR]}
+mirror=${2:?usage: install.sh BINARY MIRROR [BIN_DIR]}
 source_address=scwjobs/scwjobs
 
 version=$("$binary" --version | cut -d' ' -f2)
@@ -21,3 +22,13 @@ for registry in registry.terraform.io registry.opentofu.org; do
   cp "$binary" "$folder/terraform-provider-scwjobs_v$version$suffix"
 done
 echo "Installed $source_address $version into $mirror"
+
+[ $# -ge 3 ] || exit 0
+mkdir -p "$3"
+bin_dir=$(cd "$3" && pwd)
+rm -f "$bin_dir/scwjobs$suffix"
+cp "$binary" "$bin_dir/scwjobs$suffix"
+echo "Installed the command scwjobs into $bin_dir"
+if ! [ "$(command -v scwjobs || true)" -ef "$bin_dir/scwjobs$suffix" ]; then
+  printf 'For your shell to find it, add this to its profile:\n  export PATH=%q:"%s"\n' "$bin_dir" "\$PATH"
+fi

@@ -1,5 +1,8 @@
 //! The `scwjobs-emulator` command.
 
+mod command;
+
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
@@ -15,6 +18,7 @@ const LARGEST_RECORDING: u64 = 16 << 20;
 /// A local stand-in for Scaleway Serverless Jobs, Secret Manager, IAM and Cockpit logs.
 ///
 /// Prints the SCW_* variables that point a client at it, then serves until it is interrupted.
+/// With a COMMAND, runs that with those variables instead, and exits as it did.
 /// Everything is kept in memory.
 #[derive(Parser)]
 #[command(version)]
@@ -55,6 +59,10 @@ struct Arguments {
     /// Decides how uneven latency varies and where lists shift
     #[arg(long, value_name = "NUMBER", default_value_t = 0)]
     seed: u64,
+
+    /// A command to run against the emulator, as in `-- terraform test`
+    #[arg(last = true, conflicts_with_all = ["list_readings", "replay"])]
+    command: Vec<OsString>,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -65,7 +73,7 @@ async fn main() -> ExitCode {
     } else if let Some(path) = &arguments.replay {
         replay_file(path, &arguments.reading)
     } else {
-        serve(arguments).await.map(|()| ExitCode::SUCCESS)
+        serve(arguments).await
     };
     match result {
         Ok(status) => status,
@@ -115,7 +123,7 @@ fn read_recording(path: &Path) -> io::Result<Vec<replay::Exchange>> {
     Ok(recording)
 }
 
-async fn serve(arguments: Arguments) -> io::Result<()> {
+async fn serve(arguments: Arguments) -> io::Result<ExitCode> {
     let emulator = Emulator::new(Options {
         exec: arguments.exec,
         timing: match arguments.quick {
@@ -140,6 +148,9 @@ async fn serve(arguments: Arguments) -> io::Result<()> {
         note("scwjobs-emulator: --exec is no sandbox: jobs run on this machine, with your rights");
     }
     let variables = server.env().into_iter();
+    if let Some((program, words)) = arguments.command.split_first() {
+        return command::run(program, words, variables).await;
+    }
     let lines: String = variables
         .map(|(name, value)| format!("{name}={value}\n"))
         .collect();
@@ -147,7 +158,7 @@ async fn serve(arguments: Arguments) -> io::Result<()> {
     io::stdout().flush()?;
 
     interrupted.await;
-    Ok(())
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Like `eprintln!`, which would panic once the reader has gone.

@@ -55,6 +55,7 @@ resource "scwjobs_job_definition" "job" {
   retries    = each.value.retries
   schedule   = each.value.schedule
   timezone   = coalesce(each.value.timezone, var.default_timezone)
+  paused     = var.paused || each.value.paused
   env        = each.value.env
 
   dynamic "secret_reference" {

@@ -45,6 +45,13 @@ variable "default_timezone" {
   nullable    = false
 }
 
+variable "paused" {
+  description = "Keeps the schedule of every job from firing, whatever the file says."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
 variable "create_runner" {
   description = "Whether a workload with jobs gets a runner. Making one needs IAM rights."
   type        = bool

@@ -19,6 +19,7 @@ mod runner;
 mod schedule;
 mod secret;
 mod secret_store;
+mod status;
 mod terraform;
 #[cfg(test)]
 mod testing;

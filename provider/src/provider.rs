@@ -9,7 +9,7 @@ use scaleway::{
 use crate::{
     batch, job,
     platform::Platform,
-    run, runner, schedule, secret,
+    run, runner, schedule, secret, status,
     terraform::{Attribute, Context, OrFail, warn},
     trigger, wiring, workload,
 };
@@ -49,7 +49,7 @@ static API_URL: Setting = Attribute::optional(
 static COCKPIT_TOKEN: Setting = Attribute::optional(
     "cockpit_token",
     "A Cockpit token that may read logs. Without it, a temporary one is made whenever logs are \
-     asked for, and then deleted.",
+     asked for, and then deleted. `SCW_COCKPIT_TOKEN` overrides it.",
 )
 .sensitive();
 
@@ -94,6 +94,7 @@ impl Provider for Scwjobs {
             data_sources: vec![
                 Box::new(job::terraform::Lookup),
                 Box::new(run::terraform::History),
+                Box::new(status::terraform::Status),
             ],
             actions: vec![Box::new(run::terraform::RunAction)],
             lists: vec![Box::new(job::terraform::Query)],

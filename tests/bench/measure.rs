@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use crate::harness::{Lab, Outcome, Running};
 
 const SAMPLING: Duration = Duration::from_millis(20);
+const LONGEST: Duration = Duration::from_mins(30);
 
 #[derive(Clone, Copy)]
 pub struct Figures {
@@ -73,7 +74,7 @@ pub fn measure_command(lab: &Lab, start: impl FnOnce() -> Running) -> (Figures, 
             }
             latest
         });
-        let (outcome, seconds) = (running.wait(), began.elapsed().as_secs_f64());
+        let (outcome, seconds) = (running.wait_up_to(LONGEST), began.elapsed().as_secs_f64());
         done.store(true, Ordering::Relaxed);
         (outcome, seconds, sampler.join().unwrap())
     });

@@ -120,6 +120,7 @@ pub struct Attribute<T: Codec<Tag>, Tag = ()> {
     key_rule: Rule<str>,
     advice: Advice<T::Item>,
     key_advice: Advice<str>,
+    offer: Advice<str>,
 }
 
 impl<T: Codec<Tag>, Tag> Attribute<T, Tag> {
@@ -130,6 +131,7 @@ impl<T: Codec<Tag>, Tag> Attribute<T, Tag> {
             key_rule: |_| Ok(()),
             advice: |_| None,
             key_advice: |_| None,
+            offer: |_| None,
         }
     }
 
@@ -210,6 +212,28 @@ impl<T: Codec<Tag>, Tag> Attribute<T, Tag> {
         self
     }
 
+    /// What to write instead of a value that does not decode, such as `0.5` for a whole number.
+    pub const fn offer(mut self, offer: Advice<str>) -> Self {
+        self.offer = offer;
+        self
+    }
+
+    /// Adds to `reason` what the author of `value` may have meant.
+    fn with_offer(&self, reason: String, value: &Value) -> String {
+        let Value::Value(Known::Text(text)) = value else {
+            return reason;
+        };
+        let may_be_null =
+            self.metadata.presence != Presence::Required && T::kind() == AttributeType::String;
+        if text.is_empty() && may_be_null && !reason.contains("null") {
+            return format!("{reason} To leave it unset, use null.");
+        }
+        match (self.offer)(text) {
+            Some(offer) => format!("{reason} {offer}"),
+            None => reason,
+        }
+    }
+
     fn advise(&self, advice: &str, path: AttributePath, diagnostics: &mut Diagnostics) {
         let summary = format!("Doubtful {}", self.metadata.name);
         diagnostics.add_warning(warning(summary, locate(&path, advice), path));
@@ -223,10 +247,12 @@ impl<T: Codec<Tag>, Tag> Attribute<T, Tag> {
     fn validate_item(&self, value: &Value, path: AttributePath, diagnostics: &mut Diagnostics) {
         match T::Item::decode(value) {
             Err(Mismatch::Unknown) => {}
-            Err(Mismatch::Invalid(reason)) => self.refuse(&reason, path, diagnostics),
+            Err(Mismatch::Invalid(reason)) => {
+                self.refuse(&self.with_offer(reason, value), path, diagnostics)
+            }
             Ok(item) => {
                 if let Err(reason) = (self.rule)(&item) {
-                    self.refuse(&reason, path, diagnostics);
+                    self.refuse(&self.with_offer(reason, value), path, diagnostics);
                 } else if let Some(advice) = (self.advice)(&item) {
                     self.advise(&advice, path, diagnostics);
                 }

@@ -109,9 +109,12 @@ impl<Tag> Codec<Tag> for i64 {
         match value {
             Value::Value(Known::Int(n)) => Ok(*n),
             Value::Value(Known::Text(text)) => text.parse().map_err(|_| {
-                Mismatch::Invalid(format!(
-                    "Expected a whole number of at most 18 digits, got {text}."
-                ))
+                let size = if text.contains('.') {
+                    ""
+                } else {
+                    " of at most 18 digits"
+                };
+                Mismatch::Invalid(format!("Expected a whole number{size}, got {text}."))
             }),
             other => Err(Mismatch::expected("a whole number", other)),
         }

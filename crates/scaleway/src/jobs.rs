@@ -305,6 +305,8 @@ pub struct Trigger {
     #[serde(default, deserialize_with = "or_default")]
     pub cron_config: CronConfig,
     /// By the server's clock.
+    pub created_at: Option<Timestamp>,
+    /// By the server's clock.
     pub updated_at: Option<Timestamp>,
 }
 

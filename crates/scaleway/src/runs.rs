@@ -68,6 +68,8 @@ pub struct Run {
     pub started_at: Option<Timestamp>,
     /// When it ended, if it has.
     pub terminated_at: Option<Timestamp>,
+    /// In thousandths of a vCPU.
+    pub cpu_limit: Option<i64>,
     /// In MiB.
     pub memory_limit: Option<i64>,
     /// In MiB.

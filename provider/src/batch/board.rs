@@ -48,6 +48,8 @@ pub struct Board<'a> {
     pub newest: Option<Run>,
     /// When lists will show every run that was started before it could know of this apply's.
     caught_up_at: Instant,
+    /// How long lists took to show the run that they have shown last.
+    list_lag: Duration,
     surveyed_at: Instant,
     has_rival: bool,
     /// Set once nothing more is to be started.
@@ -86,6 +88,7 @@ impl<'a> Board<'a> {
             pace: Pace::new(spec.max_concurrent),
             newest: None,
             caught_up_at: history.asked_at,
+            list_lag: Duration::ZERO,
             surveyed_at: history.asked_at,
             has_rival: false,
             is_closed: false,
@@ -176,6 +179,7 @@ impl<'a> Board<'a> {
                 return None;
             }
             if !is_outdated {
+                known.tracked.list_lag = known.tracked.list_lag.max(self.list_lag);
                 let marker = Marker::on(&known.tracked.run)
                     .unwrap_or_default()
                     .to_owned();
@@ -226,6 +230,7 @@ impl<'a> Board<'a> {
                 .mul_f64(1.25)
                 .min(self.client.clock.scaled(LISTING));
             self.caught_up_at = self.caught_up_at.max(Instant::now() + lag);
+            self.list_lag = self.client.clock.unscaled(lag);
         }
     }
 

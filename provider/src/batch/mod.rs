@@ -22,5 +22,5 @@ mod work;
 pub use self::{
     error::{Error, Warning},
     ledger::Ledger,
-    spec::Spec,
+    spec::{KEY_VARIABLE, Spec},
 };

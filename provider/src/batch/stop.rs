@@ -36,7 +36,8 @@ pub async fn stop_tasks(
     let known: Vec<Uuid> = ledger.left_going.keys().copied().collect();
     let read = history::read(&platform.client, &known).await;
     runs.extend(read.during("read the runs that were left going")?);
-    run::stop_and_wait(platform, runs, job.retries()).await
+    run::stop_and_wait(platform, runs, job.retries()).await?;
+    Ok(())
 }
 
 async fn has_no_run(platform: &Platform, job: Uuid) -> bool {

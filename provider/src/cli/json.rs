@@ -1,4 +1,4 @@
-//! The JSON of `--args` and `--env`.
+//! The JSON of `--command`, `--args` and `--env`.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::rules;
 
+const COMMAND_USAGE: &str = r#"--command takes a JSON array such as '["sh", "-c", "echo hi"]'"#;
 const ARGS_USAGE: &str = r#"--args takes a JSON array such as '["--since", "1d"]'"#;
 const ENV_USAGE: &str = r#"--env takes a JSON object such as '{"DRY_RUN": true}'"#;
 
@@ -23,8 +24,12 @@ pub enum Error {
         line: usize,
         column: usize,
     },
-    #[error("--args, item {number}: {reason}")]
-    Argument { number: usize, reason: String },
+    #[error("{flag}, item {number}: {reason}")]
+    Argument {
+        flag: &'static str,
+        number: usize,
+        reason: String,
+    },
     #[error("--env, {name:?}: {reason}")]
     Variable { name: String, reason: String },
 }
@@ -34,10 +39,27 @@ pub enum Error {
 /// # Errors
 /// Unless it is an array of strings, numbers and booleans that a command line can hold.
 pub fn args(json: Option<&str>) -> Result<Vec<String>, Error> {
-    let items: Vec<&RawValue> = parse(json, ARGS_USAGE)?;
+    words(json, "--args", ARGS_USAGE)
+}
+
+/// Like [`args`], for `--command`.
+///
+/// # Errors
+/// As for [`args`].
+pub fn command(json: Option<&str>) -> Result<Vec<String>, Error> {
+    words(json, "--command", COMMAND_USAGE)
+}
+
+fn words(
+    json: Option<&str>,
+    flag: &'static str,
+    usage: &'static str,
+) -> Result<Vec<String>, Error> {
+    let items: Vec<&RawValue> = parse(json, usage)?;
     let mut words = Vec::new();
     for (index, item) in items.into_iter().enumerate() {
         let word = word(item).map_err(|reason| Error::Argument {
+            flag,
             number: index + 1,
             reason,
         })?;

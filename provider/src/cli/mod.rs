@@ -1,49 +1,72 @@
-//! The command line, for OpenTofu and CI: `run`, `logs` and `doctor`.
+//! The command line, for those on call, for CI and for OpenTofu. Each command has a file.
 
+mod connection;
 mod doctor;
+mod flags;
+mod jobs;
 mod json;
 mod logs;
 mod outlet;
+mod rerun;
 mod run;
+mod runs;
 mod screen;
+mod show;
 mod signals;
+mod status;
+mod stop;
+mod table;
+mod wait;
 
-use std::process::ExitCode;
+use std::{env, path::Path, process::ExitCode};
 
-use clap::{Parser, Subcommand};
-use scaleway::{
-    Client,
-    credentials::{Credentials, process_environment},
-};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
 
-use self::screen::Screen;
-use crate::{
-    message::{Audience, Explain, Message},
-    platform::Platform,
-};
+use self::{connection::Account, screen::Screen};
+use crate::message::{Audience, Explain, Message, name_program, program};
 
 const AFTER_HELP: &str = "\
 Credentials, project and region come from the SCW_* variables and Scaleway's config.yaml.
+SCW_COCKPIT_TOKEN gives a token for reading logs.
 
 Exit status: 0 succeeded, 1 failed or interrupted, 2 bad usage.";
 
-/// Runs Scaleway Serverless Jobs, shows their logs, and checks an account. This program is also a
-/// provider plugin, which Terraform starts by itself.
+/// Runs Scaleway Serverless Jobs, and shows how they are doing. This program is also a provider plugin,
+/// which Terraform starts by itself.
 #[derive(Parser)]
-#[command(name = env!("CARGO_PKG_NAME"), version, after_help = AFTER_HELP)]
+#[command(version, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    account: Account,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Start a job once and wait for it. Ctrl-C stops the run
-    Run(run::Arguments),
+    /// Find failed, missed, overlapping and stuck runs. Exits 1 if there is any
+    Status(status::Arguments),
+    /// List the jobs, with their schedules, next firings and last runs
+    Jobs(jobs::Arguments),
+    /// List recent runs, newest first
+    Runs(runs::Arguments),
+    /// Show what a run ran, its times and attempts, and why it ended
+    Show(show::Arguments),
     /// Print the log of a run
     Logs(logs::Arguments),
+    /// Start a job once and wait for it. Ctrl-C stops the run
+    Run(run::Arguments),
+    /// Start a job again with the command, arguments and variables of one of its runs
+    Rerun(rerun::Arguments),
+    /// Wait for a run, and exit with 1 unless it succeeds. Ctrl-C leaves it going
+    Wait(wait::Arguments),
+    /// Stop runs, and wait until they have ended
+    Stop(stop::Arguments),
     /// Check your account, and with --live what the provider assumes of Scaleway. Exits 1 if a check differs
     Doctor(doctor::Arguments),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: Shell },
 }
 
 /// Why a command failed, in the command line's words. `?` makes one of any typed error.
@@ -57,16 +80,14 @@ impl<E: Explain> From<E> for Failure {
 
 /// Carries out the command in the process's arguments. On bad usage the process exits at once, with 2.
 pub async fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    if let Some(called) = env::args_os().next()
+        && let Some(name) = Path::new(&called).file_name()
+    {
+        name_program(name.to_string_lossy().trim_end_matches(".exe").to_owned());
+    }
+    let cli = Cli::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit());
     let screen = Screen::new();
-    let work = async {
-        match command {
-            Command::Run(arguments) => run::main(&screen, arguments).await?,
-            Command::Logs(arguments) => logs::main(&screen, arguments).await?,
-            Command::Doctor(arguments) => return Box::pin(doctor::main(&screen, arguments)).await,
-        }
-        Ok(ExitCode::SUCCESS)
-    };
+    let work = Box::pin(carry_out(&screen, &cli.account, cli.command));
     let status = match screen.while_busy(work).await {
         Ok(status) => status,
         Err(Failure(message)) => {
@@ -74,36 +95,41 @@ pub async fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     };
-    if let Some(message) = screen.lost_output() {
+    if let Err(Failure(message)) = screen.check_output() {
         screen.warning(&message);
     }
     screen.flush();
     status
 }
 
-/// The platform that the environment and config.yaml describe. Ctrl-C ends its requests and waits.
-fn connect(screen: &Screen) -> Result<Platform, Failure> {
-    let (platform, _) = set_up(screen)?;
-    listen_for_signals(screen, &platform);
-    Ok(platform)
+fn grammar() -> clap::Command {
+    Cli::command().name(program()).bin_name(program())
 }
 
-/// Like [`connect`], but Ctrl-C still ends the process.
-fn set_up(screen: &Screen) -> Result<(Platform, Credentials), Failure> {
-    let credentials = Credentials::resolve(&|_| None, &process_environment)?;
-    for surprise in &credentials.surprises {
-        screen.warning(&surprise.explain(Audience::CommandLine));
+async fn carry_out(
+    screen: &Screen,
+    account: &Account,
+    command: Command,
+) -> Result<ExitCode, Failure> {
+    match command {
+        Command::Status(arguments) => return status::main(screen, account, arguments).await,
+        Command::Doctor(arguments) => {
+            return Box::pin(doctor::main(screen, account, arguments)).await;
+        }
+        Command::Jobs(arguments) => jobs::main(screen, account, arguments).await?,
+        Command::Runs(arguments) => runs::main(screen, account, arguments).await?,
+        Command::Show(arguments) => show::main(screen, account, arguments).await?,
+        Command::Logs(arguments) => logs::main(screen, account, arguments).await?,
+        Command::Run(arguments) => run::main(screen, account, arguments).await?,
+        Command::Rerun(arguments) => rerun::main(screen, account, arguments).await?,
+        Command::Wait(arguments) => wait::main(screen, account, arguments).await?,
+        Command::Stop(arguments) => stop::main(screen, account, arguments).await?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut grammar(), program(), &mut script);
+            screen.output(String::from_utf8_lossy(&script).trim_end());
+            screen.check_output()?;
+        }
     }
-    let client = Client::connect(&credentials)?;
-    let platform = Platform::new(client, &credentials).cancelled_by(&screen.interrupt);
-    Ok((platform, credentials))
-}
-
-fn listen_for_signals(screen: &Screen, platform: &Platform) {
-    if let Err(error) = signals::listen(platform.clone(), screen.interrupt.clone()) {
-        screen.warning(&Message::new(
-            "Ctrl-C will not stop what this command starts",
-            error.to_string(),
-        ));
-    }
+    Ok(ExitCode::SUCCESS)
 }

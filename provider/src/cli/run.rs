@@ -1,11 +1,17 @@
 //! The command `run`.
 
-use clap::{builder::NonEmptyStringValueParser, error::ErrorKind};
-use scaleway::Id;
+use std::time::Duration;
 
-use super::{Failure, connect, json, screen::Screen};
+use clap::builder::NonEmptyStringValueParser;
+
+use super::{
+    Account, Failure,
+    connection::find_job_id,
+    flags::{self, refuse_usage},
+    json,
+    screen::Screen,
+};
 use crate::{
-    job,
     platform::Platform,
     run::{self, Inputs, Options, Unsettled},
 };
@@ -13,21 +19,42 @@ use crate::{
 // The comments on the fields are the text of `--help`.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The job: <region>/<uuid>, a bare UUID, or its name in the default project
-    #[arg(long, value_name = "ID_OR_NAME")]
+    /// The job, by its name or id
+    #[arg(long)]
     job: String,
-    /// Replace the job's arguments, as in '["--since", "1d"]'
+    /// Replace the job's command, as in '["sh", "-c", "echo hi"]'
+    #[arg(long, value_name = "JSON")]
+    command: Option<String>,
+    /// Replace the job's arguments
+    #[arg(last = true, value_name = "ARG")]
+    words: Vec<String>,
+    /// The same, as in '["--since", "1d"]'
     #[arg(long, value_name = "JSON")]
     args: Option<String>,
-    /// Add plain variables, as in '{"DRY_RUN": true}'. Not for secrets
+    /// Add a plain variable. Can be repeated. Not for secrets
+    #[arg(short = 'e', value_name = "NAME=VALUE")]
+    variable: Vec<String>,
+    /// Add several, as in '{"DRY_RUN": true}'. -e wins over these
     #[arg(long, value_name = "JSON")]
     env: Option<String>,
+    /// Start this many runs at once. All must succeed
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    replicas: u16,
+    /// Stop the run if it has not ended after this long, such as 30m
+    #[arg(long, value_name = "DURATION", value_parser = flags::period, conflicts_with = "no_wait")]
+    timeout: Option<Duration>,
     /// Start nothing if a run with this key has succeeded in the last 60 days, and pick up one that is going
     #[arg(long, value_name = "KEY", value_parser = NonEmptyStringValueParser::new())]
     idempotency_key: Option<String>,
     /// Begin only once every other run of the job has ended
     #[arg(long)]
     exclusive: bool,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+#[derive(clap::Args)]
+pub struct Waiting {
     /// Print the run's log as it goes
     #[arg(long, conflicts_with = "no_wait")]
     logs: bool,
@@ -40,52 +67,76 @@ pub struct Arguments {
 ///
 /// # Errors
 /// If the run cannot be started, or is waited for and does not succeed.
-pub async fn main(screen: &Screen, arguments: Arguments) -> Result<(), Failure> {
-    // These are not parsed by clap, whose errors quote the value.
-    let args = json::args(arguments.args.as_deref()).unwrap_or_else(|error| exit_with(&error));
-    let env = json::env(arguments.env.as_deref()).unwrap_or_else(|error| exit_with(&error));
-
-    let platform = connect(screen)?;
-    let job = find_job(&platform, &arguments.job).await?;
-    let platform = platform.at(&job);
-    let inputs = Inputs {
-        job: job.uuid,
-        args,
-        env,
-        replicas: 1,
-        idempotency_key: arguments.idempotency_key,
-        ..Inputs::default()
-    };
-    let mut options = Options {
+pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> Result<(), Failure> {
+    let options = Options {
         exclusive: arguments.exclusive,
-        stream_logs: arguments.logs,
+        timeout: arguments.timeout,
         ..Options::default()
     };
-    if arguments.no_wait {
+    let mut inputs = inputs(&arguments).unwrap_or_else(|error| refuse_usage(error));
+    let platform = account.connect(screen)?;
+    let job = find_job_id(&platform, &arguments.job).await?;
+    inputs.job = job.uuid;
+    start(
+        screen,
+        &platform.at(&job),
+        &inputs,
+        options,
+        &arguments.waiting,
+    )
+    .await
+}
+
+/// All but the job. The JSON is not parsed by clap, whose errors quote the value.
+fn inputs(arguments: &Arguments) -> Result<Inputs, json::Error> {
+    let mut args = json::args(arguments.args.as_deref())?;
+    if !args.is_empty() && !arguments.words.is_empty() {
+        refuse_usage("Give the arguments either after -- or with --args.");
+    }
+    if arguments.idempotency_key.is_some() && arguments.replicas > 1 {
+        refuse_usage(
+            "--idempotency-key stands for one run, so it cannot go with --replicas above 1.",
+        );
+    }
+    args.extend(arguments.words.clone());
+    let mut env = json::env(arguments.env.as_deref())?;
+    env.extend(flags::variables(&arguments.variable));
+    Ok(Inputs {
+        command: json::command(arguments.command.as_deref())?,
+        args,
+        env,
+        replicas: arguments.replicas.into(),
+        idempotency_key: arguments.idempotency_key.clone(),
+        ..Inputs::default()
+    })
+}
+
+/// Starts a run, and waits for it or prints its id.
+pub async fn start(
+    screen: &Screen,
+    platform: &Platform,
+    inputs: &Inputs,
+    mut options: Options,
+    waiting: &Waiting,
+) -> Result<(), Failure> {
+    options.stream_logs = waiting.logs;
+    if waiting.no_wait {
         options.wait = None;
     }
-
     let listener = |event| screen.show(event);
-    let mut unsettled = Unsettled::default();
-    let runs = run::execute(&platform, &inputs, &options, &mut unsettled, &listener)
-        .await
-        .map_err(|failed| failed.error)?;
-    if arguments.no_wait {
+    let runs = run::execute(
+        platform,
+        inputs,
+        &options,
+        &mut Unsettled::default(),
+        &listener,
+    )
+    .await
+    .map_err(|failed| failed.error)?;
+    if waiting.no_wait {
         for run in runs {
             screen.output(&platform.id(run.id).to_string());
         }
     }
     Ok(())
-}
-
-fn exit_with(error: &json::Error) -> ! {
-    clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")).exit()
-}
-
-async fn find_job(platform: &Platform, id_or_name: &str) -> Result<Id, Failure> {
-    if let Ok(id) = id_or_name.parse() {
-        return Ok(id);
-    }
-    let job = job::find_by_name(platform, platform.default_project()?, id_or_name).await?;
-    Ok(platform.id(job.id))
 }

@@ -6,11 +6,12 @@ use std::{
     time::Duration,
 };
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use scaleway::GoDuration;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::outlet::Outlet;
+use super::{Failure, outlet::Outlet};
 use crate::{
     message::{Audience, Explain, Message},
     run::Event,
@@ -66,13 +67,31 @@ impl Screen {
         self.stdout.write(&format!("{line}\n"));
     }
 
-    /// Says so if any of what was printed on stdout has been lost.
-    pub fn lost_output(&self) -> Option<Message> {
-        let cause = self.stdout.take_failure()?;
-        Some(Message::new(
-            "Cannot write the output",
-            format!("{cause}. Send it elsewhere."),
-        ))
+    /// Prints a JSON document on stdout.
+    pub fn output_json(&self, json: &serde_json::Value) {
+        self.output(&format!("{json:#}"));
+    }
+
+    /// Fails if any of what was printed on stdout has been lost.
+    pub(super) fn check_output(&self) -> Result<(), Failure> {
+        match self.stdout.take_failure() {
+            Some(cause) => Err(Failure(Message::new(
+                "Cannot write the output",
+                format!("{cause}. Send it elsewhere."),
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// A bar on stderr, if that is a terminal. It leaves nothing behind once it is dropped.
+    pub fn progress(&self, label: &'static str, total: usize) -> ProgressBar {
+        self.flush();
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}")
+            .expect("this template is valid");
+        ProgressBar::new(total as u64)
+            .with_style(style)
+            .with_message(label)
+            .with_finish(ProgressFinish::AndClear)
     }
 
     /// Blocks until everything has been written, or given up after an interruption.
@@ -178,7 +197,7 @@ fn render(severity: &str, message: &Message) -> String {
 }
 
 /// Spells out every control character but the newline, so that a quoted name cannot drive the terminal.
-fn escape_controls(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let mut escaped = String::new();
     for character in text.chars() {
         if character.is_control() && character != '\n' {

@@ -84,6 +84,11 @@ pub enum Warning {
         name: String,
         secrets: Vec<String>,
     },
+    /// A paused job has these triggers.
+    LiveTriggers {
+        name: String,
+        triggers: Vec<String>,
+    },
     LegacyCommand {
         name: String,
     },

@@ -59,6 +59,15 @@ impl Explain for Warning {
     fn explain(&self, audience: Audience) -> Message {
         match self {
             Self::NameTaken(error) => error.explain(audience),
+            Self::LiveTriggers { name, triggers } => Message::new(
+                format!("The paused job {name} still fires"),
+                format!(
+                    "`paused` covers the job's own schedule. Set it on each of these triggers too, or delete those \
+                     that Terraform does not manage:{}",
+                    bullets(triggers)
+                ),
+            )
+            .at("paused"),
             Self::SharedName { name, job, other } => Message::new(
                 "Two jobs have the same name",
                 format!(

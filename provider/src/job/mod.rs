@@ -10,6 +10,7 @@ mod error;
 mod fingerprint;
 mod messages;
 mod names;
+mod pause;
 mod read;
 mod settings;
 pub mod terraform;
@@ -28,7 +29,7 @@ pub use self::{
     apply::{create, update},
     destroy::destroy,
     error::{Error, Result, Warning},
-    names::find_by_name,
+    names::{find_by_name, list},
     read::adopt,
     settings::{Schedule, Settings, defaults},
     unfinished::is_unfinished,

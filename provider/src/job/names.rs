@@ -137,17 +137,22 @@ pub async fn check_free(platform: &Platform, project: Uuid, name: &str) -> Resul
     let namesakes = namesakes(platform, project, name)
         .await
         .map_err(|source| Error::NameUnchecked { source })?;
-    let Some(holder) = Namesake::holder(&namesakes) else {
-        return Ok(None);
-    };
-    let name = UniqueName::Job {
+    let unique = UniqueName::Job {
         project,
         name: name.to_owned(),
     };
-    Ok(Some(Warning::NameTaken(platform::Error::NameTaken {
-        name,
-        holder: platform.id(holder),
-    })))
+    let is_first = platform.claim(Claim::PlannedJob {
+        region: platform.region().clone(),
+        name: unique.clone(),
+    });
+    let refusal = match Namesake::holder(&namesakes) {
+        Some(holder) => platform.name_taken(unique, holder),
+        None if is_first => return Ok(None),
+        None => platform::Error::NameGivenTwice {
+            name: name.to_owned(),
+        },
+    };
+    Ok(Some(Warning::NameTaken(refusal)))
 }
 
 /// Looks for a job of the same name that was made just before this one. The create would have been refused,

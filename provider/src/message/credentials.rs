@@ -64,7 +64,7 @@ impl Explain for Error {
                     hint.as_ref().map(|hint| word_hint(hint, path, audience)),
                 )
             }
-            Self::InvalidCockpitToken => format!("{self}. Copy it again."),
+            Self::InvalidCockpitToken(_) => format!("{self}. Copy it again."),
         };
         invalid_configuration(detail, audience)
     }
@@ -131,6 +131,7 @@ fn with_sentence(text: String, sentence: Option<String>) -> String {
 fn place(origin: &Origin, audience: Audience) -> String {
     match (origin, audience) {
         (Origin::Argument(_), Audience::Terraform) => format!("{origin} in the provider block"),
+        (Origin::Argument(name), Audience::CommandLine) => format!("--{name}"),
         _ => origin.to_string(),
     }
 }
@@ -199,7 +200,7 @@ fn word_hint(hint: &Hint, path: &Path, audience: Audience) -> String {
         Hint::UnchosenProfile(name) => {
             let settings = match audience {
                 Audience::Terraform => "SCW_PROFILE, `profile` or `active_profile`",
-                Audience::CommandLine => "SCW_PROFILE or `active_profile`",
+                Audience::CommandLine => "--profile, SCW_PROFILE or `active_profile`",
             };
             format!(
                 "The file has keys in the profile {name:?}, which is not chosen: name it in {settings}."

@@ -8,7 +8,19 @@ mod credentials;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
+use std::{fmt, sync::OnceLock};
+
+static PROGRAM: OnceLock<String> = OnceLock::new();
+
+/// Has all messages from now on call the command line by this name.
+pub fn name_program(name: String) {
+    PROGRAM.get_or_init(|| name);
+}
+
+/// The name by which the command line was called or, under Terraform, the one under which it is installed.
+pub fn program() -> &'static str {
+    PROGRAM.get().map_or("scwjobs", String::as_str)
+}
 
 /// Who reads a message.
 #[derive(Clone, Copy, Debug, PartialEq)]

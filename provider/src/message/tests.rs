@@ -204,7 +204,7 @@ fn a_bad_setting_gives_its_place_and_a_remedy() {
         ),
         missing(Hint::NoFile),
         missing(Hint::UnchosenProfile("prod".to_owned())),
-        credentials::Error::InvalidCockpitToken,
+        credentials::Error::InvalidCockpitToken(Origin::Argument("cockpit_token")),
     ];
     let connect_errors = [
         ConnectError::InvalidProxy {

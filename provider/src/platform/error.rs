@@ -24,6 +24,9 @@ pub enum Error {
     NoDefaultOrganization,
     #[error("{name} is taken")]
     NameTaken { name: UniqueName, holder: Id },
+    /// By another resource of the same configuration.
+    #[error("Two jobs are named {name:?}")]
+    NameGivenTwice { name: String },
 }
 
 /// The result of a request, or of a look at what the process shares.

@@ -31,6 +31,10 @@ pub type Guard = tokio::sync::OwnedMutexGuard<()>;
 pub enum Claim {
     /// It made this job, which may answer 404 for a while.
     NewJob(Uuid),
+    /// It manages this job, and is not planned to give up its name.
+    ConfiguredJob(Uuid),
+    /// It is planned to make a job of this name.
+    PlannedJob { region: Region, name: UniqueName },
     /// It made this secret.
     NewSecret(Uuid),
     /// It keeps its value in this secret, so a resource that it takes over from must not delete that.

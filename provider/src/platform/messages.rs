@@ -33,6 +33,13 @@ impl Explain for Error {
                 audience,
             ),
             Self::NameTaken { name, holder } => name_taken(name, holder),
+            Self::NameGivenTwice { .. } => Message::new(
+                summary,
+                "Another resource of this configuration has the same name, and no second job is made. Rename one \
+                 of them. Under `for_each` or `count`, put `each.key` or `count.index` in the name. To keep both, \
+                 set `allow_duplicate_name = true`.",
+            )
+            .at("name"),
         }
     }
 }
@@ -46,6 +53,9 @@ fn no_default(
     let first_choice = match audience {
         Audience::Terraform => {
             format!("Set `{argument}` here or in the provider block, or set {variable}")
+        }
+        Audience::CommandLine if argument == "project_id" => {
+            format!("Give --project, or set {variable}")
         }
         Audience::CommandLine => format!("Set {variable}"),
     };
@@ -61,7 +71,8 @@ fn name_taken(name: &UniqueName, holder: &Id) -> Message {
         UniqueName::Job { name, .. } => {
             let cause = format!(
                 "The project already has a job named {name:?}: {holder}. Unless this apply destroys or \
-                 renames that job first, no second one is made. To manage the existing job, import it:"
+                 renames that job first, no second one is made. If another resource manages it, rename one of the \
+                 two. If none does, import it:"
             );
             Message::new("A job with this name already exists", cause)
                 .and(import_block("scwjobs_job_definition", holder))

@@ -12,6 +12,7 @@ mod names;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use scaleway::{Client, Clock, Id, Region, Secret, credentials::Credentials};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -109,6 +110,11 @@ impl Platform {
         let period = self.clock().scaled(period).as_nanos().max(1);
         let ticks = self.process_began.elapsed().as_nanos() / period + 1;
         self.process_began + Duration::from_nanos_u128(ticks * period)
+    }
+
+    /// The time by the server's clock or, until an answer has shown that, by this machine's.
+    pub fn now(&self) -> Timestamp {
+        self.client.now().unwrap_or_else(Timestamp::now)
     }
 
     /// The region that requests go to.

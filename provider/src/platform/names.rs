@@ -108,6 +108,19 @@ impl Platform {
             .await
     }
 
+    /// The refusal of a `name` that `holder` has.
+    pub fn name_taken(&self, name: UniqueName, holder: Uuid) -> Error {
+        let is_sibling = self.is_claimed(&Claim::NewJob(holder))
+            || self.is_claimed(&Claim::ConfiguredJob(holder));
+        match name {
+            UniqueName::Job { name, .. } if is_sibling => Error::NameGivenTwice { name },
+            name => Error::NameTaken {
+                name,
+                holder: self.id(holder),
+            },
+        }
+    }
+
     /// Reserves `name` once none of the `namesakes` holds it. They do not include the caller's own object.
     ///
     /// # Errors
@@ -137,10 +150,7 @@ impl Platform {
                 patience = Patience::new();
             }
             if patience.has_run_out() {
-                return Err(Error::NameTaken {
-                    name,
-                    holder: self.id(holder),
-                });
+                return Err(self.name_taken(name, holder));
             }
             drop(guard);
             patience.pause(self).await?;

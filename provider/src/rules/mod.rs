@@ -4,6 +4,8 @@
 //! A value is refused only if Scaleway's documentation or SDK rules it out, or if it cannot mean
 //! what its author wants. A limit that is a guess gets advice, and the server decides.
 
+mod commands;
+mod exposure;
 mod images;
 mod names;
 mod permissions;
@@ -13,13 +15,15 @@ mod suggestions;
 mod targets;
 
 pub use self::{
+    commands::command_advice,
+    exposure::{secret_name_advice, url_password_advice},
     images::{image, image_advice, is_pinned, pinned},
     names::{description, job_name, runner_name, secret_label, secret_label_advice, trigger_name},
     permissions::{ORGANIZATION_SET_REMEDY, permission_set, permission_set_advice},
     secrets::{secret_value, secret_value_advice, secret_version},
     settings::{
-        command_advice, cpu_advice, memory_advice, region_advice, replicas_advice, retries, size,
-        storage_advice, timeout, timeout_advice, within, word,
+        cpu_advice, cpu_offer, memory_advice, mib_offer, period, region_advice, replicas_advice,
+        retries, size, storage_advice, timeout, timeout_advice, within, word,
     },
     suggestions::did_you_mean,
     targets::{

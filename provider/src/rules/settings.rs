@@ -4,6 +4,9 @@ use scaleway::{GoDuration, Region, jobs::LONGEST_TIMEOUT};
 
 use super::{Verdict, did_you_mean, require};
 
+/// No job can work with this many thousandths of a vCPU or MiB, or fewer.
+const TOO_FEW: i64 = 16;
+
 /// Accepts a number from `least` to `most`, both included.
 pub fn within(number: i64, least: i64, most: i64) -> Verdict {
     require((least..=most).contains(&number), || {
@@ -16,25 +19,66 @@ pub fn size(amount: i64) -> Verdict {
     within(amount, 1, u32::MAX.into())
 }
 
-/// Warns of more CPU than Scaleway documents.
+/// Warns of more CPU than Scaleway documents, and of so little that whole vCPUs must have been meant.
 pub fn cpu_advice(amount: i64) -> Option<String> {
+    if amount <= TOO_FEW {
+        return Some(format!(
+            "The unit is a thousandth of a vCPU: for {amount} vCPU, write {amount}000."
+        ));
+    }
     above_documented_limit(amount, 6000, "mvCPU")
 }
 
 /// Warns of more memory than Scaleway documents, and of so little that GiB must have been meant.
 pub fn memory_advice(amount: i64) -> Option<String> {
-    if amount <= 16 {
-        let in_mib = amount.saturating_mul(1024);
-        return Some(format!(
-            "The unit is MiB: for {amount} GiB, write {in_mib}."
-        ));
-    }
-    above_documented_limit(amount, 16_384, "MiB")
+    meant_as_gib(amount).or(above_documented_limit(amount, 16_384, "MiB"))
 }
 
-/// Warns of more storage than Scaleway documents.
+/// Like [`memory_advice`], for storage.
 pub fn storage_advice(amount: i64) -> Option<String> {
-    above_documented_limit(amount, 10_240, "MiB")
+    meant_as_gib(amount).or(above_documented_limit(amount, 10_240, "MiB"))
+}
+
+fn meant_as_gib(amount: i64) -> Option<String> {
+    let in_mib = amount.saturating_mul(1024);
+    (amount <= TOO_FEW).then(|| format!("The unit is MiB: for {amount} GiB, write {in_mib}."))
+}
+
+/// What to write for an amount of CPU such as `0.5` or `500m`.
+pub fn cpu_offer(text: &str) -> Option<String> {
+    let amount = convert(
+        text,
+        &[("", 1000.0), ("m", 1.0), ("vcpu", 1000.0), ("mvcpu", 1.0)],
+    )?;
+    Some(format!(
+        "The unit is a thousandth of a vCPU: write {amount}."
+    ))
+}
+
+/// What to write for an amount of memory or storage such as `0.5`, `512Mi` or `2Gi`.
+pub fn mib_offer(text: &str) -> Option<String> {
+    let mib = ["m", "mi", "mb", "mib"].map(|unit| (unit, 1.0));
+    let gib = ["", "g", "gi", "gb", "gib"].map(|unit| (unit, 1024.0));
+    let amount = convert(text, &[mib.as_slice(), &gib].concat())?;
+    Some(format!("The unit is MiB: write {amount}."))
+}
+
+/// A number with one of `units`, times that unit's factor. With none, only a small one is taken for a larger unit.
+fn convert(text: &str, units: &[(&str, f64)]) -> Option<u32> {
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let (_, factor) = units
+        .iter()
+        .find(|(unit, _)| unit.eq_ignore_ascii_case(&text[number.len()..]))?;
+    let amount: f64 = number.trim().parse().ok()?;
+    let factor = if number == text && amount > TOO_FEW as f64 {
+        1.0
+    } else {
+        *factor
+    };
+    let converted = (amount * factor).round();
+    (1.0..=f64::from(u32::MAX))
+        .contains(&converted)
+        .then_some(converted as u32)
 }
 
 /// Warns of more runs at once than Scaleway documents.
@@ -60,6 +104,13 @@ pub fn retries(count: i64) -> Verdict {
 pub fn timeout(limit: GoDuration) -> Verdict {
     require(!limit.0.is_zero(), || {
         "No run could succeed in no time. Give it at least \"1s\", or leave it out.".to_owned()
+    })
+}
+
+/// Accepts any time to look back over or to wait for, but zero.
+pub fn period(length: GoDuration) -> Verdict {
+    require(!length.0.is_zero(), || {
+        "Nothing happens in no time. Give a duration such as 24h.".to_owned()
     })
 }
 
@@ -97,21 +148,38 @@ pub fn word(text: &str) -> Verdict {
     })
 }
 
-/// Warns of a whole command line that is given as one word.
-pub fn command_advice(words: &[String]) -> Option<String> {
-    match words {
-        [only] if only.contains(' ') => Some(
-            "There is no shell, so this whole text is taken for the program's name. Give each word \
-             as an item of its own, or use [\"sh\", \"-c\", text]."
-                .to_owned(),
-        ),
-        _ => None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_size_in_another_unit_is_converted() {
+        let number =
+            |offer: Option<String>| offer.map(|text| text.rsplit(' ').next().unwrap().to_owned());
+        for (typed, meant) in [
+            ("0.5", "500."),
+            ("500m", "500."),
+            ("2 vCPU", "2000."),
+            ("140.4", "140."),
+        ] {
+            assert_eq!(number(cpu_offer(typed)).as_deref(), Some(meant), "{typed}");
+        }
+        for (typed, meant) in [
+            ("2Gi", "2048."),
+            ("0.5", "512."),
+            ("512MB", "512."),
+            ("1.5 G", "1536."),
+        ] {
+            assert_eq!(number(mib_offer(typed)).as_deref(), Some(meant), "{typed}");
+        }
+        for typed in ["", "lots", "-1.5", "1e99", "2Ti", "é"] {
+            assert_eq!(
+                (cpu_offer(typed), mib_offer(typed)),
+                (None, None),
+                "{typed}"
+            );
+        }
+    }
 
     #[test]
     fn memory_is_doubtful_only_when_tiny_or_past_the_documented_limit() {

@@ -111,6 +111,8 @@ pub enum Warning {
         subject: String,
         runs: Vec<RunStatus>,
     },
+    /// The work of the run that was to be repeated has been done since.
+    DoneSince { run: Id },
     /// The run of an update that failed was taken, and no other started.
     AttemptTaken { job: String, run: RunStatus },
     /// The list that would show a doubled start could not be read.
@@ -186,8 +188,8 @@ pub enum Purpose {
     Exclusive,
     /// They are earlier tries of the same work, and may yet succeed.
     EarlierTry,
-    /// Their log is being followed.
-    Logs,
+    /// Somebody wants their log or their outcome.
+    Watch,
 }
 
 impl fmt::Display for Purpose {
@@ -196,7 +198,7 @@ impl fmt::Display for Purpose {
             Self::Stop => "stop the unfinished runs",
             Self::Exclusive => "wait for the job's other runs",
             Self::EarlierTry => "wait for the outcome of an earlier run",
-            Self::Logs => "wait for the run",
+            Self::Watch => "wait for the run",
         })
     }
 }

@@ -6,8 +6,8 @@ use scaleway::{jobs::Definition, runs::Run};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Error, Listener, WaitUntil, Warning,
-    error::{Abandoned, Fate, Log, Output, WaitError},
+    Error, Listener, Result, WaitUntil, Warning,
+    error::{Abandoned, Fate, Log, Output, Purpose, WaitError},
     execution::{Execution, Outcome},
     logs::{self, Streamed},
     verdict,
@@ -191,6 +191,28 @@ impl Execution<'_> {
             Error::Abandoned(abandoned) => abandoned.kept = Output(lines),
             _ => {}
         }
+    }
+}
+
+/// Waits for a run that somebody else started, and judges it. It is never stopped.
+///
+/// # Errors
+/// Unless it succeeds.
+pub async fn await_success(
+    platform: &Platform,
+    job: &Definition,
+    run: Run,
+    listener: Listener<'_>,
+) -> Result<()> {
+    const SUCCESS: &[i64] = &[0];
+
+    let mut watch = Watch::new(platform, vec![run], job.retries());
+    let ended = watch.until(WaitUntil::Ended, SUCCESS, listener).await;
+    ended.map_err(|error| error.during(Purpose::Watch))?;
+    let phases: Vec<_> = watch.phases().collect();
+    match verdict::failure(platform, job, &phases, SUCCESS) {
+        Some((failure, _)) => Err(Error::Failed(Box::new(failure))),
+        None => Ok(()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     ops::ControlFlow,
     time::Duration,
 };
@@ -240,47 +240,4 @@ async fn look_once(platform: &Platform, job: Uuid) -> scaleway::Result<Vec<Run>>
     }
     runs.sort_by_key(|run| Reverse(run.created_at));
     Ok(runs)
-}
-
-/// An overview of a job's or a project's runs.
-pub struct Summary {
-    /// Newest first.
-    pub runs: Vec<Run>,
-    /// How many of all the runs are in each state. Every known state is present.
-    pub counts: BTreeMap<String, i64>,
-    /// When the latest success of all the runs ended.
-    pub last_succeeded_at: Option<Timestamp>,
-}
-
-/// Reads the whole history. `states` and `limit` narrow only the runs that the summary lists.
-///
-/// # Errors
-/// If the list cannot be read.
-pub async fn summarize(
-    platform: &Platform,
-    scope: Scope,
-    states: &[String],
-    limit: usize,
-) -> Result<Summary> {
-    let known_states = state::UNFINISHED.iter().chain(&state::ENDED);
-    let mut summary = Summary {
-        runs: Vec::new(),
-        counts: known_states.map(|&state| (state.to_owned(), 0)).collect(),
-        last_succeeded_at: None,
-    };
-    let add = |page: Vec<Run>| {
-        for run in page {
-            *summary.counts.entry(run.state.clone()).or_default() += 1;
-            if run.state == state::SUCCEEDED {
-                summary.last_succeeded_at = summary.last_succeeded_at.max(run.ended_at());
-            }
-            if summary.runs.len() < limit && (states.is_empty() || states.contains(&run.state)) {
-                summary.runs.push(run);
-            }
-        }
-        ControlFlow::Continue(())
-    };
-    let scanned = platform.client.scan_runs(scope, &[], usize::MAX, add).await;
-    scanned.during("list the runs")?;
-    Ok(summary)
 }

@@ -138,7 +138,11 @@ impl Keyed<'_> {
     /// Refuses to let another's run under the key stand for this work, if its overrides differ.
     pub fn check_same_work(&self, run: &Run) -> Result<()> {
         let differing = Override::differing(self.inputs, run);
-        if differing.is_empty() || self.options.own_runs.includes(run) {
+        // A repeat has the overrides of its run merged with those of the job.
+        if differing.is_empty()
+            || self.options.repeats.is_some()
+            || self.options.own_runs.includes(run)
+        {
             return Ok(());
         }
         Err(Error::KeyClash {

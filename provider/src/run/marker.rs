@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use scaleway::runs::Run;
+use scaleway::runs::{Run, state};
 use uuid::Uuid;
 
 use super::{Inputs, Options, Resume};
@@ -136,6 +136,14 @@ impl Series {
         }
     }
 
+    /// What stands for the run's batch in its marker, if it is a task of one.
+    pub fn text_on(run: &Run) -> Option<&str> {
+        let (series, _task) = Family::text_on(run)?
+            .strip_prefix("batch-")?
+            .split_once('-')?;
+        Some(series)
+    }
+
     /// Whether the run is of any task of the batch, under whatever triggers.
     pub fn includes(&self, run: &Run) -> bool {
         run.job_definition_id == self.job
@@ -215,7 +223,7 @@ fn notes_on(run: &Run) -> impl Iterator<Item = &str> {
 
 /// The marker of one start, written `<family>.<nonce>`. Under a key, a digest of each override follows, as
 /// `.c<digest>.a<digest>.e<digest>`. That of an exclusive start ends with `.x`.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Marker {
     /// Shared with every other try of the same work.
     pub family: Family,
@@ -226,6 +234,9 @@ pub struct Marker {
 impl Marker {
     /// A marker that no other start has.
     pub fn new(inputs: &Inputs, options: &Options) -> Self {
+        if let Some(marker) = &options.repeats {
+            return marker.clone();
+        }
         // A run that nobody waits for is meant to be going, so it is no sign of a killed apply.
         let is_resumable = options.resume != Resume::Never && options.wait.is_some();
         let family = match &inputs.idempotency_key {
@@ -254,6 +265,28 @@ impl Marker {
             nonce: nonce(),
             notes: Vec::new(),
         }
+    }
+
+    /// That of a start which repeats `run` and counts for the same work, if the run shows a marker. Work under a
+    /// key or in a batch is still done only once, unless this very run has done it.
+    pub fn repeating(run: &Run) -> Option<Self> {
+        let text = Family::text_on(run)?;
+        let is_keyed = text.starts_with("key") || Series::text_on(run).is_some();
+        let family = Family {
+            kind: if is_keyed && run.state != state::SUCCEEDED {
+                Kind::Key
+            } else {
+                Kind::Once
+            },
+            job: run.job_definition_id,
+            text: text.to_owned(),
+            older_text: None,
+        };
+        Some(Self {
+            family,
+            nonce: nonce(),
+            notes: notes_on(run).map(str::to_owned).collect(),
+        })
     }
 
     /// Makes it the marker of another start of the same work.

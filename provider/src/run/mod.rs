@@ -12,12 +12,14 @@ mod execution;
 mod follow;
 pub mod history;
 mod key;
+pub mod listing;
 pub mod logs;
 mod look_back;
 pub mod marker;
 mod messages;
 mod own_runs;
 pub mod polling;
+mod repeat;
 mod resume;
 pub mod retry;
 pub mod rivals;
@@ -38,8 +40,9 @@ pub use self::{
     attempt::Unsettled,
     error::{Error, Result, Warning},
     execution::{default_limit, execute, secret_names, start_once},
-    follow::{log_of_failure, time_to_stop},
+    follow::{await_success, log_of_failure, time_to_stop},
     own_runs::OwnRuns,
+    repeat::Repeat,
     stop::{ENDING, check_for_unfinished, stop_all, stop_and_wait},
     watch::await_end,
 };
@@ -100,6 +103,8 @@ pub struct Options {
     pub resume: Resume,
     /// The earlier runs of the same resource, which are no clash under its key.
     pub own_runs: OwnRuns,
+    /// The marker of a start that repeats an earlier run, in place of the one that the inputs give.
+    pub repeats: Option<marker::Marker>,
     /// Whether the run begins only while the job has no other going.
     pub exclusive: bool,
     /// Whether Ctrl-C or the timeout stops the run.
@@ -120,6 +125,7 @@ impl Default for Options {
             wait: Some(WaitUntil::Ended),
             resume: Resume::Never,
             own_runs: OwnRuns::default(),
+            repeats: None,
             exclusive: false,
             stop_on_cancel: true,
             success_exit_codes: vec![0],

@@ -28,7 +28,8 @@ pub const ENDING: Duration = Duration::from_secs(10 * 60);
 pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<()> {
     let platform = platform.with_clock(platform.clock().within(ENDING));
     let runs = history::unfinished(&platform, job).await?;
-    stop_and_wait(&platform, runs, job.retries()).await
+    stop_and_wait(&platform, runs, job.retries()).await?;
+    Ok(())
 }
 
 /// For a plan that destroys `subject`, such as "The job etl": a warning of the runs that it would stop now.
@@ -116,11 +117,14 @@ async fn stop_unfinished(platform: &Platform, mut runs: Vec<Run>) -> Result<()> 
     let job = platform.client.definition(run.job_definition_id).await;
     let job = job.optional().during("read the job")?;
     let retries = job.as_ref().map_or(0, Definition::retries);
-    stop_and_wait(platform, runs, retries).await
+    stop_and_wait(platform, runs, retries).await?;
+    Ok(())
 }
 
-/// Stops runs of a job that allows `retries`, and waits for them to end.
-pub async fn stop_and_wait(platform: &Platform, runs: Vec<Run>, retries: i64) -> Result<()> {
-    let stopped = Watch::new(platform, runs, retries).stop().await;
-    stopped.map_err(|error| error.during(Purpose::Stop))
+/// Stops runs of a job that allows `retries`, and gives them once they have ended.
+pub async fn stop_and_wait(platform: &Platform, runs: Vec<Run>, retries: i64) -> Result<Vec<Run>> {
+    let mut watch = Watch::new(platform, runs, retries);
+    let stopped = watch.stop().await;
+    stopped.map_err(|error| error.during(Purpose::Stop))?;
+    Ok(watch.runs())
 }

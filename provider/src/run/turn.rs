@@ -75,6 +75,10 @@ impl Execution<'_> {
 
     /// Says that `run` has done the work under the key.
     pub(super) fn warn_of_done(&self, run: &Run) {
+        if self.options.repeats.is_some() {
+            let run = self.platform.id(run.id);
+            return self.warn(Warning::DoneSince { run });
+        }
         self.warn(Warning::AlreadyDone {
             job: self.job.name.clone(),
             run: self.platform.id(run.id),

@@ -29,6 +29,19 @@ pub fn succeeded(run: &Run, success_exit_codes: &[i64]) -> bool {
     }
 }
 
+/// Why a run that has ended did not succeed, in two or three words.
+pub fn in_brief(run: &Run) -> String {
+    let reason = run
+        .reason
+        .as_deref()
+        .filter(|reason| !matches!(*reason, "" | "exited_with_error" | "unknown_reason"));
+    match (reason, run.exit_code) {
+        (Some(reason), _) => reason.replace('_', " "),
+        (None, Some(code)) => format!("exit code {code}"),
+        (None, None) => "no reason given".to_owned(),
+    }
+}
+
 /// What went wrong with the replicas of one start, and the first run that it went wrong for. `None` if
 /// each has succeeded or may yet. The failure holds nothing of the log.
 pub fn failure<'a>(

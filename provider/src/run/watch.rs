@@ -40,7 +40,7 @@ pub type Waited = Result<(), Box<WaitError>>;
 pub async fn await_end(platform: &Platform, job: &Definition, runs: Vec<Run>) -> Result<Vec<Run>> {
     let mut watch = Watch::new(platform, runs, job.retries());
     let ended = watch.until_ended().await;
-    ended.map_err(|error| error.during(Purpose::Logs))?;
+    ended.map_err(|error| error.during(Purpose::Watch))?;
     Ok(watch.runs())
 }
 
@@ -65,6 +65,8 @@ pub struct Tracked {
     changed_at: Instant,
     /// For how long since then it is known to have stayed so.
     unchanged_for: Duration,
+    /// How long a list may take to show its retry, if that is a run of its own.
+    pub list_lag: Duration,
 }
 
 impl Tracked {
@@ -75,6 +77,7 @@ impl Tracked {
             is_missing: false,
             changed_at: Instant::now(),
             unchanged_for: Duration::ZERO,
+            list_lag: Duration::ZERO,
         }
     }
 
@@ -88,7 +91,8 @@ impl Tracked {
 
     /// What that amounts to, for a job that allows `retries`.
     pub fn phase(&self, retries: i64) -> Phase {
-        let awaits_retry = may_be_retried(&self.run, retries) && self.unchanged_for < retry::DELAY;
+        let awaits_retry =
+            may_be_retried(&self.run, retries) && self.unchanged_for < retry::DELAY + self.list_lag;
         if self.is_missing && self.unchanged_for >= MISSING {
             Phase::Vanished
         } else if self.is_missing || awaits_retry {

@@ -5,6 +5,16 @@ use std::ops::RangeInclusive;
 use crate::rules::Verdict;
 
 const MAX_SCHEDULE_BYTES: usize = 255;
+/// What other crons take for a schedule, and its fields.
+const NICKNAMES: [(&str, &str); 7] = [
+    ("@hourly", "0 * * * *"),
+    ("@daily", "0 0 * * *"),
+    ("@midnight", "0 0 * * *"),
+    ("@weekly", "0 0 * * 0"),
+    ("@monthly", "0 0 1 * *"),
+    ("@yearly", "0 0 1 1 *"),
+    ("@annually", "0 0 1 1 *"),
+];
 
 /// Which forms a schedule may use.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +73,15 @@ pub fn check(schedule: &str, dialect: Dialect) -> Verdict {
     if schedule.len() > MAX_SCHEDULE_BYTES {
         return Err(format!(
             "A schedule has at most {MAX_SCHEDULE_BYTES} characters. Shorten it."
+        ));
+    }
+    let name = schedule.trim();
+    if let Some((_, fields)) = NICKNAMES
+        .iter()
+        .find(|(nickname, _)| nickname.eq_ignore_ascii_case(name))
+    {
+        return Err(format!(
+            "Scaleway takes five cron fields, and no name such as {name}. Write {fields:?}."
         ));
     }
     let texts: Vec<_> = schedule.split_ascii_whitespace().collect();

@@ -61,7 +61,7 @@ pub fn schedule_advice(text: &str) -> Option<String> {
         return None;
     }
     Some(format!(
-        "{text:?} never fires. To pause a job, leave out its schedule."
+        "{text:?} never fires. To pause a schedule, set `paused = true`."
     ))
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plugin::{AttributePath, Declared, Diagnostic, Object, error};
+use plugin::{AttributePath, Declared, Diagnostic, Diagnostics, Object, error, warning};
 use scaleway::{Id, Region};
 
 use super::{Attribute, BareId};
@@ -45,13 +45,35 @@ pub const fn words(name: &'static str, description: &'static str) -> Attribute<V
     Attribute::<Vec<String>>::optional(name, description).rule(|word| rules::word(word))
 }
 
+/// What is doubtful about the `command` and the `args` that a job, a trigger, a run or a task has.
+pub fn command_advice(config: &Object) -> Option<String> {
+    static COMMAND: Attribute<Vec<String>> = words("command", "");
+    static ARGS: Attribute<Vec<String>> = words("args", "");
+
+    rules::command_advice(
+        &config.peek(&COMMAND)?,
+        &config.peek(&ARGS).unwrap_or_default(),
+    )
+}
+
+/// Warns of what [`command_advice`] finds.
+pub fn check_command(config: &Object, diagnostics: &mut Diagnostics) {
+    if let Some(advice) = command_advice(config) {
+        diagnostics.add_warning(warning(
+            "Doubtful command",
+            advice,
+            AttributePath::new("command"),
+        ));
+    }
+}
+
 /// The `env` of a job or a run.
 pub const fn plain_variables(description: &'static str) -> Attribute<BTreeMap<String, String>> {
     Attribute::<BTreeMap<String, String>>::optional("env", description)
         .key_rule(rules::variable_name)
-        .key_advice(rules::variable_name_advice)
+        .key_advice(|name| rules::secret_name_advice(name).or(rules::variable_name_advice(name)))
         .rule(|value| rules::word(value))
-        .advice(|value| rules::variable_value_advice(value))
+        .advice(|value| rules::url_password_advice(value).or(rules::variable_value_advice(value)))
 }
 
 /// Refuses a configuration that sets several of `options`. One whose value is unknown may turn out null.

@@ -15,7 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["schedule", "secret_store", "references"],
     &["job_secrets", "run"],
     &["job", "secret", "wiring", "trigger", "runner", "batch"],
-    &["workload", "doctor"],
+    &["workload", "doctor", "status"],
     &["cli"],
     &["provider"],
 ];

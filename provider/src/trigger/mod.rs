@@ -4,6 +4,7 @@
 //! still to be made, and a second copy would run the job twice.
 
 mod inheritance;
+mod pause;
 pub mod terraform;
 
 use scaleway::{

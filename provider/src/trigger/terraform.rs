@@ -1,19 +1,21 @@
 //! `scwjobs_job_trigger`.
 
 use async_trait::async_trait;
-use plugin::{Identity, Import, Object, Resource, Result, Schema, State};
+use plugin::{
+    Diagnostics, Identity, Import, Literal, Object, Plan, Resource, Result, Schema, State,
+};
 use scaleway::{
-    Optional,
+    Id, Optional,
     jobs::{CronConfig, TriggerFields},
 };
 
-use super::inheritance;
+use super::{inheritance, pause};
 use crate::{
     platform::{During, Platform},
     rules,
     schedule::{self, terraform::TIMEZONE},
     terraform::{
-        Attribute, Context, ID, JOB_DEFINITION_ID, OrFail, REGIONAL_IDENTITY, configured,
+        self, Attribute, Context, JOB_DEFINITION_ID, OrFail, REGIONAL_IDENTITY, configured,
         import_by_id, own_id, platform, warn_of_check, words,
     },
 };
@@ -31,9 +33,17 @@ static COMMAND: Attribute<Vec<String>> =
     words("command", "Replaces the job's `command` in these runs.");
 static ARGS: Attribute<Vec<String>> = words("args", "Replaces the job's `args` in these runs.");
 
+static PAUSED: Attribute<bool> = Attribute::defaulted(
+    "paused",
+    Literal::Bool(false),
+    "Keeps it from firing. Scaleway has no such switch, so a paused trigger does not exist there.",
+);
+static ID: Attribute<Option<Id>> = terraform::ID
+    .as_output("`<region>/<uuid>`. Null while it is paused, and a new one afterwards.");
+
 static SCHEMA: Schema = Schema {
     name: "scwjobs_job_trigger",
-    version: 0,
+    version: 1,
     description: "A further schedule for a job, with its own command and arguments.",
     attributes: &[
         &JOB_DEFINITION_ID,
@@ -42,6 +52,7 @@ static SCHEMA: Schema = Schema {
         &TIMEZONE,
         &COMMAND,
         &ARGS,
+        &PAUSED,
         &ID,
     ],
 };
@@ -58,6 +69,10 @@ fn fields(values: &Object) -> Result<TriggerFields> {
     })
 }
 
+fn is_paused(state: &State) -> bool {
+    state.values.peek(&PAUSED) == Some(true)
+}
+
 /// `scwjobs_job_trigger`.
 pub struct JobTrigger;
 
@@ -67,7 +82,27 @@ impl Resource<Platform> for JobTrigger {
         &SCHEMA
     }
 
+    fn validate(&self, config: &Object, diagnostics: &mut Diagnostics) {
+        terraform::check_command(config, diagnostics);
+    }
+
+    async fn plan(&self, _: &Context, plan: &mut Plan) -> Result<()> {
+        let exists = plan
+            .prior
+            .as_ref()
+            .is_some_and(|prior| !prior.values.is_null(&ID));
+        match plan.planned.peek(&PAUSED) {
+            Some(true) => plan.planned.set(&ID, None),
+            Some(false) if exists => {}
+            Some(false) | None => plan.planned.set_unknown(&ID),
+        }
+        Ok(())
+    }
+
     async fn create(&self, cx: &Context, mut planned: Object) -> Result<State> {
+        if planned.get(&PAUSED)? {
+            return Ok(planned.into());
+        }
         let job = planned.get(&JOB_DEFINITION_ID)?;
         let platform = platform(cx)?.at(&job);
         let created = super::create(&platform, job.uuid, &fields(&planned)?)
@@ -81,6 +116,14 @@ impl Resource<Platform> for JobTrigger {
         let Some(platform) = configured(cx) else {
             return Ok(Some(state));
         };
+        if is_paused(&state) {
+            let (job, name) = (
+                state.values.get(&JOB_DEFINITION_ID)?,
+                state.values.get(&NAME)?,
+            );
+            warn_of_check(cx, pause::check(&platform.at(&job), job.uuid, name).await);
+            return Ok(Some(state));
+        }
         let id = own_id(&state.values)?;
         let platform = platform.at(&id);
         let found = platform.client.trigger(id.uuid).await.optional();
@@ -99,7 +142,12 @@ impl Resource<Platform> for JobTrigger {
     }
 
     async fn update(&self, cx: &Context, prior: State, planned: Object) -> Result<State> {
-        if !SCHEMA.agree(&prior.values, &planned) {
+        if is_paused(&prior) {
+            return self.create(cx, planned).await;
+        }
+        if planned.get(&PAUSED)? {
+            self.delete(cx, prior).await?;
+        } else if !SCHEMA.agree(&prior.values, &planned) {
             let id = own_id(&prior.values)?;
             let platform = platform(cx)?.at(&id);
             super::update(
@@ -115,6 +163,9 @@ impl Resource<Platform> for JobTrigger {
     }
 
     async fn delete(&self, cx: &Context, prior: State) -> Result<()> {
+        if is_paused(&prior) {
+            return Ok(());
+        }
         let id = own_id(&prior.values)?;
         let deleted = platform(cx)?.at(&id).client.delete_trigger(id.uuid).await;
         deleted.during("delete the trigger").or_fail()

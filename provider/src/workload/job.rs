@@ -25,17 +25,18 @@ pub fn read(entry: &Place, name: Option<String>, sources: &Sources) -> Option<Jo
         .text(|image| rules::image(image).and(rules::pinned(image)));
     let command = entry.get("command").texts(rules::word);
     let args = entry.get("args").texts(rules::word);
-    let cpu = entry.get("cpu").number(rules::size);
-    let memory = entry.get("memory").number(rules::size);
-    let storage = entry.get("storage").number(rules::size);
+    let cpu = entry.get("cpu").number(rules::size, rules::cpu_offer);
+    let memory = entry.get("memory").number(rules::size, rules::mib_offer);
+    let storage = entry.get("storage").number(rules::size, rules::mib_offer);
     let timeout = entry
         .get("timeout")
         .text(|text| rules::timeout(text.parse()?));
-    let retries = entry.get("retries").number(rules::retries);
+    let retries = entry.get("retries").number(rules::retries, |_| None);
     let schedule = entry.get("schedule").text(schedule::grammar);
     let timezone = entry
         .get("timezone")
         .text(|name| schedule::time_zone(name).map(drop));
+    let paused = entry.get("paused").flag();
     let variables = variables::read(&entry.get("env"), sources);
 
     Some(Job {
@@ -50,6 +51,7 @@ pub fn read(entry: &Place, name: Option<String>, sources: &Sources) -> Option<Jo
         retries: retries.unwrap_or(0),
         schedule,
         timezone,
+        paused: paused.unwrap_or(false),
         variables,
     })
 }

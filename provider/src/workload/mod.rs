@@ -49,15 +49,16 @@ pub struct Job {
     pub schedule: Option<String>,
     /// Has no default here, so that the caller can have its own.
     pub timezone: Option<String>,
+    pub paused: bool,
     #[serde(flatten)]
     pub variables: Variables,
 }
 
 impl Job {
     /// The keys that a job's entry may have.
-    const KEYS: [&str; 13] = [
+    const KEYS: [&str; 14] = [
         "name", "image", "command", "args", "cpu", "memory", "storage", "timeout", "retries",
-        "schedule", "timezone", "env", "version",
+        "schedule", "timezone", "paused", "env", "version",
     ];
 }
 

@@ -15,6 +15,7 @@ pub struct Place<'a> {
     /// Of its key, or of the nearest key above it that is there.
     position: Position,
     path: KeyPath,
+    is_required: bool,
     faults: &'a Faults,
 }
 
@@ -26,6 +27,7 @@ impl<'a> Place<'a> {
             node: Some(node),
             position: node.position,
             path: KeyPath::default(),
+            is_required: true,
             faults,
         }
     }
@@ -75,6 +77,7 @@ impl<'a> Place<'a> {
             node: entry.map(|entry| &entry.node),
             position: entry.map_or(self.position, |entry| entry.key_position),
             path: self.path.key(key),
+            is_required: false,
             faults: self.faults,
         }
     }
@@ -100,6 +103,7 @@ impl<'a> Place<'a> {
             node: Some(node),
             position: node.position,
             path: self.path.index(index),
+            is_required: true,
             faults: self.faults,
         })
     }
@@ -166,7 +170,10 @@ impl<'a> Place<'a> {
         if !self.is_given() {
             self.refuse(format!("This key is required, as in `{example}`."));
         }
-        self
+        Self {
+            is_required: true,
+            ..self
+        }
     }
 
     /// Refuses anything but a map, unless it was left out.
@@ -199,19 +206,44 @@ impl<'a> Place<'a> {
             self.refuse_shape("text");
             return None;
         };
-        self.check(rule(text))?;
+        rule(text).map_err(|reason| self.refuse_text(reason)).ok()?;
         Some(text.to_owned())
     }
 
-    /// The whole number, if it is given and passes `rule`.
-    pub fn number(&self, rule: impl FnOnce(i64) -> Verdict) -> Option<i64> {
+    /// Like [`Self::refuse`]. An empty text is most often meant to leave the key out.
+    fn refuse_text(&self, reason: String) {
+        if self.as_text() == Some("") && !self.is_required && !reason.contains("null") {
+            return self.refuse(format!("{reason} To leave it unset, use null."));
+        }
+        self.refuse(reason);
+    }
+
+    /// The boolean, if it is given. YAML's versions differ on words such as `no`, so those are refused.
+    pub fn flag(&self) -> Option<bool> {
+        let Some(text) = self.as_text() else {
+            self.refuse_shape("true or false");
+            return None;
+        };
+        let flag = text.to_ascii_lowercase().parse();
+        self.check(flag.map_err(|_| format!("Expected true or false, got {text:?}.")))
+    }
+
+    /// The whole number, if it is given and passes `rule`. `offer` says what to write for text that is none.
+    pub fn number(
+        &self,
+        rule: impl FnOnce(i64) -> Verdict,
+        offer: impl FnOnce(&str) -> Option<String>,
+    ) -> Option<i64> {
         let Some(text) = self.as_text() else {
             self.refuse_shape("a whole number");
             return None;
         };
         let Ok(number) = text.parse() else {
-            self.refuse(format!(
-                "Expected a whole number in plain digits, with no unit, got {text:?}."
+            let offer = offer(text)
+                .map(|offer| format!(" {offer}"))
+                .unwrap_or_default();
+            self.refuse_text(format!(
+                "Expected a whole number in plain digits, with no unit, got {text:?}.{offer}"
             ));
             return None;
         };

@@ -16,7 +16,7 @@ It sees no secret's value, so its result can feed `for_each`.
 The result has the workload's `name`, a `runner_name` for its `scwjobs_job_runner`, `warnings`, and \
 `jobs`, a map by the keys under `job`. Each job has:
 
-- `name`, `image`, `cpu`, `memory`, `storage`, `timeout` and `retries`.
+- `name`, `image`, `cpu`, `memory`, `storage`, `timeout`, `retries` and `paused`.
 - `command`, `args`, `schedule` and `timezone`, which are null when left out.
 - `env`: variable to plain value, as it was typed.
 - `secret_refs`: variable to the name of a secret.
@@ -48,6 +48,7 @@ fn result_type() -> Type {
         ("retries", Type::Number),
         ("schedule", Type::String),
         ("timezone", Type::String),
+        ("paused", Type::Bool),
         ("env", map(Type::String)),
         ("secret_refs", map(Type::String)),
         ("api_keys", map(key_half)),

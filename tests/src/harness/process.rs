@@ -14,10 +14,15 @@ use tempfile::NamedTempFile;
 const GIVE_UP: Duration = Duration::from_secs(240);
 
 #[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, holds: impl FnMut() -> bool) {
+    wait_within(GIVE_UP, what, holds);
+}
+
+#[track_caller]
+fn wait_within(limit: Duration, what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < GIVE_UP, "gave up waiting until {what}");
+        assert!(began.elapsed() < limit, "gave up waiting until {what}");
         thread::sleep(Duration::from_millis(5));
     }
 }
@@ -92,8 +97,12 @@ impl Running {
         [&self.stdout, &self.stderr].map(read).concat()
     }
 
-    pub fn wait(mut self) -> Outcome {
-        wait_until("the command ends", || {
+    pub fn wait(self) -> Outcome {
+        self.wait_up_to(GIVE_UP)
+    }
+
+    pub fn wait_up_to(mut self, limit: Duration) -> Outcome {
+        wait_within(limit, "the command ends", || {
             self.child.try_wait().unwrap().is_some()
         });
         let code = self.child.wait().unwrap().code();

@@ -62,9 +62,9 @@ pub enum Error {
         /// Why that did not give it.
         hint: Option<Hint>,
     },
-    /// The argument `cockpit_token` could not be sent in a header.
-    #[error("`cockpit_token` holds white space or characters that no token has")]
-    InvalidCockpitToken,
+    /// The Cockpit token could not be sent in a header.
+    #[error("{0} holds white space or characters that no token has")]
+    InvalidCockpitToken(Origin),
 }
 
 /// Why a setting's value does not parse.

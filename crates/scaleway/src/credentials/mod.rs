@@ -33,7 +33,7 @@ pub struct Credentials {
     pub region: Region,
     /// Always `https`, or on loopback.
     pub api_url: Url,
-    /// A token that may read logs, if the arguments give one.
+    /// A token that may read logs, if the environment or the arguments give one.
     pub cockpit_token: Option<Secret>,
     /// Where each setting that was given comes from, by its key in the config file.
     pub origins: BTreeMap<&'static str, Origin>,
@@ -108,12 +108,6 @@ impl Credentials {
         if access_key.is_none() {
             return Err(missing(&ACCESS_KEY));
         }
-        let cockpit_token = sources.argument("cockpit_token");
-        if let Some(token) = &cockpit_token
-            && !token.bytes().all(|byte| byte.is_ascii_graphic())
-        {
-            return Err(Error::InvalidCockpitToken);
-        }
         Ok(Self {
             secret_key,
             project: sources.get(&PROJECT, parse_uuid)?,
@@ -122,10 +116,27 @@ impl Credentials {
             api_url: sources
                 .get(&API_URL, parse_url)?
                 .unwrap_or_else(default_api_url),
-            cockpit_token: cockpit_token.map(Secret::new),
+            cockpit_token: cockpit_token(&sources, environment)?,
             origins: sources.origins,
             surprises: sources.surprises,
         })
+    }
+}
+
+/// An empty variable counts as not set, as it is in CI for a secret that was never made.
+fn cockpit_token(sources: &Sources<'_>, environment: Lookup<'_>) -> Result<Option<Secret>, Error> {
+    const VARIABLE: &str = "SCW_COCKPIT_TOKEN";
+    const ARGUMENT: &str = "cockpit_token";
+
+    let (token, origin) = match environment(VARIABLE).filter(|token| !token.is_empty()) {
+        Some(token) => (Some(token), Origin::Variable(VARIABLE)),
+        None => (sources.argument(ARGUMENT), Origin::Argument(ARGUMENT)),
+    };
+    match token {
+        Some(token) if !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            Err(Error::InvalidCockpitToken(origin))
+        }
+        token => Ok(token.map(Secret::new)),
     }
 }
 

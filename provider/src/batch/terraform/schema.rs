@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use plugin::{Declared, Diagnostics, Literal, Nested, Nesting, Object, Schema, error};
+use plugin::{Declared, Diagnostics, Literal, Nested, Nesting, Object, Schema, error, warning};
 use scaleway::{GoDuration, Id};
 
 use crate::{
     batch::spec::RESERVED_PREFIX,
     rules::{self, Verdict, require},
     run::terraform::arguments::{self, SUCCESS_EXIT_CODES, limit},
-    terraform::{Attribute, JOB_DEFINITION_ID, check_exactly_one, plain_variables, words},
+    terraform::{
+        Attribute, JOB_DEFINITION_ID, check_exactly_one, command_advice, plain_variables, words,
+    },
 };
 
 const MOST_TASKS: usize = 10_000;
@@ -169,7 +171,19 @@ pub fn validate(config: &Object, diagnostics: &mut Diagnostics) {
         diagnostics.add_error(error("Too many tasks", detail, TASKS.path()));
         return;
     }
-    for key in config.entries(&TASKS).unwrap_or_default().into_keys() {
+    let tasks = config.entries(&TASKS).unwrap_or_default();
+    if let Some((key, advice)) = tasks
+        .iter()
+        .find_map(|(key, task)| Some((key, command_advice(task)?)))
+    {
+        let detail = format!("tasks[{key:?}]: {advice}");
+        diagnostics.add_warning(warning(
+            "Doubtful command",
+            detail,
+            TASKS.path().key(key.clone()),
+        ));
+    }
+    for key in tasks.into_keys() {
         if let Err(reason) = label("A task's key", &key) {
             let detail = format!("tasks[{:?}]: {reason}", format!("{key:.LONGEST_NAME$}"));
             diagnostics.add_error(error("Invalid tasks", detail, TASKS.path().key(key)));

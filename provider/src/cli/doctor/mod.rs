@@ -14,7 +14,7 @@ use std::{
 use scaleway::{Traffic, credentials::Credentials};
 
 use self::progress::ProgressLine;
-use super::{Failure, listen_for_signals, screen::Screen, set_up};
+use super::{Account, Failure, connection::listen_for_signals, screen::Screen};
 use crate::{
     doctor::{self, Check, DoctorName, Outcome, Sequel, recording},
     message::Message,
@@ -42,11 +42,15 @@ pub struct Arguments {
 ///
 /// # Errors
 /// If the user does not agree to what would be made, or the recording cannot be written.
-pub async fn main(screen: &Screen, arguments: Arguments) -> Result<ExitCode, Failure> {
+pub async fn main(
+    screen: &Screen,
+    account: &Account,
+    arguments: Arguments,
+) -> Result<ExitCode, Failure> {
     if arguments.live && !arguments.yes {
         consent::require_a_terminal();
     }
-    let (checks, recorded) = match set_up(screen) {
+    let (checks, recorded) = match account.set_up(screen) {
         Ok((platform, credentials)) => check(screen, &arguments, platform, &credentials).await?,
         Err(Failure(message)) => {
             let mut checks = doctor::without_settings(&message).checks;
@@ -69,9 +73,7 @@ pub async fn main(screen: &Screen, arguments: Arguments) -> Result<ExitCode, Fai
         return Err(Failure(Message::new("Interrupted", detail)));
     }
     screen.flush();
-    if let Some(message) = screen.lost_output() {
-        return Err(Failure(message));
-    }
+    screen.check_output()?;
     let any_differs = checks.iter().any(|check| check.result == Outcome::Differs);
     Ok(ExitCode::from(u8::from(any_differs)))
 }

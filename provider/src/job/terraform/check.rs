@@ -7,9 +7,9 @@ use scaleway::{Region, jobs::Target};
 
 use super::{model, schema::*};
 use crate::{
-    job::{Job, Report, Warning, names},
+    job::{Job, Report, Warning, names, pause},
     message::{Audience, Explain},
-    platform::Platform,
+    platform::{Claim, Platform},
     references::{
         self,
         terraform::{ENVIRONMENT, FILE, check_region, target},
@@ -33,11 +33,7 @@ pub fn configuration(config: &Object, diagnostics: &mut Diagnostics) {
         let detail = format!("{reason} To allow it, set `allow_unpinned_image = true`.");
         diagnostics.add_error(error("Unpinned image", detail, IMAGE.path()));
     }
-    if let Some(words) = config.peek(&COMMAND)
-        && let Some(advice) = rules::command_advice(&words)
-    {
-        diagnostics.add_warning(warning("Doubtful command", advice, COMMAND.path()));
-    }
+    terraform::check_command(config, diagnostics);
     for block in config.nested(&SECRET_REFERENCE) {
         if let Err(mistake) = check_exactly_one(&block, &[&ENVIRONMENT, &FILE]) {
             let detail = format!("In each `secret_reference`: {}", mistake.detail);
@@ -80,6 +76,12 @@ fn targets(config: &Object) -> Vec<(&'static str, Target)> {
 /// The checks that need the state, the region or the account.
 pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Job>) -> Result<()> {
     placeholders(cx, plan, prior)?;
+    if let (Some(platform), Some(job)) = (configured(cx), prior)
+        && plan.replace.is_empty()
+        && plan.planned.peek(&NAME).as_ref() == Some(&job.settings.name)
+    {
+        platform.claim(Claim::ConfiguredJob(job.id));
+    }
     // Validation has passed, and saw the configuration without what `ignore_changes` keeps.
     if let Some(mut mistake) = duplicates(&plan.planned).pop() {
         mistake.detail = format!(
@@ -101,8 +103,9 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Job>) -> Result<()> 
     };
     // The apply checks both again, and the key may not be allowed into the project until then.
     let platform = platform.in_region(&region).failing_fast();
-    let (counted, ()) = tokio::join!(
+    let (counted, (), ()) = tokio::join!(
         count_secrets(cx, &platform, plan),
+        warn_of_live_triggers(cx, &platform, plan, prior),
         warn_of_name(cx, &platform, plan)
     );
     counted
@@ -212,6 +215,22 @@ async fn count_secrets(cx: &Context, platform: &Platform, plan: &Plan) -> Result
         ));
     }
     Ok(())
+}
+
+/// Warns if a job stays paused, and has triggers. Whether this plan pauses those too is not known here.
+async fn warn_of_live_triggers(
+    cx: &Context,
+    platform: &Platform,
+    plan: &Plan,
+    prior: Option<&Job>,
+) {
+    if let (Some(state), Some(job)) = (&plan.prior, prior)
+        && model::is_paused(&state.values)
+        && model::is_paused(&plan.planned)
+        && plan.replace.is_empty()
+    {
+        terraform::warn_of_check(cx, pause::check_for_triggers(platform, job).await);
+    }
 }
 
 /// Warns if a new job's name is taken.

@@ -42,6 +42,8 @@ static SCHEDULE: Attribute<Option<String>> =
     resource::SCHEDULE.as_output("The cron schedule, or null.");
 static TIMEZONE: Attribute<String> =
     crate::schedule::terraform::TIMEZONE.as_output("The time zone of the schedule, or null.");
+static RECURRING: Attribute<bool> =
+    resource::RECURRING.as_output("Whether it has a schedule. A paused job has none at Scaleway.");
 static ENV: Attribute<BTreeMap<String, String>> = resource::ENV.as_output("The plain variables.");
 
 static SCHEMA: Schema = Schema {
@@ -65,7 +67,7 @@ static SCHEMA: Schema = Schema {
         &SCHEDULE,
         &TIMEZONE,
         &ENV,
-        &resource::RECURRING,
+        &RECURRING,
     ],
 };
 

@@ -77,6 +77,8 @@ impl Private {
 
 fn settings(values: &Object) -> Result<Settings> {
     let timezone = values.get(&TIMEZONE)?;
+    // A paused schedule does not exist at Scaleway.
+    let cron = values.get(&SCHEDULE)?.filter(|_| !is_paused(values));
     Ok(Settings {
         name: values.get(&NAME)?,
         description: values.get(&DESCRIPTION)?.0,
@@ -88,11 +90,14 @@ fn settings(values: &Object) -> Result<Settings> {
         storage: values.get(&STORAGE)?,
         timeout: values.get(&TIMEOUT)?,
         retries: values.get(&RETRIES)?,
-        schedule: values
-            .get(&SCHEDULE)?
-            .map(|cron| Schedule { cron, timezone }),
+        schedule: cron.map(|cron| Schedule { cron, timezone }),
         env: values.get(&ENV)?,
     })
+}
+
+/// Whether the job is known to be paused.
+pub fn is_paused(values: &Object) -> bool {
+    values.peek(&PAUSED) == Some(true)
 }
 
 fn existing_secrets(values: &Object) -> Result<ExistingSecrets> {
@@ -246,6 +251,12 @@ pub fn after_failure(
     let mut values = stored.clone();
     set_place(&mut values, region, job.id, job.project);
     set_settings(&mut values, job.settings.clone());
+    if is_paused(stored) && job.settings.schedule.is_none() {
+        values.copy(&SCHEDULE, stored);
+        values.copy(&RECURRING, stored);
+    } else {
+        values.set(&PAUSED, false);
+    }
     values.set(&FINGERPRINT, job.fingerprint());
     for &(attribute, source) in &STORED_MAPS {
         values.set(

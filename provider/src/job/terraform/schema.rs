@@ -67,19 +67,22 @@ pub static CPU: Attribute<i64> = size(
     defaults::CPU,
     "Thousandths of a vCPU. Scaleway documents at most 6000.",
 )
-.advice(|&n| rules::cpu_advice(n));
+.advice(|&n| rules::cpu_advice(n))
+.offer(rules::cpu_offer);
 pub static MEMORY: Attribute<i64> = size(
     "memory",
     defaults::MEMORY,
     "Memory in MiB. Scaleway documents at most 16384.",
 )
-.advice(|&n| rules::memory_advice(n));
+.advice(|&n| rules::memory_advice(n))
+.offer(rules::mib_offer);
 pub static STORAGE: Attribute<i64> = size(
     "storage",
     1024,
     "Local disk in MiB. Scaleway documents at most 10240.",
 )
-.advice(|&n| rules::storage_advice(n));
+.advice(|&n| rules::storage_advice(n))
+.offer(rules::mib_offer);
 pub static TIMEOUT: Attribute<GoDuration> = Attribute::<GoDuration>::defaulted(
     "timeout",
     Literal::Text("24h"),
@@ -95,12 +98,17 @@ pub static RETRIES: Attribute<i64> = Attribute::<i64>::defaulted(
 .rule(|&count| rules::retries(count));
 pub static SCHEDULE: Attribute<Option<String>> = Attribute::<Option<String>>::optional(
     "schedule",
-    "Five cron fields, such as `\"15 3 * * *\"`. Without it the job runs only when started, which \
-     is also how to pause it. It uses a field that Scaleway has deprecated in favour of triggers, \
-     and still honours.",
+    "Five cron fields, such as `\"15 3 * * *\"`. Without it the job runs only when started. \
+     It uses a field that Scaleway has deprecated in favour of triggers, and still honours.",
 )
 .rule(|text| schedule::grammar(text))
 .advice(|text| schedule::schedule_advice(text));
+pub static PAUSED: Attribute<bool> = Attribute::defaulted(
+    "paused",
+    Literal::Bool(false),
+    "Keeps `schedule` from firing. It stops no run, and the job can still be started. Each trigger has a `paused` \
+     of its own.",
+);
 pub static ENV: Attribute<BTreeMap<String, String>> =
     plain_variables("Plain variables. Anyone who can read the job can read them.");
 pub static SECRET_ENV: Secrets = secret_variables(
@@ -150,8 +158,10 @@ pub static SECRET_REFERENCE: Nested = Nested::new(
     &[&SECRET_ID, &SECRET_VERSION, &ENVIRONMENT, &FILE],
 );
 
-pub static RECURRING: Attribute<bool> =
-    Attribute::output("recurring", "Whether the job has a `schedule`.");
+pub static RECURRING: Attribute<bool> = Attribute::output(
+    "recurring",
+    "Whether the job has a `schedule`, paused or not.",
+);
 pub static FINGERPRINT: Attribute<Option<String>> = Attribute::output(
     "fingerprint",
     "Changes when the configured image, command, arguments, variables, files or secrets change. \
@@ -162,7 +172,7 @@ pub static SECRET_ENV_WO_KEYS: Attribute<BTreeSet<String>> =
 
 pub static SCHEMA: Schema = Schema {
     name: "scwjobs_job_definition",
-    version: 1,
+    version: 2,
     description: "A Serverless Job with its schedule and its secrets. The schedule goes live only once the secrets are in place. A job takes at most 20 secrets, counting variables, files and references together.",
     attributes: &[
         &NAME,
@@ -179,6 +189,7 @@ pub static SCHEMA: Schema = Schema {
         &RETRIES,
         &SCHEDULE,
         &TIMEZONE,
+        &PAUSED,
         &ENV,
         &SECRET_ENV,
         &SECRET_WIRING,

@@ -8,7 +8,11 @@ mod reader;
 mod source;
 mod token;
 
-use std::slice;
+use std::{
+    collections::VecDeque,
+    slice,
+    sync::{Mutex, PoisonError},
+};
 
 use scaleway::{jobs::Definition, runs::Run};
 use tokio_util::sync::CancellationToken;
@@ -75,6 +79,60 @@ pub async fn follow(
     let count = reader.follow(over, listener).await;
     reader.close(listener).await;
     Ok(conclude(count?, job, listener))
+}
+
+/// Like [`follow`], but of the lines that are there at first it passes on only the last `count`.
+///
+/// # Errors
+/// As for [`follow`].
+pub async fn follow_tail(
+    platform: &Platform,
+    job: &Definition,
+    runs: &[Run],
+    count: usize,
+    over: &CancellationToken,
+    listener: Listener<'_>,
+) -> Result<Streamed> {
+    let mut reader = Reader::new(platform, job, runs);
+    let followed = async {
+        let last = Mutex::new(VecDeque::new());
+        let keep = |line| {
+            let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
+            last.push_back(line);
+            if last.len() > count {
+                last.pop_front();
+            }
+        };
+        let at_first = reader.pass_on_new(&keep).await?;
+        last.into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+            .into_iter()
+            .for_each(listener);
+        Ok::<_, super::Error>(at_first + reader.follow(over, listener).await?)
+    };
+    let count = followed.await;
+    reader.close(listener).await;
+    Ok(conclude(count?, job, listener))
+}
+
+/// Passes on the last `count` lines that the run has so far, and warns if there is none.
+///
+/// # Errors
+/// If Cockpit cannot be read.
+pub async fn read_tail(
+    platform: &Platform,
+    job: &Definition,
+    run: &Run,
+    count: usize,
+    listener: Listener<'_>,
+) -> Result<Streamed> {
+    let mut reader = Reader::new(platform, job, slice::from_ref(run));
+    let lines = reader.tail(count).await;
+    reader.close(listener).await;
+    let lines = lines?;
+    let streamed = conclude(lines.len(), job, listener);
+    lines.into_iter().map(Event::Output).for_each(listener);
+    Ok(streamed)
 }
 
 fn conclude(line_count: usize, job: &Definition, listener: Listener<'_>) -> Streamed {

@@ -207,7 +207,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    async fn tail(&mut self, count: usize) -> Result<Vec<String>> {
+    /// The last `count` lines so far.
+    pub async fn tail(&mut self, count: usize) -> Result<Vec<String>> {
         let mut span = self.head..self.end();
         // The first page is enough, unless other runs' lines are among them.
         let mut limit = count.min(PAGE);

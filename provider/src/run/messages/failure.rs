@@ -6,7 +6,7 @@ use scaleway::Id;
 
 use super::{choose, indented, with_kept_output};
 use crate::{
-    message::{Audience, Explain, Message, bullets},
+    message::{Audience, Explain, Message, bullets, program},
     run::error::{Cause, FailedRun, Failure, Log, RunStatus},
 };
 
@@ -24,6 +24,22 @@ impl Explain for Failure {
             );
         }
         with_log(message, &self.log, &self.first.status.id, audience)
+    }
+}
+
+impl Failure {
+    /// For the command line, without a word on the log.
+    pub fn cause_and_remedy(&self) -> String {
+        let remedy = remedy(&self.cause, Audience::CommandLine);
+        match self
+            .first
+            .ending
+            .as_ref()
+            .and_then(|ending| ending.explanation.as_ref())
+        {
+            Some(explanation) => format!("{remedy} Scaleway says: {explanation}"),
+            None => remedy,
+        }
     }
 }
 
@@ -145,7 +161,7 @@ fn remedy(cause: &Cause, audience: Audience) -> String {
 }
 
 fn with_log(message: Message, log: &Log, run: &Id, audience: Audience) -> Message {
-    let command = format!("`terraform-provider-scwjobs logs {run}`");
+    let command = format!("`{} logs {run}`", program());
     match log {
         Log::NotRequested => {
             let other_way = choose(

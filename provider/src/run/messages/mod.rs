@@ -144,13 +144,15 @@ impl Explain for Error {
                     .and(waiting::consequence(*purpose, source, audience))
             }
             Self::LogToken { source } => {
-                let message = Message::new(summary, api::describe(source, audience));
-                match audience {
-                    Audience::Terraform => message.and(
-                        "With `cockpit_token` in the provider block, no token has to be made.",
-                    ),
-                    Audience::CommandLine => message,
-                }
+                let setting = choose(
+                    audience,
+                    "`cockpit_token` in the provider block, or SCW_COCKPIT_TOKEN,",
+                    "SCW_COCKPIT_TOKEN",
+                );
+                Message::new(summary, api::describe(source, audience)).and(format!(
+                    "Or set {setting} to a Cockpit token that may read logs. Then none has to be made, and \
+                     ObservabilityReadOnly is enough."
+                ))
             }
             Self::LogNewestFirst { page } => {
                 let detail = format!(

@@ -214,7 +214,7 @@ fn errors() -> Vec<Error> {
             source,
         });
     }
-    for purpose in [Purpose::Exclusive, Purpose::EarlierTry, Purpose::Logs] {
+    for purpose in [Purpose::Exclusive, Purpose::EarlierTry, Purpose::Watch] {
         all.push(wait_error(None).during(purpose));
     }
     let mut of_many = wait_error(None);

@@ -71,7 +71,7 @@ fn fate(fate: &Fate, next_try: NextTry, audience: Audience) -> String {
 pub fn consequence(purpose: Purpose, error: &WaitError, audience: Audience) -> String {
     let awaited = awaited(error);
     match purpose {
-        Purpose::Stop | Purpose::Logs => format!("Still going: {awaited}."),
+        Purpose::Stop | Purpose::Watch => format!("Still going: {awaited}."),
         Purpose::Exclusive => format!(
             "Nothing was started: {} waits for {awaited}.",
             choose(audience, "`exclusive`", "an exclusive run")

@@ -75,6 +75,13 @@ impl Explain for Warning {
                 );
                 Message::new("Unfinished runs will be stopped", detail)
             }
+            Self::DoneSince { run } => {
+                let detail = format!(
+                    "The run {run} has the same key or is of the same task, and has succeeded. To do the work \
+                     once more, rerun that one."
+                );
+                Message::new("No run was started", detail)
+            }
             Self::AttemptTaken { job, run } => {
                 let detail = format!(
                     "The run {run} of {job} has these same inputs, and comes from {earlier_try} that \

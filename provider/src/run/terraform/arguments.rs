@@ -132,6 +132,7 @@ pub fn validate(config: &Object, diagnostics: &mut Diagnostics) {
         ));
     }
     check_exit_codes(config, diagnostics);
+    crate::terraform::check_command(config, diagnostics);
 }
 
 /// Refuses an empty list of [`SUCCESS_EXIT_CODES`].

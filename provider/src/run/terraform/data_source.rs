@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use plugin::{DataSource, Literal, Nested, Nesting, Object, Result, Schema};
 use scaleway::{
-    Id,
+    GoDuration, Id,
     runs::{Scope, state},
 };
 
@@ -13,7 +13,7 @@ use super::{keywords::expected_one_of, outputs};
 use crate::{
     platform::Platform,
     rules,
-    run::history,
+    run::listing::{self, Filter},
     terraform::{
         Attribute, Context, OrFail, SEARCH_PROJECT_ID, SEARCH_REGION, Time, search_location,
     },
@@ -31,11 +31,38 @@ static STATES: Attribute<Vec<String>> = Attribute::<Vec<String>>::optional(
 static LIMIT: Attribute<i64> =
     Attribute::<i64>::defaulted("limit", Literal::Int(100), "The most that `runs` holds.")
         .rule(|&count| rules::within(count, 0, 100_000));
+static SINCE: Attribute<Option<GoDuration>> = Attribute::<Option<GoDuration>>::optional(
+    "since",
+    "Reads only the runs that were made this recently, such as `\"24h\"`. It narrows every output.",
+)
+.rule(|&period| rules::period(period));
+static RUN_JOB: Attribute<Id> =
+    Attribute::output("job_definition_id", "Its job, as `<region>/<uuid>`.");
+static JOB_NAME: Attribute<Option<String>> = Attribute::output("job_name", "Its job's name.");
+static COMMAND: Attribute<Vec<String>> =
+    Attribute::output("command", "What replaced the image's entrypoint.");
+static ARGS: Attribute<Vec<String>> =
+    Attribute::output("args", "What replaced the image's default arguments.");
+static CREATED_AT: Attribute<Option<Time>> =
+    Attribute::output("created_at", "When it was made, in RFC 3339.");
 static RUNS: Nested = Nested::new(
     "runs",
     Nesting::OutputList,
     "The runs, newest first.",
-    &outputs::RUN,
+    &[
+        &outputs::RUN_ID,
+        &RUN_JOB,
+        &JOB_NAME,
+        &outputs::RUN_STATE,
+        &outputs::REASON,
+        &outputs::RUN_EXIT_CODE,
+        &outputs::ATTEMPTS,
+        &COMMAND,
+        &ARGS,
+        &CREATED_AT,
+        &outputs::STARTED_AT,
+        &outputs::TERMINATED_AT,
+    ],
 );
 static COUNTS: Attribute<BTreeMap<String, i64>> = Attribute::output(
     "counts",
@@ -53,6 +80,7 @@ static SCHEMA: Schema = Schema {
     attributes: &[
         &JOB,
         &STATES,
+        &SINCE,
         &LIMIT,
         &SEARCH_PROJECT_ID,
         &SEARCH_REGION,
@@ -80,16 +108,26 @@ impl DataSource<Platform> for History {
             }
             None => Scope::Project(project.or_fail()?),
         };
-        let states = values.get(&STATES)?;
-        let limit = usize::try_from(values.get(&LIMIT)?).unwrap_or_default();
-        let summary = history::summarize(&platform, scope, &states, limit)
-            .await
-            .or_fail()?;
+        let filter = Filter {
+            states: &values.get(&STATES)?,
+            since: values.get(&SINCE)?.map(|since| since.0),
+            limit: usize::try_from(values.get(&LIMIT)?).unwrap_or_default(),
+        };
+        let read = tokio::try_join!(
+            listing::summarize(&platform, scope, &filter),
+            listing::job_names(&platform, scope)
+        );
+        let (summary, names) = read.or_fail()?;
 
-        let runs = summary
-            .runs
-            .iter()
-            .map(|run| outputs::object(&platform, run));
+        let runs = summary.runs.into_iter().map(|run| {
+            let mut row = outputs::object(&platform, &run);
+            row.set(&RUN_JOB, platform.id(run.job_definition_id));
+            row.set(&JOB_NAME, names.get(&run.job_definition_id).cloned());
+            row.set(&COMMAND, run.startup_command.unwrap_or_default());
+            row.set(&ARGS, run.args.unwrap_or_default());
+            row.set(&CREATED_AT, run.created_at.map(Time));
+            row
+        });
         values.set_nested(&RUNS, runs);
         values.set(&COUNTS, summary.counts);
         values.set(&LAST_SUCCEEDED_AT, summary.last_succeeded_at.map(Time));

@@ -14,26 +14,26 @@ use crate::{
     terraform::{self, Attribute, Time},
 };
 
-static RUN_ID: Attribute<Id> = Attribute::output("id", "`<region>/<uuid>`.");
-static RUN_STATE: Attribute<String> = Attribute::output(
+pub static RUN_ID: Attribute<Id> = Attribute::output("id", "`<region>/<uuid>`.");
+pub static RUN_STATE: Attribute<String> = Attribute::output(
     "state",
     "Such as `queued`, `running`, `succeeded`, `failed` or `interrupted`.",
 );
-static RUN_EXIT_CODE: Attribute<Option<i64>> =
+pub static RUN_EXIT_CODE: Attribute<Option<i64>> =
     Attribute::output("exit_code", "The program's exit code, if it gave one.");
-static REASON: Attribute<Option<String>> = Attribute::output(
+pub static REASON: Attribute<Option<String>> = Attribute::output(
     "reason",
     "Why it did not succeed, such as `memory_usage_exceeded`.",
 );
-static ATTEMPTS: Attribute<Option<i64>> =
+pub static ATTEMPTS: Attribute<Option<i64>> =
     Attribute::output("attempts", "Scaleway's count of its attempts.");
-static STARTED_AT: Attribute<Option<Time>> =
+pub static STARTED_AT: Attribute<Option<Time>> =
     Attribute::output("started_at", "When it began to run, in RFC 3339.");
-static TERMINATED_AT: Attribute<Option<Time>> =
+pub static TERMINATED_AT: Attribute<Option<Time>> =
     Attribute::output("terminated_at", "When it ended, in RFC 3339.");
 
-/// The attributes of one run, in the resource and in the data source.
-pub static RUN: [&dyn Declared; 7] = [
+/// The attributes of one run.
+static RUN: [&dyn Declared; 7] = [
     &RUN_ID,
     &RUN_STATE,
     &RUN_EXIT_CODE,

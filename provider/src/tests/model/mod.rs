@@ -195,8 +195,10 @@ fn batches_keep_their_promises_in_a_quick_set_of_stories() {
         take_batches(seed..seed + 1);
         return;
     }
-    // In this one, a run fails just as a destroy looks, and is retried as a new run.
-    take_batches(1370..1371);
+    // A retry is a run of its own, and is made just as a destroy looks, or shows late in a list.
+    for seed in [1370, 1493] {
+        take_batches(seed..seed + 1);
+    }
     let sights = take_batches(0..QUICK_BATCHES);
     assert_eq!(sights.len(), Sight::COUNT, "{sights:?}");
 }

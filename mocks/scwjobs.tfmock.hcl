@@ -1,0 +1,80 @@
+# Well-formed outputs for a mocked scwjobs provider, whose ids are otherwise random text that other resources refuse.
+# For Terraform: mock_provider "scwjobs" { source = "<a folder with this file>" }
+
+mock_resource "scwjobs_job_definition" {
+  defaults = {
+    id         = "fr-par/11111111-1111-4111-8111-111111111111"
+    project_id = "99999999-9999-4999-8999-999999999999"
+    region     = "fr-par"
+    timeout    = "24h"
+    timezone   = "UTC"
+  }
+}
+
+mock_resource "scwjobs_job_trigger" {
+  defaults = {
+    id       = "fr-par/22222222-2222-4222-8222-222222222222"
+    timezone = "UTC"
+  }
+}
+
+mock_resource "scwjobs_job_run" {
+  defaults = {
+    id        = "fr-par/33333333-3333-4333-8333-333333333333"
+    state     = "succeeded"
+    exit_code = 0
+  }
+}
+
+mock_resource "scwjobs_secret" {
+  defaults = {
+    id         = "fr-par/44444444-4444-4444-8444-444444444444"
+    secret_id  = "fr-par/44444444-4444-4444-8444-444444444444"
+    revision   = 1
+    project_id = "99999999-9999-4999-8999-999999999999"
+    region     = "fr-par"
+  }
+}
+
+mock_resource "scwjobs_secret_wiring" {
+  defaults = {
+    id       = "fr-par/55555555-5555-4555-8555-555555555555"
+    revision = 1
+  }
+}
+
+mock_resource "scwjobs_job_runner" {
+  defaults = {
+    id              = "66666666-6666-4666-8666-666666666666"
+    application_id  = "66666666-6666-4666-8666-666666666666"
+    policy_id       = "77777777-7777-4777-8777-777777777777"
+    access_key      = "SCWXXXXXXXXXXXXXXXXX"
+    secret_key      = "00000000-0000-4000-8000-000000000000"
+    project_id      = "99999999-9999-4999-8999-999999999999"
+    organization_id = "88888888-8888-4888-8888-888888888888"
+  }
+}
+
+mock_data "scwjobs_job_definition" {
+  defaults = {
+    id         = "fr-par/11111111-1111-4111-8111-111111111111"
+    project_id = "99999999-9999-4999-8999-999999999999"
+    region     = "fr-par"
+    image      = "example/job:1"
+    schedule   = "0 3 * * *"
+    timeout    = "24h"
+    timezone   = "UTC"
+  }
+}
+
+mock_data "scwjobs_job_runs" {
+  defaults = {
+    last_succeeded_at = "2030-01-01T00:00:00Z"
+  }
+}
+
+mock_data "scwjobs_job_status" {
+  defaults = {
+    healthy = true
+  }
+}

@@ -1,0 +1,156 @@
+//! The account that a command works in, and finding a job or a run there.
+
+use scaleway::{
+    Client, Id, Region,
+    credentials::{Credentials, Origin, Surprise, process_environment},
+    jobs::Definition,
+    runs::Run,
+};
+use uuid::Uuid;
+
+use super::{Failure, screen::Screen, signals};
+use crate::{
+    job,
+    message::{Audience, Explain, Message, program},
+    platform::{During, Platform},
+    status,
+};
+
+// The comments on the fields are the text of `--help`.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Account")]
+pub struct Account {
+    /// A profile of Scaleway's config.yaml
+    #[arg(long, global = true, value_name = "NAME")]
+    profile: Option<String>,
+    /// The project's id, instead of the default one
+    #[arg(long, global = true, value_name = "UUID")]
+    project: Option<Uuid>,
+    /// The region, such as fr-par, instead of the default one
+    #[arg(long, global = true)]
+    region: Option<Region>,
+}
+
+impl Account {
+    /// The platform that the flags, the environment and config.yaml describe. Ctrl-C ends its requests and waits.
+    pub fn connect(&self, screen: &Screen) -> Result<Platform, Failure> {
+        let (platform, _) = self.set_up(screen)?;
+        listen_for_signals(screen, &platform);
+        Ok(platform)
+    }
+
+    /// Like [`connect`](Self::connect), but Ctrl-C still ends the process.
+    pub fn set_up(&self, screen: &Screen) -> Result<(Platform, Credentials), Failure> {
+        let arguments = |name: &str| self.profile.clone().filter(|_| name == "profile");
+        let mut credentials = Credentials::resolve(&arguments, &process_environment)?;
+        // Unlike an argument of the provider block, a flag wins over the environment.
+        if let Some(project) = self.project {
+            credentials.project = Some(project);
+            note_flag(&mut credentials, "default_project_id", "project");
+        }
+        if let Some(region) = &self.region {
+            credentials.region = region.clone();
+            note_flag(&mut credentials, "default_region", "region");
+        }
+        for surprise in &credentials.surprises {
+            screen.warning(&surprise.explain(Audience::CommandLine));
+        }
+        let client = Client::connect(&credentials)?;
+        let platform = Platform::new(client, &credentials).cancelled_by(&screen.interrupt);
+        Ok((platform, credentials))
+    }
+
+    /// A command line for the user to type next, in the same account.
+    pub fn command_line(&self, arguments: &[&str]) -> String {
+        let mut words = vec![program()];
+        words.extend(self.profile.iter().flat_map(|name| ["--profile", name]));
+        words.extend(arguments);
+        let quoted = words
+            .into_iter()
+            .map(|word| shlex::try_quote(word).unwrap_or_default());
+        quoted.collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// Records that `flag` gave the setting `key`, so that where else it is set no longer matters.
+fn note_flag(credentials: &mut Credentials, key: &'static str, flag: &'static str) {
+    let before = credentials.origins.insert(key, Origin::Argument(flag));
+    credentials.surprises.retain(|surprise| match surprise {
+        Surprise::Overridden { variable, .. } => {
+            !matches!(before, Some(Origin::Variable(name)) if name == *variable)
+        }
+        Surprise::FromActiveProfile { key: its_key, .. } => *its_key != key,
+        Surprise::UnreadDefaultProfile(_) => true,
+    });
+}
+
+pub fn listen_for_signals(screen: &Screen, platform: &Platform) {
+    if let Err(error) = signals::listen(platform.clone(), screen.interrupt.clone()) {
+        screen.warning(&Message::new(
+            "Ctrl-C will not stop what this command starts",
+            error.to_string(),
+        ));
+    }
+}
+
+/// The id of the job that `JOB` names. An id costs no request.
+pub async fn find_job_id(platform: &Platform, id_or_name: &str) -> Result<Id, Failure> {
+    if let Ok(id) = id_or_name.parse() {
+        return Ok(id);
+    }
+    Ok(platform.id(find_job(platform, id_or_name).await?.1.id))
+}
+
+/// The job that `JOB` names, and the platform in its region.
+pub async fn find_job(
+    platform: &Platform,
+    id_or_name: &str,
+) -> Result<(Platform, Definition), Failure> {
+    if let Ok(id) = id_or_name.parse::<Id>() {
+        let platform = platform.at(&id);
+        let job = platform.job(id.uuid).await?;
+        return Ok((platform, job));
+    }
+    let job = job::find_by_name(platform, platform.default_project()?, id_or_name).await?;
+    Ok((platform.clone(), job))
+}
+
+/// The jobs of these names or ids or, with none, all of the project.
+pub async fn find_jobs(
+    screen: &Screen,
+    platform: &Platform,
+    named: &[String],
+) -> Result<Vec<status::Job>, Failure> {
+    let mut jobs = Vec::new();
+    for id_or_name in named {
+        let (platform, job) = find_job(platform, id_or_name).await?;
+        jobs.push((platform.region().clone(), job));
+    }
+    if named.is_empty() {
+        let (project, region) = (platform.default_project()?, platform.region());
+        let all = job::list(platform, project).await?;
+        jobs.extend(all.into_iter().map(|job| (region.clone(), job)));
+        if jobs.is_empty() {
+            let detail = format!(
+                "The project {project} has none in {region}. Check --project and --region."
+            );
+            screen.warning(&Message::new("There is no job", detail));
+        }
+    }
+    Ok(jobs)
+}
+
+/// A run, with its job and the platform in its region.
+pub struct FoundRun {
+    pub platform: Platform,
+    pub job: Definition,
+    pub run: Run,
+}
+
+pub async fn find_run(platform: &Platform, id: &Id) -> Result<FoundRun, Failure> {
+    let platform = platform.at(id);
+    let run = platform.client.run(id.uuid).await;
+    let run = run.during(format!("read the run {}", platform.id(id.uuid)))?;
+    let job = platform.job(run.job_definition_id).await?;
+    Ok(FoundRun { platform, job, run })
+}

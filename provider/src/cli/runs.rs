@@ -1,0 +1,134 @@
+//! The command `runs`.
+
+use std::{collections::HashMap, time::Duration};
+
+use clap::builder::PossibleValuesParser;
+use scaleway::{
+    GoDuration, Id, Region,
+    runs::{Run, Scope, state},
+};
+use serde_json::{Value as Json, json};
+use uuid::Uuid;
+
+use super::{Account, Failure, connection::find_job, flags, screen::Screen, table};
+use crate::{
+    platform::Platform,
+    run::listing::{self, Filter},
+};
+
+/// In a terminal that is narrower, the ids leave no room for the time and the duration.
+const ROOMY: u16 = 100;
+
+// The comments on the fields are the text of `--help`.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only the runs of this job, by its name or id
+    #[arg(long)]
+    job: Option<String>,
+    /// Only the runs in this state. Can be repeated
+    #[arg(long, value_parser = PossibleValuesParser::new([state::UNFINISHED.as_slice(), &state::ENDED].concat()))]
+    state: Vec<String>,
+    /// How far back to look, such as 90m or 7d
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = flags::period)]
+    since: Duration,
+    /// The most runs to print
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    limit: u32,
+    /// Print the runs as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// Prints runs, newest first.
+///
+/// # Errors
+/// If they cannot be read.
+pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> Result<(), Failure> {
+    let platform = account.connect(screen)?;
+    let (platform, scope, names) = match &arguments.job {
+        Some(job) => {
+            let (platform, job) = find_job(&platform, job).await?;
+            (
+                platform,
+                Scope::Job(job.id),
+                HashMap::from([(job.id, job.name)]),
+            )
+        }
+        None => {
+            let scope = Scope::Project(platform.default_project()?);
+            let names = listing::job_names(&platform, scope).await?;
+            (platform, scope, names)
+        }
+    };
+    let limit = arguments.limit as usize;
+    let filter = Filter {
+        states: &arguments.state,
+        since: Some(arguments.since),
+        limit: limit + 1,
+    };
+    let mut runs = listing::find(&platform, scope, &filter).await?;
+    let has_more = runs.len() > limit;
+    runs.truncate(limit);
+
+    if arguments.json {
+        let name = |run: &Run| names.get(&run.job_definition_id).map(String::as_str);
+        screen.output_json(
+            &runs
+                .iter()
+                .map(|run| to_json(platform.region(), run, name(run)))
+                .collect(),
+        );
+    } else if runs.is_empty() {
+        let since = GoDuration(arguments.since);
+        screen.remark(&format!(
+            "No such run in the last {since}. --since looks further back.\n"
+        ));
+    } else {
+        screen.output(&text(&platform, &runs, &names));
+    }
+    if has_more {
+        screen.remark(&format!(
+            "These are the newest {limit}. Raise --limit for more.\n"
+        ));
+    }
+    screen.check_output()
+}
+
+/// The form of a run in all JSON output.
+pub fn to_json(region: &Region, run: &Run, job_name: Option<&str>) -> Json {
+    json!({
+        "id": Id::new(region, run.id).to_string(),
+        "job_definition_id": Id::new(region, run.job_definition_id).to_string(),
+        "job_name": job_name,
+        "state": run.state,
+        "reason": run.reason,
+        "exit_code": run.exit_code,
+        "attempts": run.attempts,
+        "command": run.startup_command.as_deref().unwrap_or_default(),
+        "args": run.args.as_deref().unwrap_or_default(),
+        "created_at": run.created_at,
+        "started_at": run.started_at,
+        "terminated_at": run.terminated_at,
+    })
+}
+
+fn text(platform: &Platform, runs: &[Run], names: &HashMap<Uuid, String>) -> String {
+    let columns = if table::width().is_some_and(|width| width < ROOMY) {
+        3
+    } else {
+        5
+    };
+    let mut table = table::table(&["RUN", "JOB", "STATE", "CREATED", "TOOK"][..columns]);
+    for run in runs {
+        let name = names.get(&run.job_definition_id);
+        let cells = [
+            platform.id(run.id).into(),
+            table::text(name.map_or(table::NOTHING, String::as_str)),
+            table::state(run),
+            table::minute(run.created_at).into(),
+            table::duration(run, platform.now()).into(),
+        ];
+        table.add_row(cells.into_iter().take(columns));
+    }
+    table::render(table, &[0])
+}

@@ -1,0 +1,90 @@
+//! The command `status`.
+
+mod report;
+
+use std::{process::ExitCode, time::Duration};
+
+use serde_json::{Value as Json, json};
+
+use super::{Account, Failure, connection::find_jobs, flags, jobs::schedules_json, screen::Screen};
+use crate::{
+    message::{Audience, Explain},
+    status::{self, Criteria, DEFAULT_GRACE, DEFAULT_SINCE, JobStatus, next_firing},
+};
+
+// The comments on the fields are the text of `--help`.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only this job, by its name or id. Can be repeated
+    #[arg(long)]
+    job: Vec<String>,
+    /// How far back the strip and the usage go, and the failures of a job with no schedule
+    #[arg(long, value_name = "DURATION", default_value = DEFAULT_SINCE, value_parser = flags::period)]
+    since: Duration,
+    /// How late a firing may be before it counts as missed
+    #[arg(long, value_name = "DURATION", default_value = DEFAULT_GRACE, value_parser = flags::duration)]
+    grace: Duration,
+    /// Print the status as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// Prints how each job is doing. The status is 1 if there is any problem.
+///
+/// # Errors
+/// If a job cannot be judged.
+pub async fn main(
+    screen: &Screen,
+    account: &Account,
+    arguments: Arguments,
+) -> Result<ExitCode, Failure> {
+    let platform = account.connect(screen)?;
+    let jobs = find_jobs(screen, &platform, &arguments.job).await?;
+    let criteria = Criteria {
+        since: arguments.since,
+        grace: arguments.grace,
+    };
+    let progress = screen.progress("Checking jobs", jobs.len());
+    let jobs = status::check(&platform, jobs, criteria, &|| progress.inc(1)).await?;
+    drop(progress);
+
+    for schedule in status::unread_schedules(&jobs) {
+        screen.warning(&schedule.explain(Audience::CommandLine));
+    }
+    let is_healthy = jobs.iter().all(|job| job.problems.is_empty());
+    if arguments.json {
+        screen.output_json(&json!({
+            "healthy": is_healthy,
+            "problems": jobs.iter().flat_map(problems_json).collect::<Json>(),
+            "jobs": jobs.iter().map(job_json).collect::<Json>(),
+        }));
+    } else if !jobs.is_empty() {
+        screen.output(&report::text(account, &jobs, criteria));
+    }
+    screen.check_output()?;
+    Ok(ExitCode::from(u8::from(!is_healthy)))
+}
+
+fn problems_json(job: &JobStatus) -> impl Iterator<Item = Json> {
+    job.problems.iter().map(|problem| {
+        json!({
+            "job_name": job.name,
+            "kind": problem.kind.name(),
+            "trigger": problem.trigger,
+            "run_id": job.run_id(problem).map(|id| id.to_string()),
+        })
+    })
+}
+
+fn job_json(job: &JobStatus) -> Json {
+    json!({
+        "id": job.id.to_string(),
+        "name": job.name,
+        "healthy": job.problems.is_empty(),
+        "schedules": schedules_json(&job.timetables),
+        "next_firing": next_firing(&job.timetables, job.at),
+        "strip": job.strip,
+        "vcpu_seconds": job.usage.vcpu_seconds.round() as u64,
+        "gb_seconds": job.usage.gb_seconds.round() as u64,
+    })
+}

@@ -1,0 +1,157 @@
+//! The status as text: a row for each job, and then each problem with the command to type next.
+
+use comfy_table::{Cell, CellAlignment, Color};
+use scaleway::GoDuration;
+use serde_json::json;
+
+use crate::{
+    cli::{
+        Account,
+        screen::{escape_controls, paragraph},
+        table,
+    },
+    status::{Criteria, JobStatus, Kind, Mark, Problem, next_firing},
+};
+
+/// How many of a job's problems are described. A batch can have thousands.
+const DESCRIBED: usize = 10;
+/// In a terminal that is narrower, the strip has half as many marks and the usage is left out.
+const ROOMY: u16 = 80;
+const LEGEND: &str = "■ succeeded  x failed  > going  - cancelled  · no run";
+
+pub fn text(account: &Account, jobs: &[JobStatus], criteria: Criteria) -> String {
+    let mut text = format!("{}\n\n{LEGEND}\n", rows(jobs, criteria));
+    for job in jobs {
+        for problem in job.problems.iter().take(DESCRIBED) {
+            let command = escape_controls(&next_command(account, job, problem));
+            text += &format!("\n{}  {command}\n", paragraph("", &describe(job, problem)));
+        }
+        if let more @ 1.. = job.problems.len().saturating_sub(DESCRIBED) {
+            text += &format!(
+                "\n{}",
+                paragraph(
+                    "",
+                    &format!("{} has {more} more, which --json lists.", job.name)
+                )
+            );
+        }
+    }
+    let troubled = jobs.iter().filter(|job| !job.problems.is_empty()).count();
+    text + &match (troubled, jobs.len()) {
+        (0, 1) => "\nThe job is healthy.".to_owned(),
+        (0, all) => format!("\nAll {all} jobs are healthy."),
+        (_, 1) => "\nThe job needs attention.".to_owned(),
+        (1, all) => format!("\n1 of {all} jobs needs attention."),
+        (some, all) => format!("\n{some} of {all} jobs need attention."),
+    }
+}
+
+fn rows(jobs: &[JobStatus], criteria: Criteria) -> String {
+    let is_narrow = table::width().is_some_and(|width| width < ROOMY);
+    let (columns, slices_in_a_mark) = if is_narrow { (4, 2) } else { (6, 1) };
+    let period = format!("LAST {}", GoDuration(criteria.since));
+    let mut table =
+        table::table(&["JOB", "STATUS", &period, "NEXT IN", "vCPU-s", "GB-s"][..columns]);
+    for job in jobs {
+        let marks = job
+            .strip
+            .chunks(slices_in_a_mark)
+            .filter_map(|slices| slices.iter().max());
+        let next = next_firing(&job.timetables, job.at);
+        let amount =
+            |seconds: f64| Cell::new(format!("{seconds:.0}")).set_alignment(CellAlignment::Right);
+        let cells = [
+            table::text(&job.name),
+            verdict(job),
+            marks.map(symbol).collect::<String>().into(),
+            next.map_or(table::NOTHING.to_owned(), |next| {
+                table::roughly(job.at, next)
+            })
+            .into(),
+            amount(job.usage.vcpu_seconds),
+            amount(job.usage.gb_seconds),
+        ];
+        table.add_row(cells.into_iter().take(columns));
+    }
+    table::render(table, &[2, 3, 4, 5])
+}
+
+fn verdict(job: &JobStatus) -> Cell {
+    let mut kinds: Vec<_> = job
+        .problems
+        .iter()
+        .map(|problem| problem.kind.name())
+        .collect();
+    kinds.sort_unstable();
+    kinds.dedup();
+    if kinds.is_empty() {
+        return Cell::new("ok").fg(Color::Green);
+    }
+    Cell::new(kinds.join(", ")).fg(Color::Red)
+}
+
+fn symbol(mark: &Mark) -> char {
+    match mark {
+        Mark::None => '·',
+        Mark::Cancelled => '-',
+        Mark::Succeeded => '■',
+        Mark::Going => '>',
+        Mark::Failed => 'x',
+    }
+}
+
+fn describe(job: &JobStatus, problem: &Problem) -> String {
+    let subject = match (&problem.trigger, &problem.task) {
+        (Some(trigger), _) => format!("{}, trigger {trigger}", job.name),
+        (None, Some(key)) => format!("{}, task {key:?}", job.name),
+        (None, None) => job.name.clone(),
+    };
+    let at = table::minute(Some(problem.at));
+    match problem.kind {
+        Kind::Failed => {
+            let ending = problem.ending.as_deref().unwrap_or_default();
+            format!("{subject}: the run of {at} failed ({ending}).")
+        }
+        Kind::Missed => format!("{subject}: the firing of {at} was missed."),
+        Kind::Overlap => {
+            format!("{subject}: the run of {at} is still going, and overlaps a later one.")
+        }
+        Kind::Stuck => format!("{subject}: the run of {at} is stuck, and has not begun."),
+    }
+}
+
+fn next_command(account: &Account, job: &JobStatus, problem: &Problem) -> String {
+    let run = job
+        .run_id(problem)
+        .map(|id| id.to_string())
+        .unwrap_or_default();
+    match problem.kind {
+        Kind::Failed => account.command_line(&["logs", &run, "--tail", "50"]),
+        Kind::Overlap => account.command_line(&["show", &run]),
+        Kind::Stuck => account.command_line(&["stop", &run]),
+        Kind::Missed => make_up_for(account, job, problem),
+    }
+}
+
+/// The command that runs what the missed firing would have.
+fn make_up_for(account: &Account, job: &JobStatus, problem: &Problem) -> String {
+    let mut words = vec!["run".to_owned(), "--job".to_owned(), job.id.to_string()];
+    if let Some(timetable) = job
+        .timetables
+        .iter()
+        .find(|each| each.trigger == problem.trigger)
+    {
+        let config = &timetable.config;
+        if !config.startup_command.is_empty() {
+            words.extend([
+                "--command".to_owned(),
+                json!(config.startup_command).to_string(),
+            ]);
+        }
+        if !config.args.is_empty() {
+            words.push("--".to_owned());
+            words.extend(config.args.clone());
+        }
+    }
+    account.command_line(&words.iter().map(String::as_str).collect::<Vec<_>>())
+}

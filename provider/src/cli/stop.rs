@@ -1,0 +1,71 @@
+//! The command `stop`.
+
+use scaleway::{Id, jobs::Definition, runs::Run};
+
+use super::{
+    Account, Failure,
+    connection::{find_job, find_run},
+    screen::{Screen, escape_controls},
+};
+use crate::{
+    platform::Platform,
+    run::{self, history},
+};
+
+// The comments on the fields are the text of `--help`.
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Arguments {
+    /// The runs: each <region>/<uuid> or a bare UUID
+    #[arg(value_name = "RUN")]
+    runs: Vec<Id>,
+    /// Every unfinished run of this job, by its name or id. Its schedules go on firing
+    #[arg(long)]
+    job: Option<String>,
+}
+
+/// Stops runs, waits until they have ended, and prints each with its state. One that has ended is no error.
+///
+/// # Errors
+/// If a run cannot be read, and then none is stopped. Or if one cannot be stopped.
+pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> Result<(), Failure> {
+    let platform = account.connect(screen)?;
+    let mut by_job: Vec<(Platform, Definition, Vec<Run>)> = Vec::new();
+    if let Some(job) = &arguments.job {
+        let (platform, job) = find_job(&platform, job).await?;
+        let runs = history::unfinished(&platform, &job).await?;
+        if runs.is_empty() {
+            screen.remark(&escape_controls(&format!(
+                "{} has no unfinished run.\n",
+                job.name
+            )));
+            return Ok(());
+        }
+        by_job.push((platform, job, runs));
+    }
+    for id in &arguments.runs {
+        let found = find_run(&platform, id).await?;
+        match by_job.iter_mut().find(|(_, job, _)| job.id == found.job.id) {
+            Some((_, _, runs)) if history::contains(runs, &found.run) => {}
+            Some((_, _, runs)) => runs.push(found.run),
+            None => by_job.push((found.platform, found.job, vec![found.run])),
+        }
+    }
+
+    let count: usize = by_job.iter().map(|(_, _, runs)| runs.len()).sum();
+    screen.set_status(format!("Stopping {count} run(s)"));
+    let stops = by_job.into_iter().map(async |(platform, job, runs)| {
+        let platform = platform.with_clock(platform.clock().within(run::ENDING));
+        for run in run::stop_and_wait(&platform, runs, job.retries()).await? {
+            screen.output(&escape_controls(&format!(
+                "{} {}",
+                platform.id(run.id),
+                run.state
+            )));
+        }
+        Ok(())
+    });
+    let outcomes = futures::future::join_all(stops).await;
+    screen.clear_status();
+    outcomes.into_iter().collect()
+}

@@ -1,0 +1,123 @@
+//! Whether jobs run as their schedules say. The command `status` and its data source both come through [`check`].
+//!
+//! A run does not say what started it. So `gather` reads a job's `timetable`s and enough of its `past`,
+//! `matching` gives runs to firings, and `judge` finds the problems.
+
+mod gather;
+mod judge;
+mod matching;
+mod messages;
+mod past;
+mod strip;
+pub mod terraform;
+#[cfg(test)]
+mod tests;
+mod timetable;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use scaleway::{Id, runs::Run};
+use uuid::Uuid;
+
+pub use self::{
+    gather::{Job, check, overview},
+    messages::unread_schedules,
+    strip::{Mark, SLICES, Usage},
+    timetable::Timetable,
+};
+
+/// The defaults of the command and of the data source.
+pub const DEFAULT_SINCE: &str = "24h";
+pub const DEFAULT_GRACE: &str = "10m";
+
+/// How jobs are judged.
+#[derive(Clone, Copy)]
+pub struct Criteria {
+    /// How far back the strip and the usage go, and the failures of a job with no schedule.
+    pub since: Duration,
+    /// How long after its time a firing may still get its run.
+    pub grace: Duration,
+}
+
+/// How one job is doing.
+pub struct JobStatus {
+    pub id: Id,
+    pub name: String,
+    /// When it was looked at, by the server's clock.
+    pub at: Timestamp,
+    pub timetables: Vec<Timetable>,
+    pub problems: Vec<Problem>,
+    /// Its runs over [`Criteria::since`], oldest first.
+    pub strip: [Mark; SLICES],
+    pub usage: Usage,
+}
+
+impl JobStatus {
+    /// The full id of the problem's run.
+    pub fn run_id(&self, problem: &Problem) -> Option<Id> {
+        let region = self.id.region.clone();
+        problem.run.map(|uuid| Id { region, uuid })
+    }
+}
+
+/// A job's schedules and its last run.
+pub struct Overview {
+    pub id: Id,
+    pub name: String,
+    pub at: Timestamp,
+    pub timetables: Vec<Timetable>,
+    pub last_run: Option<Run>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Failed,
+    Missed,
+    Overlap,
+    Stuck,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Missed => "missed",
+            Self::Overlap => "overlap",
+            Self::Stuck => "stuck",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub kind: Kind,
+    /// The name of the trigger. `None` for the job's own schedule, and for a run that no schedule started.
+    pub trigger: Option<String>,
+    /// `None` for a missed firing. Of two that overlap, the older.
+    pub run: Option<Uuid>,
+    /// When that run was made, or the firing was due.
+    pub at: Timestamp,
+    /// The key of the batch's task that has failed.
+    pub task: Option<String>,
+    /// Why the run has failed, in a few words.
+    pub ending: Option<String>,
+}
+
+/// The earliest firing of any of the `timetables` after `now`.
+pub fn next_firing(timetables: &[Timetable], now: Timestamp) -> Option<Timestamp> {
+    timetables
+        .iter()
+        .filter_map(|timetable| timetable.next_after(now))
+        .min()
+}
+
+/// `time - duration`, or else the earliest time that there is.
+fn before(time: Timestamp, duration: Duration) -> Timestamp {
+    time.checked_sub(duration).unwrap_or(Timestamp::MIN)
+}
+
+/// `time + duration`, or else the latest time that there is.
+fn after(time: Timestamp, duration: Duration) -> Timestamp {
+    time.checked_add(duration).unwrap_or(Timestamp::MAX)
+}
