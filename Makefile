@@ -33,7 +33,7 @@ lint: ## Check formatting, and run the linters
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck .ci/run scripts/*.sh
-	terraform fmt -check -diff -recursive examples modules
+	terraform fmt -check -diff -recursive examples modules mocks
 	terragrunt hcl fmt --check --diff --working-dir examples/terragrunt
 	actionlint .github/workflows/*.yml
 

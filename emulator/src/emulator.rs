@@ -172,6 +172,14 @@ impl Emulator {
         }
     }
 
+    /// Makes a job `age` old, with a run that succeeded for each firing of its own schedule since then.
+    /// They never leave the history by themselves.
+    pub fn seed_firings(&self, definition_id: &str, age: Duration) {
+        if let Ok(id) = definition_id.parse() {
+            self.cloud().seed_firings(id, age);
+        }
+    }
+
     /// The lines that a run has written, over all its attempts.
     pub fn run_log(&self, run_id: &str) -> Vec<String> {
         let lines = |id: Uuid| self.cloud().logs.text_of(id);

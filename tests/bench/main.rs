@@ -1,6 +1,6 @@
 //! `make bench`: real Terraform against the emulator, with Scaleway's recorded latencies and its
 //! rate limit. The one optional argument is the path of the official provider's binary.
-//! `PART` in the environment picks one of `volume`, `compare`, `scale` and `batches`.
+//! `PART` in the environment picks one of `volume`, `compare`, `scale`, `batches` and `status`.
 
 #![allow(
     clippy::unwrap_used,
@@ -17,6 +17,7 @@ mod batches;
 #[path = "../src/harness/mod.rs"]
 mod harness;
 mod measure;
+mod status;
 mod subjects;
 mod volume;
 
@@ -128,11 +129,12 @@ fn main() {
     println!(
         "Against the emulator, not Scaleway. Only Jobs requests count toward the limit of 50 a second."
     );
-    let parts: [(&str, &dyn Fn()); 4] = [
+    let parts: [(&str, &dyn Fn()); 5] = [
         ("volume", &volume::volume),
         ("compare", &|| compare(official.as_ref())),
         ("scale", &scale),
         ("batches", &batches::batches),
+        ("status", &status::status),
     ];
     let wanted = env::var("PART").unwrap_or_default();
     for (name, measure) in parts {

@@ -9,6 +9,9 @@ use crate::{
     measure::{Figures, measure},
 };
 
+/// Jobs requests a second, as at Scaleway.
+pub const RATE_LIMIT: u32 = 50;
+
 pub enum Subject {
     Ours,
     /// As many `terraform_data` resources as there are jobs: Terraform's own cost.
@@ -37,7 +40,7 @@ impl Subject {
         let mut lab = Lab::with("terraform", Options::default());
         lab.env.remove("SCWJOBS_CLOCK_SPEED");
         lab.emulator.set_latency(Latency::Recorded);
-        lab.emulator.set_rate_limit(Some(50));
+        lab.emulator.set_rate_limit(Some(RATE_LIMIT));
         lab.use_mirror();
         if let Self::Official(binary) = self {
             lab.install_as_official(binary);

@@ -50,7 +50,7 @@ fn every_example_of_the_reference_validates_and_applies() {
             lab.run("validate").ok();
             fs::remove_file(lab.path("import.tf")).unwrap();
         }
-        lab.apply();
+        lab.apply().omits("Doubtful");
     }
 }
 

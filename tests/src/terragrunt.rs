@@ -131,7 +131,9 @@ fn the_stack_is_planned_from_nothing_applied_without_iam_rights_and_run_from_ci(
 #[test]
 fn with_opentofu_a_fresh_checkout_runs_the_job_and_fails_with_it() {
     let lab = with_stack(Lab::of("tofu"));
-    terragrunt(&lab, "", "run --all -- apply").ok();
+    terragrunt(&lab, "", "run --all -- apply")
+        .ok()
+        .omits("Doubtful");
     terragrunt(&lab, "reports", "plan -detailed-exitcode").ok();
     for unit in ["reports", "runner"] {
         fs::remove_dir_all(lab.path(&format!("{STACK}/{unit}/.terragrunt-cache"))).unwrap();

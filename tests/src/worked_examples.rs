@@ -30,7 +30,7 @@ fn a_release_is_deployed_only_after_its_one_migration() {
     let lab = example("terraform", "migrate-then-deploy");
     let deployed = || lab.state("terraform_data.deployment")["output"]["value"].clone();
     set_variables(&lab, json!({ "image": "app:1", "db_password": "one" }));
-    lab.apply();
+    lab.apply().omits("Doubtful");
     assert_eq!(deployed(), "app:1");
 
     set_variables(&lab, json!({ "image": "app:1", "db_password": "two" }));
@@ -55,7 +55,7 @@ fn a_release_is_deployed_only_after_its_one_migration() {
 fn converge(cli: &'static str) {
     let lab = example(cli, "converge-from-document");
     let first = lab.read("teams.yaml");
-    lab.apply();
+    lab.apply().omits("Doubtful");
     lab.expect_no_write(|| lab.try_apply().ok());
 
     let second = first.replace("access: read", "access: admin");
@@ -89,7 +89,7 @@ fn a_fleet_is_counted_beside_the_runs_that_were_there() {
     wait_until("the earlier run is running", || running().len() == 1);
 
     set_variables(&lab, json!({ "other_running": 1 }));
-    lab.apply().omits("were expected");
+    lab.apply().omits("Doubtful").omits("were expected");
     let before = running();
     assert_eq!(before.len(), 6);
     let miscounted = lab.run("plan -var other_running=0").ok();
@@ -134,7 +134,7 @@ fn the_plan_job_plans_the_ref_and_directory_of_each_run() {
             "plans": { "review": { "git_ref": "v1", "directory": "network" } },
         }),
     );
-    lab.apply().omits("hunter2");
+    lab.apply().omits("Doubtful").omits("hunter2");
     let job = lab.definition();
     assert_eq!(job["job_timeout"], "3600s");
     assert!(!job.to_string().contains("hunter2"));
@@ -164,7 +164,7 @@ fn sorted(mut lines: Vec<String>) -> Vec<String> {
 fn a_backfill_loads_each_day_once() {
     let lab = example("terraform", "backfill");
     set_variables(&lab, json!({ "first_day": "2027-02-27", "days": 2 }));
-    lab.apply();
+    lab.apply().omits("Doubtful");
     set_variables(&lab, json!({ "first_day": "2027-02-27", "days": 3 }));
     lab.apply().says("This plan runs 1 task");
     let days = ["2027-02-27", "2027-02-28", "2027-03-01"];
@@ -180,7 +180,7 @@ fn a_release_is_deployed_only_after_every_tenant_is_migrated() {
     let lab = example("tofu", "migrate-tenants");
     let deployed = || lab.state("terraform_data.deployment")["output"]["value"].clone();
     set_variables(&lab, json!({ "image": "app:1", "db_password": "one" }));
-    lab.apply();
+    lab.apply().omits("Doubtful");
 
     let broken = [
         "sh",
@@ -223,7 +223,7 @@ fn the_guide_to_batches_quotes_its_examples_and_its_chain_runs_in_order() {
         format!("variable \"export_id\" {{}}\n{}", blocks[2]),
     );
     set_variables(&lab, json!({ "days": 0, "export_id": "1" }));
-    lab.apply();
+    lab.apply().omits("Doubtful");
     assert_eq!(
         logs(&lab),
         [

@@ -63,13 +63,23 @@ impl Schedule {
         })
     }
 
+    fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
+        let time = Timestamp::from_second(time.as_second()).unwrap_or(time);
+        let time = time.to_zoned_datetime(self.zone.clone());
+        let next = self.cron.find_next_occurrence(&time, false).ok()?;
+        Some(next.timestamp())
+    }
+
+    /// When it fires after `from` and up to `to`.
+    pub fn times_between(&self, from: Timestamp, to: Timestamp) -> impl Iterator<Item = Timestamp> {
+        std::iter::successors(self.next_after(from), |time| self.next_after(*time))
+            .take_while(move |time| *time <= to)
+    }
+
     /// Whether it has come due since the last time. Several missed times count as one.
     fn fires(&mut self, now: Timestamp) -> bool {
         if let Next::After(time) = self.next {
-            let time = Timestamp::from_second(time.as_second()).unwrap_or(time);
-            let time = time.to_zoned_datetime(self.zone.clone());
-            let next = self.cron.find_next_occurrence(&time, false);
-            self.next = next.map_or(Next::Never, |next| Next::At(next.timestamp()));
+            self.next = self.next_after(time).map_or(Next::Never, Next::At);
         }
         let due = matches!(self.next, Next::At(time) if time <= now);
         if due {

@@ -48,7 +48,7 @@ pub struct Definition {
     #[serde(skip_serializing_if = "Option::is_none")]
     retry_policy: Option<RetryPolicy>,
     pub created_at: Timestamp,
-    updated_at: Timestamp,
+    pub updated_at: Timestamp,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

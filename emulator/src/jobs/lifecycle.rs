@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
+use super::definitions::Definition;
 use super::run::{Ending, Overrides, Run, State};
 use super::script::{Attempt, Outcome};
 use crate::Reading;
@@ -107,14 +108,32 @@ impl Cloud {
         let mut created_at = self.now;
         for _ in 0..count {
             created_at = before(created_at, Duration::from_secs(60));
-            let mut run = Run::new(Arc::clone(&job), State::Queued, created_at);
-            run.attempts = 1;
-            run.started_at = Some(after(created_at, Duration::from_secs(4)));
-            let ended_at = after(created_at, Duration::from_secs(6));
-            run.ending.exit_code = Some(0);
-            run.enter(State::Succeeded, ended_at, None);
-            self.runs.insert(run);
+            self.seed_success(&job, created_at);
         }
+    }
+
+    pub fn seed_firings(&mut self, definition_id: Uuid, age: Duration) {
+        let Some(definition) = self.definitions.get_mut(&definition_id) else {
+            return;
+        };
+        let made_at = before(self.now, age);
+        (definition.created_at, definition.updated_at) = (made_at, made_at);
+        let job = Arc::new(definition.clone());
+        if let Some(schedule) = &job.cron_schedule {
+            for time in schedule.times_between(made_at, self.now) {
+                self.seed_success(&job, time);
+            }
+        }
+    }
+
+    fn seed_success(&mut self, job: &Arc<Definition>, created_at: Timestamp) {
+        let mut run = Run::new(Arc::clone(job), State::Queued, created_at);
+        run.attempts = 1;
+        run.started_at = Some(after(created_at, Duration::from_secs(4)));
+        let ended_at = after(created_at, Duration::from_secs(6));
+        run.ending.exit_code = Some(0);
+        run.enter(State::Succeeded, ended_at, None);
+        self.runs.insert(run);
     }
 
     /// Ends the run's current state at the time `at`.

@@ -64,7 +64,7 @@ fn text(jobs: &[Overview]) -> String {
             last_run.map_or(table::NOTHING.into(), table::state),
         ]);
     }
-    table::render(table, &[])
+    table::render(table, &[0])
 }
 
 fn schedule(timetable: &Timetable) -> String {

@@ -130,5 +130,5 @@ fn text(platform: &Platform, runs: &[Run], names: &HashMap<Uuid, String>) -> Str
         ];
         table.add_row(cells.into_iter().take(columns));
     }
-    table::render(table, &[0])
+    table::render(table, &[0, 1, 2])
 }

@@ -22,7 +22,7 @@ account. Run [`doctor`](guides/doctor.md) first, which tries [what it assumes](g
 
 It reads the same [credentials](guides/permissions.md) as the official `scaleway/scaleway` provider, \
 and can be used beside it. Start with the guides on [secrets](guides/secrets.md), \
-[runs](guides/runs.md) and [batches](guides/batches.md).";
+[runs](guides/runs.md), [batches](guides/batches.md) and [operating jobs](guides/operating.md).";
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)

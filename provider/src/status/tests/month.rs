@@ -333,20 +333,3 @@ async fn in_october_all_that_is_planted_is_reported_and_nothing_else() {
     ];
     live_through("2027-10-02T12:00:00Z", zones, 10).await;
 }
-
-#[tokio::test(start_paused = true)]
-async fn many() {
-    for seed in 100..130 {
-        let r = tokio::spawn(async move {
-            let mut month = Month::new(
-                "2027-03-06T00:00:00Z",
-                "Europe/Paris",
-                Scheduler::FiresOnce,
-                seed,
-            );
-            month.live(36).await;
-        })
-        .await;
-        println!("SEED {seed} {}", r.is_ok());
-    }
-}

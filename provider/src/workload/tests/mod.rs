@@ -56,7 +56,7 @@ fn the_sample_gets_its_defaults_and_its_env_is_split() {
         json!({ "name": "reports", "runner_name": "reports-job-runner", "warnings": [], "jobs": { "nightly": {
             "name": "reports-nightly", "image": "ghcr.io/example/tool:1.4.2", "command": null,
             "args": ["--since", "1d"], "cpu": 1000, "memory": 2048, "storage": 10240,
-            "timeout": "1h", "retries": 0, "schedule": "17 6 * * *", "timezone": null,
+            "timeout": "1h", "retries": 0, "schedule": "17 6 * * *", "timezone": null, "paused": false,
             "env": { "WORKERS": "4" }, "secret_refs": { "DB_URL": "DB_URL" },
             "api_keys": { "S3_KEY": { "key": "reader", "field": "secret_key" } },
         }}})
