@@ -70,30 +70,14 @@ fn runs_are_filtered_and_limited_but_counted_whole() {
 }
 
 #[test]
-fn the_example_check_warns_when_a_nightly_job_has_not_succeeded_for_a_day() {
-    let day_ago = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(25);
-    for (starts_at, successes, warns) in
-        [(None, 0, true), (Some(day_ago), 1, true), (None, 1, false)]
-    {
-        let lab = Lab::with(
-            "terraform",
-            scwjobs_emulator::Options {
-                starts_at,
-                ..Default::default()
-            },
-        );
-        let job = lab.foreign_job("nightly-report", json!({}));
-        lab.emulator.seed_history(text(&job["id"]), successes);
-        lab.copy(
-            &repository("examples/data-sources/scwjobs_job_runs/data-source.tf"),
-            "main.tf",
-        );
-        assert_eq!(
-            lab.run("plan")
-                .ok()
-                .text()
-                .contains("has not succeeded in the last 24 hours"),
-            warns
-        );
-    }
+fn the_example_check_warns_of_a_failure_that_follows_a_success() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    let example = repository("examples/data-sources/scwjobs_job_status/data-source.tf");
+    lab.copy(&example, "main.tf");
+    lab.scwjobs("run --job report").ok();
+    lab.run("plan").ok().omits("report: failed");
+    lab.script([scwjobs_emulator::Attempt::exits(1)]);
+    lab.scwjobs("run --job report").fails();
+    lab.run("plan").ok().says("report: failed");
 }

@@ -272,7 +272,7 @@ fn two_blocks_of_one_name_make_one_job() {
     lab.configure(&job("count = 2\nsecret_env = { S = \"x\" }"))
         .try_apply()
         .fails()
-        .says("already has a job named");
+        .says("Rename one of them");
     assert_eq!(
         (lab.wired(), lab.live_secrets().len()),
         (map([("S", "x")]), 1)

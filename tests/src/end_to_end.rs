@@ -29,7 +29,10 @@ fn quickstart(mut lab: Lab) {
     lab.run("init").ok();
     let (applied, replanned) = (lab.try_apply(), lab.run("plan -detailed-exitcode"));
     lab.destroy();
-    applied.ok().says("succeeded with exit code 0").omits("Doubtful");
+    applied
+        .ok()
+        .says("succeeded with exit code 0")
+        .omits("Doubtful");
     replanned.ok();
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use scwjobs_emulator::Attempt;
+use scwjobs_emulator::{Attempt, Fault, Reading};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -171,12 +171,9 @@ fn rerun_leaves_to_the_job_what_the_job_now_gives() {
 
 #[test]
 fn a_rerun_that_succeeds_does_the_work_of_a_key_or_a_task() {
-    let batch = format!(
-        "resource \"scwjobs_job_batch\" \"batch\" {{\njob_definition_id = {JOB}.id\nname = \"b\"\nshards = 1\n}}"
-    );
     for work in [
         run("idempotency_key = \"v1\"\nargs = [\"up\"]\nexclusive = true"),
-        batch,
+        batch("shards = 1"),
     ] {
         let lab = Lab::new();
         lab.script([Attempt::exits(1)]);
@@ -196,6 +193,104 @@ fn a_rerun_that_succeeds_does_the_work_of_a_key_or_a_task() {
             .ok();
         assert_eq!(lab.runs().len(), 3);
     }
+}
+
+fn batch(arguments: &str) -> String {
+    format!(
+        "resource \"scwjobs_job_batch\" \"batch\" {{\njob_definition_id = {JOB}.id\nname = \"b\"\n{arguments}\n}}"
+    )
+}
+
+/// Applies `work` on a job with these variables, and gives the id of its run, which has failed.
+fn fail_once(lab: &Lab, job_env: &str, work: &str) -> String {
+    lab.script([Attempt::exits(1)]);
+    lab.configure(&(job(&format!("env = {job_env}")) + work))
+        .try_apply()
+        .fails();
+    lab.script([]);
+    id_of(&newest_run(lab))
+}
+
+#[test]
+fn a_rerun_never_passes_other_work_off_as_a_key_or_a_task() {
+    for work in [
+        run("idempotency_key = \"v1\"\nenv = { REGION = \"us\" }"),
+        batch("tasks = { us = { env = { REGION = \"us\" } } }"),
+    ] {
+        let lab = Lab::new();
+        let failed = fail_once(&lab, "{ REGION = \"eu\" }", &work);
+        lab.expect_no_write(|| {
+            lab.scwjobs(&format!("rerun {failed}"))
+                .fails()
+                .says("-e REGION=")
+        });
+        lab.scwjobs(&format!("rerun {failed} -e REGION=us")).ok();
+        assert_eq!(newest_run(&lab)["environment_variables"]["REGION"], "us");
+    }
+}
+
+#[test]
+fn a_rerun_of_a_shard_keeps_its_place_and_gets_the_mended_job() {
+    let lab = Lab::new();
+    let job_env = "{ TASK_COUNT = 9, HOST = \"wrong\" }";
+    let failed = fail_once(&lab, job_env, &batch("shards = 1"));
+    lab.patch_job(json!({ "environment_variables": { "TASK_COUNT": "9", "HOST": "right" } }));
+    lab.scwjobs(&format!("rerun {failed}")).ok();
+    assert_has(
+        &newest_run(&lab)["environment_variables"],
+        json!({ "TASK_COUNT": "1", "HOST": "right" }),
+    );
+}
+
+#[test]
+fn an_earlier_success_does_not_stand_for_a_rerun_that_has_failed() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.scwjobs("run --job report --idempotency-key v1").ok();
+    let rerun_the_newest = || lab.scwjobs(&format!("rerun {}", id_of(&newest_run(&lab))));
+    lab.script([Attempt::exits(1)]);
+    rerun_the_newest().fails();
+    lab.script([]);
+    rerun_the_newest().ok();
+    assert_eq!(lab.run_states(), ["succeeded", "failed", "succeeded"]);
+}
+
+#[test]
+fn a_run_that_is_being_retried_is_not_repeated() {
+    for reading in [Reading::FailedBeforeRetry, Reading::RetryAsNewRun] {
+        let lab = Lab::new();
+        lab.emulator.set_readings([reading]);
+        let job = lab.foreign_job("report", json!({ "retry_policy": { "max_retries": 1 } }));
+        lab.script([Attempt::exits(1), Attempt::endless()]);
+        let first = id_of(&lab.foreign_run(&job));
+        wait_until("it is retried", || {
+            let run = newest_run(&lab);
+            run["state"] == "running" && (run["attempts"] == 2 || id_of(&run) != first)
+        });
+        lab.expect_no_write(|| {
+            lab.scwjobs(&format!("rerun {first}"))
+                .fails()
+                .says("has not ended")
+        });
+    }
+}
+
+#[test]
+fn stop_fails_for_a_run_whose_end_it_cannot_see() {
+    let lab = Lab::new();
+    let job = lab.foreign_job("report", json!({}));
+    lab.script([Attempt::endless()]);
+    let run = lab.foreign_run(&job);
+    let (id, mut has_stopped) = (run["id"].clone(), false);
+    lab.inject(move |call| {
+        has_stopped |= call.path.ends_with("/stop");
+        let body = json!({ "type": "not_found", "resource": "job_run", "resource_id": id });
+        (has_stopped && call.path.contains("/job-runs/"))
+            .then(|| Fault::Refuse { status: 404, body })
+    });
+    lab.scwjobs(&format!("stop {}", id_of(&run)))
+        .fails()
+        .says("may still be going");
 }
 
 #[test]
@@ -234,6 +329,9 @@ fn the_flags_of_the_account_win_over_the_environment() {
     let other = "11111111-2222-4333-8444-555555555555";
     lab.foreign_job("report", json!({ "project_id": other }));
     lab.scwjobs("status").ok().says("There is no job");
+    lab.configure("data \"scwjobs_job_status\" \"all\" {}")
+        .apply()
+        .says("There is no job");
     lab.scwjobs(&format!("jobs --project {other}"))
         .ok()
         .says("report")

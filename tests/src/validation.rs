@@ -236,7 +236,7 @@ fn values_that_real_users_have_pass_without_a_warning() {
           cpu      = 250
           memory   = 512
           schedule = "0 1,13 * * *"
-          env      = {{ lower_case = "", PORT = 8080, RATIO = 0.1, DEBUG = true, SCW_SECRET_KEY = "x", UNSET = null }}
+          env      = {{ lower_case = "", PORT = 8080, RATIO = 0.1, DEBUG = true, SCW_DEFAULT_REGION = "x", UNSET = null }}
         }}
         resource "scwjobs_job_definition" "large" {{
           name       = "{long_name}"

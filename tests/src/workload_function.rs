@@ -42,7 +42,7 @@ on_both_clis! {
             "jobs": { "nightly": {
                 "name": "reports-nightly", "image": "alpine:3", "command": null, "args": ["01234"],
                 "cpu": 250, "memory": 2048, "storage": 10240, "timeout": "1h", "retries": 0,
-                "schedule": null, "timezone": null, "env": { "A": "1.10", "B": "NO" },
+                "schedule": null, "timezone": null, "paused": false, "env": { "A": "1.10", "B": "NO" },
                 "secret_refs": { "C": "DB_URL" },
                 "api_keys": { "D": { "key": "reader", "field": "access_key" } },
             }},
@@ -116,7 +116,7 @@ fn next_runs_names_the_argument_that_it_refuses() {
     let cases = [
         (
             r#""@daily", "UTC", local.after, 1"#,
-            "\"schedule\" parameter: Expected five cron fields",
+            "\"schedule\" parameter: Scaleway takes five cron fields",
         ),
         (
             r#""0 6 * * *", "Paris", local.after, 1"#,

@@ -99,7 +99,11 @@ impl Run {
     /// Whether somebody has stopped it, as opposed to a timeout or a preemption. It may not have ended yet.
     pub fn is_cancelled(&self) -> bool {
         let is_stopped = [state::INTERRUPTING, state::INTERRUPTED].contains(&self.state.as_str());
-        is_stopped && (self.reason.as_deref() == Some("cancellation") || !self.has_begun())
+        match self.reason.as_deref() {
+            Some("cancellation") => is_stopped,
+            None | Some("" | "unknown_reason") => is_stopped && !self.has_begun(),
+            Some(_) => false,
+        }
     }
 
     /// When it ended, if it has. A run that never began has no `terminated_at`.

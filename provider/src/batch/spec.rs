@@ -9,8 +9,6 @@ use crate::run::{
     marker::{Family, Series},
 };
 
-/// How the names of the variables begin that tell a run which task it is.
-pub const RESERVED_PREFIX: &str = "TASK_";
 pub const KEY_VARIABLE: &str = "TASK_KEY";
 
 /// What one task lays over its job. Each part may be empty.

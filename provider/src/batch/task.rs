@@ -83,7 +83,7 @@ impl<'a> Task<'a> {
             status: Status::Waiting,
             known: Vec::new(),
             failed_start: None,
-            marker: Marker::of_task(assignment.family.clone()),
+            marker: Marker::of_task(assignment.family.clone(), &assignment.inputs),
             own_markers: Vec::new(),
             hold: None,
             began: None,

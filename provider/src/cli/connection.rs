@@ -131,10 +131,8 @@ pub async fn find_jobs(
         let all = job::list(platform, project).await?;
         jobs.extend(all.into_iter().map(|job| (region.clone(), job)));
         if jobs.is_empty() {
-            let detail = format!(
-                "The project {project} has none in {region}. Check --project and --region."
-            );
-            screen.warning(&Message::new("There is no job", detail));
+            let region = region.clone();
+            screen.warning(&status::NoJob { project, region }.explain(Audience::CommandLine));
         }
     }
     Ok(jobs)

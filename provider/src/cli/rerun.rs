@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     message::Message,
-    run::{self, Repeat},
+    run::{self, Repeat, history},
 };
 
 // The comments on the fields are the text of `--help`.
@@ -29,22 +29,25 @@ pub struct Arguments {
 /// Starts the run's job as it is now, with the run's command, arguments and variables.
 ///
 /// # Errors
-/// If the run has not ended, or as for `run`.
+/// If the run has not ended, if it is unclear which values its work needs, or as for `run`.
 pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> Result<(), Failure> {
     let variables = flags::variables(&arguments.variable);
     let FoundRun { platform, job, run } =
         find_run(&account.connect(screen)?, &arguments.run).await?;
-    if !run.has_ended() {
-        let id = platform.id(run.id).to_string();
+    if let Some(going) = history::going_attempt(&platform, &job, &run).await? {
+        let id = platform.id(going.id).to_string();
         let detail = format!(
-            "The run {id} is {}, and a second would double its work. Wait for it, or stop it first with `{}`.",
-            run.state,
+            "The run {id} is going or may yet be retried, and a second would double its work. Wait for it, or stop \
+             it first with `{}`.",
             account.command_line(&["stop", &id])
         );
         return Err(Failure(Message::new("The run has not ended", detail)));
     }
     let secrets = run::secret_names(&platform, &job).await?;
     let repeat = Repeat::of(&run, &job, &secrets, variables);
+    if repeat.may_pass_for_other_work {
+        return Err(Failure(ask_for_values(&repeat.changed)));
+    }
     for remark in remarks(&repeat) {
         screen.remark(&paragraph("", &remark));
     }
@@ -56,6 +59,19 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
         &arguments.waiting,
     )
     .await
+}
+
+fn ask_for_values(names: &[String]) -> Message {
+    let flags: Vec<_> = names
+        .iter()
+        .map(|name| format!("-e {name}=VALUE"))
+        .collect();
+    let detail = format!(
+        "The run had other values than the job has now, and they may have been its own. With the job's, other work \
+         could count as this key or task. Say which values to use, with {}, or apply again.",
+        flags.join(" ")
+    );
+    Message::new("No run was started", detail)
 }
 
 fn remarks(repeat: &Repeat) -> Vec<String> {

@@ -8,6 +8,7 @@ use super::{
     screen::{Screen, escape_controls},
 };
 use crate::{
+    message::Message,
     platform::Platform,
     run::{self, history},
 };
@@ -56,16 +57,24 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
     screen.set_status(format!("Stopping {count} run(s)"));
     let stops = by_job.into_iter().map(async |(platform, job, runs)| {
         let platform = platform.with_clock(platform.clock().within(run::ENDING));
-        for run in run::stop_and_wait(&platform, runs, job.retries()).await? {
-            screen.output(&escape_controls(&format!(
-                "{} {}",
-                platform.id(run.id),
-                run.state
-            )));
+        let runs = run::stop_and_wait(&platform, runs, job.retries()).await?;
+        for run in runs.iter().filter(|run| run.has_ended()) {
+            let line = format!("{} {}", platform.id(run.id), run.state);
+            screen.output(&escape_controls(&line));
         }
-        Ok(())
+        match runs.iter().find(|run| !run.has_ended()) {
+            Some(run) => Err(Failure(vanished(&platform.id(run.id)))),
+            None => Ok(()),
+        }
     });
     let outcomes = futures::future::join_all(stops).await;
     screen.clear_status();
     outcomes.into_iter().collect()
+}
+
+fn vanished(run: &Id) -> Message {
+    let detail = format!(
+        "Scaleway no longer finds the run {run}, which was not seen to end. Look for it in the console."
+    );
+    Message::new("The run may still be going", detail)
 }

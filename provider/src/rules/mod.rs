@@ -27,8 +27,9 @@ pub use self::{
     },
     suggestions::did_you_mean,
     targets::{
-        MARKER_VARIABLE, duplicates, file_path, file_path_advice, is_usual_variable_name,
-        multi_line_advice, variable_name, variable_name_advice, variable_value_advice,
+        MARKER_VARIABLE, TASK_PREFIX, duplicates, file_path, file_path_advice,
+        is_usual_variable_name, multi_line_advice, variable_name, variable_name_advice,
+        variable_value_advice,
     },
 };
 

@@ -8,6 +8,8 @@ use super::Verdict;
 
 /// The variable by which the provider recognises its runs.
 pub const MARKER_VARIABLE: &str = "TF_RUN_KEY";
+/// How the variables begin that tell a run which task of a batch it is.
+pub const TASK_PREFIX: &str = "TASK_";
 const USUAL_NAME_LENGTH: usize = 100;
 const USUAL_VALUE_LENGTH: usize = 1000;
 const USUAL_PATH_BYTES: usize = 4096;

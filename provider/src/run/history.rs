@@ -18,6 +18,7 @@ use uuid::Uuid;
 
 use super::{
     Result,
+    marker::Marker,
     retry::{self, may_be_retried},
 };
 use crate::platform::{Claim, During, Platform};
@@ -211,6 +212,29 @@ pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run
     };
     runs.retain(|run| !run.has_ended() || has_just_failed(run));
     Ok(runs)
+}
+
+/// The run itself or its retry, if that is going or may yet come.
+pub async fn going_attempt(
+    platform: &Platform,
+    job: &Definition,
+    run: &Run,
+) -> Result<Option<Run>> {
+    if !run.has_ended() {
+        return Ok(Some(run.clone()));
+    }
+    if !may_be_retried(run, job.retries()) {
+        return Ok(None);
+    }
+    let is_the_same_work = |other: &Run| {
+        other.created_at >= run.created_at
+            && Marker::on(other) == Marker::on(run)
+            && (&other.startup_command, &other.args) == (&run.startup_command, &run.args)
+    };
+    Ok(unfinished(platform, job)
+        .await?
+        .into_iter()
+        .find(is_the_same_work))
 }
 
 /// The filter finds old runs, and the newest page finds states that the filter cannot name.

@@ -15,6 +15,8 @@ use crate::{
 
 /// The part that marks a run as exclusive.
 const EXCLUSIVE: &str = "x";
+/// The part that marks a run as doing again what has succeeded, so that the earlier success does not stand for it.
+const AGAIN: &str = "r";
 /// How many hex digits stand for an override.
 const OVERRIDE_DIGITS: usize = 12;
 
@@ -183,6 +185,15 @@ impl Override {
         differing
     }
 
+    /// Whether the run's marker shows that its start set these very variables, and no other.
+    pub fn are_own_variables(env: BTreeMap<String, String>, run: &Run) -> bool {
+        let inputs = Inputs {
+            env,
+            ..Inputs::default()
+        };
+        notes_on(run).any(|note| note == Self::Env.note(&inputs))
+    }
+
     fn letter(self) -> char {
         match self {
             Self::Command => 'c',
@@ -222,7 +233,8 @@ fn notes_on(run: &Run) -> impl Iterator<Item = &str> {
 }
 
 /// The marker of one start, written `<family>.<nonce>`. Under a key, a digest of each override follows, as
-/// `.c<digest>.a<digest>.e<digest>`. That of an exclusive start ends with `.x`.
+/// `.c<digest>.a<digest>.e<digest>`, and for a task the last of those. An exclusive start adds `.x`, and the repeat of
+/// a success `.r`.
 #[derive(Clone, Debug)]
 pub struct Marker {
     /// Shared with every other try of the same work.
@@ -258,22 +270,29 @@ impl Marker {
         }
     }
 
-    /// That of a start of a batch's task. Its family covers the overrides, so it needs no notes.
-    pub fn of_task(family: Family) -> Self {
+    /// That of a start of a batch's task. Its family covers the overrides. The note tells a repeat which
+    /// variables are the task's own.
+    pub fn of_task(family: Family, inputs: &Inputs) -> Self {
         Self {
             family,
             nonce: nonce(),
-            notes: Vec::new(),
+            notes: vec![Override::Env.note(inputs)],
         }
     }
 
     /// That of a start which repeats `run` and counts for the same work, if the run shows a marker. Work under a
-    /// key or in a batch is still done only once, unless this very run has done it.
+    /// key or in a batch is still done only once, unless it is a success that is being repeated.
     pub fn repeating(run: &Run) -> Option<Self> {
         let text = Family::text_on(run)?;
         let is_keyed = text.starts_with("key") || Series::text_on(run).is_some();
+        let mut notes: Vec<String> = notes_on(run).map(str::to_owned).collect();
+        let was_again = notes.iter().any(|note| note == AGAIN);
+        let is_again = was_again || run.state == state::SUCCEEDED;
+        if is_again && !was_again {
+            notes.push(AGAIN.to_owned());
+        }
         let family = Family {
-            kind: if is_keyed && run.state != state::SUCCEEDED {
+            kind: if is_keyed && !is_again {
                 Kind::Key
             } else {
                 Kind::Once
@@ -285,7 +304,7 @@ impl Marker {
         Some(Self {
             family,
             nonce: nonce(),
-            notes: notes_on(run).map(str::to_owned).collect(),
+            notes,
         })
     }
 
@@ -408,7 +427,7 @@ mod tests {
     #[test]
     fn the_markers_of_tasks_keep_their_values() {
         let series = Series::new(bare().job, "backfill", &full().triggers);
-        let marker = Marker::of_task(series.family_of(&full()));
+        let marker = Marker::of_task(series.family_of(&full()), &full());
         assert_eq!(
             marker.family.to_string(),
             "batch-2cab2d4e73d451ec-1b7090308f079c393630193be8c2f205"

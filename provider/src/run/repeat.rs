@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use scaleway::{jobs::Definition, runs::Run};
 
-use super::{Inputs, Options, marker::Marker};
+use super::{
+    Inputs, Options,
+    marker::{Marker, Override, Series},
+};
 use crate::rules;
 
 /// The start that repeats a run. A run shows its job's variables merged with its own, so those that the job has now
@@ -20,6 +23,8 @@ pub struct Repeat {
     pub secret: Vec<String>,
     /// Whether the job has a command or arguments where the run had none. A start cannot take them away.
     pub gains_words: bool,
+    /// Whether a success would count for a key or a task, whose own value of a `changed` variable may be lost.
+    pub may_pass_for_other_work: bool,
 }
 
 impl Repeat {
@@ -30,27 +35,40 @@ impl Repeat {
         secrets: &[String],
         overrides: BTreeMap<String, String>,
     ) -> Self {
+        let is_task = Series::text_on(run).is_some();
         let (mut defined, mut changed, mut secret) = (Vec::new(), Vec::new(), Vec::new());
-        let mut env = overrides;
+        let mut carried = BTreeMap::new();
         for (name, value) in &run.environment_variables {
             let is_reserved = rules::variable_name(name).is_err();
-            if is_reserved || env.contains_key(name) {
+            if is_reserved {
                 continue;
             }
-            if secrets.contains(name) {
-                secret.push(name.clone());
-            } else if let Some(now) = job.environment_variables.get(name) {
-                defined.push(name.clone());
-                changed.extend((now != value).then(|| name.clone()));
-            } else {
-                env.insert(name.clone(), value.clone());
+            let is_from_the_batch = is_task && name.starts_with(rules::TASK_PREFIX);
+            match job.environment_variables.get(name) {
+                _ if secrets.contains(name) => secret.push(name.clone()),
+                Some(now) if !is_from_the_batch => {
+                    defined.push(name.clone());
+                    changed.extend((now != value).then(|| name.clone()));
+                }
+                _ => {
+                    carried.insert(name.clone(), value.clone());
+                }
             }
         }
+        for names in [&mut defined, &mut changed, &mut secret] {
+            names.retain(|name| !overrides.contains_key(name));
+        }
+
+        let repeats = Marker::repeating(run);
+        let may_pass_for_other_work = repeats.as_ref().is_some_and(Marker::is_keyed)
+            && !changed.is_empty()
+            && !Override::are_own_variables(carried.clone(), run);
+        carried.extend(overrides);
         let inputs = Inputs {
             job: job.id,
             command: run.startup_command.clone().unwrap_or_default(),
             args: run.args.clone().unwrap_or_default(),
-            env,
+            env: carried,
             replicas: 1,
             ..Inputs::default()
         };
@@ -59,13 +77,14 @@ impl Repeat {
                 || (inputs.args.is_empty() && !job.args.is_empty()),
             inputs,
             options: Options {
-                repeats: Marker::repeating(run),
+                repeats,
                 exclusive: Marker::says_exclusive(run),
                 ..Options::default()
             },
             defined,
             changed,
             secret,
+            may_pass_for_other_work,
         }
     }
 }

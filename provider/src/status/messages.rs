@@ -1,4 +1,7 @@
-//! The one warning of a status.
+//! The warnings of a status.
+
+use scaleway::Region;
+use uuid::Uuid;
 
 use super::JobStatus;
 use crate::message::{Audience, Explain, Message};
@@ -42,5 +45,23 @@ impl Explain for UnreadSchedule {
                  numbers, names and the operators * , - and /, in an IANA time zone."
             ),
         )
+    }
+}
+
+/// A project with nothing to judge, which is more likely the wrong project or region.
+pub struct NoJob {
+    pub project: Uuid,
+    pub region: Region,
+}
+
+impl Explain for NoJob {
+    fn explain(&self, audience: Audience) -> Message {
+        let Self { project, region } = self;
+        let settings = match audience {
+            Audience::Terraform => "`project_id` and `region`",
+            Audience::CommandLine => "--project and --region",
+        };
+        let detail = format!("The project {project} has none in {region}. Check {settings}.");
+        Message::new("There is no job", detail)
     }
 }

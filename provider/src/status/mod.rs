@@ -22,7 +22,7 @@ use uuid::Uuid;
 
 pub use self::{
     gather::{Job, check, overview},
-    messages::unread_schedules,
+    messages::{NoJob, unread_schedules},
     strip::{Mark, SLICES, Usage},
     timetable::Timetable,
 };

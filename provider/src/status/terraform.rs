@@ -80,7 +80,14 @@ impl DataSource<Platform> for Status {
                 platform = platform.at(&id);
                 vec![platform.job(id.uuid).await.or_fail()?]
             }
-            None => job::list(&platform, project.or_fail()?).await.or_fail()?,
+            None => {
+                let (project, region) = (project.or_fail()?, platform.region().clone());
+                let jobs = job::list(&platform, project).await.or_fail()?;
+                if jobs.is_empty() {
+                    warn_of_all(cx, &[messages::NoJob { project, region }]);
+                }
+                jobs
+            }
         };
         let jobs = jobs
             .into_iter()

@@ -6,8 +6,7 @@ use plugin::{Declared, Diagnostics, Literal, Nested, Nesting, Object, Schema, er
 use scaleway::{GoDuration, Id};
 
 use crate::{
-    batch::spec::RESERVED_PREFIX,
-    rules::{self, Verdict, require},
+    rules::{self, TASK_PREFIX, Verdict, require},
     run::terraform::arguments::{self, SUCCESS_EXIT_CODES, limit},
     terraform::{
         Attribute, JOB_DEFINITION_ID, check_exactly_one, command_advice, plain_variables, words,
@@ -139,9 +138,9 @@ pub static SCHEMA: Schema = Schema {
 
 fn variable_name(name: &str) -> Verdict {
     rules::variable_name(name)?;
-    require(!name.starts_with(RESERVED_PREFIX), || {
+    require(!name.starts_with(TASK_PREFIX), || {
         format!(
-            "{name} is reserved: names that begin with {RESERVED_PREFIX} tell a run which task it is. Rename it."
+            "{name} is reserved: names that begin with {TASK_PREFIX} tell a run which task it is. Rename it."
         )
     })
 }
