@@ -2,6 +2,7 @@
 
 mod command;
 
+use std::env;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -9,7 +10,8 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 use scwjobs_emulator::{Emulator, Latency, Options, Reading, Timing, replay};
 
 /// Of a recording, in bytes. A doctor's has less than 1 MiB.
@@ -68,6 +70,13 @@ struct Arguments {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    // An empty `$COMMAND` must not leave CI serving for ever.
+    if arguments.command.is_empty() && env::args_os().any(|word| word == "--") {
+        let mut grammar = Arguments::command();
+        grammar
+            .error(ErrorKind::TooFewValues, "give a command after --")
+            .exit();
+    }
     let result = if arguments.list_readings {
         list_readings().map(|()| ExitCode::SUCCESS)
     } else if let Some(path) = &arguments.replay {

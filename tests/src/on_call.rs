@@ -281,12 +281,12 @@ fn stop_fails_for_a_run_whose_end_it_cannot_see() {
     let job = lab.foreign_job("report", json!({}));
     lab.script([Attempt::endless()]);
     let run = lab.foreign_run(&job);
-    let (id, mut has_stopped) = (run["id"].clone(), false);
+    let mut has_stopped = false;
     lab.inject(move |call| {
         has_stopped |= call.path.ends_with("/stop");
-        let body = json!({ "type": "not_found", "resource": "job_run", "resource_id": id });
+        let body = json!({ "type": "not_found", "message": "resource is not found" });
         (has_stopped && call.path.contains("/job-runs/"))
-            .then(|| Fault::Refuse { status: 404, body })
+            .then_some(Fault::Refuse { status: 404, body })
     });
     lab.scwjobs(&format!("stop {}", id_of(&run)))
         .fails()

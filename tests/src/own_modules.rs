@@ -95,6 +95,7 @@ fn the_emulator_exits_as_its_command_did_and_hides_the_real_account() {
     let listed = emulated("terraform-provider-scwjobs jobs --json").ok();
     assert_eq!(listed.stdout, "[]\n");
     emulated("sh -c 'exit 7'").exits(7);
+    emulated("").exits(2).says("give a command");
     emulated("sh -c 'kill -KILL $$'").exits(137);
     emulated("no-such-program")
         .exits(127)

@@ -28,7 +28,7 @@ pub struct Arguments {
     /// Replace the job's arguments
     #[arg(last = true, value_name = "ARG")]
     words: Vec<String>,
-    /// The same, as in '["--since", "1d"]'
+    /// Replace them with a list, as in '["--since", "1d"]'
     #[arg(long, value_name = "JSON")]
     args: Option<String>,
     /// Add a plain variable. Can be repeated. Not for secrets

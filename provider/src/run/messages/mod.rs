@@ -30,7 +30,7 @@ impl Explain for Error {
             Self::Platform(error) => error.explain(audience),
             Self::UnreadableJob(error) => error.explain(audience).at("job_definition_id"),
             Self::VariableIsSecret { job, name } => {
-                let place = choose(audience, "the run's `env`", "--env");
+                let place = choose(audience, "the run's `env`", "-e or --env");
                 let detail = format!(
                     "The job {job} gets the variable {name} as a secret, so a run cannot set it. \
                      Remove it from {place}."
