@@ -46,7 +46,7 @@ report, and traffic recorded by the test suites of Scaleway's own provider and C
 
 [`doctor --live`](doctor.md) tries each assumption on your account, with the probe that the tables describe.
 
-Each assumption has one or more readings, under which the [emulator](../emulator.md#readings) behaves as if it were false.
+Each assumption has one or more readings, under which the [emulator](emulator.md#readings) behaves as if it were false.
 The tests create, rotate, run, import and destroy under every reading.
 "
     .to_owned();
