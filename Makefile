@@ -6,11 +6,15 @@ SHELL := /usr/bin/env bash
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 # Terraform and OpenTofu both look here unless their configuration says otherwise.
+ifeq ($(OS),Windows_NT)
+PLUGIN_DIR ?= $(subst \,/,$(APPDATA))/terraform.d/plugins
+else
 PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
+endif
 # Where the command line goes.
 BIN_DIR ?= $(HOME)/.local/bin
 
-.PHONY: help demo test soak lint bench install docs
+.PHONY: help demo test test-versions soak lint audit bench install docs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.* ## /make \1: /p' Makefile
@@ -23,6 +27,11 @@ demo: ## Apply and destroy examples/quickstart against the emulator. READING=nam
 test: ## Run every test
 	@scripts/tools.sh protoc terraform tofu terragrunt curl git jq unzip zip
 	cargo test --locked --workspace --no-fail-fast
+	$(if $(wildcard ../shared),cargo test --locked --workspace --no-fail-fast --tests -- --ignored with_shared_)
+
+test-versions: ## Run the core tests on the oldest CLIs that docs/guides/versions.md names
+	@scripts/tools.sh protoc
+	@scripts/test-versions.sh
 
 soak: ## Run the model test for 20,000 steps of a fleet, of races and of batches (or MODEL_STEPS from MODEL_SEED), and the doctor's whole sweep
 	@scripts/tools.sh protoc
@@ -37,6 +46,10 @@ lint: ## Check formatting, and run the linters
 	terragrunt hcl fmt --check --diff --working-dir examples/terragrunt
 	actionlint .github/workflows/*.yml
 
+audit: ## Check the dependencies for advisories, licences and sources
+	@scripts/tools.sh cargo-deny
+	cargo deny --locked check
+
 bench: ## Measure speed and memory. OFFICIAL=path also measures the official provider's binary, and PART=name only one part
 	@scripts/tools.sh protoc terraform
 	cargo build --locked --release --bin terraform-provider-scwjobs --example bench
@@ -47,12 +60,16 @@ install: ## Build the provider, put it where your own configurations find it, an
 	cargo build --locked --release --bin terraform-provider-scwjobs
 	@scripts/install.sh "$(TARGET)/release/terraform-provider-scwjobs" "$(PLUGIN_DIR)" "$(BIN_DIR)"
 
-.PHONY: release-check set-source
+.PHONY: release-check cross-check set-source
 
 release-check: ## Build and sign a release for this machine, then install and apply it
 	@scripts/tools.sh protoc terraform tofu goreleaser gpg jq python3
-	cargo build --locked --bin scwjobs-emulator
-	@scripts/release-check.sh "$(TARGET)/debug/scwjobs-emulator" "$(TARGET)/release-check"
+	@scripts/release-check.sh "$(TARGET)/release-check"
+
+cross-check: ## Apply with the aarch64 Linux binary under QEMU, and lint the code for Windows and macOS
+	@scripts/tools.sh protoc terraform python3
+	cargo build --locked --bins
+	@scripts/cross-check.sh "$(TARGET)/debug/scwjobs-emulator"
 
 set-source: ## With NAMESPACE=name, set the source address and repository to publish under
 	@scripts/set-source.sh "$$NAMESPACE"

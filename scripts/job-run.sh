@@ -2,7 +2,8 @@
 # The steps of .github/workflows/scaleway-job-run.yml. It needs no other file of this repository,
 # and takes every input from a variable.
 #
-#   job-run.sh install   Fetches the provider and Terragrunt for Linux into TOOLS_DIR.
+#   job-run.sh install   Fetches the provider and Terragrunt for Linux into TOOLS_DIR. With
+#                        TF_CLI_CONFIG_FILE=$TOOLS_DIR/cli.tfrc, other versions come from the registry.
 #                        PROVIDER_VERSION, TERRAGRUNT_VERSION; for a mirror of GitHub, RELEASES_URL.
 #   job-run.sh run       Starts a job with the key of its runner.
 #                        UNIT_DIR, JOB; optionally RUNNER_UNIT_DIR, JOB_ARGS, JOB_ENV, WAIT.
@@ -61,13 +62,23 @@ install_tools() {
     mkdir -p "$mirror"
     cp "$archive" "$mirror"
   done
+  # By default, a provider that is in that mirror is no longer looked for in its registry.
+  printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n  direct {}\n}\n' "$HOME/.terraform.d/plugins" >cli.tfrc
 }
 
 outputs_of() {
   [ -f "$1/terragrunt.hcl" ] ||
     fail '%q has no terragrunt.hcl. Give the folder of a unit, from the root of the repository.' "$1"
-  terragrunt run --working-dir="$1" --non-interactive -- output -json ||
-    fail 'Cannot read the outputs of %q: see above. Check the credentials of its state and the sops key, and that the units it depends on are applied.' "$1"
+  local errors status=0
+  # The outputs go on to stdout, and what is said of them is kept.
+  { errors=$(terragrunt run --working-dir="$1" --non-interactive --no-color -- output -json 2>&1 >&3) || status=$?; } 3>&1
+  [ -z "$errors" ] || printf '%s\n' "$errors" >&2
+  [ "$status" != 0 ] || return 0
+  if grep -Eqi 'Failed to (install provider|query available provider packages|resolve provider packages)' <<<"$errors"; then
+    fail 'Cannot install the providers of %q or of a unit that it depends on: see above. A lock file that was written after "make install" has the checksum of that build. Delete its entry for %s, run "providers lock -platform=linux_amd64" without that build, and commit. Or set provider_version to the locked version.' \
+      "$1" "$source_address"
+  fi
+  fail 'Cannot read the outputs of %q: see above. Check the credentials of its state and the sops key, and that the units it depends on are applied.' "$1"
 }
 
 # query JSON FILTER: the JSON holds secrets, so it goes through a pipe and never into an argument.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the provider for one target, and leaves it where GoReleaser looks for it:
+# Builds the provider or the emulator for one target, and leaves it where GoReleaser looks for it:
 # target/TRIPLE/release/NAME. GoReleaser calls this in place of cargo, hence the arguments.
 # With PREBUILT set, it compiles nothing and takes the binary from $PREBUILT/TRIPLE.
 # Usage: release-build.sh build --target=TRIPLE --package=PACKAGE [--name=NAME]
@@ -30,6 +30,14 @@ if [ -n "${PREBUILT:-}" ]; then
 else
   cargo build --locked --release --package="$package" --target="$target"
   built=${CARGO_TARGET_DIR:-target}/$target/release/$file
+fi
+
+if [[ $target = *-linux-musl ]]; then
+  headers=$(readelf --program-headers --dynamic "$built")
+  if grep -E 'INTERP|NEEDED' <<<"$headers" >&2; then
+    echo "$built needs a library, and HCP Terraform runs only static binaries." >&2
+    exit 1
+  fi
 fi
 
 wanted=target/$target/release/${name:-$file}

@@ -1,14 +1,13 @@
 #!/usr/bin/env bash
-# Releases a copy of this tree for the host's target, serves it as a registry on loopback, and
-# applies modules/workload with it against the emulator. Does the same for `cargo install --git`.
-# Usage: release-check.sh EMULATOR FOLDER
+# Releases a copy of this tree for this machine's platform, serves it as a registry on loopback, and
+# applies modules/workload with it against the released emulator. Does the same for `cargo install --git`.
+# Usage: release-check.sh FOLDER
 # FOLDER keeps the copy, its assets and the compiled dependencies, which a later run reuses.
 set -euo pipefail
 
-usage="usage: release-check.sh EMULATOR FOLDER"
+usage="usage: release-check.sh FOLDER"
 root=$(cd "$(dirname "$0")/.." && pwd)
-emulator=$(cd "$(dirname "${1:?$usage}")" && pwd)/$(basename "$1")
-folder=$(mkdir -p "${2:?$usage}" && cd "$2" && pwd)
+folder=$(mkdir -p "${1:?$usage}" && cd "$1" && pwd)
 copy=$folder/source
 project=terraform-provider-scwjobs
 namespace=release-check
@@ -72,8 +71,8 @@ copy_the_tree() {
     while IFS= read -r -d '' path; do [ ! -e "$root/$path" ] || printf '%s\0' "$path"; done |
     tar -C "$root" --null -T - -cf - | tar -C "$copy" -xf -
   quietly git_in_copy init
-  # Only the host's target can be run here.
-  HOST=$host perl -0pi -e 's/^( +)targets:\n(?: +- .*\n)+/$1targets: [$ENV{HOST}]\n/m or die "no list of targets\n"' "$copy/.goreleaser.yml"
+  # Only one target can be run here.
+  TARGET=$target perl -0pi -e 's/(targets: &targets)\n(?: {6}- .*\n)+/$1 [$ENV{TARGET}]\n/ or die "no list of targets\n"' "$copy/.goreleaser.yml"
 }
 
 check_set_source() {
@@ -88,12 +87,14 @@ check_set_source() {
   quietly git_in_copy diff --exit-code "$before"
   pass "set-source refuses bad namespaces, and can be undone"
 
+  refused "make set-source NAMESPACE=$namespace" "$copy/scripts/release-source.sh" "$namespace/$project"
   quietly "$copy/scripts/set-source.sh" "$namespace"
+  quietly "$copy/scripts/release-source.sh" "$namespace/$project"
   if git_in_copy grep -nwF -e "$original" -e "${original%/*}/$project" -- . ':!scripts/set-source.sh' >"$log"; then
     fail "set-source left the old namespace behind"
   fi
   quietly git_in_copy grep -F "\"$address\"" -- modules/workload
-  pass "set-source moves everything to $address"
+  pass "set-source moves everything to $address, whose repository may release only after that"
 }
 
 tag_the_copy() {
@@ -107,7 +108,7 @@ tag_the_copy() {
 
 # This comes before GoReleaser's build, which can then reuse what it compiled from the same files.
 install_with_cargo() {
-  echo "Building $version for $host with cargo install --git. This takes minutes."
+  echo "Building $version for $target with cargo install --git. This takes minutes."
   # Cargo takes a git checkout for unchanged, and would install whichever provider it built last.
   quietly cargo clean --locked --release --manifest-path "$copy/Cargo.toml" --package "$project"
   cd "$work"
@@ -131,6 +132,14 @@ build_the_release() {
   cd "$work"
 }
 
+unpack_the_emulator() {
+  local archive=$copy/dist/scwjobs-emulator_${version}_${os}_$arch.tar.gz
+  quietly gpg --homedir "$work/gnupg" --batch --verify "$archive.sig" "$archive"
+  quietly tar -C "$work" -xzf "$archive" scwjobs-emulator
+  emulator=$work/scwjobs-emulator
+  pass "the emulator has a signed archive of its own"
+}
+
 # Lays the assets out as static files that answer the provider registry protocol.
 lay_out_the_registry() {
   local base=$work/registry/v1/providers/$address protocols
@@ -147,7 +156,7 @@ lay_out_the_registry() {
   quietly diff "$work/sums" <(sort "$assets/$sums")
   quietly python3 -m zipfile --extract "$assets/$zip" "$work/unzipped"
   quietly test -f "$work/unzipped/${project}_v$version"
-  pass "SHA256SUMS covers the manifest and $zip, which holds ${project}_v$version"
+  pass "SHA256SUMS covers only the manifest and $zip, which holds ${project}_v$version"
 
   protocols=$(jq -c .metadata.protocol_versions "$assets/$manifest")
   jq -n --arg version "$version" --argjson protocols "$protocols" --arg os "$os" --arg arch "$arch" \
@@ -286,18 +295,24 @@ check_cargo_install() {
 # Nothing of a real account, a real key or the user's own Terraform set-up may take part.
 forget '^(SCW_|SCALEWAY_|TF_|TOFU_|GPG_|GORELEASER_|GIT_(DIR|WORK_TREE|INDEX_FILE)$|PREBUILT$)'
 cd "$root"
-host=$(rustc -vV | sed -n 's/^host: //p')
+target=$(rustc -vV | sed -n 's/^host: //p' | sed 's/-linux-gnu$/-linux-musl/')
+if [[ $target = *-musl ]]; then
+  command -v musl-gcc >/dev/null || fail "a release for Linux needs musl-gcc. Install it, such as from Debian's musl-tools."
+  export "CC_${target//-/_}=musl-gcc"
+fi
+quietly rustup target add "$target"
 version=$(cargo pkgid --offline --package "$project" | sed 's/.*[#@]//')
 os=$(uname -s | tr '[:upper:]' '[:lower:]')
-arch=$(sed 's/-.*//; s/x86_64/amd64/; s/aarch64/arm64/' <<<"$host")
+arch=$(sed 's/-.*//; s/x86_64/amd64/; s/aarch64/arm64/' <<<"$target")
 # One folder and one target for both builds, so that dependencies are compiled once.
-export CARGO_TARGET_DIR=$folder/build CARGO_BUILD_TARGET=$host
+export CARGO_TARGET_DIR=$folder/build CARGO_BUILD_TARGET=$target
 
 copy_the_tree
 check_set_source
 tag_the_copy
 install_with_cargo
 build_the_release
+unpack_the_emulator
 lay_out_the_registry
 
 forget '^XDG_|_proxy$'
@@ -309,6 +324,8 @@ check_the_signed_install tofu
 check_cargo_install terraform registry.terraform.io
 check_cargo_install tofu registry.opentofu.org
 check_altered_releases
+quietly "$copy/scripts/smoke.sh" "$work/unzipped/${project}_v$version" "$emulator"
+pass "the release passes the workflow's own smoke test"
 
 echo "The assets are in $copy/dist. Nothing was published, or sent to Scaleway."
 echo "release-check: $passed passed, 0 failed"

@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Makes sure that each named program is at hand: from PATH if it is new enough, and otherwise
 # installed from conda-forge under .tools, which callers put first on PATH as .tools/bin.
+# With PIN_TOOLS=true, as in CI, a program that has a pinned version is always installed at that one.
+# Usage: tools.sh PROGRAM..., or tools.sh --into FOLDER PACKAGE=VERSION for a version beside the usual one.
 set -euo pipefail
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
@@ -19,8 +21,22 @@ describe() {
     protoc) oldest=3.15 package=libprotobuf page=https://protobuf.dev/installation/ ;;
     shellcheck) oldest=0.9 package='shellcheck>=0.9' page=https://www.shellcheck.net ;;
     actionlint) oldest=1.7 package='actionlint>=1.7' page=https://github.com/rhysd/actionlint/releases ;;
+    cargo-deny) oldest=0.19 package='cargo-deny>=0.19' page=https://github.com/EmbarkStudios/cargo-deny ;;
     curl | git | unzip | zip) oldest='' package=$1 page="your system's package manager" ;;
     *) echo "tools.sh does not know the program $1." >&2 && exit 2 ;;
+  esac
+}
+
+# The conda-forge package at the version that the tests and the docs go by, if there is one.
+pinned() {
+  case $1 in
+    terraform) echo terraform=1.15.5 ;;
+    tofu) echo opentofu=1.11.5 ;;
+    terragrunt) echo terragrunt=1.0.6 ;;
+    goreleaser) echo goreleaser=2.11.2 ;;
+    shellcheck) echo shellcheck=0.11.0 ;;
+    actionlint) echo actionlint=1.7.12 ;;
+    cargo-deny) echo cargo-deny=0.19.0 ;;
   esac
 }
 
@@ -45,24 +61,39 @@ is_new_enough() {
   [ "$(printf '%s\n' "$oldest" "$version" | sort -t. -k1,1n -k2,2n | sed -n 1p)" = "$oldest" ]
 }
 
-install() {
+# Usage: create FOLDER PACKAGE
+create() {
   local conda
   conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
-  echo "Installing $1 from conda-forge into .tools" >&2
-  rm -rf "${tools:?}/envs/$1"
+  echo "Installing $2 from conda-forge into .tools" >&2
   MAMBA_ROOT_PREFIX=$tools/conda CONDA_PKGS_DIRS=$tools/conda/pkgs \
-    "$conda" create --yes --quiet --prefix "$tools/envs/$1" --override-channels --channel conda-forge "$package" >&2 || return 1
+    "$conda" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2" >&2
+}
+
+install() {
+  rm -rf "${tools:?}/envs/$1"
+  create "$tools/envs/$1" "$package" || return 1
   mkdir -p "$tools/bin"
   ln -sf "../envs/$1/bin/$1" "$tools/bin/$1"
   hash -r
 }
+
+if [ "${1:-}" = --into ]; then
+  create "$2" "$3" || { echo "Cannot install $3. That takes micromamba, mamba or conda on PATH." >&2 && exit 1; }
+  exit
+fi
 
 missing=()
 command -v cargo >/dev/null || missing+=("Rust 1.95 or later: https://rustup.rs")
 command -v cc >/dev/null || missing+=("a C compiler, such as Debian's build-essential or Xcode's command line tools")
 for program in "$@"; do
   describe "$program"
-  is_new_enough "$program" || { install "$program" && is_new_enough "$program"; } ||
+  if [ "${PIN_TOOLS:-}" = true ] && [ -n "$(pinned "$program")" ]; then
+    package=$(pinned "$program")
+    compgen -G "$tools/envs/$program/conda-meta/${package/=/-}-*.json" >/dev/null || install "$program"
+  else
+    is_new_enough "$program" || { install "$program" && is_new_enough "$program"; }
+  fi ||
     missing+=("$program${oldest:+ $oldest or later}: $page (or micromamba, with which this script installs it)")
 done
 

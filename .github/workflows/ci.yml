@@ -12,22 +12,52 @@ concurrency:
   group: ci-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
+defaults:
+  run:
+    shell: bash
+
+env:
+  # scripts/tools.sh then installs the versions that it names, whatever the runner has.
+  PIN_TOOLS: "true"
+
 jobs:
-  ci:
-    runs-on: ubuntu-24.04
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { runner: ubuntu-24.04, command: .ci/run }
+          - { runner: ubuntu-24.04, command: make test-versions }
+          - { runner: ubuntu-24.04, command: make audit }
+          - { runner: macos-15, command: make test }
+    name: ${{ matrix.command }} on ${{ matrix.runner }}
+    runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - name: Install the oldest supported Rust
-        run: |
-          rust=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
-          rustup toolchain install "$rust" --profile minimal --component clippy,rustfmt
-          rustup default "$rust"
+      - uses: ./.github/actions/toolchain
       # scripts/tools.sh installs the other programs with it.
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
+          micromamba-version: 2.9.0-0
           init-shell: none
       - uses: Swatinem/rust-cache@v2
-      - run: .ci/run
+        with:
+          key: ${{ strategy.job-index }}
+      - run: ${{ matrix.command }}
+
+  # The acceptance tests send Unix signals and run sh, so here one apply stands for them.
+  windows:
+    runs-on: windows-2025
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/toolchain
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo test --locked --workspace --lib
+      - run: cargo build --locked --bins
+      - run: scripts/smoke.sh target/debug/terraform-provider-scwjobs.exe target/debug/scwjobs-emulator.exe

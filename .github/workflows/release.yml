@@ -1,10 +1,11 @@
 # Builds each target on a runner of its own kind, then packs, signs and publishes them all from one.
-# See docs/guides/publishing.md for the secrets.
+# Started by hand, it rehearses: it needs no tag and no key, and publishes nothing. See docs/guides/publishing.md.
 name: Release
 
 on:
   push:
     tags: ["v*"]
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -14,18 +15,21 @@ defaults:
     shell: bash
 
 jobs:
-  tag:
+  check:
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
+      - name: Check that the source address names this repository
+        run: scripts/release-source.sh "$GITHUB_REPOSITORY"
       - name: Check that the tag names Cargo's version
+        if: github.event_name == 'push'
         run: scripts/release-tag.sh "$GITHUB_REF_NAME"
 
   build:
-    needs: tag
+    needs: check
     strategy:
       matrix:
         # The targets of .goreleaser.yml.
@@ -40,22 +44,17 @@ jobs:
     timeout-minutes: 60
     env:
       TARGET: ${{ matrix.target }}
-      BINARY: target/${{ matrix.target }}/release/terraform-provider-scwjobs${{ matrix.suffix }}
+      PROVIDER: target/${{ matrix.target }}/release/terraform-provider-scwjobs${{ matrix.suffix }}
+      EMULATOR: target/${{ matrix.target }}/release/scwjobs-emulator${{ matrix.suffix }}
+      # Otherwise the dependencies' C code would need a macOS as new as the runner's.
+      MACOSX_DEPLOYMENT_TARGET: "11.0"
     steps:
-      - name: Keep the scripts' line endings
-        if: runner.os == 'Windows'
-        run: git config --global core.autocrlf false
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - name: Install Rust
-        run: |
-          rust=$(sed -n 's/^rust-version = "\([0-9.]*\)".*/\1/p' Cargo.toml)
-          rustup toolchain install "$rust" --profile minimal --target "$TARGET"
-          rustup default "$rust"
-      - uses: arduino/setup-protoc@v3
+      - uses: ./.github/actions/toolchain
         with:
-          repo-token: ${{ github.token }}
+          target: ${{ matrix.target }}
       - name: Install a C compiler for musl
         if: runner.os == 'Linux'
         run: |
@@ -63,36 +62,66 @@ jobs:
           sudo apt-get install --yes musl-tools
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
       - name: Build
-        run: scripts/release-build.sh build --target="$TARGET" --package=terraform-provider-scwjobs
-      - name: Check that the binary starts, and has the tag's version
-        run: test "$("$BINARY" --version)" = "terraform-provider-scwjobs ${GITHUB_REF_NAME#v}"
-      - name: Check that the binary needs no library, as HCP Terraform requires
-        if: runner.os == 'Linux'
         run: |
-          needs=$(readelf --program-headers --dynamic "$BINARY")
-          if grep -E 'INTERP|NEEDED' <<<"$needs"; then exit 1; fi
-      - uses: actions/upload-artifact@v4
+          scripts/release-build.sh build --target="$TARGET" --package=terraform-provider-scwjobs
+          scripts/release-build.sh build --target="$TARGET" --package=scwjobs-emulator
+      - name: Have Terraform start the provider, and apply with it
+        run: scripts/smoke.sh "$PROVIDER" "$EMULATOR"
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
-          path: ${{ env.BINARY }}
+          path: |
+            ${{ env.PROVIDER }}
+            ${{ env.EMULATOR }}
           if-no-files-found: error
 
-  # The only job that sees the key. It compiles nothing, so no dependency's build script does.
+  rehearse:
+    if: github.event_name == 'workflow_dispatch'
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v8
+        with:
+          path: prebuilt
+      - name: Tag this checkout, and no other
+        run: git tag --force "v$(sed -n 's/^version = "\(.*\)"$/\1/p' Cargo.toml)"
+      - uses: goreleaser/goreleaser-action@v7
+        with:
+          version: v2.11.2
+          args: release --snapshot --clean --skip=sign
+        env:
+          PREBUILT: prebuilt
+      - uses: actions/upload-artifact@v7
+        with:
+          name: unsigned-release
+          path: |
+            dist/*.zip
+            dist/*.tar.gz
+            dist/*_SHA256SUMS
+          if-no-files-found: error
+
+  # The only job that sees the key. It compiles nothing, so no dependency's build script does, and its actions are
+  # pinned by commit.
   publish:
+    if: github.event_name == 'push'
     needs: build
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           path: prebuilt
-      - uses: goreleaser/goreleaser-action@v6
+      - uses: goreleaser/goreleaser-action@f06c13b6b1a9625abc9e6e439d9c05a8f2190e94 # v7.2.3
         with:
           # Its Rust builder is experimental, so run make release-check with a version before using it.
           version: v2.11.2

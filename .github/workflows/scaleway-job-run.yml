@@ -28,6 +28,10 @@ on:
         description: Whether to wait for the run, and fail if it fails.
         type: boolean
         default: true
+      environment:
+        description: An environment of the calling repository, whose reviewers and secrets then apply.
+        type: string
+        default: ""
       cli:
         description: The program that the units are applied with, terraform or tofu.
         type: string
@@ -41,7 +45,7 @@ on:
         type: string
         default: 1.0.6
       provider_version:
-        description: The release that the provider and the script come from, with no v.
+        description: The release of the provider that starts the job, with no v.
         type: string
         default: 0.1.0
     secrets:
@@ -61,29 +65,37 @@ permissions:
 jobs:
   run:
     runs-on: ubuntu-latest
+    environment: ${{ inputs.environment }}
     steps:
       - name: Check out the caller's units
-        uses: actions/checkout@v4
+        uses: actions/checkout@v7
         with:
           persist-credentials: false
 
-      - name: Check out the script
-        uses: actions/checkout@v4
+      # With empty values, the next step would take the script from the caller's repository.
+      - name: Check that GitHub names this workflow's commit
+        if: job.workflow_repository == '' || job.workflow_sha == ''
+        run: |
+          echo "This GitHub has no job.workflow_sha. Call scripts/job-run.sh from a workflow of your own." >&2
+          exit 1
+
+      - name: Check out the script, at the commit that the caller has pinned
+        uses: actions/checkout@v7
         with:
-          repository: scwjobs/terraform-provider-scwjobs
-          ref: v${{ inputs.provider_version }}
+          repository: ${{ job.workflow_repository }}
+          ref: ${{ job.workflow_sha }}
           path: .scwjobs
           sparse-checkout: scripts
           persist-credentials: false
 
       # Their wrappers would copy the units' outputs, keys included, into the step's own.
       - if: inputs.cli == 'terraform'
-        uses: hashicorp/setup-terraform@v3
+        uses: hashicorp/setup-terraform@v4
         with:
           terraform_version: ${{ inputs.cli_version }}
           terraform_wrapper: false
       - if: inputs.cli == 'tofu'
-        uses: opentofu/setup-opentofu@v1
+        uses: opentofu/setup-opentofu@v2
         with:
           tofu_version: ${{ inputs.cli_version }}
           tofu_wrapper: false
@@ -96,6 +108,7 @@ jobs:
         run: |
           .scwjobs/scripts/job-run.sh install
           echo "$TOOLS_DIR" >>"$GITHUB_PATH"
+          echo "TF_CLI_CONFIG_FILE=$TOOLS_DIR/cli.tfrc" >>"$GITHUB_ENV"
 
       - name: Run the job
         env:

@@ -1,22 +1,10 @@
 //! Generates the gRPC services, and the descriptors that a test holds to the protocol's tables.
 
-use std::{
-    env,
-    error::Error,
-    path::{Path, PathBuf},
-};
-
-const WIRE_TABLES: &str = "../../../shared/protocol";
+use std::{env, error::Error, path::PathBuf};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     println!("cargo::rerun-if-changed=../../proto");
-    // The tables are reference material beside the checkout. Without them, their test is ignored.
-    println!("cargo::rustc-check-cfg=cfg(has_wire_tables)");
-    if Path::new(WIRE_TABLES).exists() {
-        println!("cargo::rerun-if-changed={WIRE_TABLES}");
-        println!("cargo::rustc-cfg=has_wire_tables");
-    }
 
     tonic_prost_build::configure()
         .build_client(false)

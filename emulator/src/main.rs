@@ -193,8 +193,12 @@ fn interruption() -> io::Result<impl Future<Output = ()>> {
 
 #[cfg(windows)]
 fn interruption() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    let mut ctrl_c = tokio::signal::windows::ctrl_c()?;
+    let mut ctrl_break = tokio::signal::windows::ctrl_break()?;
     Ok(async move {
-        interrupt.recv().await;
+        tokio::select! {
+            _ = ctrl_c.recv() => {}
+            _ = ctrl_break.recv() => {}
+        }
     })
 }

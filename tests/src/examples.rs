@@ -1,4 +1,4 @@
-//! The examples of the reference pages, and the links of the manual.
+//! The examples of the reference pages.
 
 use std::{fs, path::PathBuf};
 
@@ -51,26 +51,6 @@ fn every_example_of_the_reference_validates_and_applies() {
             fs::remove_file(lab.path("import.tf")).unwrap();
         }
         lab.apply().omits("Doubtful");
-    }
-}
-
-#[test]
-fn every_relative_link_of_the_manual_leads_somewhere() {
-    let folders = children("docs").into_iter().filter(|path| path.is_dir());
-    let nested = folders.flat_map(|folder| children(folder.to_str().unwrap()));
-    let pages = nested.chain(children("docs")).chain([
-        repository("README.md"),
-        repository("modules/workload/README.md"),
-    ]);
-    for page in pages.filter(|path| path.is_file()) {
-        for link in fs::read_to_string(&page).unwrap().split("](").skip(1) {
-            let target = link.split([')', '#']).next().unwrap();
-            assert!(
-                target.contains("://") || page.parent().unwrap().join(target).exists(),
-                "{target} in {}",
-                page.display()
-            );
-        }
     }
 }
 

@@ -148,6 +148,23 @@ fn with_opentofu_a_fresh_checkout_runs_the_job_and_fails_with_it() {
     assert!(runs.any(|run| unwatched.stdout.trim() == format!("fr-par/{}", text(&run["id"]))));
 }
 
+on_both_clis! {
+    fn a_lock_file_of_another_build_or_version_is_named_as_the_cause(lab) {
+        let lab = with_stack(lab);
+        for version in [env!("CARGO_PKG_VERSION"), "0.0.1"] {
+            let lock = format!(
+                "provider \"{}/scwjobs/scwjobs\" {{\nversion = \"{version}\"\nhashes = [\"h1:{}=\"]\n}}\n",
+                lab.registry(),
+                "A".repeat(43)
+            );
+            lab.write(&format!("{STACK}/runner/.terraform.lock.hcl"), lock);
+            let _ = fs::remove_dir_all(lab.path(&format!("{STACK}/runner/.terragrunt-cache")));
+            let unit = format!("{STACK}/runner");
+            run_job(&lab, &[("UNIT_DIR", &unit)]).fails().says("A lock file").omits("credentials of its state");
+        }
+    }
+}
+
 #[test]
 fn a_secret_that_yaml_would_rewrite_fails_the_plan() {
     let lab = with_stack(Lab::new());
@@ -202,9 +219,21 @@ fn the_script_installs_a_release_only_if_its_sum_matches() {
         "the provider"
     );
     assert_eq!(lab.read("../tools/terragrunt"), "the tool");
-    let mirror = lab.path("../home/.terraform.d/plugins");
-    lab.configure_installation(&format!("filesystem_mirror {{\npath = {mirror:?}\n}}"));
+    // The emulator stands in for a registry that does not have the provider.
+    let registry = format!(
+        "host \"registry.terraform.io\" {{\nservices = {{ \"providers.v1\" = \"http://{}/registry/\" }}\n}}\n",
+        lab.server_address()
+    );
+    lab.write(
+        "../home/terraformrc",
+        lab.read("../tools/cli.tfrc") + &registry,
+    );
     lab.run("init").ok().says("scwjobs/scwjobs v1.2.3");
+    let calls = lab.emulator.calls();
+    assert!(
+        calls.iter().any(|call| call.path.starts_with("/registry/")),
+        "the mirror hides the registry"
+    );
 
     install("9.9.9").fails().says("Cannot download");
     install("v1.2.3").fails().says("with no v");
@@ -220,7 +249,8 @@ fn the_workflow_keeps_inputs_out_of_its_commands_and_fetches_this_version() {
     let commands: Vec<_> = steps
         .filter_map(|step| step.split_once("\n        run:"))
         .collect();
-    assert_eq!(commands.len(), 2);
+    assert_eq!(commands.len(), 3);
+    assert!(workflow.contains("ref: ${{ job.workflow_sha }}"));
     assert!(commands.iter().all(|(_, command)| !command.contains("${{")));
     assert!(workflow.contains(concat!("default: ", env!("CARGO_PKG_VERSION"), "\n")));
 }

@@ -126,8 +126,8 @@ fn connections(
         })
 }
 
-/// Ctrl-C reaches the whole process group. Terraform answers it by calling Stop, and this
-/// process has to live on to return the state it reached. A handler stays once installed.
+/// Ctrl-C, and Ctrl-Break on Windows, reach the whole process group. Terraform answers by calling Stop, and this
+/// process has to live on to return the state it reached. On Unix a handler stays once installed.
 fn ignore_interrupts() -> io::Result<()> {
     #[cfg(unix)]
     {
@@ -137,8 +137,11 @@ fn ignore_interrupts() -> io::Result<()> {
     }
     #[cfg(windows)]
     {
-        let mut interrupts = tokio::signal::windows::ctrl_c()?;
-        tokio::spawn(async move { while interrupts.recv().await.is_some() {} });
+        // Here a handler counts only for as long as something listens.
+        let mut ctrl_c = tokio::signal::windows::ctrl_c()?;
+        let mut ctrl_break = tokio::signal::windows::ctrl_break()?;
+        tokio::spawn(async move { while ctrl_c.recv().await.is_some() {} });
+        tokio::spawn(async move { while ctrl_break.recv().await.is_some() {} });
     }
     Ok(())
 }

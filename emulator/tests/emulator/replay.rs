@@ -1,7 +1,6 @@
 //! Replays traffic recorded against Scaleway, and compares statuses and bodies.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::Path;
 
 use scwjobs_emulator::replay::{self, Exchange};
@@ -32,13 +31,10 @@ const LEFT_OUT_REQUESTS: &[(&str, &str, &str)] = &[
 ];
 
 #[test]
-fn answers_match_the_recordings() {
+#[ignore = "needs ../shared beside the checkout, and then `make test` runs it"]
+fn with_shared_recordings_the_answers_match() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/scaleway/recordings");
-    let Ok(entries) = fs::read_dir(&folder) else {
-        // Not `eprintln!`, which the test harness hides.
-        let notice = format!("SKIPPED: no recordings to replay in {}\n", folder.display());
-        return io::stderr().write_all(notice.as_bytes()).unwrap();
-    };
+    let entries = fs::read_dir(&folder).unwrap();
 
     let (mut replayed, mut differences) = (0, Vec::new());
     for path in entries.map(|entry| entry.unwrap().path()) {

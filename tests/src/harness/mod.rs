@@ -7,7 +7,6 @@ mod process;
 use std::{
     collections::BTreeMap,
     env, fs,
-    io::{self, Write},
     path::{Path, PathBuf},
     process::Command,
     sync::Mutex,
@@ -51,17 +50,6 @@ pub fn repository(path: &str) -> PathBuf {
         .parent()
         .unwrap()
         .join(path)
-}
-
-/// A path in the reference material beside the checkout. Says so when it is absent.
-pub fn shared(path: &str) -> Option<PathBuf> {
-    let found = repository("../shared").join(path);
-    if !found.exists() {
-        // Written directly, since the test harness swallows `eprintln!`.
-        let _ = writeln!(io::stderr(), "SKIPPED: ../shared/{path} is absent");
-        return None;
-    }
-    Some(found)
 }
 
 /// The folder of the workspace's binaries, which `cargo test --workspace` builds.
@@ -126,8 +114,11 @@ impl Lab {
         let (root, emulator) = (TempDir::new().unwrap(), Emulator::new(options));
         let server = emulator.serve(([127, 0, 0, 1], 0).into()).unwrap();
         let inherited = env::var_os("PATH").unwrap();
-        let path = [repository(".tools/bin"), binaries()]
+        // `make test-versions` names a folder with an older CLI.
+        let older = env::var_os("SCWJOBS_TEST_CLI_DIR").map(PathBuf::from);
+        let path = older
             .into_iter()
+            .chain([repository(".tools/bin"), binaries()])
             .chain(env::split_paths(&inherited));
         let own = |name: &str| root.path().join(name).display().to_string();
         let settings = [

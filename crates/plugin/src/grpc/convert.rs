@@ -4,22 +4,41 @@ use tf_provider::AttributePathStep;
 
 use super::pb::{self, attribute_path::step::Selector, diagnostic::Severity};
 use crate::{
-    AttributePath, Diagnostic, Diagnostics, Object, Resource, Result, Schema, State, Value,
-    diagnostics::escape_controls, wire,
+    AttributePath, Diagnostic, Diagnostics, Failure, Object, Resource, Result, Schema, State,
+    Value, diagnostics::escape_controls, wire,
 };
 
+/// Terraform and OpenTofu send msgpack, but the protocol also allows JSON.
 pub fn value(dynamic: Option<pb::DynamicValue>) -> Result<Value> {
-    wire::from_msgpack(&dynamic.unwrap_or_default().msgpack)
+    let pb::DynamicValue { msgpack, json } = dynamic.unwrap_or_default();
+    if !msgpack.is_empty() || json.is_empty() {
+        return wire::from_msgpack(&msgpack);
+    }
+    // An error of syntax gives a place, and quotes nothing.
+    let json = serde_json::from_slice(&json).map_err(|error| {
+        Failure::bug(format!(
+            "Terraform sent a value that is not valid JSON: {error}."
+        ))
+    })?;
+    Ok(wire::from_json(json))
 }
 
 /// Whether the value is null, without decoding it.
 pub fn is_null(dynamic: Option<&pb::DynamicValue>) -> bool {
-    dynamic.is_none_or(|dynamic| wire::is_null(&dynamic.msgpack))
+    dynamic.is_none_or(|dynamic| {
+        wire::is_null(&dynamic.msgpack) && matches!(dynamic.json.trim_ascii(), b"" | b"null")
+    })
 }
 
 /// `None` for null, which stands for "does not exist".
 pub fn object(dynamic: Option<pb::DynamicValue>) -> Result<Option<Object>> {
-    Ok(Object::from_value(&value(dynamic)?))
+    let value = value(dynamic)?;
+    match Object::from_value(&value) {
+        None if matches!(value, Value::Value(_)) => Err(Failure::bug(
+            "Terraform sent a value that is not an object.",
+        )),
+        object => Ok(object),
+    }
 }
 
 /// A configuration, for which null is the same as empty.
@@ -33,7 +52,10 @@ pub fn state(dynamic: Option<pb::DynamicValue>, private: Vec<u8>) -> Result<Opti
 
 pub fn dynamic(value: Value) -> Option<pb::DynamicValue> {
     let msgpack = wire::to_msgpack(value);
-    Some(pb::DynamicValue { msgpack })
+    Some(pb::DynamicValue {
+        msgpack,
+        json: Vec::new(),
+    })
 }
 
 /// An object as Terraform expects it back, or null for `None`.
@@ -125,6 +147,28 @@ pub fn function_error(errors: &[Diagnostic]) -> pb::FunctionError {
 mod tests {
     use super::*;
     use crate::error;
+
+    fn sent_as_json(json: &str) -> Option<pb::DynamicValue> {
+        Some(pb::DynamicValue {
+            msgpack: Vec::new(),
+            json: json.into(),
+        })
+    }
+
+    #[test]
+    fn a_value_in_json_is_read_or_refused_and_never_taken_for_null() {
+        let sent = sent_as_json(r#"{"name": "report"}"#);
+        assert!(!is_null(sent.as_ref()));
+        let expected = wire::from_json(serde_json::json!({ "name": "report" }));
+        assert_eq!(object(sent).unwrap().unwrap().into_value(), expected);
+
+        assert!(is_null(sent_as_json("null").as_ref()));
+        assert!(object(sent_as_json("null")).unwrap().is_none());
+        for broken in [r#"{"name": hunter2"#, r#"["hunter2"]"#] {
+            let failure = object(sent_as_json(broken)).unwrap_err();
+            assert!(!failure.errors[0].detail.contains("hunter2"));
+        }
+    }
 
     #[test]
     fn no_control_character_but_newline_leaves_in_a_diagnostic_or_a_functions_error() {

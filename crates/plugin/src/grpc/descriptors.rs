@@ -83,11 +83,8 @@ fn message_rows(scope: &str, message: &DescriptorProto, rows: &mut Vec<String>) 
 }
 
 #[test]
-#[cfg_attr(
-    not(has_wire_tables),
-    ignore = "needs ../shared/protocol beside the checkout"
-)]
-fn every_declaration_is_a_row_of_the_wire_tables() {
+#[ignore = "needs ../shared beside the checkout, and then `make test` runs it"]
+fn with_shared_wire_tables_every_declaration_is_a_row() {
     let tables = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/protocol");
     let text = ["tfplugin6.tsv", "go-plugin.tsv"]
         .map(|name| fs::read_to_string(tables.join(name)).unwrap())

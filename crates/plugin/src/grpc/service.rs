@@ -23,8 +23,8 @@ use super::{
     },
 };
 use crate::{
-    Diagnostics, Failure, Import, Provider, context::catch_panic, diagnostics::escape_controls,
-    lifecycle, logging::Operation,
+    Diagnostics, Failure, Import, Provider, State, context::catch_panic,
+    diagnostics::escape_controls, lifecycle, logging::Operation,
 };
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -40,6 +40,7 @@ struct PlannedChange {
     state: Option<pb::DynamicValue>,
     requires_replace: Vec<pb::AttributePath>,
     private: Vec<u8>,
+    identity: Option<pb::ResourceIdentityData>,
 }
 
 /// Terraform tells the three apart by which state is null.
@@ -220,11 +221,15 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
                     state: convert::sealed(resource.schema(), None),
                     requires_replace: Vec::new(),
                     private: request.prior_private,
+                    identity: None,
                 });
             };
             let plan =
                 lifecycle::plan(resource, &cx, prior, request.prior_private, &config).await?;
+            // What is created or replaced has no identity yet.
+            let stays = plan.prior.is_some() && plan.replace.is_empty();
             Ok(PlannedChange {
+                identity: convert::identity(resource, &plan.planned).filter(|_| stays),
                 state: convert::sealed(resource.schema(), Some(&plan.planned)),
                 requires_replace: plan.replace.into_iter().map(convert::path).collect(),
                 private: plan.notes.private,
@@ -235,7 +240,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
             planned_state: answer.value.state,
             requires_replace: answer.value.requires_replace,
             planned_private: answer.value.private,
-            planned_identity: request.prior_identity,
+            planned_identity: answer.value.identity,
             diagnostics: answer.diagnostics,
         })
     }
@@ -312,7 +317,16 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
             let source = &request.source_type_name;
             let target = &request.target_type_name;
             let resource = self.resource(target)?;
-            let stored = lifecycle::stored_object(&request.source_state.unwrap_or_default().json)?;
+            let json = request.source_state.unwrap_or_default().json;
+            // This provider under another source address, as after it has been published.
+            if source == target {
+                let state = State {
+                    values: lifecycle::upgrade(resource, request.source_schema_version, &json)?,
+                    private: request.source_private,
+                };
+                return Ok(convert::stored(resource, Some(state)));
+            }
+            let stored = lifecycle::stored_object(&json)?;
             let Some(moved) = resource.move_from(source, &stored) else {
                 let detail =
                     format!("A {source} cannot become a {target}. Remove the moved block.");
