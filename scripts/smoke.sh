@@ -13,6 +13,7 @@ if command -v cygpath >/dev/null; then work=$(cygpath --mixed "$work"); fi
 
 mkdir "$work/plugins" "$work/configuration"
 cp "$provider" "$work/plugins"
+chmod +x "$work"/plugins/*
 cp "$(dirname "$0")/../examples/quickstart/main.tf" "$work/configuration"
 printf 'provider_installation {\n  dev_overrides {\n    "scwjobs/scwjobs" = "%s"\n  }\n}\n' "$work/plugins" >"$work/terraformrc"
 # Nothing of the user's own Terraform set-up may take part. The emulator hides their account.

@@ -24,7 +24,7 @@ mod volume;
 use std::{env, path::PathBuf};
 
 use measure::{Figures, startup_ms};
-use subjects::Subject;
+use subjects::{Keys, Subject};
 
 const REPEATS: usize = 3;
 
@@ -94,29 +94,43 @@ fn compare(official: Option<&Subject>) {
 }
 
 fn scale() {
-    println!("\n| Size | Command | Time | Requests | 429s | Provider's CPU time | Peak memory |");
-    println!("|---|---|---|---|---|---|---|");
-    let jobs = [100, 1000].map(|count| (format!("{count} jobs"), Subject::Ours.jobs(count, 0)));
-    let replicas = [40, 400].map(|count| {
+    println!(
+        "\n| Size | Command | Time | Floor | Requests | 429s | Provider's CPU time | Peak memory |"
+    );
+    println!("|---|---|---|---|---|---|---|---|");
+    let fleet = |count, keys| {
+        let [ours, floor] =
+            [Subject::Ours, Subject::Floor].map(|subject| subject.jobs_over(keys, count, 0));
+        (ours, Some(floor))
+    };
+    let replicas = |count| {
         (
-            format!("{count} replicas"),
             harness::job("") + &harness::run(&format!("replicas = {count}")),
+            None,
         )
-    });
-    for (size, config) in jobs.into_iter().chain(replicas) {
-        for (command, figures) in ["apply", "plan"]
-            .into_iter()
-            .zip(Subject::Ours.apply_and_plan(&config))
-        {
+    };
+    for (size, (config, floor)) in [
+        ("100 jobs", fleet(100, Keys::Set)),
+        ("1000 jobs", fleet(1000, Keys::Set)),
+        ("1000 jobs over a map", fleet(1000, Keys::Map)),
+        ("40 replicas", replicas(40)),
+        ("400 replicas", replicas(400)),
+    ] {
+        let ours = Subject::Ours.apply_and_plan(&config);
+        let floor = floor.map(|config| Subject::Floor.apply_and_plan(&config));
+        for (index, command) in ["apply", "plan"].into_iter().enumerate() {
             let Figures {
                 seconds,
                 requests,
                 limited,
                 cpu_seconds,
                 peak_mb,
-            } = figures;
+            } = ours[index];
+            let floor = floor.map_or(String::new(), |floor| {
+                format!("{:.1} s", floor[index].seconds)
+            });
             println!(
-                "| {size} | {command} | {seconds:.1} s | {requests} | {limited} | {cpu_seconds:.2} s | {peak_mb:.1} MB |"
+                "| {size} | {command} | {seconds:.1} s | {floor} | {requests} | {limited} | {cpu_seconds:.2} s | {peak_mb:.1} MB |"
             );
         }
     }

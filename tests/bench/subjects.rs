@@ -19,9 +19,24 @@ pub enum Subject {
     Official(PathBuf),
 }
 
+/// What `for_each` goes over. Terraform sorts a set again for each instance.
+#[derive(Clone, Copy)]
+pub enum Keys {
+    Set,
+    Map,
+}
+
 impl Subject {
     /// Scheduled jobs under `for_each`, each with secrets of its own.
     pub fn jobs(&self, jobs: usize, secrets: usize) -> String {
+        self.jobs_over(Keys::Set, jobs, secrets)
+    }
+
+    pub fn jobs_over(&self, keys: Keys, jobs: usize, secrets: usize) -> String {
+        let keys = match keys {
+            Keys::Set => format!("toset([for n in range({jobs}) : \"job-${{n}}\"])"),
+            Keys::Map => format!("{{ for n in range({jobs}) : \"job-${{n}}\" => n }}"),
+        };
         let resources = match self {
             Self::Floor => {
                 "resource \"terraform_data\" \"job\" {\nfor_each = local.jobs\ninput = each.key\n}"
@@ -30,7 +45,7 @@ impl Subject {
             Self::Official(_) => OFFICIAL,
         };
         format!(
-            "locals {{\njobs = toset([for n in range({jobs}) : \"job-${{n}}\"])\n\
+            "locals {{\njobs = {keys}\n\
              names = [for n in range({secrets}) : \"S${{n}}\"]\n}}\n{resources}\n"
         )
     }

@@ -31,27 +31,46 @@ on_both_clis! {
         shell(&lab, &format!("scwjobs-emulator --quick -- {} test -filter=tests/emulated.tftest.hcl", lab.cli)).ok().says("3 passed");
     }
 
-    fn the_mocks_serve_every_example(lab) {
-        let lab = cut_off(lab);
-        let mut forms = vec![read("mocks/inline.tftest.hcl")];
-        if lab.cli == "terraform" {
-            lab.copy(&repository("mocks/scwjobs.tfmock.hcl"), "mocks/scwjobs.tfmock.hcl");
-            forms.push("mock_provider \"scwjobs\" { source = \"./mocks\" }\n".to_owned());
-        }
+    fn the_mocks_serve_a_job_its_runs_and_its_status(lab) {
         let config = [
             job("region = \"fr-par\""),
             run(""),
             format!("resource \"scwjobs_job_batch\" \"b\" {{\njob_definition_id = {JOB}.id\nname = \"b\"\nshards = 2\n}}\n"),
             format!("data \"scwjobs_job_status\" \"s\" {{ job_definition_id = {JOB}.id }}\n"),
         ];
-        let examples = ["job_trigger", "job_runner", "secret", "secret_wiring"].map(|name| read(&format!("examples/resources/scwjobs_{name}/resource.tf")));
-        lab.configure(&config.concat()).run("init").ok();
-        for form in &forms {
-            lab.write("tests/all.tftest.hcl", format!("{form}run \"apply\" {{}}\n"));
-            for config in examples.iter().chain([&config.concat()]) {
-                let test = if config.contains("\"db_url\"") { "test -var db_url=x" } else { "test" };
-                lab.configure(config).run(test).ok().says("1 passed");
-            }
+        test_with_mocks(lab, &[config.concat()]);
+    }
+
+    fn the_mocks_serve_the_examples(lab) {
+        let example = |name| read(&format!("examples/resources/scwjobs_{name}/resource.tf"));
+        test_with_mocks(lab, &["job_trigger", "job_runner", "secret", "secret_wiring"].map(example));
+    }
+}
+
+/// Applies each configuration under each form of the mock that the CLI has.
+fn test_with_mocks(lab: Lab, configs: &[String]) {
+    let lab = cut_off(lab);
+    let mut forms = vec![read("mocks/inline.tftest.hcl")];
+    if lab.cli == "terraform" {
+        lab.copy(
+            &repository("mocks/scwjobs.tfmock.hcl"),
+            "mocks/scwjobs.tfmock.hcl",
+        );
+        forms.push("mock_provider \"scwjobs\" { source = \"./mocks\" }\n".to_owned());
+    }
+    lab.configure(&job("")).run("init").ok();
+    for form in &forms {
+        lab.write(
+            "tests/all.tftest.hcl",
+            format!("{form}run \"apply\" {{}}\n"),
+        );
+        for config in configs {
+            let test = if config.contains("\"db_url\"") {
+                "test -var db_url=x"
+            } else {
+                "test"
+            };
+            lab.configure(config).run(test).ok().says("1 passed");
         }
     }
 }

@@ -84,14 +84,45 @@ struct Part {
 
 /// What a job's fingerprint is made of, and what tells a change from drift. This is part of private state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "StoredBasis", into = "StoredBasis")]
 pub struct Basis {
     /// What the fingerprint is made of.
     counted: Digests,
     /// What was last applied, which differs where changes are ignored.
     applied: Digests,
     /// The changes that failed applies may have made to each field. A refresh that finds one has not found drift.
-    #[serde(default)]
     attempted: BTreeMap<String, BTreeSet<Part>>,
+}
+
+/// A [`Basis`] without what is usual. Terraform writes the whole state after each resource, so its size costs time.
+#[derive(Serialize, Deserialize)]
+struct StoredBasis {
+    counted: Digests,
+    /// `None` if it is the same as `counted`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    applied: Option<Digests>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    attempted: BTreeMap<String, BTreeSet<Part>>,
+}
+
+impl From<Basis> for StoredBasis {
+    fn from(basis: Basis) -> Self {
+        Self {
+            applied: (basis.applied != basis.counted).then_some(basis.applied),
+            counted: basis.counted,
+            attempted: basis.attempted,
+        }
+    }
+}
+
+impl From<StoredBasis> for Basis {
+    fn from(stored: StoredBasis) -> Self {
+        Self {
+            applied: stored.applied.unwrap_or_else(|| stored.counted.clone()),
+            counted: stored.counted,
+            attempted: stored.attempted,
+        }
+    }
 }
 
 impl Basis {
