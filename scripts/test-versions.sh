@@ -45,7 +45,7 @@ test_on terraform 1.8.5 "$core" "$unknown_values" "$functions" "$moved" "$refusa
 test_on terraform 1.11.2 "$write_only"
 test_on terraform 1.13.5 "$identity"
 test_on terraform 1.14.3 "$action"
-test_on tofu 1.9.1 "$core" "$unknown_values" "$import" "$mocks" "$functions" "$refusal"
-test_on tofu 1.11.5 "$moved" "$write_only"
+test_on tofu 1.9.1 "$core" "$unknown_values" "$import" "$functions" "$refusal"
+test_on tofu 1.11.5 "$mocks" "$moved" "$write_only"
 
 [ ${#failed[@]} = 0 ] || { printf 'Tests failed on %s.\n' "${failed[@]}" >&2 && exit 1; }
