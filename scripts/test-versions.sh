@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the acceptance tests of each row of docs/guides/versions.md on the oldest CLI that conda-forge has for it.
-# The CLIs are installed under .tools/versions.
+# Runs the acceptance tests of each row of docs/guides/versions.md on the versions that the row names.
+# The CLIs are installed from conda-forge, under .tools/versions.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -85,7 +85,8 @@ fi
 
 missing=()
 command -v cargo >/dev/null || missing+=("Rust 1.95 or later: https://rustup.rs")
-command -v cc >/dev/null || missing+=("a C compiler, such as Debian's build-essential or Xcode's command line tools")
+# On Windows, Rust finds Microsoft's compiler by itself.
+[ "${OS:-}" = Windows_NT ] || command -v cc >/dev/null || missing+=("a C compiler, such as Debian's build-essential or Xcode's command line tools")
 for program in "$@"; do
   describe "$program"
   if [ "${PIN_TOOLS:-}" = true ] && [ -n "$(pinned "$program")" ]; then

@@ -61,3 +61,7 @@ jobs:
       - run: cargo test --locked --workspace --lib
       - run: cargo build --locked --bins
       - run: scripts/smoke.sh target/debug/terraform-provider-scwjobs.exe target/debug/scwjobs-emulator.exe
+      - name: Check that init finds an installed provider
+        run: |
+          scripts/install.sh target/debug/terraform-provider-scwjobs.exe "$APPDATA/terraform.d/plugins"
+          terraform -chdir=examples/quickstart init

@@ -291,7 +291,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         area: Area::Secrets,
         assumed: "A job takes 20 secret references, and the API states that number.",
         source: Source::Documentation,
-        evidence: "So since September 2026. The limit has risen before, and the request for it \
+        evidence: "That is so since September 2026. The limit has risen before, and the request for it \
             was never recorded.",
         stakes: Stakes::Harmless,
         if_wrong: "The provider goes by the number that the API states, and by 20 if it states \
@@ -318,7 +318,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Reports,
         evidence: "A 409 is reported for two references. The other case is unknown.",
         stakes: Stakes::Harmless,
-        if_wrong: "Nothing: the provider refuses both itself, in a run's `env` too.",
+        if_wrong: "Nothing goes wrong: the provider refuses both itself, in a run's `env` too.",
         probe: "Tries both.",
         readings: &["duplicate-references", "shadowed-variables"],
     },
@@ -329,7 +329,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Guess,
         evidence: "No refusal was recorded.",
         stakes: Stakes::Harmless,
-        if_wrong: "Nothing: the references are listed again after any failure.",
+        if_wrong: "Nothing goes wrong: the references are listed again after any failure.",
         probe: "Sends a good reference with one to a version that does not exist.",
         readings: &["atomic-batches"],
     },
@@ -352,7 +352,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Reports,
         evidence: "Such tags are in use. Other signs, and the longest tag, are unknown.",
         stakes: Stakes::Harmless,
-        if_wrong: "Nothing: new tags have up to 64 letters, digits, `.`, `_` and `-`, and \
+        if_wrong: "Nothing goes wrong: new tags have up to 64 letters, digits, `.`, `_` and `-`, and \
             older ones are found by their folder.",
         probe: "Gives a secret such a tag.",
         readings: &["strict-tags"],
@@ -364,7 +364,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Reports,
         evidence: "A second one is widely reported to get a 400.",
         stakes: Stakes::Harmless,
-        if_wrong: "Nothing: each name has a random suffix, and a copy from a lost answer is \
+        if_wrong: "Nothing goes wrong: each name has a random suffix, and a copy from a lost answer is \
             deleted.",
         probe: "Makes a second secret of one name.",
         readings: &["duplicate-secret-names"],
@@ -376,7 +376,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Documentation,
         evidence: "The limit is given as 64 KiB, which leaves the last byte open.",
         stakes: Stakes::Harmless,
-        if_wrong: "Nothing: a value of 65536 bytes only gets a warning.",
+        if_wrong: "Nothing goes wrong: a value of 65536 bytes only gets a warning.",
         probe: "Stores 65535 bytes, and 65536.",
         readings: &["larger-secrets"],
     },
@@ -427,7 +427,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Reports,
         evidence: "About 2048 characters are reported. Other reasons are not covered.",
         stakes: Stakes::Harmless,
-        if_wrong: "Nothing: the message is shown unasked only for a run that never began.",
+        if_wrong: "Nothing goes wrong: the message is shown unasked only for a run that never began.",
         probe: "Reads the messages of a run that prints and fails, and of one that prints and \
             times out.",
         readings: &["output-in-every-error"],
@@ -457,7 +457,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Guess,
         evidence: "The reason `timeout` exists. Its state is not given.",
         stakes: Stakes::Harmless,
-        if_wrong: "Nothing: `interrupted` gets the same error.",
+        if_wrong: "Nothing goes wrong: `interrupted` gets the same error.",
         probe: "Runs `sleep` with a timeout of 10 s.",
         readings: &["timeout-interrupts"],
     },
@@ -492,7 +492,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Guess,
         evidence: "Only the stop of a queued run was recorded.",
         stakes: Stakes::Harmless,
-        if_wrong: "Nothing: the stop is sent again until the run shows it.",
+        if_wrong: "Nothing goes wrong: the stop is sent again until the run shows it.",
         probe: "Stops a run just after its start, and again after its end.",
         readings: &["ignored-stop"],
     },
@@ -503,7 +503,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Reports,
         evidence: "Third parties met a 400 that gives the pattern.",
         stakes: Stakes::Harmless,
-        if_wrong: "Nothing: new tags have none, and older ones are still read.",
+        if_wrong: "Nothing goes wrong: new tags have none, and older ones are still read.",
         probe: "Gives an application such a tag.",
         readings: &["any-iam-tag"],
     },
@@ -523,7 +523,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         area: Area::Runners,
         assumed: "An API key may have any expiry, or none.",
         source: Source::Reports,
-        evidence: "So unless the organization caps the life of keys. It is then reported both \
+        evidence: "That is so unless the organization caps the life of keys. It is then reported both \
             to refuse a key and to set the expiry itself.",
         stakes: Stakes::Trouble,
         if_wrong: "An expiry that is refused or changed fails the apply at `expires_at`. One \
@@ -539,7 +539,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Reports,
         evidence: "The order was kept in the few recorded rules. A 400 is reported for a mix.",
         stakes: Stakes::Harmless,
-        if_wrong: "Nothing: sets are compared in any order, and the plan refuses the \
+        if_wrong: "Nothing goes wrong: sets are compared in any order, and the plan refuses the \
             organization's.",
         probe: "Reads a rule of three sets back, and makes a mixed one.",
         readings: &["reordered-permission-sets"],

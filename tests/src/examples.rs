@@ -62,10 +62,7 @@ fn the_migration_of_the_guide_to_runs_applies() {
         .map(|block| block.split("```").next().unwrap())
         .collect();
     let lab = Lab::new();
-    lab.write(
-        "variables.tf",
-        "variable \"image\" { default = \"app:1\" }\nvariable \"db_url\" { default = \"x\" }",
-    );
+    lab.write("terraform.tfvars", "image = \"app:1\"\ndb_url = \"x\"");
     lab.configure(&config).apply();
     let succeeded = lab
         .run_states()

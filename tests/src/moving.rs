@@ -23,7 +23,7 @@ on_both_clis! {
 
     fn a_move_from_another_source_address_keeps_the_whole_state(lab) {
         let mirror = lab.use_mirror().join(lab.registry());
-        lab.copy(&mirror.join("scwjobs"), &format!("../mirror/{}/published", lab.registry()));
+        lab.copy(&mirror.join("scwjobs/scwjobs"), &format!("../mirror/{}/published/scwjobs", lab.registry()));
         let resources = |name: &str| format!(r#"
             resource "scwjobs_job_definition" "{name}" {{
               name       = "report"
@@ -40,7 +40,7 @@ on_both_clis! {
         let types = ["scwjobs_job_definition", "scwjobs_job_run"];
         let stored = |name: &str| types.map(|kind| {
             let instance = lab.instance(&format!("{kind}.{name}"));
-            json!([instance["attributes"], instance["private"], instance["schema_version"]])
+            ["attributes", "private", "schema_version", "identity", "sensitive_attributes"].map(|part| instance[part].clone())
         });
         let before = stored("before");
 

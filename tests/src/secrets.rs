@@ -45,6 +45,18 @@ on_both_clis! {
         assert_eq!(lab.leftovers().iter().map(|each| text(&each["id"])).collect::<Vec<_>>(), [theirs]);
     }
 
+    fn variables_files_and_wirings_are_stored_rotated_and_deleted(lab) {
+        for value in ["one", "two"] {
+            let own = job(&format!("secret_env = {{ A = {value:?} }}\nfiles = {{ \"/f\" = {value:?} }}"));
+            let wiring = format!(
+                "resource \"scwjobs_secret_wiring\" \"w\" {{\njob_definition_id = {JOB}.id\nenvironment = \"B\"\nvalue = {value:?}\n}}"
+            );
+            lab.configure(&(own + &wiring)).apply();
+            assert_eq!(lab.wired(), map([("A", value), ("/f", value), ("B", value)]));
+        }
+        lab.destroy();
+    }
+
     fn write_only_values_are_sent_for_new_keys_and_when_the_version_changes(lab) {
         let apply = |values: &str, version: u32| {
             lab.configure(&job(&format!("secret_env_wo = {{ {values} }}\nsecret_env_wo_version = {version}"))).apply();

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     message::Message,
-    run::{self, Repeat, history},
+    run::{self, Repeat, history, marker::Marker},
 };
 
 // The comments on the fields are the text of `--help`.
@@ -76,6 +76,16 @@ fn ask_for_values(names: &[String]) -> Message {
 
 fn remarks(repeat: &Repeat) -> Vec<String> {
     let mut remarks = Vec::new();
+    if repeat
+        .options
+        .repeats
+        .as_ref()
+        .is_some_and(Marker::is_keyed)
+    {
+        remarks.push(
+            "If this succeeds, its key or task counts as done, whatever -e has set.".to_owned(),
+        );
+    }
     let mut name_all = |names: &[String], remark: &str| {
         if !names.is_empty() {
             remarks.push(format!("{remark}: {}.", names.join(", ")));

@@ -20,6 +20,9 @@ const INTRODUCTION: &str = "\
 ~> The provider has been tested against an emulator and recorded traffic, not against a live \
 account. Run [`doctor`](guides/doctor.md) first, which tries [what it assumes](guides/assumptions.md) on yours.
 
+It is in no registry yet: [`make install`](https://github.com/scwjobs/terraform-provider-scwjobs/blob/main/README.md#building) in a \
+checkout puts it where `init` finds it.
+
 It reads the same [credentials](guides/permissions.md) as the official `scaleway/scaleway` provider, \
 and can be used beside it. Start with the guides on [secrets](guides/secrets.md), \
 [runs](guides/runs.md), [batches](guides/batches.md) and [operating jobs](guides/operating.md).";
@@ -40,21 +43,25 @@ description: |-
 
 # What the provider assumes about Scaleway
 
-The provider has never run against a live account. It follows Scaleway's SDKs and documentation, what third parties
-report, and traffic recorded by the test suites of Scaleway's own provider and CLI. No recording shows a run that got past
-`queued`, a start with overrides, a list of jobs or triggers, or a job's log.
+You want to know how far to trust a provider that has never run against a live account. This page lists what it takes to be true of
+Scaleway, and [the doctor](doctor.md) tries each point on your own account:
 
-[`doctor --live`](doctor.md) tries each assumption on your account, with the probe that the tables describe.
+```shell
+scwjobs doctor --live
+```
 
-Each assumption has one or more readings, under which the [emulator](emulator.md#readings) behaves as if it were false.
+If a check differs, look its name up here. Those marked **A promise is at risk** matter most.
+
+The provider follows Scaleway's SDKs and documentation, what third parties report, and traffic recorded by the test suites of
+Scaleway's own provider and CLI. No recording shows a run that got past `queued`, a start with overrides, a list of jobs or
+triggers, or a job's log.
+
+Each assumption has one or more *readings*, under which the [emulator](emulator.md#readings) behaves as if it were false.
 The tests create, rotate, run, import and destroy under every reading.
 "
     .to_owned();
     for group in ASSUMPTIONS.chunk_by(|a, b| a.area == b.area) {
-        text += &format!(
-            "\n## {:?}\n\n| Name | Assumed | Evidence | If it is wrong | Probe | Readings |\n|---|---|---|---|---|---|\n",
-            group[0].area
-        );
+        text += &format!("\n## {:?}\n", group[0].area);
         for each in group {
             let source = match each.source {
                 Source::Documentation => "Documented",
@@ -69,7 +76,8 @@ The tests create, rotate, run, import and destroy under every reading.
             };
             let readings = each.readings.join("`, `");
             text += &format!(
-                "| `{}` | {} | **{source}.** {} | **{stakes}.** {} | {} | `{readings}` |\n",
+                "\n### `{}`\n\n{}\n\n- Evidence: **{source}.** {}\n- If it is wrong: **{stakes}.** {}\n\
+                 - The doctor's check: {}\n- Readings: `{readings}`\n",
                 each.name, each.assumed, each.evidence, each.if_wrong, each.probe
             );
         }
