@@ -24,6 +24,7 @@ rustup target add "$arm" "${linted[@]}"
 
 for target in "${linted[@]}"; do
   cargo-zigbuild clippy --locked --workspace --lib --bins --target "$target" -- -D warnings
+  cargo-zigbuild clippy --locked --workspace --lib --profile test --target "$target" -- -D warnings
 done
 
 cargo-zigbuild zigbuild --locked --release --package "$provider" --target "$arm"
