@@ -110,7 +110,7 @@ tag_the_copy() {
 install_with_cargo() {
   echo "Building $version for $target with cargo install --git. This takes minutes."
   # Cargo takes a git checkout for unchanged, and would install whichever provider it built last.
-  quietly cargo clean --locked --release --manifest-path "$copy/Cargo.toml" --package "$project"
+  quietly cargo clean --locked --release --target "$target" --manifest-path "$copy/Cargo.toml" --workspace
   cd "$work"
   AWS_LC_SYS_NO_JITTER_ENTROPY=1 CARGO_TERM_COLOR=never CARGO_TERM_QUIET=false \
     quietly cargo install --locked --git "file://$copy" --root "$work/cargo" "$project"

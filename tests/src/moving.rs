@@ -39,7 +39,9 @@ on_both_clis! {
         lab.apply();
         let types = ["scwjobs_job_definition", "scwjobs_job_run"];
         let stored = |name: &str| types.map(|kind| {
-            let instance = lab.instance(&format!("{kind}.{name}"));
+            let mut instance = lab.instance(&format!("{kind}.{name}"));
+            // Older CLIs store them in any order.
+            instance["sensitive_attributes"].as_array_mut().unwrap().sort_by_key(Value::to_string);
             ["attributes", "private", "schema_version", "identity", "sensitive_attributes"].map(|part| instance[part].clone())
         });
         let before = stored("before");

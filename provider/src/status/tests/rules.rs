@@ -4,7 +4,7 @@ use scwjobs_emulator::{Reading, Timing};
 
 use super::*;
 use crate::{
-    status::{Mark, Usage},
+    status::{Mark, Usage, past::Past},
     testing::{answer, inject},
 };
 
@@ -104,6 +104,21 @@ async fn a_failure_that_is_being_retried_is_none_yet() {
             assert_eq!(stage.findings().await, [], "{reading:?}");
         }
     }
+}
+
+#[test]
+fn a_run_that_scaleway_interrupts_in_the_queue_has_failed_and_was_not_cancelled() {
+    let has_failed = |reason: Option<&str>| {
+        let run = json!({
+            "id": Uuid::nil(), "job_definition_id": Uuid::nil(), "created_at": BEGINS,
+            "state": "interrupted", "reason": reason,
+        });
+        Past::of(&serde_json::from_value(run).unwrap(), 0)
+            .unwrap()
+            .has_failed()
+    };
+    assert!(has_failed(Some("technical_error")));
+    assert!(!has_failed(Some("cancellation")) && !has_failed(None));
 }
 
 #[tokio::test(start_paused = true)]
