@@ -119,7 +119,12 @@ async fn break_one(is_awkward: bool, kind: &str, how: Break, ids: &Regex) -> boo
 
     let case = format!("{how:?} at {kind}, awkward: {is_awkward}");
     if let Some(checks) = &checks {
-        let is_clean = named("clean-up", checks).result == Outcome::Holds;
+        let is_clean = match named("clean-up", checks).result {
+            Outcome::Holds => true,
+            // Ctrl-C may cut short the look for other doctors' objects. Its own must be gone all the same.
+            Outcome::NotChecked => how == Break::Interrupted,
+            Outcome::Differs => false,
+        };
         let is_passing = matches!(
             how,
             Break::Unavailable | Break::AnswerLost | Break::Interrupted

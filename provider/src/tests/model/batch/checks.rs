@@ -43,6 +43,8 @@ pub struct Command {
     /// Whether lists showed all that earlier commands had done.
     pub began_settled: bool,
     pub has_rival: bool,
+    /// Whether the other apply began from a tainted state.
+    pub rival_replaces: bool,
     pub is_success: bool,
     /// Those of the state, after a success.
     pub results: Option<Json>,
@@ -186,7 +188,8 @@ impl Record {
             let has_reason = command.fault.is_some()
                 || has_failed_run
                 || command.has_said("twice")
-                || (command.has_rival && command.has_said("was stopped"));
+                || (command.has_rival && command.has_said("was stopped"))
+                || (command.rival_replaces && command.has_said("Somebody stopped it"));
             return if has_reason {
                 Ok(())
             } else {

@@ -188,15 +188,19 @@ impl<'a> Walk<'a> {
         } else {
             state.clone()
         };
+        let is_tainted = |state: &Option<Instance>| state.as_ref().is_some_and(|it| it.is_tainted);
+        let (replaces, other_replaces) = (is_tainted(&state), is_tainted(&other_state));
         let rival = async {
             sleep(Duration::from_millis(delay_millis)).await;
             self.command(Mode::Apply, &mut other_state, faults[1]).await
         };
         let (own, other) = tokio::join!(self.command(Mode::Apply, &mut state, faults[0]), rival);
-        let commands = [own, other].map(|command| Command {
-            has_rival: true,
-            ..command
-        });
+        let commands =
+            [(own, other_replaces), (other, replaces)].map(|(command, rival_replaces)| Command {
+                has_rival: true,
+                rival_replaces,
+                ..command
+            });
         self.save(state, commands)
     }
 
@@ -257,6 +261,7 @@ impl<'a> Walk<'a> {
             ended: self.emulator.now(),
             began_settled: self.idle >= SETTLED,
             has_rival: false,
+            rival_replaces: false,
             is_success,
             results,
             said: diagnostics
