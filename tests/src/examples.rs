@@ -56,11 +56,7 @@ fn every_example_of_the_reference_validates_and_applies() {
 
 #[test]
 fn the_migration_of_the_guide_to_runs_applies() {
-    let guide = fs::read_to_string(repository("docs/guides/runs.md")).unwrap();
-    let blocks = guide.split("```terraform\n").skip(1);
-    let config: String = blocks
-        .map(|block| block.split("```").next().unwrap())
-        .collect();
+    let config = code_blocks("docs/guides/runs.md", "terraform").concat();
     let lab = Lab::new();
     lab.write("terraform.tfvars", "image = \"app:1\"\ndb_url = \"x\"");
     lab.configure(&config).apply();

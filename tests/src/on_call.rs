@@ -1,7 +1,5 @@
 //! The commands for those on call, and `data.scwjobs_job_status`.
 
-use std::fs;
-
 use scwjobs_emulator::{Attempt, Fault, Reading};
 use serde_json::{Value, json};
 
@@ -393,17 +391,7 @@ fn install(lab: &mut Lab) {
 fn the_commands_of_the_guide_to_operating_jobs_work() {
     let mut lab = Lab::new();
     install(&mut lab);
-    let guide = fs::read_to_string(repository("docs/guides/operating.md")).unwrap();
-    let blocks = |language: &str| -> Vec<&str> {
-        let starts = guide
-            .split(&format!("```{language}\n"))
-            .skip(1)
-            .collect::<Vec<_>>();
-        starts
-            .into_iter()
-            .map(|block| block.split("```").next().unwrap())
-            .collect()
-    };
+    let blocks = |language| code_blocks("docs/guides/operating.md", language);
     let ours: String = blocks("terraform")
         .into_iter()
         .filter(|block| block.contains("scwjobs_"))

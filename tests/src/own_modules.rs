@@ -78,17 +78,7 @@ fn test_with_mocks(lab: Lab, configs: &[String]) {
 #[test]
 fn the_commands_of_the_guide_to_testing_work() {
     let lab = cut_off(Lab::new());
-    let guide = read("docs/guides/testing.md");
-    let blocks = |language: &str| -> Vec<&str> {
-        let starts = guide
-            .split(&format!("```{language}\n"))
-            .skip(1)
-            .collect::<Vec<_>>();
-        starts
-            .into_iter()
-            .map(|block| block.split("```").next().unwrap())
-            .collect()
-    };
+    let blocks = |language| code_blocks("docs/guides/testing.md", language);
     fs::remove_file(lab.path("versions.tf")).unwrap();
     lab.copy(
         &repository("mocks/scwjobs.tfmock.hcl"),
@@ -96,7 +86,7 @@ fn the_commands_of_the_guide_to_testing_work() {
     );
     for block in blocks("terraform") {
         let name = block.lines().next().unwrap().trim_start_matches("# ");
-        lab.write(name, block);
+        lab.write(name, &block);
     }
     let commands: String = blocks("shell")
         .into_iter()

@@ -112,9 +112,7 @@ resource "scwjobs_job_trigger" "hourly" {
 const RUNNER: &str = "module.workload.scwjobs_job_runner.runner[0]";
 
 fn readme_example() -> String {
-    let readme = fs::read_to_string(repository("README.md")).unwrap();
-    let (_, rest) = readme.split_once("```terraform\n").unwrap();
-    rest.split_once("```").unwrap().0.to_owned()
+    code_blocks("README.md", "terraform").remove(0)
 }
 
 fn edit(lab: &Lab, file: &str, from: &str, to: &str) {

@@ -207,11 +207,7 @@ fn a_release_is_deployed_only_after_every_tenant_is_migrated() {
 
 #[test]
 fn the_guide_to_batches_quotes_its_examples_and_its_chain_runs_in_order() {
-    let guide = fs::read_to_string(repository("docs/guides/batches.md")).unwrap();
-    let blocks = guide.split("```terraform\n").skip(1);
-    let blocks: Vec<_> = blocks
-        .map(|block| block.split("```").next().unwrap())
-        .collect();
+    let blocks = code_blocks("docs/guides/batches.md", "terraform");
     for (block, name) in blocks.iter().zip(["backfill", "migrate-tenants"]) {
         let source = fs::read_to_string(repository("examples").join(name).join("main.tf"));
         assert!(source.unwrap().contains(block), "{name}");

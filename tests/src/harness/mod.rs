@@ -52,6 +52,15 @@ pub fn repository(path: &str) -> PathBuf {
         .join(path)
 }
 
+/// The blocks of code in one language on a page of the repository.
+pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
+    let text = fs::read_to_string(repository(page)).unwrap();
+    text.split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().to_owned())
+        .collect()
+}
+
 /// The folder of the workspace's binaries, which `cargo test --workspace` builds.
 pub fn binaries() -> PathBuf {
     let folder = env::current_exe()
