@@ -9,6 +9,7 @@ mod locks;
 mod merge;
 mod messages;
 mod names;
+pub mod note;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 

@@ -1,0 +1,208 @@
+//! What a job remembers in the account. The request that changes the job writes the note too, so a kill cannot
+//! part them. No I/O.
+//!
+//! Its text is `<version>:<check>:<JSON>`. That lives on in users' accounts, so it must stay readable.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use scaleway::jobs::{CronSchedule, Definition, Target};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::digest;
+
+/// The plain variable that holds the note.
+pub const VARIABLE: &str = "TF_JOB_META";
+const VERSION: &str = "1";
+
+/// A job's note. It holds times, a schedule and digests of what anybody who reads the job can see.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Note {
+    /// Since when the job has been paused, by the server's clock.
+    pub paused_since: Option<Timestamp>,
+    /// Since when the job's own schedule and time zone have been as they are, by the server's clock. `None` if
+    /// it has none, or if they were changed elsewhere.
+    pub schedule_since: Option<Timestamp>,
+    /// Whether an apply has switched a declared schedule off, and has not restored it.
+    pub suspended: bool,
+    /// The schedule that is suspended.
+    pub withheld: Option<CronSchedule>,
+    /// Rises with each note of the job. A state that knows a lower one has missed an apply.
+    pub serial: u32,
+    /// What the job's fingerprint is made of.
+    pub fingerprint: Vec<String>,
+    /// The [`reference_mark`] of each reference to an existing secret that the job's own resource holds, or is
+    /// about to make.
+    pub references: BTreeSet<String>,
+}
+
+/// Short, since Scaleway may take no more than 1000 characters.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    serial: u32,
+    /// A digest of the schedule that the job had with this note.
+    cron: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    since: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    paused: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    suspended: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    withheld: Option<(Option<String>, Option<String>)>,
+    fingerprint: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    references: String,
+}
+
+impl Note {
+    /// The job's note. `None` if it is missing, edited, cut short or of a later version. If the schedule has been
+    /// changed behind it, it says nothing of schedules or of a pause.
+    pub fn of(job: &Definition) -> Option<Self> {
+        Self::parse(job.environment_variables.get(VARIABLE)?, &job.cron_schedule)
+    }
+
+    fn parse(text: &str, schedule: &CronSchedule) -> Option<Self> {
+        let (check, json) = text
+            .strip_prefix(VERSION)?
+            .strip_prefix(':')?
+            .split_once(':')?;
+        if check != short_digest(&json) {
+            return None;
+        }
+        let stored: Stored = serde_json::from_str(json).ok()?;
+        let timeless = Self {
+            serial: stored.serial,
+            fingerprint: words(&stored.fingerprint).collect(),
+            references: words(&stored.references).collect(),
+            ..Self::default()
+        };
+        if stored.cron != schedule_digest(schedule) {
+            return Some(timeless);
+        }
+        Some(Self {
+            paused_since: stored.paused,
+            schedule_since: stored.since,
+            suspended: stored.suspended,
+            withheld: stored
+                .withheld
+                .map(|(schedule, timezone)| CronSchedule { schedule, timezone }),
+            ..timeless
+        })
+    }
+
+    /// The value of [`VARIABLE`] for a job that has `schedule` once this is written.
+    pub fn text(&self, schedule: &CronSchedule) -> String {
+        let withheld = self.withheld.clone();
+        let json = serde_json::json!(Stored {
+            serial: self.serial,
+            cron: schedule_digest(schedule),
+            since: self.schedule_since,
+            paused: self.paused_since,
+            suspended: self.suspended,
+            withheld: withheld.map(|cron| (cron.schedule, cron.timezone)),
+            fingerprint: self.fingerprint.join(" "),
+            references: Vec::from_iter(self.references.clone()).join(" "),
+        })
+        .to_string();
+        format!("{VERSION}:{}:{json}", short_digest(&json))
+    }
+}
+
+/// The job's plain variables, without its note.
+pub fn plain_variables(job: &Definition) -> BTreeMap<String, String> {
+    let mut variables = job.environment_variables.clone();
+    variables.remove(VARIABLE);
+    variables
+}
+
+/// What stands in a note for a reference from `target` to any version of `secret`.
+pub fn reference_mark(target: &Target, secret: Uuid) -> String {
+    short_digest(&(target, secret))
+}
+
+fn schedule_digest(schedule: &CronSchedule) -> String {
+    let cron = schedule.schedule.as_deref().filter(|cron| !cron.is_empty());
+    short_digest(&cron.map(|cron| (cron, &schedule.timezone)))
+}
+
+fn short_digest(value: &impl Serialize) -> String {
+    digest(value).chars().take(8).collect()
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split_whitespace().map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cron(schedule: &str, timezone: &str) -> CronSchedule {
+        CronSchedule {
+            schedule: Some(schedule.to_owned()),
+            timezone: Some(timezone.to_owned()),
+        }
+    }
+
+    fn full() -> Note {
+        Note {
+            paused_since: "2026-02-01T08:00:00Z".parse().ok(),
+            schedule_since: "2026-01-31T08:00:00Z".parse().ok(),
+            suspended: true,
+            withheld: Some(cron("15 3 * * *", "Europe/Paris")),
+            serial: 7,
+            fingerprint: vec!["ab".to_owned(), "cd".to_owned()],
+            references: [reference_mark(&"A".to_owned().into(), Uuid::nil())].into(),
+        }
+    }
+
+    #[test]
+    fn a_note_reads_back_as_it_was_written() {
+        for note in [full(), Note::default()] {
+            for schedule in [cron("0 3 * * *", "UTC"), CronSchedule::default()] {
+                let read = Note::parse(&note.text(&schedule), &schedule);
+                assert_eq!(read.as_ref(), Some(&note));
+            }
+        }
+    }
+
+    #[test]
+    fn one_that_is_edited_cut_short_or_of_a_later_version_is_none() {
+        let off = CronSchedule::default();
+        let text = full().text(&off);
+        for end in 0..text.len() {
+            assert_eq!(Note::parse(&text[..end], &off), None);
+            let edited = format!("{}é{}", &text[..end], &text[end + 1..]);
+            assert_eq!(Note::parse(&edited, &off), None);
+        }
+        for other in [
+            text.replace("2026", "2027"),
+            text.replacen('1', "2", 1),
+            format!("1{text}"),
+        ] {
+            assert_eq!(Note::parse(&other, &off), None);
+        }
+    }
+
+    #[test]
+    fn behind_another_schedule_it_says_nothing_of_schedules() {
+        let nightly = cron("0 3 * * *", "UTC");
+        let timeless = Note {
+            serial: 7,
+            fingerprint: full().fingerprint,
+            references: full().references,
+            ..Note::default()
+        };
+        for (written, found) in [
+            (&nightly, &cron("0 4 * * *", "UTC")),
+            (&nightly, &cron("0 3 * * *", "Europe/Paris")),
+            (&nightly, &CronSchedule::default()),
+            (&CronSchedule::default(), &nightly),
+        ] {
+            let read = Note::parse(&full().text(written), found);
+            assert_eq!(read.as_ref(), Some(&timeless));
+        }
+    }
+}
