@@ -50,10 +50,10 @@ pub fn command_advice(config: &Object) -> Option<String> {
     static COMMAND: Attribute<Vec<String>> = words("command", "");
     static ARGS: Attribute<Vec<String>> = words("args", "");
 
-    rules::command_advice(
-        &config.peek(&COMMAND)?,
-        &config.peek(&ARGS).unwrap_or_default(),
-    )
+    let command = config.peek(&COMMAND)?;
+    let args = config.peek(&ARGS).unwrap_or_default();
+    rules::command_advice(&command, &args)
+        .or_else(|| rules::unseen_arguments_advice(&command, &args))
 }
 
 /// Warns of what [`command_advice`] finds.
