@@ -96,6 +96,8 @@ pub enum Reading {
     LongQueue,
     /// A start makes one run, however many replicas it asks for.
     SingleReplica,
+    /// A start that gives arguments and no command runs the image's entry point, instead of the job's command.
+    ArgsDropCommand,
     /// Stopping a run that is not yet queued, or has ended, answers 200 and does nothing.
     IgnoredStop,
 

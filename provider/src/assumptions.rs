@@ -486,6 +486,17 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         readings: &["single-replica"],
     },
     Assumption {
+        name: "start-keeps-command",
+        area: Area::Runs,
+        assumed: "A start that gives only arguments keeps the job's command.",
+        source: Source::Guess,
+        evidence: "Each is described as replacing the job's. One without the other is not covered.",
+        stakes: Stakes::Harmless,
+        if_wrong: "Nothing goes wrong: the provider sends the command with the arguments.",
+        probe: "Starts a job with an argument, and reads its run's command.",
+        readings: &["args-drop-command"],
+    },
+    Assumption {
         name: "early-stop-refused",
         area: Area::Runs,
         assumed: "Stopping a run that is not yet queued, or has ended, is refused.",

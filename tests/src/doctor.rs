@@ -49,7 +49,7 @@ fn everything_holds_where_commands_are_executed_and_the_recording_replays() {
     });
     assert_eq!(unchecked, [""; 0], "{}", outcome.stdout);
     assert!(having("holds", &outcome).len() >= 52);
-    assert!(outcome.stderr.contains("[40/40]") && outcome.stderr.contains("2 secrets"));
+    assert!(outcome.stderr.contains("[41/41]") && outcome.stderr.contains("2 secrets"));
     assert_eq!(lab.leftovers(), before);
     lab.expect_empty_plan();
 

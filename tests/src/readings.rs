@@ -39,7 +39,7 @@ under_each! {
     MoreReferences FewerReferences UnstatedLimit NoLatestEnabled DuplicateReferences
     AtomicBatches ShadowedVariables StricterReferenceRights
     HiddenVariables VariablesHiddenInLists OutputInEveryError AttemptsFromZero FailedBeforeRetry
-    RetryAsNewRun TimeoutInterrupts LongQueue SingleReplica IgnoredStop
+    RetryAsNewRun TimeoutInterrupts LongQueue SingleReplica ArgsDropCommand IgnoredStop
     StrictTags DuplicateSecretNames LargerSecrets ForgivingQuotas RepeatableDelete
     ReferencedSecretsStay
     AnyIamTag UniqueIamNames KeyExpiryRequired KeyExpiryImposed ReorderedPermissionSets

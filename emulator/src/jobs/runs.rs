@@ -50,7 +50,11 @@ struct Replicas {
 pub fn start(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
     let definition = definitions::find(cloud, request, id, Right::WriteJobs)?;
     check_may_start(cloud, request, definition)?;
-    let overrides: Overrides = request.body()?;
+    let mut overrides: Overrides = request.body()?;
+    if overrides.args.is_some() && cloud.reads(Reading::ArgsDropCommand) {
+        overrides.startup_command.get_or_insert_default();
+        overrides.command.get_or_insert_default();
+    }
     variables::check_plain(cloud, definition.id, &overrides.environment_variables)?;
     let mut replicas = request.body::<Replicas>()?.replicas.unwrap_or(1) as usize;
     if replicas == 0 {

@@ -173,6 +173,11 @@ readings! {
         ok(api.try_start(&api.job(json!({})), json!({ "replicas": 3 })));
         api.snapshot().runs.len()
     };
+    ArgsDropCommand: [["job"], ["job"], ["own"]] => [["job"], [], ["own"]], |api| {
+        let job = api.job(json!({ "startup_command": ["job"] }));
+        [json!({}), json!({ "args": ["a"] }), json!({ "args": ["a"], "startup_command": ["own"] })]
+            .map(|start| ok(api.try_start(&job, start))["job_runs"][0]["startup_command"].clone())
+    };
     IgnoredStop: [409, "succeeded", 412] => [200, "succeeded", 200], |api| {
         let run = api.start(&api.job(json!({})));
         let early = api.stop(&run).0;

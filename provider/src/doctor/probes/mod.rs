@@ -156,6 +156,7 @@ async fn side_by_side(trial: &Trial<'_>) {
         trial.check("timeout-fails", runs::timeout_fails),
         trial.check("short-queue", runs::short_queue),
         trial.check("run-for-each-replica", runs::one_for_each_replica),
+        trial.check("start-keeps-command", runs::start_keeps_command),
         trial.check("log-labels", logs::labels),
         trial.check("logs-oldest-first", logs::oldest_first),
         trial.check("prompt-logs", logs::prompt),

@@ -48,6 +48,8 @@ pub struct Replicas {
     pub job: Uuid,
     /// How many runs a start of two replicas made.
     started: usize,
+    /// The command of the first, whose start gave only an argument.
+    command: Option<Vec<String>>,
     /// At least two.
     pub all: Vec<Run>,
 }
@@ -170,9 +172,15 @@ async fn timed_out_run<'t>(trial: &'t Trial<'_>) -> Result<&'t Run, Doubt> {
 pub async fn replicas<'t>(trial: &'t Trial<'_>) -> Result<&'t Replicas, Doubt> {
     let make = async {
         let job = trial.job("replicas").await?.id;
-        let runs = trial.client().start(job, &start_of(2)).await;
+        // Should the job's command be dropped, the argument is one that does as little.
+        let with_an_argument = Overrides {
+            args: vec!["true".to_owned()],
+            ..start_of(2)
+        };
+        let runs = trial.client().start(job, &with_an_argument).await;
         let mut runs = runs.during("start two replicas")?;
         let started = runs.len();
+        let command = runs.first().and_then(|run| run.startup_command.clone());
         if started < 2 {
             runs.push(start(trial, job).await?);
         }
@@ -180,7 +188,12 @@ pub async fn replicas<'t>(trial: &'t Trial<'_>) -> Result<&'t Replicas, Doubt> {
             listed.len() >= runs.len() && listed.iter().all(Run::has_ended)
         });
         match all.await? {
-            Some(all) => Ok(Replicas { job, started, all }),
+            Some(all) => Ok(Replicas {
+                job,
+                started,
+                command,
+                all,
+            }),
             None => not_checked(format!(
                 "Two runs were not listed as ended after {}.",
                 seconds(RUNNING)
@@ -354,6 +367,14 @@ pub async fn one_for_each_replica(trial: &Trial<'_>) -> Finding {
         other => differs(format!(
             "A start of two replicas gave {other} instead of 2 runs."
         )),
+    }
+}
+
+pub async fn start_keeps_command(trial: &Trial<'_>) -> Finding {
+    match replicas(trial).await?.command.as_deref() {
+        None => not_checked("A run did not show its command."),
+        Some([]) => differs("A start with only an argument made a run with no command."),
+        Some(_) => Ok("A start with only an argument kept the job's command.".to_owned()),
     }
 }
 
