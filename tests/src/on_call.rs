@@ -13,10 +13,6 @@ fn id_of(run: &Value) -> String {
     format!("fr-par/{}", text(&run["id"]))
 }
 
-fn newest_run(lab: &Lab) -> Value {
-    lab.runs().pop().unwrap()
-}
-
 /// Two jobs. `report` has a success and then a failure, whose id this gives.
 fn with_a_failure(lab: &Lab) -> String {
     lab.foreign_job("report", json!({ "startup_command": ["report"] }));
@@ -191,12 +187,6 @@ fn a_rerun_that_succeeds_does_the_work_of_a_key_or_a_task() {
             .ok();
         assert_eq!(lab.runs().len(), 3);
     }
-}
-
-fn batch(arguments: &str) -> String {
-    format!(
-        "resource \"scwjobs_job_batch\" \"batch\" {{\njob_definition_id = {JOB}.id\nname = \"b\"\n{arguments}\n}}"
-    )
 }
 
 /// Applies `work` on a job with these variables, and gives the id of its run, which has failed.

@@ -1,6 +1,6 @@
 //! Serverless Jobs: runs.
 
-use std::{collections::BTreeMap, fmt, ops::ControlFlow};
+use std::{collections::BTreeMap, fmt, ops::ControlFlow, time::Duration};
 
 use http::Method;
 use jiff::Timestamp;
@@ -14,6 +14,9 @@ use crate::{
     or_default,
     request::Product::Jobs,
 };
+
+/// How long Scaleway keeps a run.
+pub const HISTORY: Duration = Duration::from_hours(60 * 24);
 
 /// The states are kept as text, since new ones appear without notice.
 pub mod state {
@@ -74,6 +77,9 @@ pub struct Run {
     pub memory_limit: Option<i64>,
     /// In MiB.
     pub local_storage_capacity: Option<i64>,
+    /// The deprecated single string, which `startup_command` overrides.
+    #[serde(default, deserialize_with = "or_default")]
+    pub command: String,
     /// As it was run, if the answer says.
     pub startup_command: Option<Vec<String>>,
     /// As it was run, if the answer says.
@@ -84,6 +90,13 @@ pub struct Run {
 }
 
 impl Run {
+    /// Whether it waits for an attempt to begin, the first or a later one.
+    pub fn is_queued(&self) -> bool {
+        let state = self.state.as_str();
+        state::UNFINISHED.contains(&state)
+            && ![state::RUNNING, state::INTERRUPTING].contains(&state)
+    }
+
     /// Whether it is in a final state, from which a `failed` run may still be retried.
     pub fn has_ended(&self) -> bool {
         state::ENDED.contains(&self.state.as_str())
@@ -159,6 +172,9 @@ impl fmt::Debug for Run {
 /// variables, which may hold secrets.
 #[derive(Clone, Serialize)]
 pub struct Overrides {
+    /// Replaces the job's deprecated single string, unless it is empty.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub command: String,
     /// Replaces the job's, unless it is empty.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub startup_command: Vec<String>,
@@ -220,6 +236,7 @@ impl Client {
         };
         let request = request
             .json(overrides)
+            .carrying_words(std::slice::from_ref(&overrides.command))
             .carrying_words(&overrides.startup_command)
             .carrying_words(&overrides.args)
             .carrying_variables(&overrides.environment_variables);

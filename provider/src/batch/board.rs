@@ -55,6 +55,7 @@ pub struct Board<'a> {
     /// Set once nothing more is to be started.
     is_closed: bool,
     is_cut_short: bool,
+    /// If so, no later apply could recognise a run, so none that can still be stopped goes on.
     pub lists_hide_markers: bool,
     pub has_unlisted_run: bool,
 }
@@ -73,8 +74,8 @@ impl<'a> Board<'a> {
         let mut board = Self {
             spec,
             client: client.clone(),
+            tasks: tasks.iter().map(|task| Task::new(task, &rules)).collect(),
             rules,
-            tasks: tasks.iter().map(|task| Task::new(task)).collect(),
             by_family: numbered()
                 .map(|(task, place)| (task.family.to_string(), place))
                 .collect(),
@@ -147,6 +148,7 @@ impl<'a> Board<'a> {
                 touched.insert(place);
             }
         }
+        self.is_closed |= self.lists_hide_markers;
         for run in survey.read {
             touched.extend(self.note(run, survey.asked_at));
         }
@@ -357,7 +359,11 @@ impl<'a> Board<'a> {
         let mut stops = Vec::new();
         for &place in &self.busy {
             let task = &mut self.tasks[place];
-            for run in task.unwanted(&self.rules) {
+            let mut unwanted = task.unwanted(&self.rules);
+            if self.lists_hide_markers {
+                unwanted.extend(task.queued());
+            }
+            for run in unwanted {
                 if let Some(known) = task.find(run) {
                     known.was_stopped = true;
                 }

@@ -35,6 +35,8 @@ pub struct Undone {
     pub cut: Option<Cut>,
     /// Set if it kept tasks from starting.
     pub max_failures: Option<usize>,
+    /// Whether lists showed no marker, which ends the batch.
+    pub are_markers_hidden: bool,
     /// Whether a quota has turned away the last start of any task.
     pub is_over_quota: bool,
 }
@@ -97,8 +99,6 @@ pub enum Cut {
 pub enum Warning {
     /// Others have doubled these tasks.
     Doubled(Vec<Double>),
-    /// Lists show no marker, so only the state knows which tasks are done.
-    MarkersHidden,
     /// A list never showed a run, or the batch was cut short before it would have shown a rival's.
     RivalsUnchecked,
     /// Two resources are the batch of this name.

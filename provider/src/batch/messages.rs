@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     message::{Audience, Explain, Message, api, bullets},
-    rules::MARKER_VARIABLE,
+    run::Refusal,
 };
 
 /// How many failed or doubled tasks are described.
@@ -85,6 +85,10 @@ impl Explain for Undone {
             if let Some(remedy) = describe(first, audience).1 {
                 message = message.and(format!("About {:?}: {remedy}", first.key));
             }
+        }
+        if self.are_markers_hidden {
+            let refusal = Refusal::MarkersHidden { begun: None }.explain(audience);
+            return message.and(refusal.to_string());
         }
         message.and(if self.counts.left_going > 0 {
             "The next apply picks up the tasks that are going, and runs those that are not done."
@@ -194,15 +198,6 @@ impl Explain for Warning {
             Self::Doubled(all) => {
                 Message::new(format!("{} ran twice", tasks(all.len())), doubles(all))
             }
-            Self::MarkersHidden => Message::new(
-                "This batch can be resumed only from its state",
-                format!(
-                    "Scaleway's list of runs does not show {MARKER_VARIABLE}, by which a task is found in the \
-                     job's history. What the state knows is not repeated. But after a killed apply or a lost \
-                     state, or a failed create that leaves tasks going, tasks run again although they are done \
-                     or going, and a destroy does not stop those. Two applies at once both run every task."
-                ),
-            ),
             Self::RivalsUnchecked => Message::new(
                 "A task may have run twice",
                 "Scaleway's list may not have shown all runs of this batch by the time the apply ended. If another \

@@ -81,7 +81,6 @@ pub async fn conclude(
         }
     }
 
-    warnings.extend(board.lists_hide_markers.then_some(Warning::MarkersHidden));
     let are_all_done = counts.done == spec.tasks.len();
     if board.has_unlisted_run || (are_all_done && !board.has_caught_up()) {
         warnings.push(Warning::RivalsUnchecked);
@@ -89,7 +88,7 @@ pub async fn conclude(
     if !doubles_of_others.is_empty() {
         warnings.push(Warning::Doubled(doubles_of_others));
     }
-    if are_all_done && doubles.is_empty() && spares.is_empty() {
+    if are_all_done && doubles.is_empty() && spares.is_empty() && !board.lists_hide_markers {
         return Ok(());
     }
     if let (Some(first), Some(run)) = (failures.first_mut(), first_failed_run) {
@@ -107,6 +106,7 @@ pub async fn conclude(
         spares,
         cut,
         max_failures,
+        are_markers_hidden: board.lists_hide_markers,
         is_over_quota: board
             .tasks
             .iter()

@@ -11,11 +11,11 @@ use crate::run::{
 
 pub const KEY_VARIABLE: &str = "TASK_KEY";
 
-/// What one task lays over its job. Each part may be empty.
+/// What one task lays over its job.
 #[derive(Clone, Default)]
 pub struct Overrides {
-    pub command: Vec<String>,
-    pub args: Vec<String>,
+    pub command: Option<Vec<String>>,
+    pub args: Option<Vec<String>>,
     pub env: BTreeMap<String, String>,
 }
 
@@ -56,14 +56,13 @@ impl Division {
             let mut env = env.clone();
             env.extend(overrides.env);
             env.insert(KEY_VARIABLE.to_owned(), key.clone());
-            let inputs = Inputs {
+            let mut inputs = Inputs {
                 job: series.job(),
-                command: overrides.command,
-                args: overrides.args,
                 env,
                 replicas: 1,
                 ..Inputs::default()
             };
+            inputs.set_words(overrides.command, overrides.args);
             Assignment {
                 key,
                 family: series.family_of(&inputs),

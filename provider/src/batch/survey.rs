@@ -48,6 +48,8 @@ pub struct Survey {
     pub asked_at: Instant,
     /// The job's newest run, whoever's it is.
     pub newest: Option<Run>,
+    /// Whether any of the newest runs shows a variable.
+    pub shows_variables: bool,
     pub listed: Vec<Run>,
     /// Those that were read by their ids.
     pub read: Vec<Run>,
@@ -60,6 +62,7 @@ impl Survey {
         Self {
             asked_at: Instant::now(),
             newest: None,
+            shows_variables: false,
             listed: Vec::new(),
             read: Vec::new(),
             missing: Vec::new(),
@@ -69,6 +72,7 @@ impl Survey {
     fn note_newest(&mut self, page: &[Run]) {
         if self.newest.is_none() {
             self.newest = page.first().cloned().map(slim);
+            self.shows_variables = page.iter().any(|run| !run.environment_variables.is_empty());
         }
     }
 
@@ -86,6 +90,7 @@ impl Survey {
 
 /// The run without what a batch need not keep for each of 10,000.
 pub fn slim(mut run: Run) -> Run {
+    run.command = String::new();
     run.startup_command = None;
     run.args = None;
     let variables = &mut run.environment_variables;

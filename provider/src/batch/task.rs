@@ -11,7 +11,7 @@ use crate::{
     rules::MARKER_VARIABLE,
     run::{
         self, Options,
-        marker::Marker,
+        marker::{Facts, Marker},
         retry::is_retry_of,
         rivals::{Field, Standing},
         verdict::succeeded,
@@ -22,6 +22,8 @@ use crate::{
 /// What all tasks of a batch are judged by.
 pub struct Rules<'a> {
     pub options: &'a Options,
+    /// The job's image.
+    pub image: &'a str,
     /// How many retries the job allows.
     pub retries: i64,
     /// How long a task may take, unless the whole batch has a limit.
@@ -77,13 +79,18 @@ pub struct Task<'a> {
 }
 
 impl<'a> Task<'a> {
-    pub fn new(assignment: &'a Assignment) -> Self {
+    pub fn new(assignment: &'a Assignment, rules: &Rules<'_>) -> Self {
         Self {
             assignment,
             status: Status::Waiting,
             known: Vec::new(),
             failed_start: None,
-            marker: Marker::of_task(assignment.family.clone(), &assignment.inputs),
+            marker: Marker::of_task(
+                assignment.family.clone(),
+                &assignment.inputs,
+                rules.options,
+                rules.image,
+            ),
             own_markers: Vec::new(),
             hold: None,
             began: None,
@@ -156,7 +163,7 @@ impl<'a> Task<'a> {
         let ended =
             of_these_inputs.filter(|known| known.tracked.phase(rules.retries) == Phase::Ended);
         let runs = ended.map(|known| &known.tracked.run);
-        runs.filter(|run| succeeded(run, codes))
+        runs.filter(|run| succeeded(run, codes) && Facts::on(run).is_ok())
             .min_by_key(|run| (run.created_at, run.id))
     }
 
@@ -349,6 +356,12 @@ impl<'a> Task<'a> {
             .filter(is_unwanted)
             .map(|run| run.id)
             .collect()
+    }
+
+    /// Its own runs whose programs have not begun.
+    pub fn queued(&self) -> Vec<Uuid> {
+        let is_queued = |run: &&Run| self.is_own(run) && is_going(run) && !run.has_begun();
+        self.runs().filter(is_queued).map(|run| run.id).collect()
     }
 
     /// A run of its own that is still to do what another has done.

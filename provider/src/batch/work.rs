@@ -18,7 +18,13 @@ use super::{
 };
 use crate::{
     platform::{During, Lock, Platform},
-    run::{self, polling::Polling},
+    run::{
+        self, Refusal,
+        marker::{Facts, Family},
+        polling::Polling,
+        refusal, variables,
+        verdict::succeeded,
+    },
 };
 
 /// The pause between surveys while a start is new, and can still give way to a rival.
@@ -72,9 +78,11 @@ pub async fn execute(
             .map_err(run::Error::from)?)
     };
     let ((), history) = tokio::try_join!(check_variables(&timed, &job, &undone), search)?;
+    check_history(platform, spec, &job, &undone, &history).map_err(run::Error::from)?;
 
     let rules = Rules {
         options: &spec.options,
+        image: &job.image_uri,
         retries: job.retries(),
         limit: spec
             .options
@@ -105,6 +113,32 @@ pub async fn execute(
         platform, spec, &job, work.board, work.cut, ledger, warnings,
     ))
     .await
+}
+
+/// Refuses to go on if the history does not tell which `tasks` are done, or the job cannot run one as it is written.
+fn check_history(
+    platform: &Platform,
+    spec: &Spec,
+    job: &Definition,
+    tasks: &[&Assignment],
+    history: &Survey,
+) -> Result<(), Refusal> {
+    if !history.shows_variables && variables::are_hidden(job, history.newest.as_slice()) {
+        return Err(Refusal::MarkersHidden { begun: None });
+    }
+    let mut done = HashSet::new();
+    for run in &history.listed {
+        let has_succeeded = succeeded(run, &spec.options.success_exit_codes);
+        if Facts::on(run).is_err() && (has_succeeded || !run.has_ended()) {
+            let run = platform.id(run.id);
+            return Err(Refusal::UnreadableMarker { run });
+        }
+        done.extend(Family::text_on(run).filter(|_| has_succeeded));
+    }
+    tasks
+        .iter()
+        .filter(|task| !done.contains(task.family.to_string().as_str()))
+        .try_for_each(|task| refusal::check(job, &task.inputs))
 }
 
 /// Refuses a task that sets a variable which the job gets as a secret.

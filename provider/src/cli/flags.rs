@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use clap::error::ErrorKind;
-use scaleway::GoDuration;
+use scaleway::{GoDuration, runs::HISTORY};
 
+use super::screen::Screen;
 use crate::rules;
 
 /// A duration as Go writes it, or a number of days such as `7d`.
@@ -26,6 +27,14 @@ pub fn period(text: &str) -> Result<Duration, String> {
     let period = duration(text)?;
     rules::period(GoDuration(period))?;
     Ok(period)
+}
+
+/// As much of `--since` as a job's history covers. If that is less, it says so.
+pub fn within_history(screen: &Screen, since: Duration) -> Duration {
+    if let Some(advice) = rules::history_advice(GoDuration(since)) {
+        screen.remark(&format!("--since: {advice}\n"));
+    }
+    since.min(HISTORY)
 }
 
 /// The variables of `-e NAME=VALUE`. They are not parsed by clap, whose errors quote the value.

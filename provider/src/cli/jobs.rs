@@ -37,6 +37,7 @@ fn to_json(job: &Overview) -> Json {
         "id": job.id.to_string(),
         "name": job.name,
         "schedules": schedules_json(&job.timetables),
+        "paused_since": job.paused_since,
         "next_firing": next_firing(&job.timetables, job.at),
         "last_run": job.last_run.as_ref().map(|run| runs::to_json(&region, run, Some(&job.name))),
     })
@@ -50,7 +51,11 @@ pub fn schedules_json(timetables: &[Timetable]) -> Json {
 fn text(jobs: &[Overview]) -> String {
     let mut table = table::table(&["JOB", "SCHEDULES", "NEXT", "LAST RUN", "STATE"]);
     for job in jobs {
-        let schedules: Vec<_> = job.timetables.iter().map(schedule).collect();
+        let paused = job.paused_since.map(|_| "paused".to_owned());
+        let schedules: Vec<_> = paused
+            .into_iter()
+            .chain(job.timetables.iter().map(schedule))
+            .collect();
         let last_run = job.last_run.as_ref();
         table.add_row([
             table::text(&job.name),

@@ -34,11 +34,11 @@ pub enum Error {
     Variable { name: String, reason: String },
 }
 
-/// The words of `--args`. There are none if it is absent or blank.
+/// The words of `--args`. `None` if it is absent or blank.
 ///
 /// # Errors
 /// Unless it is an array of strings, numbers and booleans that a command line can hold.
-pub fn args(json: Option<&str>) -> Result<Vec<String>, Error> {
+pub fn args(json: Option<&str>) -> Result<Option<Vec<String>>, Error> {
     words(json, "--args", ARGS_USAGE)
 }
 
@@ -46,7 +46,7 @@ pub fn args(json: Option<&str>) -> Result<Vec<String>, Error> {
 ///
 /// # Errors
 /// As for [`args`].
-pub fn command(json: Option<&str>) -> Result<Vec<String>, Error> {
+pub fn command(json: Option<&str>) -> Result<Option<Vec<String>>, Error> {
     words(json, "--command", COMMAND_USAGE)
 }
 
@@ -54,8 +54,10 @@ fn words(
     json: Option<&str>,
     flag: &'static str,
     usage: &'static str,
-) -> Result<Vec<String>, Error> {
-    let items: Vec<&RawValue> = parse(json, usage)?;
+) -> Result<Option<Vec<String>>, Error> {
+    let Some(items) = parse::<Option<Vec<&RawValue>>>(json, usage)? else {
+        return Ok(None);
+    };
     let mut words = Vec::new();
     for (index, item) in items.into_iter().enumerate() {
         let word = word(item).map_err(|reason| Error::Argument {
@@ -65,7 +67,7 @@ fn words(
         })?;
         words.push(word);
     }
-    Ok(words)
+    Ok(Some(words))
 }
 
 /// The variables of `--env`, less those that are null. There are none if it is absent or blank.
@@ -136,7 +138,7 @@ mod tests {
         let expected = [("A", "1.10"), ("B", "true"), ("C", "x\ny"), ("E", "1e3")];
         let expected = expected.map(|(name, value)| (name.to_owned(), value.to_owned()));
         assert_eq!(env(Some(json)), Ok(expected.into()));
-        assert_eq!(args(Some(" ")), Ok(Vec::new()));
+        assert_eq!(args(Some(" ")), Ok(None));
     }
 
     #[test]
@@ -161,7 +163,7 @@ mod tests {
 
         #[test]
         fn any_words_come_through(words in proptest::collection::vec("[^\0]{0,12}", 0..5)) {
-            prop_assert_eq!(args(Some(&serde_json::json!(words).to_string())), Ok(words));
+            prop_assert_eq!(args(Some(&serde_json::json!(words).to_string())), Ok(Some(words)));
         }
     }
 }

@@ -98,7 +98,8 @@ async fn newest_run(
         since: None,
         limit: 1,
     };
-    let is_wanted = |run: &Run| !(only_failed && run.is_cancelled());
+    let is_wanted =
+        |run: &Run| !only_failed || !(run.is_cancelled() || run::verdict::succeeded_as_marked(run));
     let Some(run) = listing::find_where(&platform, Scope::Job(job.id), &filter, is_wanted)
         .await?
         .pop()

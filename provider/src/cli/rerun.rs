@@ -11,7 +11,10 @@ use super::{
 };
 use crate::{
     message::Message,
-    run::{self, Repeat, history, marker::Marker},
+    run::{
+        self, Refusal, history,
+        repeat::{Difference, Obstacle, Repeat},
+    },
 };
 
 // The comments on the fields are the text of `--help`.
@@ -26,10 +29,10 @@ pub struct Arguments {
     waiting: Waiting,
 }
 
-/// Starts the run's job as it is now, with the run's command, arguments and variables.
+/// Starts the run's job as it is now, with the run's command, arguments and own variables.
 ///
 /// # Errors
-/// If the run has not ended, if it is unclear which values its work needs, or as for `run`.
+/// If the run has not ended, if other work would count for its key or task, or as for `run`.
 pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> Result<(), Failure> {
     let variables = flags::variables(&arguments.variable);
     let FoundRun { platform, job, run } =
@@ -44,10 +47,19 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
         return Err(Failure(Message::new("The run has not ended", detail)));
     }
     let secrets = run::secret_names(&platform, &job).await?;
-    let repeat = Repeat::of(&run, &job, &secrets, variables);
-    if repeat.may_pass_for_other_work {
-        return Err(Failure(ask_for_values(&repeat.changed)));
-    }
+    let repeat =
+        Repeat::of(&run, &job, &secrets, variables).map_err(|obstacle| match obstacle {
+            Obstacle::OtherWork(difference) => {
+                other_work(account, &platform.id(job.id), &difference)
+            }
+            Obstacle::HiddenVariables => {
+                run::Error::from(Refusal::MarkersHidden { begun: None }).into()
+            }
+            Obstacle::UnreadableMarker => {
+                let run = platform.id(run.id);
+                run::Error::from(Refusal::UnreadableMarker { run }).into()
+            }
+        })?;
     for remark in remarks(&repeat) {
         screen.remark(&paragraph("", &remark));
     }
@@ -61,49 +73,33 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
     .await
 }
 
-fn ask_for_values(names: &[String]) -> Message {
-    let flags: Vec<_> = names
-        .iter()
-        .map(|name| format!("-e {name}=VALUE"))
-        .collect();
+fn other_work(account: &Account, job: &Id, difference: &Difference) -> Failure {
+    let cause = match difference {
+        Difference::Image => "The job has another image now".to_owned(),
+        Difference::Job => "The job has been changed, and may have another image now".to_owned(),
+        Difference::Variables(names) => format!("This would change {}", names.join(", ")),
+    };
     let detail = format!(
-        "The run had other values than the job has now, and they may have been its own. With the job's, other work \
-         could count as this key or task. Say which values to use, with {}, or apply again.",
-        flags.join(" ")
+        "{cause}, so other work would count for the run's key or task. To do the run's work, apply again. To run \
+         something else, use `{}`.",
+        account.command_line(&["run", "--job", &job.to_string()])
     );
-    Message::new("No run was started", detail)
+    Failure(Message::new("No run was started", detail))
 }
 
-fn remarks(repeat: &Repeat) -> Vec<String> {
-    let mut remarks = Vec::new();
-    if repeat
-        .options
-        .repeats
-        .as_ref()
-        .is_some_and(Marker::is_keyed)
-    {
-        remarks.push(
-            "If this succeeds, its key or task counts as done, whatever -e has set.".to_owned(),
-        );
-    }
-    let mut name_all = |names: &[String], remark: &str| {
-        if !names.is_empty() {
-            remarks.push(format!("{remark}: {}.", names.join(", ")));
-        }
-    };
-    name_all(&repeat.defined, "Left out, since the job defines them");
-    name_all(
-        &repeat.changed,
-        "The run had other values for these, which -e can set again",
-    );
-    name_all(
-        &repeat.secret,
-        "Left out, since the job gets them as secrets",
-    );
-    if repeat.gains_words {
-        remarks.push(
-            "The run had no command or no arguments, so the job's take their place.".to_owned(),
-        );
-    }
+fn remarks(repeat: &Repeat) -> impl Iterator<Item = String> {
+    let remarks = [
+        (
+            "The run had other values for these than the job has now, which -e can set again",
+            &repeat.doubtful,
+        ),
+        (
+            "Left out, since the job gets them as secrets",
+            &repeat.secret,
+        ),
+    ];
     remarks
+        .into_iter()
+        .filter(|(_, names)| !names.is_empty())
+        .map(|(remark, names)| format!("{remark}: {}.", names.join(", ")))
 }

@@ -90,7 +90,7 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
 /// All but the job. The JSON is not parsed by clap, whose errors quote the value.
 fn inputs(arguments: &Arguments) -> Result<Inputs, json::Error> {
     let mut args = json::args(arguments.args.as_deref())?;
-    if !args.is_empty() && !arguments.words.is_empty() {
+    if args.as_ref().is_some_and(|args| !args.is_empty()) && !arguments.words.is_empty() {
         refuse_usage("Give the arguments either after -- or with --args.");
     }
     if arguments.idempotency_key.is_some() && arguments.replicas > 1 {
@@ -98,17 +98,19 @@ fn inputs(arguments: &Arguments) -> Result<Inputs, json::Error> {
             "--idempotency-key stands for one run, so it cannot go with --replicas above 1.",
         );
     }
-    args.extend(arguments.words.clone());
+    if !arguments.words.is_empty() {
+        args = Some(arguments.words.clone());
+    }
     let mut env = json::env(arguments.env.as_deref())?;
     env.extend(flags::variables(&arguments.variable));
-    Ok(Inputs {
-        command: json::command(arguments.command.as_deref())?,
-        args,
+    let mut inputs = Inputs {
         env,
         replicas: arguments.replicas.into(),
         idempotency_key: arguments.idempotency_key.clone(),
         ..Inputs::default()
-    })
+    };
+    inputs.set_words(json::command(arguments.command.as_deref())?, args);
+    Ok(inputs)
 }
 
 /// Starts a run, and waits for it or prints its id.
@@ -120,6 +122,7 @@ pub async fn start(
     waiting: &Waiting,
 ) -> Result<(), Failure> {
     options.stream_logs = waiting.logs;
+    options.refuses_unseen_arguments = true;
     if waiting.no_wait {
         options.wait = None;
     }

@@ -4,8 +4,8 @@ use std::{collections::HashMap, time::Duration};
 
 use clap::builder::PossibleValuesParser;
 use scaleway::{
-    GoDuration, Id, Region,
-    runs::{Run, Scope, state},
+    Id, Region,
+    runs::{HISTORY, Run, Scope, state},
 };
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
@@ -61,9 +61,10 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
         }
     };
     let limit = arguments.limit as usize;
+    let since = flags::within_history(screen, arguments.since);
     let filter = Filter {
         states: &arguments.state,
-        since: Some(arguments.since),
+        since: Some(since),
         limit: limit + 1,
     };
     let mut runs = listing::find(&platform, scope, &filter).await?;
@@ -79,9 +80,14 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
                 .collect(),
         );
     } else if runs.is_empty() {
-        let since = GoDuration(arguments.since);
+        let further = if since < HISTORY {
+            " --since looks further back."
+        } else {
+            ""
+        };
         screen.remark(&format!(
-            "No such run in the last {since}. --since looks further back.\n"
+            "No such run in the last {}.{further}\n",
+            table::period(since)
         ));
     } else {
         screen.output(&text(&platform, &runs, &names));

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     batch,
+    platform::note,
     rules::MARKER_VARIABLE,
     run::{marker::Series, verdict, watch::Phase},
 };
@@ -59,7 +60,9 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
 
 fn variable_names(found: &FoundRun) -> Vec<&str> {
     let names = found.run.environment_variables.keys().map(String::as_str);
-    names.filter(|name| *name != MARKER_VARIABLE).collect()
+    names
+        .filter(|name| ![MARKER_VARIABLE, note::VARIABLE].contains(name))
+        .collect()
 }
 
 fn why_it_ended(found: &FoundRun) -> Option<String> {

@@ -68,7 +68,10 @@ pub fn text(text: &str) -> Cell {
 /// The run's state and, if it has failed, why.
 pub fn state(run: &Run) -> Cell {
     match run.state.as_str() {
-        state::SUCCEEDED => text(&run.state).fg(Color::Green),
+        state::SUCCEEDED if verdict::succeeded_as_marked(run) => text(&run.state).fg(Color::Green),
+        _ if verdict::succeeded_as_marked(run) => {
+            text(&format!("{}: {}", state::SUCCEEDED, verdict::in_brief(run))).fg(Color::Green)
+        }
         _ if run.has_ended() && run.is_cancelled() => text("cancelled"),
         _ if run.has_ended() => {
             text(&format!("{}: {}", run.state, verdict::in_brief(run))).fg(Color::Red)
@@ -86,6 +89,14 @@ pub fn time(time: Timestamp, format: &str) -> String {
 
 pub fn minute(at: Option<Timestamp>) -> String {
     at.map_or(NOTHING.to_owned(), |at| time(at, "%Y-%m-%d %H:%M %Z"))
+}
+
+/// As a flag takes it: in days, if it is several whole ones.
+pub fn period(period: std::time::Duration) -> String {
+    match period.as_secs() {
+        seconds @ 172_800.. if seconds % 86_400 == 0 => format!("{}d", seconds / 86_400),
+        _ => GoDuration(period).to_string(),
+    }
 }
 
 /// In the one or two largest units, as in `3h20m`.

@@ -69,9 +69,76 @@ pub fn pinned(text: &str) -> Verdict {
     ))
 }
 
+/// Whether `text` names the repository of `image`, in full or by its last parts, and only with other tags or digests.
+pub fn names_other_image(text: &str, image: &str) -> bool {
+    let (named, digest) = image.split_at(image.find('@').unwrap_or(image.len()));
+    let (repository, tag) = match named.rfind(':').filter(|&at| !named[at..].contains('/')) {
+        Some(at) => named.split_at(at),
+        None if digest.is_empty() => (named, ":latest"),
+        None => (named, ""),
+    };
+    let shorter = repository
+        .match_indices('/')
+        .map(|(at, _)| &repository[at + 1..]);
+
+    let mut versions = Vec::new();
+    for name in shorter.chain([repository]) {
+        for (at, _) in text.match_indices(name) {
+            let (before, after) = (&text[..at], &text[at + name.len()..]);
+            let is_anothers = before.ends_with(char::is_alphanumeric)
+                || (before.ends_with('/') && name != repository);
+            if !is_anothers && (after.starts_with(':') || after.starts_with("@sha256:")) {
+                versions.push(after);
+            }
+        }
+    }
+    // Other words may follow an image, as in `app:1-acme`, but `app:10` and `app:1.1` are other tags.
+    let is_just = |version: &str, own: &str| {
+        let rest = version.strip_prefix(own).filter(|_| !own.is_empty());
+        rest.is_some_and(|rest| {
+            !rest.starts_with(char::is_alphanumeric)
+                && !rest.trim_start_matches('.').starts_with(char::is_numeric)
+                && (digest.is_empty() || !rest.starts_with('@') || rest.starts_with(digest))
+        })
+    };
+    !versions.is_empty()
+        && !versions
+            .iter()
+            .any(|version| is_just(version, tag) || is_just(version, digest))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_key_names_another_image_only_with_the_jobs_repository() {
+        let tagged = "host:5000/acme/app:1";
+        let pinned = "app:1@sha256:aa";
+        for (key, image, is_other) in [
+            ("host:5000/acme/app:2", tagged, true),
+            ("eu-app:2", tagged, true),
+            ("acme/app:10", tagged, true),
+            ("app:1.1", tagged, true),
+            ("app@sha256:bb", tagged, true),
+            ("app:2", "app", true),
+            ("app:1@sha256:bb", pinned, true),
+            ("app:1", "app@sha256:aa", true),
+            ("host:5000/acme/app:1", tagged, false),
+            ("eu-host:5000/acme/app:1-eu", tagged, false),
+            ("app:0-to-app:1", tagged, false),
+            ("other/app:2", tagged, false),
+            ("webapp:2", tagged, false),
+            ("app-2", tagged, false),
+            ("é", tagged, false),
+            ("app:latest", "app", false),
+            ("app:1", pinned, false),
+            ("app@sha256:aa", pinned, false),
+            (pinned, pinned, false),
+        ] {
+            assert_eq!(names_other_image(key, image), is_other, "{key} on {image}");
+        }
+    }
 
     #[test]
     fn only_a_tag_other_than_latest_or_a_digest_pins_an_image() {

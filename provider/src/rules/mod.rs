@@ -17,13 +17,13 @@ mod targets;
 pub use self::{
     commands::{command_advice, unseen_arguments_advice},
     exposure::{secret_name_advice, url_password_advice},
-    images::{image, image_advice, is_pinned, pinned},
+    images::{image, image_advice, is_pinned, names_other_image, pinned},
     names::{description, job_name, runner_name, secret_label, secret_label_advice, trigger_name},
     permissions::{ORGANIZATION_SET_REMEDY, permission_set, permission_set_advice},
     secrets::{secret_value, secret_value_advice, secret_version},
     settings::{
-        cpu_advice, cpu_offer, memory_advice, mib_offer, period, region_advice, replicas_advice,
-        retries, size, storage_advice, timeout, timeout_advice, within, word,
+        cpu_advice, cpu_offer, history_advice, memory_advice, mib_offer, period, region_advice,
+        replicas_advice, retries, size, storage_advice, timeout, timeout_advice, within, word,
     },
     suggestions::did_you_mean,
     targets::{

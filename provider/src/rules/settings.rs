@@ -148,6 +148,13 @@ pub fn word(text: &str) -> Verdict {
     })
 }
 
+/// Warns of a period that reaches back further than a job's history.
+pub fn history_advice(period: GoDuration) -> Option<String> {
+    (period.0 > scaleway::runs::HISTORY).then(|| {
+        "Scaleway keeps a run for 60 days, so this looks no further back than that.".to_owned()
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use scaleway::runs::Run;
 
 use super::{
-    Error, Result, Warning,
+    Error, Refusal, Result, Warning,
     contest::GIVING_WAY,
     execution::Execution,
     history::{self, Search, contains},
@@ -51,6 +51,9 @@ impl Execution<'_> {
         let hides_markers = listed
             .iter()
             .any(|run| contains(&started.runs, run) && Marker::on(run).is_none());
+        if hides_markers && self.marker.is_keyed() {
+            return Err(self.withdraw_unmarked(started).await);
+        }
         if hides_markers {
             self.check_without_markers(started, &earlier).await?;
             return Ok(started.runs.clone());
@@ -141,7 +144,10 @@ impl Execution<'_> {
     fn has_same_inputs(&self, run: &Run) -> bool {
         let is_claimed = Marker::on(run)
             .is_some_and(|text| self.platform.is_claimed(&Claim::Marker(text.to_owned())));
-        !self.marker.is_keyed() && self.marker.family.includes(run) && is_going(run) && !is_claimed
+        !self.marker.shares_key_with(run)
+            && self.marker.family.includes(run)
+            && is_going(run)
+            && !is_claimed
     }
 
     /// Warns if the run may be that of a killed apply with these inputs.
@@ -152,6 +158,21 @@ impl Execution<'_> {
                 run: self.platform.id(run.id),
             });
         }
+    }
+
+    /// Stops a keyed start that no later try could recognise, unless its program has begun.
+    async fn withdraw_unmarked(&self, started: &Started) -> Error {
+        let platform = self.for_cleanup(GIVING_WAY);
+        let mut watch = Watch::new(&platform, started.runs.clone(), self.job.retries());
+        if let Err(error) = watch.stop_unless_begun().await {
+            tracing::warn!("cannot stop the run: {}", scaleway::chain(&*error));
+        }
+        let begun = watch
+            .runs()
+            .into_iter()
+            .find(|run| run.has_begun() || is_going(run));
+        let begun = begun.map(|run| self.platform.id(run.id));
+        Refusal::MarkersHidden { begun }.into()
     }
 
     /// While lists do not show markers, any `earlier` run that this process did not start may be the
@@ -169,9 +190,6 @@ impl Execution<'_> {
             });
         }
 
-        if self.marker.is_keyed() {
-            self.warn(Warning::KeyNotHonoured);
-        }
         if let Some(going) = foreign.iter().find(|run| is_going(run))
             && self.marker.is_resumable()
             && !self.options.exclusive

@@ -4,7 +4,7 @@ use std::fmt;
 
 use scaleway::{GoDuration, Halt, Id, runs::Run};
 
-use super::marker::Override;
+use super::{Refusal, marker::Override};
 use crate::platform::{self, Platform};
 
 /// The result of work on runs.
@@ -18,6 +18,8 @@ pub enum Error {
     /// The job that was to be run cannot be read.
     #[error(transparent)]
     UnreadableJob(platform::Error),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
     /// The run sets a variable that the job gets as a secret. Which would win is not known.
     #[error("Variable or path given twice")]
     VariableIsSecret { job: String, name: String },
@@ -125,8 +127,8 @@ pub enum Warning {
     DuplicateUnmarked { job: String, run: Id },
     /// Another run has been going beside an exclusive one.
     NotAlone { job: String, run: Id },
-    /// Lists show no marker, so no run can be found by its key.
-    KeyNotHonoured,
+    /// The run has arguments that its script never sees, as this advice says.
+    UnseenArguments(String),
     /// Cockpit has no line of the run.
     NoLog { job: String },
     /// Streaming the log failed.

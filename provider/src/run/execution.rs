@@ -8,15 +8,16 @@ use scaleway::{
 };
 
 use super::{
-    Error, Event, Inputs, Listener, Options, Result, Resume, Unsettled, Warning,
+    Error, Event, Inputs, Listener, Options, Refusal, Result, Resume, Unsettled, Warning,
     attempt::Attempt,
     contest::Settled,
     error::{Cause, NextTry},
     follow::Origin,
     key::Holder,
     marker::Marker,
-    stop,
+    refusal, stop,
     turn::Turn,
+    variables,
 };
 use crate::platform::{During, Guard, Lock, Partial, Platform};
 
@@ -47,7 +48,7 @@ pub async fn execute(
     let job = job.map_err(Error::UnreadableJob)?;
     let mut execution = Execution {
         platform,
-        marker: Marker::new(inputs, options),
+        marker: Marker::new(inputs, options, &job.image_uri),
         limit: options.timeout.unwrap_or_else(|| default_limit(&job)),
         job,
         inputs,
@@ -129,7 +130,12 @@ impl Execution<'_> {
         self.stop_superseded(unsettled).await?;
 
         let attempt = &mut unsettled.attempt;
+        let latest = self.latest_turn().await?;
+        let is_overtaken = latest
+            .as_ref()
+            .is_some_and(|turn| !turn.is_of(&self.marker.family));
         if let Some(last) = attempt
+            && !is_overtaken
             && let Some(runs) = self.resume_attempt(last).await?
         {
             last.runs = runs.iter().map(|run| run.id).collect();
@@ -141,6 +147,14 @@ impl Execution<'_> {
             let outcome = self.follow(&self.timed(), runs, origin).await;
             // The apply that started them may have reported the same, and must not fail for ever.
             return self.look_back(outcome, Origin::PickedUp, None).await;
+        }
+        if let Some(turn) = latest {
+            if let Some(runs) = Box::pin(self.resume_turn(&turn)).await? {
+                *attempt = Some(Attempt::taken_over(self.platform, self.inputs, &runs));
+                let outcome = self.follow(&self.timed(), runs, Origin::PickedUp).await;
+                return self.look_back(outcome, Origin::PickedUp, None).await;
+            }
+            self.marker.follow(turn.next);
         }
         if let Some(runs) = self.pick_up().await? {
             return self.take_over(runs, attempt).await;
@@ -175,6 +189,7 @@ impl Execution<'_> {
                 }
             },
         };
+        self.check_start(&before)?;
         let started = self.start(before, attempt).await?;
         // The time in the queue counts toward the wait for the run.
         let platform = &self.timed();
@@ -199,7 +214,8 @@ impl Execution<'_> {
         attempt: &mut Option<Attempt>,
     ) -> Result<Option<Vec<Run>>, Partial<Vec<Run>, Error>> {
         let run = self.platform.id(winner.id);
-        let outcome = self.take_over(vec![winner], attempt).await;
+        let runs = self.replicas_of(winner).await?;
+        let outcome = self.take_over(runs, attempt).await;
         if let Err(Partial {
             error: Error::Failed(failure),
             ..
@@ -214,7 +230,7 @@ impl Execution<'_> {
 
     /// Whether a start has to be settled with those of other processes.
     pub fn is_contested(&self) -> bool {
-        self.marker.is_keyed() || self.options.exclusive
+        self.marker.is_keyed() || self.marker.is_update() || self.options.exclusive
     }
 
     /// Tells the listener what is being done.
@@ -248,6 +264,22 @@ impl Execution<'_> {
         } else {
             NextTry::RunsAgain
         }
+    }
+
+    /// Refuses a start that would not do what was asked for. `before` are the job's newest runs.
+    fn check_start(&self, before: &[Run]) -> Result<()> {
+        refusal::check(&self.job, self.inputs)?;
+        if self.marker.is_keyed() && variables::are_hidden(&self.job, before) {
+            return Err(Refusal::MarkersHidden { begun: None }.into());
+        }
+        match refusal::unseen_arguments(&self.job, self.inputs) {
+            Some(advice) if self.options.refuses_unseen_arguments => {
+                return Err(Refusal::UnseenArguments(advice).into());
+            }
+            Some(advice) => self.warn(Warning::UnseenArguments(advice)),
+            None => {}
+        }
+        Ok(())
     }
 
     async fn check_variables(&self) -> Result<()> {
@@ -287,8 +319,11 @@ impl Execution<'_> {
     /// Stops the runs of other inputs, except those that go on under this idempotency key.
     async fn stop_superseded(&self, unsettled: &Unsettled) -> Result<()> {
         let platform = self.timed();
-        let has_same_key =
-            |run: &Run| self.marker.shares_key_with(run) && run.state != state::INTERRUPTING;
+        let has_same_key = |run: &Run| {
+            self.marker.is_keyed()
+                && self.marker.shares_key_with(run)
+                && run.state != state::INTERRUPTING
+        };
         stop::stop_by_id(&platform, &unsettled.superseded, has_same_key).await?;
         if let Some(attempt) = &unsettled.attempt
             && !attempt.is_for(self.inputs)

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use scaleway::runs::Run;
 
 use super::{
-    Error, Inputs, Options, Result,
+    Error, Inputs, Options, Refusal, Result,
     error::RunStatus,
     history::{self, PAGE, Search},
-    marker::{Family, Override},
+    marker::{Facts, Family, Override},
     verdict::succeeded,
     watch::is_going,
 };
@@ -137,6 +137,10 @@ impl Keyed<'_> {
 
     /// Refuses to let another's run under the key stand for this work, if its overrides differ.
     pub fn check_same_work(&self, run: &Run) -> Result<()> {
+        if Facts::on(run).is_err() {
+            let run = self.platform.id(run.id);
+            return Err(Refusal::UnreadableMarker { run }.into());
+        }
         let differing = Override::differing(self.inputs, run);
         // A repeat has the overrides of its run merged with those of the job.
         if differing.is_empty()

@@ -13,7 +13,7 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use super::history::PAGE;
+use super::{history::PAGE, verdict::succeeded_as_marked};
 use crate::platform::{During, Freshness, Platform, Result};
 
 /// Which runs to list.
@@ -111,7 +111,7 @@ pub async fn summarize(platform: &Platform, scope: Scope, filter: &Filter<'_>) -
         let flow = filter.cut_off(platform, &mut page);
         for run in page {
             *summary.counts.entry(run.state.clone()).or_default() += 1;
-            if run.state == state::SUCCEEDED {
+            if succeeded_as_marked(&run) {
                 summary.last_succeeded_at = summary.last_succeeded_at.max(run.ended_at());
             }
             if summary.runs.len() < filter.limit && filter.admits_state(&run) {

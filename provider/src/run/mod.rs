@@ -19,21 +19,25 @@ pub mod marker;
 mod messages;
 mod own_runs;
 pub mod polling;
-mod repeat;
+pub mod refusal;
+pub mod repeat;
 mod resume;
 pub mod retry;
 pub mod rivals;
+pub mod sequel;
 mod start;
 mod stop;
 pub mod terraform;
 #[cfg(test)]
 mod tests;
 mod turn;
+pub mod variables;
 pub mod verdict;
 pub mod watch;
 
 use std::{collections::BTreeMap, time::Duration};
 
+use scaleway::jobs::Definition;
 use uuid::Uuid;
 
 pub use self::{
@@ -42,7 +46,7 @@ pub use self::{
     execution::{default_limit, execute, secret_names, start_once},
     follow::{await_success, log_of_failure, time_to_stop},
     own_runs::OwnRuns,
-    repeat::Repeat,
+    refusal::Refusal,
     stop::{ENDING, check_for_unfinished, stop_all, stop_and_wait},
     watch::await_end,
 };
@@ -56,6 +60,10 @@ pub struct Inputs {
     pub command: Vec<String>,
     /// Replaces the job's arguments, unless it is empty.
     pub args: Vec<String>,
+    /// Replaces the job's deprecated single string, unless it is empty.
+    pub deprecated_command: String,
+    /// What was given as an empty list, and so must not be the job's.
+    pub emptied: Vec<marker::Override>,
     /// Plain variables, laid over the job's.
     pub env: BTreeMap<String, String>,
     /// How many runs the one start makes.
@@ -67,6 +75,39 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    /// Sets the command and the arguments. `None` leaves the job's, and an empty list asks for none.
+    pub fn set_words(&mut self, command: Option<Vec<String>>, args: Option<Vec<String>>) {
+        let parts = [
+            (marker::Override::Command, &command),
+            (marker::Override::Args, &args),
+        ];
+        for (part, words) in parts {
+            if words.as_ref().is_some_and(Vec::is_empty) {
+                self.emptied.push(part);
+            }
+        }
+        self.command = command.unwrap_or_default();
+        self.args = args.unwrap_or_default();
+    }
+
+    /// The command that a run of `job` gets.
+    fn command_on<'a>(&'a self, job: &'a Definition) -> &'a [String] {
+        if self.command.is_empty() {
+            &job.startup_command
+        } else {
+            &self.command
+        }
+    }
+
+    /// The arguments that a run of `job` gets.
+    fn args_on<'a>(&'a self, job: &'a Definition) -> &'a [String] {
+        if self.args.is_empty() {
+            &job.args
+        } else {
+            &self.args
+        }
+    }
+
     /// [`replicas`](Self::replicas), to compare with a number of runs.
     fn run_count(&self) -> usize {
         usize::try_from(self.replicas).unwrap_or_default()
@@ -103,6 +144,10 @@ pub struct Options {
     pub resume: Resume,
     /// The earlier runs of the same resource, which are no clash under its key.
     pub own_runs: OwnRuns,
+    /// For an update, the state that it starts from.
+    pub follows: Option<sequel::Recorded>,
+    /// Whether arguments that a script never sees are refused, as where no plan has warned of them.
+    pub refuses_unseen_arguments: bool,
     /// The marker of a start that repeats an earlier run, in place of the one that the inputs give.
     pub repeats: Option<marker::Marker>,
     /// Whether the run begins only while the job has no other going.
@@ -125,6 +170,8 @@ impl Default for Options {
             wait: Some(WaitUntil::Ended),
             resume: Resume::Never,
             own_runs: OwnRuns::default(),
+            follows: None,
+            refuses_unseen_arguments: false,
             repeats: None,
             exclusive: false,
             stop_on_cancel: true,

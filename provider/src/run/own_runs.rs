@@ -6,7 +6,10 @@ use scaleway::runs::Run;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Inputs, marker::Marker};
+use super::{
+    Inputs,
+    marker::{Marker, short_digest},
+};
 use crate::platform::digest;
 
 /// How many of its keyed starts a resource remembers.
@@ -68,7 +71,7 @@ impl OwnRuns {
 
     /// Adds the start with this marker. Past a limit, the oldest is forgotten.
     pub fn remember(&mut self, marker: &str) {
-        let start = short_digest(marker);
+        let start = short_digest(&marker);
         if !self.starts.contains(&start) {
             self.starts.push(start);
         }
@@ -79,14 +82,10 @@ impl OwnRuns {
 
     /// Whether the run is one of them.
     pub fn includes(&self, run: &Run) -> bool {
-        Marker::on(run).is_some_and(|marker| self.starts.contains(&short_digest(marker)))
+        Marker::on(run).is_some_and(|marker| self.starts.contains(&short_digest(&marker)))
             || self
                 .presumed
                 .as_ref()
                 .is_some_and(|presumed| presumed.is(run))
     }
-}
-
-fn short_digest(marker: &str) -> String {
-    digest(&marker)[..12].to_owned()
 }

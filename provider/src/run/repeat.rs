@@ -6,25 +6,37 @@ use scaleway::{jobs::Definition, runs::Run};
 
 use super::{
     Inputs, Options,
-    marker::{Marker, Override, Series},
+    marker::{Facts, Family, Marker, Override},
+    variables::{self, OwnVariables},
 };
-use crate::rules;
 
-/// The start that repeats a run. A run shows its job's variables merged with its own, so those that the job has now
-/// are left to the job.
+/// The start that repeats a run: its command, its arguments and the variables that it set itself.
 pub struct Repeat {
     pub inputs: Inputs,
     pub options: Options,
-    /// The run's variables that the job defines.
-    pub defined: Vec<String>,
-    /// Those of them for which the job has another value.
-    pub changed: Vec<String>,
-    /// The run's variables that the job gets as secrets.
+    /// Variables that are left to the job, although the run had other values and may have set them.
+    pub doubtful: Vec<String>,
+    /// The run's variables that are left out, since the job gets them as secrets.
     pub secret: Vec<String>,
-    /// Whether the job has a command or arguments where the run had none. A start cannot take them away.
-    pub gains_words: bool,
-    /// Whether a success would count for a key or a task, whose own value of a `changed` variable may be lost.
-    pub may_pass_for_other_work: bool,
+}
+
+/// Why a run is not repeated.
+#[derive(Debug, PartialEq)]
+pub enum Obstacle {
+    /// The API does not show its variables.
+    HiddenVariables,
+    UnreadableMarker,
+    /// It has a key or is a task, which other work would pass for.
+    OtherWork(Difference),
+}
+
+/// What makes a repeat other work than its run.
+#[derive(Debug, PartialEq)]
+pub enum Difference {
+    Image,
+    /// The job has been changed, and the marker is too old to say what it had.
+    Job,
+    Variables(Vec<String>),
 }
 
 impl Repeat {
@@ -34,57 +46,70 @@ impl Repeat {
         job: &Definition,
         secrets: &[String],
         overrides: BTreeMap<String, String>,
-    ) -> Self {
-        let is_task = Series::text_on(run).is_some();
-        let (mut defined, mut changed, mut secret) = (Vec::new(), Vec::new(), Vec::new());
-        let mut carried = BTreeMap::new();
-        for (name, value) in &run.environment_variables {
-            let is_reserved = rules::variable_name(name).is_err();
-            if is_reserved {
+    ) -> Result<Self, Obstacle> {
+        if variables::are_hidden(job, std::slice::from_ref(run)) {
+            return Err(Obstacle::HiddenVariables);
+        }
+        let facts = Facts::on(run).map_err(|_| Obstacle::UnreadableMarker)?;
+        let own = OwnVariables::of(run, job);
+        let (secret, mut env): (BTreeMap<_, _>, _) = own
+            .known
+            .into_iter()
+            .partition(|(name, _)| secrets.contains(name));
+        let secret: Vec<String> = secret.into_keys().collect();
+        let mut doubtful: Vec<String> = own.doubtful.into_keys().collect();
+        doubtful.retain(|name| !overrides.contains_key(name));
+
+        let mut changed = secret.clone();
+        for (name, value) in overrides {
+            if env.get(&name).or(job.environment_variables.get(&name)) == Some(&value) {
                 continue;
             }
-            let is_from_the_batch = is_task && name.starts_with(rules::TASK_PREFIX);
-            match job.environment_variables.get(name) {
-                _ if secrets.contains(name) => secret.push(name.clone()),
-                Some(now) if !is_from_the_batch => {
-                    defined.push(name.clone());
-                    changed.extend((now != value).then(|| name.clone()));
-                }
-                _ => {
-                    carried.insert(name.clone(), value.clone());
-                }
+            if run.environment_variables.get(&name) != Some(&value) {
+                changed.push(name.clone());
             }
-        }
-        for names in [&mut defined, &mut changed, &mut secret] {
-            names.retain(|name| !overrides.contains_key(name));
+            env.insert(name, value);
         }
 
-        let repeats = Marker::repeating(run);
-        let may_pass_for_other_work = repeats.as_ref().is_some_and(Marker::is_keyed)
-            && !changed.is_empty()
-            && !Override::are_own_variables(carried.clone(), run);
-        carried.extend(overrides);
-        let inputs = Inputs {
-            job: job.id,
-            command: run.startup_command.clone().unwrap_or_default(),
-            args: run.args.clone().unwrap_or_default(),
-            env: carried,
-            replicas: 1,
-            ..Inputs::default()
+        let difference = match facts.had_image(&job.image_uri) {
+            Some(false) => Some(Difference::Image),
+            None if !variables::is_unchanged_since(job, run) => Some(Difference::Job),
+            _ if !changed.is_empty() => Some(Difference::Variables(changed)),
+            _ => None,
         };
-        Self {
-            gains_words: (inputs.command.is_empty() && !job.startup_command.is_empty())
-                || (inputs.args.is_empty() && !job.args.is_empty()),
-            inputs,
+        let repeats = match difference {
+            None => Marker::repeating(run, &job.image_uri),
+            Some(_) if Family::key_on(run).is_none() => None,
+            Some(difference) => return Err(Obstacle::OtherWork(difference)),
+        };
+        Ok(Self {
+            inputs: Inputs {
+                env,
+                ..words_of(run)
+            },
             options: Options {
                 repeats,
-                exclusive: Marker::says_exclusive(run),
+                exclusive: facts.is_exclusive,
+                success_exit_codes: facts.success_exit_codes.unwrap_or(vec![0]),
                 ..Options::default()
             },
-            defined,
-            changed,
+            doubtful,
             secret,
-            may_pass_for_other_work,
-        }
+        })
     }
+}
+
+/// Inputs with the run's command and arguments, even where it had none.
+fn words_of(run: &Run) -> Inputs {
+    let mut inputs = Inputs {
+        job: run.job_definition_id,
+        replicas: 1,
+        ..Inputs::default()
+    };
+    inputs.set_words(run.startup_command.clone(), run.args.clone());
+    if inputs.command.is_empty() && !run.command.is_empty() {
+        inputs.deprecated_command.clone_from(&run.command);
+        inputs.emptied.push(Override::Command);
+    }
+    inputs
 }

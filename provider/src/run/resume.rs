@@ -9,7 +9,8 @@ use super::{
     execution::{Execution, Outcome},
     follow::Origin,
     history::{self, Search},
-    marker::{Marker, Override},
+    marker::{Facts, Marker, Override},
+    sequel::Turn,
     stop,
     verdict::succeeded,
     watch::{Phase, Watch, is_going},
@@ -69,16 +70,56 @@ impl Execution<'_> {
         Ok(Some(taken))
     }
 
+    /// For an update without a key, the latest turn that any apply has taken from the same state.
+    pub(super) async fn latest_turn(&self) -> Result<Option<Turn>> {
+        let Some(recorded) = self
+            .options
+            .follows
+            .as_ref()
+            .filter(|_| self.marker.is_update())
+        else {
+            return Ok(None);
+        };
+        let is_recorded = |run: &Run| Some(run.id) == recorded.run;
+        let client = self.timed().client_for(self.job.id);
+        let search = Search::wide(self.job.id, None);
+        let found = search.until(
+            &client,
+            |run| is_recorded(run) || recorded.is_followed_by(run),
+            |found| found.iter().any(is_recorded),
+        );
+        let mut followers = found.await.during("list the job's runs")?;
+        followers.retain(|run| recorded.is_followed_by(run));
+        Ok(recorded.latest_turn(&followers))
+    }
+
+    /// The runs of the first start of that turn which does this work, as in [`resume_attempt`](Self::resume_attempt).
+    pub(super) async fn resume_turn(&self, turn: &Turn) -> Result<Option<Vec<Run>>> {
+        if !turn.is_of(&self.marker.family) {
+            return Ok(None);
+        }
+        for start in &turn.starts {
+            let attempt = Attempt::taken_over(self.platform, self.inputs, start);
+            if let Some(runs) = self.resume_attempt(&attempt).await? {
+                return Ok(Some(runs));
+            }
+        }
+        Ok(None)
+    }
+
     /// The runs of an earlier try with the same inputs that are still going, unless another resource has taken
     /// them.
     pub(super) async fn pick_up(&self) -> Result<Option<Vec<Run>>> {
-        if !self.marker.is_resumable() || self.marker.is_keyed() {
+        if !self.marker.is_resumable() || self.marker.is_keyed() || self.options.wait.is_none() {
             return Ok(None);
         }
         let platform = self.timed();
         let unfinished = history::unfinished(&platform, &self.job).await?;
         for run in unfinished.into_iter().rev() {
-            let is_candidate = self.marker.family.includes(&run) && is_going(&run);
+            // An update knows the runs of updates by what they follow, and those of other states are not its own.
+            let may_be_own = Facts::on(&run)
+                .is_ok_and(|facts| facts.follows.is_none() || !self.marker.is_update());
+            let is_candidate = self.marker.family.includes(&run) && is_going(&run) && may_be_own;
             if is_candidate && Marker::on(&run).is_some_and(|marker| self.claim_start(marker)) {
                 return self.replicas_of(run).await.map(Some);
             }
@@ -119,7 +160,7 @@ impl Execution<'_> {
     }
 
     /// All the runs of the start that made `found`, oldest first. Some may have ended.
-    async fn replicas_of(&self, found: Run) -> Result<Vec<Run>> {
+    pub(super) async fn replicas_of(&self, found: Run) -> Result<Vec<Run>> {
         let wanted = self.inputs.run_count();
         if wanted == 1 {
             return Ok(vec![found]);

@@ -156,12 +156,25 @@ impl Execution<'_> {
     fn overrides(&self) -> Overrides {
         let mut environment_variables = self.inputs.env.clone();
         environment_variables.insert(MARKER_VARIABLE.to_owned(), self.marker.to_string());
-        Overrides {
+        let mut overrides = Overrides {
+            command: self.inputs.deprecated_command.clone(),
             startup_command: self.inputs.command.clone(),
             args: self.inputs.args.clone(),
             environment_variables,
             replicas: self.inputs.replicas,
+        };
+        // It is not known whether a start that sets one of these keeps the job's others.
+        if !overrides.startup_command.is_empty()
+            || !overrides.args.is_empty()
+            || !overrides.command.is_empty()
+        {
+            overrides.startup_command = self.inputs.command_on(&self.job).to_vec();
+            overrides.args = self.inputs.args_on(&self.job).to_vec();
+            if overrides.startup_command.is_empty() && overrides.command.is_empty() {
+                overrides.command.clone_from(&self.job.command);
+            }
         }
+        overrides
     }
 
     /// Looks for the start's runs. A start with rivals has to be found while it can still give way, so for that

@@ -10,7 +10,8 @@ use super::{
     key::{Holder, Keyed},
     marker::Override,
     retry::may_be_retried,
-    watch::Watch,
+    verdict::succeeded,
+    watch::{Watch, is_going},
 };
 use crate::platform::{During, Platform};
 
@@ -53,8 +54,14 @@ impl Execution<'_> {
             };
             let is_news =
                 |run: &Run| self.marker.shares_key_with(run) && !history::contains(&under_key, run);
-            if before.iter().any(is_news) {
+            if self.marker.is_keyed() && before.iter().any(is_news) {
                 continue;
+            }
+            let codes = &self.options.success_exit_codes;
+            let does_the_update =
+                |run: &&Run| is_news(run) && (is_going(run) || succeeded(run, codes));
+            if let Some(run) = before.iter().rfind(does_the_update) {
+                return Ok(Turn::Taken(Box::new(Holder::Going(run.clone()))));
             }
             if !self.options.exclusive || before.iter().all(Run::has_ended) {
                 return Ok(Turn::Ours { before });

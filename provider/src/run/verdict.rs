@@ -7,6 +7,7 @@ use scaleway::{
 
 use super::{
     error::{Cause, Ending, FailedRun, Failure, Log, RunStatus},
+    marker::Facts,
     retry::may_be_retried,
     watch::Phase,
 };
@@ -14,19 +15,33 @@ use crate::platform::Platform;
 
 /// Whether the run has ended well. An exit code counts only if the program chose it, and not when the
 /// platform ended the run.
+///
+/// The run's marker says which codes count, so that all who look at it agree. `success_exit_codes` stand in where it
+/// does not, and add to them: to accept the code of a run that has failed does not repeat that run.
 pub fn succeeded(run: &Run, success_exit_codes: &[i64]) -> bool {
+    let marked = || Facts::on(run).ok()?.success_exit_codes;
     let program_exited = matches!(
         run.reason.as_deref(),
         None | Some("" | "exited_with_error" | "unknown_reason")
     );
     match (run.state.as_str(), run.exit_code) {
         (state::SUCCEEDED, None) => true,
-        (state::SUCCEEDED, Some(code)) => success_exit_codes.contains(&code),
+        (state::SUCCEEDED, Some(code)) => marked()
+            .as_deref()
+            .unwrap_or(success_exit_codes)
+            .contains(&code),
         (state::FAILED, Some(code)) => {
-            program_exited && code != 0 && success_exit_codes.contains(&code)
+            let is_accepted = success_exit_codes.contains(&code)
+                || marked().is_some_and(|codes| codes.contains(&code));
+            program_exited && code != 0 && is_accepted
         }
         _ => false,
     }
+}
+
+/// Whether the run has ended well, for one who has no exit codes of their own.
+pub fn succeeded_as_marked(run: &Run) -> bool {
+    succeeded(run, &[0])
 }
 
 /// Why a run that has ended did not succeed, in two or three words.

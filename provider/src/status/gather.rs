@@ -21,7 +21,7 @@ use super::{
     strip::strip,
     timetable::Timetable,
 };
-use crate::platform::{During, Platform, Result};
+use crate::platform::{During, Platform, Result, note::Note};
 
 /// Enough to reach the rate limit, and few enough that their pages fit in memory together.
 const JOBS_AT_ONCE: usize = 8;
@@ -77,6 +77,7 @@ pub async fn overview(
             Ok(Overview {
                 last_run: newest.during(list_runs_of(&job))?.into_iter().next(),
                 id: platform.id(job.id),
+                paused_since: paused_since(&job),
                 name: job.name,
                 at: platform.now(),
                 timetables,
@@ -123,6 +124,10 @@ async fn for_each<T, Reading: Future<Output = Result<T>>>(
     let mut found: Vec<(usize, T)> = found.into_iter().flatten().collect();
     found.sort_by_key(|(place, _)| *place);
     Ok(found.into_iter().map(|(_, found)| found).collect())
+}
+
+fn paused_since(job: &Definition) -> Option<Timestamp> {
+    Note::of(job)?.paused_since
 }
 
 fn list_runs_of(job: &Definition) -> String {
@@ -185,13 +190,16 @@ async fn check_job(
 
     let reached = runs.first().map(|run| run.created_at);
     let older = unfinished.iter().filter(|run| run.created_at < reached);
-    runs.extend(older.filter_map(|run| Past::of(run, job.retries())));
+    runs.extend(older.filter_map(|run| Past::of(run, &job)));
     runs.sort_by_key(|run| run.created_at);
+    let case = Case::new(criteria, now, &timetables, &runs);
     Ok(JobStatus {
         id: platform.id(job.id),
-        name: job.name,
         at: now,
-        problems: Case::new(criteria, now, &timetables, &runs).problems(),
+        paused_since: paused_since(&job),
+        problems: [judge::problems_of_job(&job, criteria, now), case.problems()].concat(),
+        past_overlaps: case.past_overlaps(),
+        name: job.name,
         strip: strip(&runs, criteria.since, now),
         timetables,
         usage,
@@ -230,10 +238,9 @@ impl Reading<'_> {
             for run in page.iter().filter(|run| run.created_at >= Some(since)) {
                 recent.usage.add(run, self.job, self.now);
             }
-            recent.runs.extend(
-                page.iter()
-                    .filter_map(|run| Past::of(run, self.job.retries())),
-            );
+            recent
+                .runs
+                .extend(page.iter().filter_map(|run| Past::of(run, self.job)));
             recent.runs.sort_by_key(|run| run.created_at);
             if self.has_enough(&recent.runs) {
                 return ControlFlow::Break(());

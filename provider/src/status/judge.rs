@@ -3,13 +3,15 @@
 use std::{collections::HashSet, time::Duration};
 
 use jiff::Timestamp;
+use scaleway::{jobs::Definition, runs::HISTORY};
 
 use super::{
     Criteria, Kind, Problem, before,
     matching::{EARLY, Matching},
-    past::{Outcome, Past},
-    timetable::{HISTORY, Timetable},
+    past::{Outcome, Past, Piece},
+    timetable::{Firing, Timetable},
 };
+use crate::{job, platform::note::Note};
 
 /// How long a run may take to begin.
 const QUEUEING: Duration = Duration::from_mins(30);
@@ -25,9 +27,9 @@ pub struct Case<'a> {
 }
 
 /// The firing that must have a run by `now`: the latest that is older than the grace.
-fn due_firing(timetable: &Timetable, criteria: Criteria, now: Timestamp) -> Option<Timestamp> {
+fn due_firing(timetable: &Timetable, criteria: Criteria, now: Timestamp) -> Option<Firing> {
     let last = timetable.last_firing(before(now, criteria.grace))?;
-    (last > timetable.changed_at && last > before(now, HISTORY)).then_some(last)
+    (last.earliest > timetable.changed_at && last.earliest > before(now, HISTORY)).then_some(last)
 }
 
 /// How far back a job's runs are needed at the least.
@@ -35,8 +37,27 @@ pub fn horizon(timetables: &[Timetable], criteria: Criteria, now: Timestamp) -> 
     let due = timetables
         .iter()
         .filter_map(|timetable| due_firing(timetable, criteria, now));
-    due.map(|at| before(at, EARLY))
+    due.map(|firing| before(firing.earliest, EARLY))
         .fold(before(now, criteria.since), Timestamp::min)
+}
+
+/// The problems that the job itself shows, whatever its runs are.
+pub fn problems_of_job(job: &Definition, criteria: Criteria, now: Timestamp) -> Vec<Problem> {
+    let note = Note::of(job).unwrap_or_default();
+    let mut problems = Vec::new();
+    if note.suspended || job::is_unfinished(job) {
+        problems.push(Problem::without_run(
+            Kind::Unfinished,
+            None,
+            job.updated_at.unwrap_or(now),
+        ));
+    }
+    if let (Some(since), Some(limit)) = (note.paused_since, criteria.max_pause)
+        && since < before(now, limit)
+    {
+        problems.push(Problem::without_run(Kind::Paused, None, since));
+    }
+    problems
 }
 
 impl<'a> Case<'a> {
@@ -76,13 +97,19 @@ impl<'a> Case<'a> {
                 self.overlap(index)
                     .map(|run| about(Kind::Overlap, Some(timetable), run)),
             );
+            if !timetable.is_understood() {
+                problems.push(Problem::without_run(
+                    Kind::Unchecked,
+                    Some(timetable),
+                    timetable.changed_at,
+                ));
+            }
         }
-        if self.timetables.is_empty() {
-            let failed = self.failures_without_schedule().into_iter();
-            problems.extend(failed.map(|run| about(Kind::Failed, None, run)));
-        }
+        let failed = self.unscheduled_failures().into_iter();
+        problems.extend(failed.map(|run| about(Kind::Failed, None, run)));
         for (run, origin) in self.matching.runs() {
-            if run.outcome == Outcome::Waiting && run.created_at < before(self.now, QUEUEING) {
+            if matches!(run.outcome, Outcome::Waiting(since) if since < before(self.now, QUEUEING))
+            {
                 problems.push(about(
                     Kind::Stuck,
                     origin.map(|index| &self.timetables[index]),
@@ -91,6 +118,26 @@ impl<'a> Case<'a> {
             }
         }
         problems
+    }
+
+    /// For each schedule that has no overlap now, the latest within `since`.
+    pub fn past_overlaps(&self) -> Vec<Problem> {
+        let since = before(self.now, self.criteria.since);
+        let mut overlaps = Vec::new();
+        for (index, timetable) in self.timetables.iter().enumerate() {
+            let mut next_began = None;
+            let overlapped = self.matching.runs_of(index).find(|run| {
+                let overlaps = next_began.is_some_and(|began| {
+                    run.began_at.is_some() && run.ended_at.unwrap_or(self.now) > since.max(began)
+                });
+                next_began = run.began_at.or(next_began);
+                overlaps
+            });
+            if self.overlap(index).is_none() {
+                overlaps.extend(overlapped.map(|run| about(Kind::Overlap, Some(timetable), run)));
+            }
+        }
+        overlaps
     }
 
     /// The runs that were made after `run`.
@@ -120,24 +167,30 @@ impl<'a> Case<'a> {
     fn failure_of(&self, index: usize) -> Option<&'a Past> {
         let failed = self.newest_ended(index).filter(|run| run.has_failed())?;
         let clears = |run: &Past| {
-            run.outcome == Outcome::Succeeded
+            run.is_clear_success()
                 && run.ended_at >= failed.ended_at
-                && (run.work == failed.work || self.timetables[index].runs_the_same_as(run))
+                && ((run.work, run.extras) == (failed.work, failed.extras)
+                    || self.does_a_firings_work(index, run))
         };
         (!self.later_than(failed).iter().any(clears)).then_some(failed)
     }
 
+    fn does_a_firings_work(&self, timetable: usize, run: &Past) -> bool {
+        run.extras.is_none() && self.timetables[timetable].runs_the_same_as(run)
+    }
+
+    /// A success that no schedule started makes up for a firing before it.
     fn missed_firing(&self, index: usize) -> Option<Problem> {
         let timetable = &self.timetables[index];
-        let at = due_firing(timetable, self.criteria, self.now)?;
-        (!self.matching.has_run(index, at)).then(|| Problem {
-            kind: Kind::Missed,
-            trigger: timetable.trigger.clone(),
-            run: None,
-            at,
-            task: None,
-            ending: None,
-        })
+        let firing = due_firing(timetable, self.criteria, self.now)?;
+        let is_made_up_for = self.matching.runs().any(|(run, origin)| {
+            origin.is_none()
+                && run.created_at >= firing.earliest
+                && run.is_clear_success()
+                && self.does_a_firings_work(index, run)
+        });
+        let is_missed = !self.matching.has_run(index, firing) && !is_made_up_for;
+        is_missed.then(|| Problem::without_run(Kind::Missed, Some(timetable), firing.at))
     }
 
     /// The oldest of the schedule's runs whose programs are going, if there are several.
@@ -149,18 +202,29 @@ impl<'a> Case<'a> {
         running.skip(1).last()
     }
 
-    /// Of each batch task and of the job's other runs, the newest that has ended, if it has failed lately.
-    fn failures_without_schedule(&self) -> Vec<&'a Past> {
+    /// Of each piece of work, the newest run that has ended, if it has failed lately. On a job with a schedule, only
+    /// keys and tasks are such pieces.
+    fn unscheduled_failures(&self) -> Vec<&'a Past> {
         let since = before(self.now, self.criteria.since);
         let mut judged = HashSet::new();
         let mut failures = Vec::new();
         for run in self.runs.iter().rev() {
-            if run.ended_at >= Some(since) && self.has_ended(run) && judged.insert(&run.task) {
-                failures.extend(if run.has_failed() {
-                    Some(run)
-                } else {
-                    self.failed_replica_of(run)
-                });
+            let piece = run.piece();
+            let is_judged = self.timetables.is_empty() || !matches!(piece, Piece::Plain(..));
+            if !is_judged
+                || run.ended_at < Some(since)
+                || !self.has_ended(run)
+                || !judged.insert(piece)
+            {
+                continue;
+            }
+            if run.has_failed() {
+                failures.push(run);
+                continue;
+            }
+            failures.extend(self.failed_replica_of(run));
+            if run.is_clear_success() {
+                judged.insert(Piece::Plain(run.work, run.extras));
             }
         }
         failures.reverse();
@@ -169,7 +233,7 @@ impl<'a> Case<'a> {
 
     /// A run of the same start that has failed for good.
     fn failed_replica_of(&self, run: &Past) -> Option<&'a Past> {
-        if run.marker.is_none() || run.task.is_some() {
+        if run.marker.is_none() || !matches!(run.piece(), Piece::Plain(..)) {
             return None;
         }
         let is_retried = |failed: &Past| {
@@ -184,14 +248,12 @@ impl<'a> Case<'a> {
 
 fn about(kind: Kind, timetable: Option<&Timetable>, run: &Past) -> Problem {
     Problem {
-        kind,
-        trigger: timetable.and_then(|timetable| timetable.trigger.clone()),
         run: Some(run.id),
-        at: run.created_at,
-        task: run.task.as_ref().map(|task| task.key.clone()),
+        task: run.task().map(str::to_owned),
         ending: match &run.outcome {
             Outcome::Failed(words) => Some(words.to_string()),
             _ => None,
         },
+        ..Problem::without_run(kind, timetable, run.created_at)
     }
 }

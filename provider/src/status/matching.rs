@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::{
     after, before,
     past::{Past, Work},
-    timetable::Timetable,
+    timetable::{Firing, Timetable},
 };
 
 /// How late a run may be for its firing, unless the grace is longer.
@@ -165,8 +165,9 @@ impl<'a> Matching<'a> {
         }
         let last_firing = timetable.last_firing(timetable.changed_at);
         let had_these_times = strays.len() == 1
-            && last_firing
-                .is_some_and(|at| self.has_run(index, at) && at < self.runs[strays[0]].created_at);
+            && last_firing.is_some_and(|firing| {
+                self.has_run(index, firing) && firing.at < self.runs[strays[0]].created_at
+            });
         if !had_these_times {
             for run in strays {
                 self.origins[run] = Some(index);
@@ -174,11 +175,13 @@ impl<'a> Matching<'a> {
         }
     }
 
-    /// Whether the firing of the timetable at that time has a run.
-    pub fn has_run(&self, timetable: usize, at: Timestamp) -> bool {
-        let first = self.slots.partition_point(|slot| slot.at < at);
-        let mut slots = self.slots[first..].iter().take_while(|slot| slot.at == at);
-        slots.any(|slot| slot.timetable == timetable && slot.run.is_some())
+    /// Whether this firing of the timetable has a run.
+    pub fn has_run(&self, timetable: usize, firing: Firing) -> bool {
+        [firing.earliest, firing.at].into_iter().any(|at| {
+            let first = self.slots.partition_point(|slot| slot.at < at);
+            let mut slots = self.slots[first..].iter().take_while(|slot| slot.at == at);
+            slots.any(|slot| slot.timetable == timetable && slot.run.is_some())
+        })
     }
 
     /// Each run, oldest first, with the index of the timetable that started it.

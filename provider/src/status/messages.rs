@@ -1,49 +1,42 @@
 //! The warnings of a status.
 
-use scaleway::Region;
+use scaleway::{Id, Region};
 use uuid::Uuid;
 
 use super::JobStatus;
 use crate::message::{Audience, Explain, Message};
 
-/// A schedule whose times cannot be worked out.
-pub struct UnreadSchedule {
+/// Two firings of one schedule that were going at once, and are not any more.
+pub struct Overlapped {
     job: String,
-    schedule: String,
-    timezone: String,
+    trigger: Option<String>,
+    run: Id,
 }
 
-pub fn unread_schedules(statuses: &[JobStatus]) -> Vec<UnreadSchedule> {
-    let mut unread = Vec::new();
+pub fn overlapped(statuses: &[JobStatus]) -> Vec<Overlapped> {
+    let mut all = Vec::new();
     for job in statuses {
-        for timetable in job
-            .timetables
-            .iter()
-            .filter(|timetable| !timetable.is_understood())
-        {
-            unread.push(UnreadSchedule {
+        for overlap in &job.past_overlaps {
+            all.extend(job.run_id(overlap).map(|run| Overlapped {
                 job: job.name.clone(),
-                schedule: timetable.config.schedule.clone(),
-                timezone: timetable.config.timezone.clone(),
-            });
+                trigger: overlap.trigger.clone(),
+                run,
+            }));
         }
     }
-    unread
+    all
 }
 
-impl Explain for UnreadSchedule {
+impl Explain for Overlapped {
     fn explain(&self, _: Audience) -> Message {
-        let Self {
-            job,
-            schedule,
-            timezone,
-        } = self;
+        let Self { job, trigger, run } = self;
+        let schedule = match trigger {
+            Some(name) => format!("the trigger {name}"),
+            None => "its schedule".to_owned(),
+        };
         Message::new(
-            format!("A missed firing of {job} would go unnoticed"),
-            format!(
-                "The times of {schedule:?} in {timezone:?} cannot be worked out, so only its runs are judged. Use \
-                 numbers, names and the operators * , - and /, in an IANA time zone."
-            ),
+            format!("Two runs of {job} overlapped"),
+            format!("The run {run} was still going when {schedule} began the next."),
         )
     }
 }

@@ -22,7 +22,7 @@ use uuid::Uuid;
 
 pub use self::{
     gather::{Job, check, overview},
-    messages::{NoJob, unread_schedules},
+    messages::NoJob,
     strip::{Mark, SLICES, Usage},
     timetable::Timetable,
 };
@@ -34,10 +34,12 @@ pub const DEFAULT_GRACE: &str = "10m";
 /// How jobs are judged.
 #[derive(Clone, Copy)]
 pub struct Criteria {
-    /// How far back the strip and the usage go, and the failures of a job with no schedule.
+    /// How far back the strip and the usage go, and the failures of runs that no schedule started.
     pub since: Duration,
     /// How long after its time a firing may still get its run.
     pub grace: Duration,
+    /// How long a job may be paused. With none, for ever.
+    pub max_pause: Option<Duration>,
 }
 
 /// How one job is doing.
@@ -47,7 +49,10 @@ pub struct JobStatus {
     /// When it was looked at, by the server's clock.
     pub at: Timestamp,
     pub timetables: Vec<Timetable>,
+    pub paused_since: Option<Timestamp>,
     pub problems: Vec<Problem>,
+    /// For each schedule, its latest overlap within [`Criteria::since`] that is over. It is no problem any more.
+    pub past_overlaps: Vec<Problem>,
     /// Its runs over [`Criteria::since`], oldest first.
     pub strip: [Mark; SLICES],
     pub usage: Usage,
@@ -67,6 +72,7 @@ pub struct Overview {
     pub name: String,
     pub at: Timestamp,
     pub timetables: Vec<Timetable>,
+    pub paused_since: Option<Timestamp>,
     pub last_run: Option<Run>,
 }
 
@@ -76,6 +82,12 @@ pub enum Kind {
     Missed,
     Overlap,
     Stuck,
+    /// The job has been paused for too long.
+    Paused,
+    /// An apply stopped halfway, and has left the job's schedule off.
+    Unfinished,
+    /// The times of a schedule cannot be worked out, so a missed firing would go unnoticed.
+    Unchecked,
 }
 
 impl Kind {
@@ -85,6 +97,9 @@ impl Kind {
             Self::Missed => "missed",
             Self::Overlap => "overlap",
             Self::Stuck => "stuck",
+            Self::Paused => "paused",
+            Self::Unfinished => "unfinished",
+            Self::Unchecked => "unchecked",
         }
     }
 }
@@ -94,14 +109,33 @@ pub struct Problem {
     pub kind: Kind,
     /// The name of the trigger. `None` for the job's own schedule, and for a run that no schedule started.
     pub trigger: Option<String>,
-    /// `None` for a missed firing. Of two that overlap, the older.
+    /// `None` unless the problem is one of a run. Of two that overlap, the older.
     pub run: Option<Uuid>,
-    /// When that run was made, or the firing was due.
+    /// When that run was made, the firing was due, or the job came to be so.
     pub at: Timestamp,
     /// The key of the batch's task that has failed.
     pub task: Option<String>,
     /// Why the run has failed, in a few words.
     pub ending: Option<String>,
+}
+
+impl Problem {
+    /// One that is no run's.
+    fn without_run(kind: Kind, timetable: Option<&Timetable>, at: Timestamp) -> Self {
+        Self {
+            kind,
+            trigger: timetable.and_then(|timetable| timetable.trigger.clone()),
+            run: None,
+            at,
+            task: None,
+            ending: None,
+        }
+    }
+}
+
+/// Whether there are jobs, and none has a problem. No job at all is more likely a wrong project than health.
+pub fn is_healthy(jobs: &[JobStatus]) -> bool {
+    !jobs.is_empty() && jobs.iter().all(|job| job.problems.is_empty())
 }
 
 /// The earliest firing of any of the `timetables` after `now`.

@@ -6,15 +6,16 @@ use std::{
 };
 
 use jiff::Timestamp;
-use scaleway::runs::{Run, state};
+use scaleway::{jobs::Definition, runs::Run};
 use uuid::Uuid;
 
 use super::{after, before};
 use crate::{
     batch,
     run::{
-        marker::{Marker, Series},
+        marker::{Facts, Family, Marker, Series},
         retry::{self, may_be_retried},
+        variables::OwnVariables,
         verdict,
     },
 };
@@ -41,8 +42,8 @@ pub struct Work {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
-    /// Its program has not begun.
-    Waiting,
+    /// It has been waiting since then for an attempt to begin.
+    Waiting(Timestamp),
     /// Its program has begun, and it has not ended.
     Running,
     Succeeded,
@@ -52,58 +53,89 @@ pub enum Outcome {
     Cancelled,
 }
 
-/// One task of one batch, whatever its inputs.
+/// The piece of work that a run is a try at. Only a success of the same piece clears a failure.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Task {
-    batch: Words,
-    pub key: String,
+pub enum Piece {
+    /// That of an idempotency key.
+    Key(Words),
+    /// One task of one batch, whatever its inputs.
+    Task { batch: Words, key: Box<str> },
+    /// Whatever has this command, these arguments and these [extras](Past::extras).
+    Plain(Work, Option<Words>),
+    /// The run has this marker, which cannot be read.
+    Unknown(Words),
 }
 
 #[derive(Debug)]
 pub struct Past {
     pub id: Uuid,
     pub created_at: Timestamp,
+    pub began_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
     pub outcome: Outcome,
     may_be_retried: bool,
     pub work: Work,
+    /// What else it set itself: variables, or a deprecated command. A firing sets neither.
+    pub extras: Option<Words>,
     /// Only a run that this program has started has one, and no firing.
     pub marker: Option<Words>,
-    pub task: Option<Box<Task>>,
+    /// `None` for a [`Piece::Plain`].
+    named: Option<Box<Piece>>,
 }
 
 impl Past {
     /// `None` if the API does not say when the run was made.
-    pub fn of(run: &Run, retries: i64) -> Option<Self> {
-        let outcome = if run.state == state::SUCCEEDED {
+    pub fn of(run: &Run, job: &Definition) -> Option<Self> {
+        let created_at = run.created_at?;
+        let outcome = if verdict::succeeded_as_marked(run) {
             Outcome::Succeeded
         } else if run.is_cancelled() {
             Outcome::Cancelled
         } else if run.has_ended() {
             Outcome::Failed(verdict::in_brief(run).into())
-        } else if run.has_begun() {
-            Outcome::Running
+        } else if !run.has_begun() {
+            Outcome::Waiting(created_at)
+        } else if run.is_queued() {
+            Outcome::Waiting(run.updated_at.unwrap_or(created_at))
         } else {
-            Outcome::Waiting
+            Outcome::Running
         };
-        let key = run.environment_variables.get(batch::KEY_VARIABLE);
-        let task = Series::text_on(run).zip(key).map(|(batch, key)| Task {
-            batch: Words::of(batch),
-            key: key.clone(),
-        });
         Some(Self {
             id: run.id,
-            created_at: run.created_at?,
+            created_at,
+            began_at: run.started_at,
             ended_at: run.ended_at(),
-            outcome,
-            may_be_retried: may_be_retried(run, retries),
+            may_be_retried: may_be_retried(run, job.retries()),
             work: Work {
                 command: run.startup_command.as_deref().map(Words::of),
                 args: run.args.as_deref().map(Words::of),
             },
+            extras: extras(run, job, outcome == Outcome::Succeeded),
+            outcome,
             marker: Marker::on(run).map(Words::of),
-            task: task.map(Box::new),
+            named: named_piece(run).map(Box::new),
         })
+    }
+
+    pub fn piece(&self) -> Piece {
+        match &self.named {
+            Some(piece) => (**piece).clone(),
+            None => Piece::Plain(self.work, self.extras),
+        }
+    }
+
+    /// The key of its task, if it is one.
+    pub fn task(&self) -> Option<&str> {
+        match self.named.as_deref()? {
+            Piece::Task { key, .. } => Some(key),
+            _ => None,
+        }
+    }
+
+    /// Whether it has succeeded, and is known to have done what its command, arguments and extras say.
+    pub fn is_clear_success(&self) -> bool {
+        self.outcome == Outcome::Succeeded
+            && !matches!(self.named.as_deref(), Some(Piece::Unknown(_)))
     }
 
     pub fn has_failed(&self) -> bool {
@@ -111,7 +143,7 @@ impl Past {
     }
 
     pub fn is_unfinished(&self) -> bool {
-        matches!(self.outcome, Outcome::Waiting | Outcome::Running)
+        matches!(self.outcome, Outcome::Waiting(_) | Outcome::Running)
     }
 
     /// Whether it shows a failure so fresh that a retry may yet follow.
@@ -127,4 +159,34 @@ impl Past {
             && self.work == failed.work
             && self.marker == failed.marker
     }
+}
+
+fn named_piece(run: &Run) -> Option<Piece> {
+    if Facts::on(run).is_err() {
+        return Some(Piece::Unknown(Words::of(Marker::on(run))));
+    }
+    match (
+        Series::text_on(run),
+        run.environment_variables.get(batch::KEY_VARIABLE),
+    ) {
+        (Some(batch), Some(key)) => Some(Piece::Task {
+            batch: Words::of(batch),
+            key: key.as_str().into(),
+        }),
+        _ => Family::key_on(run).map(|family| Piece::Key(Words::of(family))),
+    }
+}
+
+/// A variable that may have been the run's own is taken for that in a success, which then clears less.
+fn extras(run: &Run, job: &Definition, has_succeeded: bool) -> Option<Words> {
+    let OwnVariables {
+        mut known,
+        doubtful,
+    } = OwnVariables::of(run, job);
+    if has_succeeded {
+        known.extend(doubtful);
+    }
+    let is_command_used = run.startup_command.as_ref().is_none_or(Vec::is_empty);
+    let command = Some(&run.command).filter(|command| is_command_used && **command != job.command);
+    (!known.is_empty() || command.is_some()).then(|| Words::of((known, command)))
 }

@@ -29,7 +29,7 @@ pub fn strip(runs: &[Past], since: Duration, now: Timestamp) -> [Mark; SLICES] {
         let slices_ago = (age.div_duration_f64(since) * SLICES as f64) as usize;
         if let Some(mark) = marks.iter_mut().nth_back(slices_ago) {
             *mark = (*mark).max(match run.outcome {
-                Outcome::Waiting | Outcome::Running => Mark::Going,
+                Outcome::Waiting(_) | Outcome::Running => Mark::Going,
                 Outcome::Succeeded => Mark::Succeeded,
                 Outcome::Failed(_) => Mark::Failed,
                 Outcome::Cancelled => Mark::Cancelled,

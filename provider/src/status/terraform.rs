@@ -4,7 +4,9 @@ use async_trait::async_trait;
 use plugin::{DataSource, Literal, Nested, Nesting, Object, Result, Schema};
 use scaleway::{GoDuration, Id};
 
-use super::{Criteria, DEFAULT_GRACE, DEFAULT_SINCE, JobStatus, Problem, check, messages};
+use super::{
+    Criteria, DEFAULT_GRACE, DEFAULT_SINCE, JobStatus, Problem, check, is_healthy, messages,
+};
 use crate::{
     job,
     platform::Platform,
@@ -21,25 +23,33 @@ static JOB: Attribute<Option<Id>> = Attribute::optional(
 static SINCE: Attribute<GoDuration> = Attribute::<GoDuration>::defaulted(
     "since",
     Literal::Text(DEFAULT_SINCE),
-    "How long a failure counts for a job with no schedule. That of a schedule counts until a success follows.",
+    "How long the failure of a run counts if no schedule started it. That of a schedule counts until a success follows.",
 )
-.rule(|&period| rules::period(period));
+.rule(|&period| rules::period(period))
+.advice(|&period| rules::history_advice(period));
 static GRACE: Attribute<GoDuration> = Attribute::defaulted(
     "grace",
     Literal::Text(DEFAULT_GRACE),
     "How late a firing may be before it counts as missed.",
 );
-static HEALTHY: Attribute<bool> = Attribute::output("healthy", "Whether there is no problem.");
+static MAX_PAUSE: Attribute<Option<GoDuration>> = Attribute::optional(
+    "max_pause",
+    "How long a job may be paused before that is a problem. By default, for ever.",
+);
+static HEALTHY: Attribute<bool> =
+    Attribute::output("healthy", "Whether there is a job, and no problem.");
 static JOB_NAME: Attribute<String> = Attribute::output("job_name", "The job that has the problem.");
-static KIND: Attribute<String> =
-    Attribute::output("kind", "`failed`, `missed`, `overlap` or `stuck`.");
+static KIND: Attribute<String> = Attribute::output(
+    "kind",
+    "`failed`, `missed`, `overlap`, `stuck`, `paused`, `unfinished` or `unchecked`.",
+);
 static TRIGGER: Attribute<Option<String>> = Attribute::output(
     "trigger",
     "The name of the trigger. Null for the job's own schedule, and for a run that no schedule started.",
 );
 static RUN_ID: Attribute<Option<Id>> = Attribute::output(
     "run_id",
-    "The run, as `<region>/<uuid>`. Of two that overlap, the older. Null for a missed firing.",
+    "The run, as `<region>/<uuid>`. Of two that overlap, the older. Null unless the problem is one of a run.",
 );
 static PROBLEMS: Nested = Nested::new(
     "problems",
@@ -57,6 +67,7 @@ static SCHEMA: Schema = Schema {
         &JOB,
         &SINCE,
         &GRACE,
+        &MAX_PAUSE,
         &SEARCH_PROJECT_ID,
         &SEARCH_REGION,
         &HEALTHY,
@@ -96,15 +107,16 @@ impl DataSource<Platform> for Status {
         let criteria = Criteria {
             since: values.get(&SINCE)?.0,
             grace: values.get(&GRACE)?.0,
+            max_pause: values.get(&MAX_PAUSE)?.map(|limit| limit.0),
         };
         let statuses = check(&platform, jobs, criteria, &|| {}).await.or_fail()?;
-        warn_of_all(cx, &messages::unread_schedules(&statuses));
+        warn_of_all(cx, &messages::overlapped(&statuses));
 
         let mut problems = Vec::new();
         for job in &statuses {
             problems.extend(job.problems.iter().map(|problem| object(job, problem)));
         }
-        values.set(&HEALTHY, problems.is_empty());
+        values.set(&HEALTHY, is_healthy(&statuses));
         values.set_nested(&PROBLEMS, problems);
         Ok(values)
     }

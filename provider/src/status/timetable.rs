@@ -8,16 +8,20 @@ use jiff::{
     civil::DateTime,
     tz::{AmbiguousOffset, TimeZone},
 };
-use scaleway::jobs::{CronConfig, Definition, Trigger};
+use scaleway::{
+    jobs::{CronConfig, Definition, Trigger},
+    runs::HISTORY,
+};
 
 use super::{
     after, before,
     past::{Past, Words},
 };
-use crate::schedule::{self, DEFAULT_TIMEZONE};
+use crate::{
+    platform::note::Note,
+    schedule::{self, DEFAULT_TIMEZONE},
+};
 
-/// How long Scaleway keeps a run.
-pub const HISTORY: Duration = Duration::from_hours(60 * 24);
 /// No clock is put forward or back by more.
 const CLOCK_CHANGE: Duration = Duration::from_hours(2);
 
@@ -60,6 +64,18 @@ pub struct Firing {
     pub at: Timestamp,
     /// Scaleway does not say what becomes of a time that a clock change skips or repeats.
     pub is_certain: bool,
+    /// Where the clock shows its time twice and one run is enough, the first of the two. Otherwise `at`.
+    pub earliest: Timestamp,
+}
+
+impl Firing {
+    fn at(at: Timestamp, is_certain: bool) -> Self {
+        Self {
+            at,
+            is_certain,
+            earliest: at,
+        }
+    }
 }
 
 impl Timetable {
@@ -74,7 +90,14 @@ impl Timetable {
                 .unwrap_or_else(|| DEFAULT_TIMEZONE.to_owned()),
             ..CronConfig::default()
         };
-        let mut all = vec![Self::new(job, None, own, job.created_at, job.updated_at)];
+        let noted = Note::of(job).and_then(|note| note.schedule_since);
+        let mut all = vec![Self::new(
+            job,
+            None,
+            own,
+            job.created_at,
+            noted.or(job.updated_at),
+        )];
         for trigger in triggers {
             let name = Some(trigger.name);
             all.push(Self::new(
@@ -169,27 +192,35 @@ impl Timetable {
     fn firings_at(&self, zone: &TimeZone, wall: DateTime) -> impl Iterator<Item = Firing> {
         let time = zone.to_ambiguous_timestamp(wall);
         let (earlier, later) = (time.earlier().ok(), time.later().ok());
-        let readings = match time.offset() {
-            AmbiguousOffset::Unambiguous { .. } => [(earlier, true), (None, false)],
+        let uncertain = |at| Firing::at(at, false);
+        let firings = match time.offset() {
+            AmbiguousOffset::Unambiguous { .. } => [earlier.map(|at| Firing::at(at, true)), None],
+            AmbiguousOffset::Fold { .. }
+                if self.config.schedule.split_whitespace().nth(1) == Some("*") =>
+            {
+                [earlier, later].map(|at| Some(Firing::at(at?, true)))
+            }
             AmbiguousOffset::Fold { .. } => {
-                let fires_every_hour = self.config.schedule.split_whitespace().nth(1) == Some("*");
-                [(earlier, true), (later, fires_every_hour)]
+                let either = earlier.zip(later).map(|(earliest, at)| Firing {
+                    at,
+                    is_certain: true,
+                    earliest,
+                });
+                [earlier.map(uncertain), either]
             }
             AmbiguousOffset::Gap { .. } => {
                 let jump = earlier.and_then(|before| zone.following(before).next());
-                [(jump.map(|jump| jump.timestamp()), false), (later, false)]
+                [
+                    jump.map(|jump| uncertain(jump.timestamp())),
+                    later.map(uncertain),
+                ]
             }
         };
-        readings.into_iter().filter_map(|(at, is_certain)| {
-            Some(Firing {
-                at: at?,
-                is_certain,
-            })
-        })
+        firings.into_iter().flatten()
     }
 
     /// Its last certain firing up to `time`, if the history reaches that far.
-    pub(super) fn last_firing(&self, time: Timestamp) -> Option<Timestamp> {
+    pub(super) fn last_firing(&self, time: Timestamp) -> Option<Firing> {
         let spans = [
             Duration::from_hours(1),
             Duration::from_hours(25),
@@ -198,10 +229,7 @@ impl Timetable {
         ];
         spans.into_iter().find_map(|span| {
             let firings = self.firings(before(time, span), time);
-            firings
-                .into_iter()
-                .rfind(|firing| firing.is_certain)
-                .map(|firing| firing.at)
+            firings.into_iter().rfind(|firing| firing.is_certain)
         })
     }
 }

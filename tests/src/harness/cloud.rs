@@ -23,6 +23,10 @@ pub fn map<const N: usize>(pairs: [(&str, &str); N]) -> BTreeMap<String, String>
         .into()
 }
 
+pub fn newest_run(lab: &Lab) -> Value {
+    lab.runs().pop().unwrap()
+}
+
 pub fn refusal() -> Fault {
     Fault::Refuse {
         status: 400,

@@ -394,6 +394,13 @@ pub fn run(arguments: &str) -> String {
 
 pub const RUN: &str = "scwjobs_job_run.run";
 
+/// `scwjobs_job_batch.batch`, of [`job`], with more arguments.
+pub fn batch(arguments: &str) -> String {
+    format!(
+        "resource \"scwjobs_job_batch\" \"batch\" {{\njob_definition_id = {JOB}.id\nname = \"b\"\n{arguments}\n}}"
+    )
+}
+
 #[track_caller]
 pub fn assert_has(object: &Value, expected: Value) {
     for (key, value) in expected.as_object().unwrap() {

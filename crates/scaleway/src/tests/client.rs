@@ -342,6 +342,7 @@ fn inputs() -> Inputs {
             },
         },
         overrides: Overrides {
+            command: String::new(),
             startup_command: command,
             args,
             environment_variables: variables,

@@ -16,7 +16,11 @@ use crate::{
         spec::{Division, Overrides},
     },
     platform::Platform,
-    run::{Options, marker::Series, terraform::arguments::SUCCESS_EXIT_CODES},
+    run::{
+        Options,
+        marker::Series,
+        terraform::arguments::{SUCCESS_EXIT_CODES, if_given},
+    },
     terraform::JOB_DEFINITION_ID,
 };
 
@@ -28,8 +32,8 @@ fn count(number: i64) -> usize {
 /// If any part is unknown.
 pub fn overrides(task: &Object) -> Result<Overrides> {
     Ok(Overrides {
-        command: task.get(&COMMAND)?,
-        args: task.get(&ARGS)?,
+        command: if_given(task, &COMMAND)?,
+        args: if_given(task, &ARGS)?,
         env: task.get(&TASK_ENV)?,
     })
 }

@@ -7,9 +7,8 @@ use std::{process::ExitCode, time::Duration};
 use serde_json::{Value as Json, json};
 
 use super::{Account, Failure, connection::find_jobs, flags, jobs::schedules_json, screen::Screen};
-use crate::{
-    message::{Audience, Explain},
-    status::{self, Criteria, DEFAULT_GRACE, DEFAULT_SINCE, JobStatus, next_firing},
+use crate::status::{
+    self, Criteria, DEFAULT_GRACE, DEFAULT_SINCE, JobStatus, Problem, next_firing,
 };
 
 // The comments on the fields are the text of `--help`.
@@ -18,18 +17,21 @@ pub struct Arguments {
     /// Only this job, by its name or id. Can be repeated
     #[arg(long)]
     job: Vec<String>,
-    /// How far back the strip and the usage go, and the failures of a job with no schedule
+    /// How far back the strip and the usage go, and the failures of runs that no schedule started
     #[arg(long, value_name = "DURATION", default_value = DEFAULT_SINCE, value_parser = flags::period)]
     since: Duration,
     /// How late a firing may be before it counts as missed
     #[arg(long, value_name = "DURATION", default_value = DEFAULT_GRACE, value_parser = flags::duration)]
     grace: Duration,
+    /// How long a job may be paused before that is a problem, such as 7d
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    max_pause: Option<Duration>,
     /// Print the status as JSON
     #[arg(long)]
     json: bool,
 }
 
-/// Prints how each job is doing. The status is 1 if there is any problem.
+/// Prints how each job is doing. The status is 1 if there is any problem, or no job.
 ///
 /// # Errors
 /// If a job cannot be judged.
@@ -41,21 +43,19 @@ pub async fn main(
     let platform = account.connect(screen)?;
     let jobs = find_jobs(screen, &platform, &arguments.job).await?;
     let criteria = Criteria {
-        since: arguments.since,
+        since: flags::within_history(screen, arguments.since),
         grace: arguments.grace,
+        max_pause: arguments.max_pause,
     };
     let progress = screen.progress("Checking jobs", jobs.len());
     let jobs = status::check(&platform, jobs, criteria, &|| progress.inc(1)).await?;
     drop(progress);
 
-    for schedule in status::unread_schedules(&jobs) {
-        screen.warning(&schedule.explain(Audience::CommandLine));
-    }
-    let is_healthy = jobs.iter().all(|job| job.problems.is_empty());
+    let is_healthy = status::is_healthy(&jobs);
     if arguments.json {
         screen.output_json(&json!({
             "healthy": is_healthy,
-            "problems": jobs.iter().flat_map(problems_json).collect::<Json>(),
+            "problems": jobs.iter().flat_map(|job| problems_json(job, &job.problems)).collect::<Json>(),
             "jobs": jobs.iter().map(job_json).collect::<Json>(),
         }));
     } else if !jobs.is_empty() {
@@ -65,8 +65,8 @@ pub async fn main(
     Ok(ExitCode::from(u8::from(!is_healthy)))
 }
 
-fn problems_json(job: &JobStatus) -> impl Iterator<Item = Json> {
-    job.problems.iter().map(|problem| {
+fn problems_json(job: &JobStatus, problems: &[Problem]) -> impl Iterator<Item = Json> {
+    problems.iter().map(|problem| {
         json!({
             "job_name": job.name,
             "kind": problem.kind.name(),
@@ -82,6 +82,8 @@ fn job_json(job: &JobStatus) -> Json {
         "name": job.name,
         "healthy": job.problems.is_empty(),
         "schedules": schedules_json(&job.timetables),
+        "paused_since": job.paused_since,
+        "past_overlaps": problems_json(job, &job.past_overlaps).collect::<Json>(),
         "next_firing": next_firing(&job.timetables, job.at),
         "strip": job.strip,
         "vcpu_seconds": job.usage.vcpu_seconds.round() as u64,

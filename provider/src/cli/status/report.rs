@@ -1,7 +1,6 @@
 //! The status as text: a row for each job, and then each problem with the command to type next.
 
 use comfy_table::{Cell, CellAlignment, Color};
-use scaleway::GoDuration;
 use serde_json::json;
 
 use crate::{
@@ -26,6 +25,14 @@ pub fn text(account: &Account, jobs: &[JobStatus], criteria: Criteria) -> String
             let command = escape_controls(&next_command(account, job, problem));
             text += &format!("\n{}  {command}\n", paragraph("", &describe(job, problem)));
         }
+        for overlap in &job.past_overlaps {
+            let at = table::minute(Some(overlap.at));
+            let mention = format!(
+                "{}: the run of {at} overlapped a later one.",
+                subject(job, overlap)
+            );
+            text += &format!("\n{}", paragraph("", &mention));
+        }
         if let more @ 1.. = job.problems.len().saturating_sub(DESCRIBED) {
             text += &format!(
                 "\n{}",
@@ -38,6 +45,9 @@ pub fn text(account: &Account, jobs: &[JobStatus], criteria: Criteria) -> String
     }
     let troubled = jobs.iter().filter(|job| !job.problems.is_empty()).count();
     text + &match (troubled, jobs.len()) {
+        (0, _) if jobs.iter().any(|job| job.paused_since.is_some()) => {
+            "\nNo job needs attention.".to_owned()
+        }
         (0, 1) => "\nThe job is healthy.".to_owned(),
         (0, all) => format!("\nAll {all} jobs are healthy."),
         (_, 1) => "\nThe job needs attention.".to_owned(),
@@ -49,7 +59,7 @@ pub fn text(account: &Account, jobs: &[JobStatus], criteria: Criteria) -> String
 fn rows(jobs: &[JobStatus], criteria: Criteria) -> String {
     let is_narrow = table::width().is_some_and(|width| width < ROOMY);
     let (columns, slices_in_a_mark) = if is_narrow { (4, 2) } else { (6, 1) };
-    let period = format!("LAST {}", GoDuration(criteria.since));
+    let period = format!("LAST {}", table::period(criteria.since));
     let mut table =
         table::table(&["JOB", "STATUS", &period, "NEXT IN", "vCPU-s", "GB-s"][..columns]);
     for job in jobs {
@@ -82,12 +92,18 @@ fn verdict(job: &JobStatus) -> Cell {
         .iter()
         .map(|problem| problem.kind.name())
         .collect();
+    kinds.extend(job.paused_since.map(|_| Kind::Paused.name()));
     kinds.sort_unstable();
     kinds.dedup();
     if kinds.is_empty() {
         return Cell::new("ok").fg(Color::Green);
     }
-    Cell::new(kinds.join(", ")).fg(Color::Red)
+    let colour = if job.problems.is_empty() {
+        Color::Yellow
+    } else {
+        Color::Red
+    };
+    Cell::new(kinds.join(", ")).fg(colour)
 }
 
 fn symbol(mark: &Mark) -> char {
@@ -100,12 +116,16 @@ fn symbol(mark: &Mark) -> char {
     }
 }
 
-fn describe(job: &JobStatus, problem: &Problem) -> String {
-    let subject = match (&problem.trigger, &problem.task) {
+fn subject(job: &JobStatus, problem: &Problem) -> String {
+    match (&problem.trigger, &problem.task) {
         (Some(trigger), _) => format!("{}, trigger {trigger}", job.name),
         (None, Some(key)) => format!("{}, task {key:?}", job.name),
         (None, None) => job.name.clone(),
-    };
+    }
+}
+
+fn describe(job: &JobStatus, problem: &Problem) -> String {
+    let subject = subject(job, problem);
     let at = table::minute(Some(problem.at));
     match problem.kind {
         Kind::Failed => {
@@ -116,7 +136,17 @@ fn describe(job: &JobStatus, problem: &Problem) -> String {
         Kind::Overlap => {
             format!("{subject}: the run of {at} is still going, and overlaps a later one.")
         }
-        Kind::Stuck => format!("{subject}: the run of {at} is stuck, and has not begun."),
+        Kind::Stuck => format!("{subject}: the run of {at} is stuck in the queue."),
+        Kind::Paused => format!("{subject}: paused since {at}. Set `paused = false`, and apply."),
+        Kind::Unfinished => {
+            format!(
+                "{subject}: an apply stopped halfway at {at}. Its schedule is off until one finishes."
+            )
+        }
+        Kind::Unchecked => format!(
+            "{subject}: the times of the schedule cannot be worked out, so a missed firing would go unnoticed. Use \
+             numbers, names and the operators * , - and /, in an IANA time zone."
+        ),
     }
 }
 
@@ -130,6 +160,8 @@ fn next_command(account: &Account, job: &JobStatus, problem: &Problem) -> String
         Kind::Overlap => account.command_line(&["show", &run]),
         Kind::Stuck => account.command_line(&["stop", &run]),
         Kind::Missed => make_up_for(account, job, problem),
+        Kind::Paused | Kind::Unfinished => "terraform apply".to_owned(),
+        Kind::Unchecked => account.command_line(&["jobs"]),
     }
 }
 

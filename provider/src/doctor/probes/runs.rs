@@ -70,6 +70,7 @@ fn failing() -> DefinitionFields {
 
 pub fn start_of(replicas: i64) -> Overrides {
     Overrides {
+        command: String::new(),
         startup_command: Vec::new(),
         args: Vec::new(),
         environment_variables: BTreeMap::from([(VARIABLE.to_owned(), "1".to_owned())]),

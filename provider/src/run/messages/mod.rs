@@ -4,6 +4,7 @@
 //! Terraform is told of no flag, and of no command but `logs`.
 
 mod failure;
+mod refusal;
 #[cfg(test)]
 mod tests;
 mod waiting;
@@ -29,6 +30,7 @@ impl Explain for Error {
         match self {
             Self::Platform(error) => error.explain(audience),
             Self::UnreadableJob(error) => error.explain(audience).at("job_definition_id"),
+            Self::Refused(refusal) => refusal.explain(audience),
             Self::VariableIsSecret { job, name } => {
                 let place = choose(audience, "the run's `env`", "-e or --env");
                 let detail = format!(

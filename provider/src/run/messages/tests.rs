@@ -277,7 +277,7 @@ fn warnings() -> Vec<Warning> {
             job: job(),
             run: id(),
         },
-        Warning::KeyNotHonoured,
+        Warning::UnseenArguments("Put them in the script.".to_owned()),
         Warning::NoLog { job: job() },
         Warning::LogUnreadable(Error::LogNewestFirst { page: 5000 }),
         token_left(Some(request_failure())),

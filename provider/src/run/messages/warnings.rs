@@ -5,7 +5,6 @@ use scaleway::Id;
 use super::{about_differing, choose, listed_late, overrides, waiting::NAMED};
 use crate::{
     message::{Audience, Explain, Message, api, bullets},
-    rules::MARKER_VARIABLE,
     run::Warning,
 };
 
@@ -85,7 +84,7 @@ impl Explain for Warning {
             Self::AttemptTaken { job, run } => {
                 let detail = format!(
                     "The run {run} of {job} has these same inputs, and comes from {earlier_try} that \
-                     failed before it could record the outcome. It counts as this one, so no other \
+                     ended before it could record the outcome. It counts as this one, so no other \
                      was started."
                 );
                 Message::new(format!("The run of {earlier_try} was taken"), detail)
@@ -115,17 +114,8 @@ impl Explain for Warning {
                 );
                 Message::new("The run is not alone", detail).at("exclusive")
             }
-            Self::KeyNotHonoured => {
-                let consequence = choose(
-                    audience,
-                    "If the state is lost or the inputs change, the job runs again.",
-                    "The same command would run the job again.",
-                );
-                let detail = format!(
-                    "The API does not list {MARKER_VARIABLE} with the run, so neither it nor an \
-                     earlier run with this key can be recognised. {consequence}"
-                );
-                Message::new("The idempotency key cannot be honoured", detail).at("idempotency_key")
+            Self::UnseenArguments(advice) => {
+                Message::new("The arguments have no effect", advice.clone()).at("args")
             }
             Self::NoLog { job } => {
                 let detail = format!(

@@ -156,15 +156,25 @@ pub fn check_exit_codes(config: &Object, diagnostics: &mut Diagnostics) {
 /// # Errors
 /// If one is unknown.
 pub fn inputs(values: &Object) -> Result<Inputs> {
-    Ok(Inputs {
+    let mut inputs = Inputs {
         job: values.get(&JOB)?.uuid,
-        command: values.get(&COMMAND)?,
-        args: values.get(&ARGS)?,
         env: values.get(&ENV)?,
         replicas: values.get(&REPLICAS)?,
         triggers: values.get(&TRIGGERS)?,
         idempotency_key: values.get(&IDEMPOTENCY_KEY)?,
-    })
+        ..Inputs::default()
+    };
+    inputs.set_words(if_given(values, &COMMAND)?, if_given(values, &ARGS)?);
+    Ok(inputs)
+}
+
+/// The words of an attribute, unless it is null.
+///
+/// # Errors
+/// If they are unknown.
+pub fn if_given(values: &Object, words: &Attribute<Vec<String>>) -> Result<Option<Vec<String>>> {
+    let given = !values.is_null(words);
+    given.then(|| values.get(words)).transpose()
 }
 
 /// Inputs that have only the overrides among `values`. `None` if one is unknown.

@@ -35,7 +35,8 @@ static SINCE: Attribute<Option<GoDuration>> = Attribute::<Option<GoDuration>>::o
     "since",
     "Reads only the runs that were made this recently, such as `\"24h\"`. It narrows every output.",
 )
-.rule(|&period| rules::period(period));
+.rule(|&period| rules::period(period))
+.advice(|&period| rules::history_advice(period));
 static RUN_JOB: Attribute<Id> =
     Attribute::output("job_definition_id", "Its job, as `<region>/<uuid>`.");
 static JOB_NAME: Attribute<Option<String>> = Attribute::output("job_name", "Its job's name.");

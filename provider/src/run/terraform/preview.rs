@@ -8,13 +8,14 @@ use crate::{
     message::Audience,
     platform::Platform,
     run::{
-        Inputs, Options, OwnRuns,
+        Inputs, Options, OwnRuns, Warning,
         attempt::Attempt,
         key::{Holder, Keyed},
         marker::{Family, Override},
         messages::about_differing,
+        refusal,
     },
-    terraform::OrFail,
+    terraform::{self, Context, OrFail},
 };
 
 /// What the job's history says of the planned `idempotency_key`.
@@ -73,6 +74,22 @@ pub async fn check_key(
         }
         Err(_) if known_inputs.is_none() => Ok(Key::Unchecked),
         Err(clash) => Err(clash).or_fail(),
+    }
+}
+
+/// Warns if the run's command or arguments, together with the job's, have words that a script never sees.
+pub async fn check_arguments(cx: &Context, platform: Option<&Platform>, planned: &Object) {
+    let (Some(platform), Some(job), Some(inputs)) =
+        (platform, planned.peek(&JOB), arguments::overrides(planned))
+    else {
+        return;
+    };
+    // With neither, the job's own plan tells. With both, `validate` does.
+    if inputs.command.is_empty() != inputs.args.is_empty()
+        && let Ok(job) = platform.failing_fast().job(job.uuid).await
+        && let Some(advice) = refusal::unseen_arguments(&job, &inputs)
+    {
+        terraform::warn(cx, &Warning::UnseenArguments(advice));
     }
 }
 

@@ -5,7 +5,15 @@ use scaleway::{Id, Region, runs::Run};
 use serde::{Deserialize, Serialize};
 
 use super::{arguments, outputs};
-use crate::run::{Inputs, OwnRuns, Unsettled, attempt::Attempt, marker::Marker};
+use crate::{
+    platform::nonce,
+    run::{
+        Inputs, OwnRuns, Unsettled,
+        attempt::Attempt,
+        marker::{Marker, short_digest},
+        sequel::Recorded,
+    },
+};
 
 /// What a resource has to know of its past beside its outputs, which stay those of the last success.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +31,9 @@ pub struct Private {
     /// Whether the recorded run has its key and was started by another, who may be waiting for it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_run_anothers: bool,
+    /// The name of this state, for the markers of updates from it. Up to schema version 1, its run stands for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
     /// Where its job was found, which a bare UUID does not say.
     #[serde(skip_serializing_if = "Option::is_none")]
     region: Option<String>,
@@ -80,8 +91,21 @@ impl Private {
         let is_anothers = |run: &Run| Marker::on(run).is_some() && !own_runs.includes(run);
         Self {
             is_run_anothers: inputs.idempotency_key.is_some() && runs.iter().any(is_anothers),
+            name: self.name.clone(),
             ..Self::inheriting(own_runs)
         }
+    }
+
+    /// What an update from `state` follows.
+    pub fn recorded(&self, state: &State) -> Option<Recorded> {
+        let run = state.values.peek(&outputs::ID).flatten().map(|id| id.uuid);
+        let name = self.name.clone().or(run.as_ref().map(short_digest))?;
+        Some(Recorded { name, run })
+    }
+
+    /// Names the state that records new inputs after `prior`. Two applies from one state give it the same name.
+    pub fn move_on(&mut self, prior: Option<Recorded>) {
+        self.name = Some(short_digest(&prior.map_or_else(nonce, |prior| prior.name)));
     }
 
     /// Whether `state` has a keyed run from schema version 0, of which it is not known who started it.
@@ -142,7 +166,8 @@ mod tests {
             "starts": ["0a1b2c3d4e5f"],
             "presumed": { "run": UUID, "command": null, "args": "1baf", "env": { "A": "0f9b" } },
         }, "is_run_anothers": true, "region": "nl-ams" });
-        for stored in [version_0, version_1] {
+        let version_2 = json!({ "name": "0123456789ab" });
+        for stored in [version_0, version_1, version_2] {
             let private = Private::of(&State::default().with_private(&stored)).unwrap();
             assert_eq!(serde_json::to_value(private).unwrap(), stored);
         }

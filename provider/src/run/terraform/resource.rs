@@ -34,11 +34,10 @@ pub static RUN_ON: Attribute<RunOn> = Attribute::defaulted(
     RunOn::DESCRIPTION,
 );
 
-// Version 1 has the attributes of version 0. Its private state holds the last attempt and its own runs, which
-// a release that reads only version 0 would drop.
+// All versions have the same attributes. Each holds more in its private state, which an earlier release would drop.
 static SCHEMA: Schema = Schema {
     name: "scwjobs_job_run",
-    version: 1,
+    version: 2,
     description: "Runs a job once, and again when its inputs change. A failed run fails the apply, holds back what depends on it, and is proposed again.",
     attributes: &[
         &JOB,
@@ -95,6 +94,7 @@ impl Resource<Platform> for JobRun {
         if may_run && inputs_differ(prior, &plan.planned) {
             outputs::set_unknown(&mut plan.planned);
             let platform = locate(cx, &plan.planned, prior).ok();
+            preview::check_arguments(cx, platform.as_ref(), &plan.planned).await;
             let key = preview::check_key(platform, &plan.planned, private.own_runs()).await?;
             cx.warn(preview::update(
                 prior,
@@ -141,6 +141,7 @@ impl Resource<Platform> for JobRun {
         let platform = terraform::platform(cx)?.at(&planned.get(&JOB)?);
         if planned.get(&RUN_ON)? != RunOn::Create {
             let mut private = Private::default();
+            private.move_on(None);
             resolve_job(&platform, &planned, &mut private).await?;
             return Ok(with_runs(&platform, planned, &[]).with_private(&private));
         }
@@ -158,6 +159,7 @@ impl Resource<Platform> for JobRun {
             run::execute(&platform, &inputs, &options, &mut unsettled, &listener(cx)).await;
 
         private.note_attempt(unsettled.attempt, &inputs);
+        private.move_on(None);
         let state = |runs: Vec<Run>| {
             Ok(with_runs(&platform, planned.clone(), &runs)
                 .with_private(&private.recording(&runs, &inputs)))
@@ -195,6 +197,9 @@ impl Resource<Platform> for JobRun {
             {
                 attempt.inputs = None;
             }
+            if has_new_inputs || private.recorded(&prior).is_none() {
+                private.move_on(private.recorded(&prior));
+            }
             let is_same_job =
                 planned.text("job_definition_id") == prior.values.text("job_definition_id");
             if !is_same_job || !planned.agrees_with(&prior.values, &RUN_ON) {
@@ -205,6 +210,7 @@ impl Resource<Platform> for JobRun {
 
         let options = Options {
             resume: Resume::LastAttempt,
+            follows: private.recorded(&prior),
             own_runs: private.own_runs(),
             ..arguments::options(&planned, &CREATE_TIMEOUT)?
         };
@@ -220,6 +226,7 @@ impl Resource<Platform> for JobRun {
                 {
                     terraform::warn(cx, &Warning::AnothersRunLeft { run });
                 }
+                private.move_on(options.follows);
                 let private = private.recording(&runs, &inputs);
                 Ok(with_runs(&platform, planned, &runs).with_private(&private))
             }
@@ -315,6 +322,9 @@ async fn plan_create(cx: &Context, plan: &mut Plan, may_run: bool) -> Result<()>
         && let Some(own_runs) = succession::inherit(platform, &plan.planned)
     {
         private = Private::inheriting(own_runs);
+    }
+    if may_run {
+        preview::check_arguments(cx, platform.as_ref(), &plan.planned).await;
     }
     if may_run
         && let Key::Taken(warning) =

@@ -1,6 +1,7 @@
 //! The status of jobs on the emulator, in process, on a paused clock.
 
 mod cost;
+mod firings;
 mod month;
 mod rules;
 
@@ -21,6 +22,7 @@ const DAY: Duration = Duration::from_hours(24);
 const USUAL: Criteria = Criteria {
     since: DAY,
     grace: Duration::from_mins(10),
+    max_pause: None,
 };
 
 /// A problem's kind, trigger and run.

@@ -24,6 +24,15 @@ enum Fate {
     IsMissed,
 }
 
+/// How often the wall clock shows the time of a firing.
+#[derive(Clone, Copy, PartialEq)]
+enum Showing {
+    Once,
+    Never,
+    FirstOfTwo,
+    SecondOfTwo,
+}
+
 const STEP: Duration = Duration::from_mins(15);
 
 /// A schedule, and what is wrong with it.
@@ -40,6 +49,8 @@ struct Line {
     may_be_edited: bool,
     failed: Option<Uuid>,
     is_missed: bool,
+    /// Whether the first of a repeated time had no run.
+    has_missed_first: bool,
 }
 
 impl Line {
@@ -55,6 +66,7 @@ impl Line {
             may_be_edited: true,
             failed: None,
             is_missed: false,
+            has_missed_first: false,
         }
     }
 
@@ -145,7 +157,15 @@ impl Month {
         for _ in 0..days * 96 {
             now += STEP;
             let wall = zone.to_datetime(now);
-            let is_repeated = wall <= latest_wall;
+            let showing = if wall <= latest_wall {
+                Showing::SecondOfTwo
+            } else if zone.to_datetime(now + HOUR) <= wall
+                || zone.to_datetime(now + HOUR / 2) <= wall
+            {
+                Showing::FirstOfTwo
+            } else {
+                Showing::Once
+            };
             let skipped = (1..)
                 .map(|steps| latest_wall + steps * STEP)
                 .take_while(|time| *time < wall);
@@ -154,14 +174,12 @@ impl Month {
 
             let mut due = Vec::new();
             for (index, line) in self.lines.iter().enumerate() {
-                if line.names(wall)
-                    && (!is_repeated || self.scheduler == Scheduler::FollowsTheClock)
-                {
-                    due.push((index, !is_repeated));
+                if line.names(wall) {
+                    due.push((index, showing));
                 } else if self.scheduler == Scheduler::FiresOnce
                     && skipped.iter().any(|time| line.names(*time))
                 {
-                    due.push((index, false));
+                    due.push((index, Showing::Never));
                 }
             }
             if !due.is_empty() {
@@ -173,8 +191,8 @@ impl Month {
         }
     }
 
-    /// Each line comes with whether its firing is certain. One that is not cannot be known to be missed.
-    async fn fire(&mut self, at: Timestamp, due: &[(usize, bool)]) {
+    /// A time that is skipped cannot be known to be missed, and for one that is repeated either run is enough.
+    async fn fire(&mut self, at: Timestamp, due: &[(usize, Showing)]) {
         self.stage.wait_until(at + Duration::from_secs(1)).await;
         if self.random.bool() {
             sleep(Duration::from_secs(self.random.u64(..240))).await;
@@ -182,12 +200,19 @@ impl Month {
         }
         let mut due = due.to_vec();
         self.random.shuffle(&mut due);
-        for (index, is_certain) in due {
-            let fate = self.draw_fate();
+        for (index, showing) in due {
+            let fate = match (showing, self.scheduler) {
+                (Showing::SecondOfTwo, Scheduler::FiresOnce) => Fate::IsMissed,
+                _ => self.draw_fate(),
+            };
             let line = &mut self.lines[index];
             println!("{at} {}: {fate:?}", line.argument);
-            if is_certain {
-                line.is_missed = matches!(fate, Fate::IsMissed);
+            let has_no_run = matches!(fate, Fate::IsMissed);
+            match showing {
+                Showing::Once => line.is_missed = has_no_run,
+                Showing::Never => {}
+                Showing::FirstOfTwo => line.has_missed_first = has_no_run,
+                Showing::SecondOfTwo => line.is_missed = line.has_missed_first && has_no_run,
             }
             let attempts = match fate {
                 Fate::IsMissed => continue,
@@ -254,6 +279,7 @@ impl Month {
             3 => {
                 self.stage.start(by_command, [Attempt::exits(0)]);
                 line.failed = None;
+                line.is_missed = false;
             }
             // The weekly trigger stays, so that the job always has a schedule.
             4 if !line.only_sundays => {

@@ -23,6 +23,7 @@ fn failed(run: Uuid) -> Vec<Finding> {
 }
 
 fn marked(marker: &str, task: &str) -> Json {
+    let marker = format!("{marker}.e0123456789ab");
     json!({ "environment_variables": { "TF_RUN_KEY": marker, "TASK_KEY": task } })
 }
 
@@ -106,14 +107,16 @@ async fn a_failure_that_is_being_retried_is_none_yet() {
     }
 }
 
-#[test]
-fn a_run_that_scaleway_interrupts_in_the_queue_has_failed_and_was_not_cancelled() {
+#[tokio::test]
+async fn a_run_that_scaleway_interrupts_in_the_queue_has_failed_and_was_not_cancelled() {
+    let stage = Stage::new(BEGINS, json!({}));
+    let job = platform(&stage.emulator).job(stage.job).await.unwrap();
     let has_failed = |reason: Option<&str>| {
         let run = json!({
             "id": Uuid::nil(), "job_definition_id": Uuid::nil(), "created_at": BEGINS,
             "state": "interrupted", "reason": reason,
         });
-        Past::of(&serde_json::from_value(run).unwrap(), 0)
+        Past::of(&serde_json::from_value(run).unwrap(), &job)
             .unwrap()
             .has_failed()
     };
@@ -174,6 +177,26 @@ async fn a_run_is_stuck_after_half_an_hour_however_old_it_gets() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_retry_is_stuck_after_half_an_hour_in_the_queue() {
+    let emulator = Emulator::new(Options {
+        timing: Timing {
+            queued: 4 * HOUR,
+            ..Timing::default()
+        },
+        ..Options::default()
+    });
+    let stage = Stage {
+        job: seed_job(&emulator, json!({ "retry_policy": { "max_retries": 1 } })),
+        emulator,
+    };
+    let run = stage.start(json!({}), [Attempt::exits(1), Attempt::exits(0)]);
+    sleep(4 * HOUR + 20 * MINUTE).await;
+    assert_eq!(stage.findings().await, []);
+    sleep(3 * HOUR).await;
+    assert_eq!(stage.findings().await, [(Kind::Stuck, None, Some(run))]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn with_no_schedule_a_failure_counts_for_a_while_and_each_task_by_itself() {
     let stage = Stage::new(BEGINS, json!({}));
     let task = stage.start(marked("batch-1-a.1", "a"), [Attempt::exits(1)]);
@@ -205,11 +228,8 @@ async fn a_schedule_whose_times_are_not_known_still_has_its_failures_reported() 
     stage.edit(json!({ "cron_schedule": cron("0 3 L * *", "UTC") }));
     let run = stage.start(json!({}), [Attempt::exits(1)]);
     sleep(3 * DAY).await;
-    assert_eq!(stage.findings().await, failed(run));
-    assert_eq!(
-        crate::status::unread_schedules(&[stage.status(USUAL).await]).len(),
-        1
-    );
+    let unchecked = vec![(Kind::Unchecked, None, None)];
+    assert_eq!(stage.findings().await, [failed(run), unchecked].concat());
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,0 +1,148 @@
+//! The first part of a marker, which says what work its run does.
+
+use std::{collections::BTreeMap, fmt};
+
+use icu_normalizer::DecomposingNormalizer;
+use scaleway::runs::Run;
+use uuid::Uuid;
+
+use super::{Marker, composed, digest_without_key};
+use crate::{
+    platform::{digest, nonce, slow_digest},
+    run::Inputs,
+};
+
+/// What all tries of one piece of work on one job have in common.
+///
+/// Anybody who can read a run sees its family. So whatever the run does not show anyway, a key or a trigger,
+/// goes into it through a slow digest.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Family {
+    job: Uuid,
+    text: String,
+    /// What earlier releases wrote for the same work.
+    older_texts: Vec<String>,
+}
+
+impl Family {
+    /// That of the work under an idempotency key, however its accents are composed.
+    pub fn of_key(job: Uuid, key: &str) -> Self {
+        let text = |key: &str| format!("key2-{}", slow_digest(&key, job));
+        let usual = composed(key);
+        let decomposed = DecomposingNormalizer::new_nfd().normalize(key);
+        let mut older_texts = vec![format!("key-{}", digest(&usual))];
+        if decomposed != usual {
+            older_texts.extend([text(&decomposed), format!("key-{}", digest(&decomposed))]);
+        }
+        Self {
+            job,
+            text: text(&usual),
+            older_texts,
+        }
+    }
+
+    pub(super) fn of_inputs(inputs: &Inputs) -> Self {
+        let fast = digest_without_key(inputs);
+        let mut family = Self::named(inputs.job, format!("inputs-{fast}"));
+        if !inputs.triggers.is_empty() {
+            family.older_texts.push(family.text);
+            family.text = format!("inputs2-{}", slow_digest(&fast, inputs.job));
+        }
+        family
+    }
+
+    /// One that no later try derives.
+    pub(super) fn once(job: Uuid) -> Self {
+        Self::named(job, format!("once-{}", nonce()))
+    }
+
+    pub(super) fn named(job: Uuid, text: String) -> Self {
+        Self {
+            job,
+            text,
+            older_texts: Vec::new(),
+        }
+    }
+
+    /// The text of the run's family, if the run has an idempotency key or is a batch's task.
+    pub fn key_on(run: &Run) -> Option<&str> {
+        Self::text_on(run).filter(|text| text.starts_with("key") || text.starts_with("batch-"))
+    }
+
+    /// The job whose work it is.
+    pub fn job(&self) -> Uuid {
+        self.job
+    }
+
+    /// The text of the run's family, if it shows a marker.
+    pub fn text_on(run: &Run) -> Option<&str> {
+        Some(Marker::on(run)?.split_once('.')?.0)
+    }
+
+    /// Whether the run comes from any try of this work.
+    pub fn includes(&self, run: &Run) -> bool {
+        let Some(text) = Self::text_on(run) else {
+            return false;
+        };
+        run.job_definition_id == self.job
+            && (text == self.text || self.older_texts.iter().any(|older| older == text))
+    }
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// What the tasks of one batch have in common. A task's family is written `batch-<digest>-<digest>`: the first
+/// stands for the batch's name, and the second for that, the triggers and the task's inputs.
+#[derive(Clone)]
+pub struct Series {
+    job: Uuid,
+    prefix: String,
+    /// No run shows it, and each guess at it is slow.
+    triggers: String,
+}
+
+impl Series {
+    /// That of the batch `name`.
+    pub fn new(job: Uuid, name: &str, triggers: &BTreeMap<String, String>) -> Self {
+        Self {
+            job,
+            prefix: format!("batch-{:.16}-", slow_digest(&name, job)),
+            triggers: slow_digest(&(name, triggers), job),
+        }
+    }
+
+    /// The job whose batch it is.
+    pub fn job(&self) -> Uuid {
+        self.job
+    }
+
+    /// That of the task with these overrides. It is contested as a key is.
+    pub fn family_of(&self, inputs: &Inputs) -> Family {
+        let work = (&self.triggers, &inputs.command, &inputs.args, &inputs.env);
+        Family::named(self.job, format!("{}{}", self.prefix, digest(&work)))
+    }
+
+    /// What stands for the run's batch in its marker, if it is a task of one.
+    pub fn text_on(run: &Run) -> Option<&str> {
+        let (series, _task) = Family::text_on(run)?
+            .strip_prefix("batch-")?
+            .split_once('-')?;
+        Some(series)
+    }
+
+    /// Whether the run is of any task of the batch, under whatever triggers.
+    pub fn includes(&self, run: &Run) -> bool {
+        run.job_definition_id == self.job
+            && Marker::on(run).is_some_and(|text| text.starts_with(&self.prefix))
+    }
+}
+
+impl fmt::Display for Series {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.prefix)
+    }
+}

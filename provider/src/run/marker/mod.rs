@@ -1,0 +1,188 @@
+//! The variable by which a run is recognised, since the API has no idempotency key.
+//!
+//! Runs keep their markers for 60 days, so every form that was ever written must stay readable.
+
+mod facts;
+mod family;
+#[cfg(test)]
+mod tests;
+
+use std::{borrow::Cow, fmt};
+
+use icu_normalizer::ComposingNormalizer;
+use scaleway::runs::Run;
+
+pub use self::{
+    facts::{Facts, Override, short_digest},
+    family::{Family, Series},
+};
+use super::{Inputs, Options, Resume, verdict::succeeded_as_marked};
+use crate::{
+    platform::{digest, nonce},
+    rules::MARKER_VARIABLE,
+};
+
+/// The marker of one start, written `<family>.<nonce>.<facts>`.
+#[derive(Clone, Debug)]
+pub struct Marker {
+    /// Shared with every other try of the same work.
+    pub family: Family,
+    kind: Kind,
+    nonce: String,
+    facts: Facts,
+}
+
+/// Which other runs of its family make a start needless.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    /// Any that is going or has succeeded.
+    Key,
+    /// Likewise, if it follows the same.
+    Update,
+    /// One that is going.
+    Inputs,
+    /// None.
+    Once,
+}
+
+impl Marker {
+    /// A marker that no other start has, for a job that has this `image`.
+    pub fn new(inputs: &Inputs, options: &Options, image: &str) -> Self {
+        if let Some(marker) = &options.repeats {
+            return marker.clone();
+        }
+        let mut facts = Facts::new(inputs, &options.success_exit_codes, image);
+        facts.is_exclusive = options.exclusive;
+        // A run that nobody waits for is meant to be going, so it is no sign of a killed apply.
+        let is_resumable = options.resume != Resume::Never && options.wait.is_some();
+        let (kind, family) = match (&inputs.idempotency_key, &options.follows) {
+            (Some(key), _) => {
+                facts.command = Some(Override::Command.digest(inputs));
+                facts.args = Some(Override::Args.digest(inputs));
+                (Kind::Key, Family::of_key(inputs.job, key))
+            }
+            (None, Some(recorded)) => {
+                facts.follows = Some(recorded.name.clone());
+                (Kind::Update, Family::of_inputs(inputs))
+            }
+            (None, None) if is_resumable => (Kind::Inputs, Family::of_inputs(inputs)),
+            (None, None) => (Kind::Once, Family::once(inputs.job)),
+        };
+        Self {
+            family,
+            kind,
+            nonce: nonce(),
+            facts,
+        }
+    }
+
+    /// That of a start of a batch's task, whose family covers the overrides.
+    pub fn of_task(family: Family, inputs: &Inputs, options: &Options, image: &str) -> Self {
+        Self {
+            family,
+            kind: Kind::Key,
+            nonce: nonce(),
+            facts: Facts::new(inputs, &options.success_exit_codes, image),
+        }
+    }
+
+    /// That of a start which does the very work of `run`, on `image`. Work under a key or in a batch is still done
+    /// only once, unless it is a success that is being repeated. `None` if no apply would look for the start.
+    pub fn repeating(run: &Run, image: &str) -> Option<Self> {
+        let mut facts = Facts::on(run).ok()?;
+        facts.image = Some(short_digest(&image));
+        facts.is_again |= succeeded_as_marked(run);
+        let text = Family::text_on(run)?;
+        let kind = match (Family::key_on(run), facts.is_again) {
+            (Some(_), false) => Kind::Key,
+            (Some(_), true) => Kind::Once,
+            (None, false) if text.starts_with("inputs") => Kind::Once,
+            (None, _) => return None,
+        };
+        Some(Self {
+            family: Family::named(run.job_definition_id, text.to_owned()),
+            kind,
+            nonce: nonce(),
+            facts,
+        })
+    }
+
+    /// Makes it the marker of another start of the same work.
+    pub fn renew(&mut self) {
+        self.nonce = nonce();
+    }
+
+    /// Makes an update's marker that of a later [turn](super::sequel).
+    pub fn follow(&mut self, turn: String) {
+        self.facts.follows = Some(turn);
+    }
+
+    /// The text of the run's marker. `None` if it has none, or if the API does not show it.
+    pub fn on(run: &Run) -> Option<&str> {
+        run.environment_variables
+            .get(MARKER_VARIABLE)
+            .map(String::as_str)
+    }
+
+    /// Whether the run's marker says that it gives way to earlier ones.
+    pub fn says_exclusive(run: &Run) -> bool {
+        Facts::on(run).is_ok_and(|facts| facts.is_exclusive)
+    }
+
+    /// Whether it comes from an idempotency key.
+    pub fn is_keyed(&self) -> bool {
+        self.kind == Kind::Key
+    }
+
+    /// Whether it is that of an update without a key.
+    pub fn is_update(&self) -> bool {
+        self.kind == Kind::Update
+    }
+
+    /// Whether another try of the same work derives the same family.
+    pub fn is_resumable(&self) -> bool {
+        self.kind != Kind::Once
+    }
+
+    /// Whether the run comes from this very start.
+    pub fn is_on(&self, run: &Run) -> bool {
+        Self::on(run) == Some(&self.to_string())
+    }
+
+    /// Whether the run comes from any start under the same key, this one included. An update's key is its inputs
+    /// with what it follows.
+    pub fn shares_key_with(&self, run: &Run) -> bool {
+        let follows_the_same = || Facts::on(run).is_ok_and(|its| its.follows == self.facts.follows);
+        self.family.includes(run) && (self.is_keyed() || (self.is_update() && follows_the_same()))
+    }
+}
+
+impl fmt::Display for Marker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let facts = self.facts.text(&self.family);
+        write!(f, "{}.{}.{facts}", self.family, self.nonce)
+    }
+}
+
+/// The text in Unicode's composed form, in which Terraform gives every string.
+fn composed(text: &str) -> Cow<'_, str> {
+    ComposingNormalizer::new_nfc().normalize(text)
+}
+
+/// The digest of every input but the idempotency key.
+pub fn digest_without_key(inputs: &Inputs) -> String {
+    let Inputs {
+        job,
+        command,
+        args,
+        env,
+        replicas,
+        triggers,
+        idempotency_key: _,
+        // Only a repeat has one, and that takes its family from the run.
+        deprecated_command: _,
+        // It only decides whether a start is refused.
+        emptied: _,
+    } = inputs;
+    digest(&(job, command, args, env, replicas, triggers))
+}

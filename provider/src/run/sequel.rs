@@ -1,0 +1,138 @@
+//! Which runs belong to an update without a key. No I/O.
+//!
+//! The marker of such an update names the state that it started from. So after a kill the next apply finds its runs,
+//! and so does another apply from that state. Updates from one state take *turns*: a turn is over once it has failed
+//! or other inputs have had theirs, and only the latest can count.
+
+use scaleway::runs::Run;
+use uuid::Uuid;
+
+use super::marker::{Facts, Family, Marker, short_digest};
+
+/// The state that an update starts from.
+#[derive(Clone, Debug)]
+pub struct Recorded {
+    /// No other resource has it, and it moves on whenever new inputs are recorded.
+    pub name: String,
+    /// Its run. Every update from it came later.
+    pub run: Option<Uuid>,
+}
+
+impl Recorded {
+    /// Whether the run comes from an update from this state. One that gave way in the queue has changed nothing.
+    pub fn is_followed_by(&self, run: &Run) -> bool {
+        let follows = Facts::on(run).ok().and_then(|facts| facts.follows);
+        follows.is_some_and(|turn| turn.split('-').next() == Some(&self.name))
+            && (run.has_begun() || !run.is_cancelled())
+    }
+
+    /// The latest turn among the `followers`, which are newest first.
+    pub fn latest_turn(&self, followers: &[Run]) -> Option<Turn> {
+        let latest = turn_of(followers.first()?);
+        let mut starts: Vec<Vec<Run>> = Vec::new();
+        for run in followers.iter().rev().filter(|run| turn_of(run) == latest) {
+            match starts
+                .iter_mut()
+                .find(|start| Marker::on(&start[0]) == Marker::on(run))
+            {
+                Some(start) => start.push(run.clone()),
+                None => starts.push(vec![run.clone()]),
+            }
+        }
+        Some(Turn {
+            starts,
+            next: format!("{}-{}", self.name, short_digest(&latest)),
+        })
+    }
+}
+
+/// The starts that have the same inputs and follow the same.
+pub struct Turn {
+    /// The runs of each, oldest first.
+    pub starts: Vec<Vec<Run>>,
+    /// What a start follows if none of these does its work. Every apply that sees this turn derives the same.
+    pub next: String,
+}
+
+impl Turn {
+    /// Whether its inputs are those of this `family`.
+    pub fn is_of(&self, family: &Family) -> bool {
+        self.starts.iter().flatten().any(|run| family.includes(run))
+    }
+}
+
+fn turn_of(run: &Run) -> (Option<&str>, Option<String>) {
+    let follows = Facts::on(run).ok().and_then(|facts| facts.follows);
+    (Family::text_on(run), follows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::run::{Inputs, Options};
+
+    fn state(name: &str) -> Recorded {
+        Recorded {
+            name: name.to_owned(),
+            run: None,
+        }
+    }
+
+    fn update(from: &str, version: &str) -> Marker {
+        let inputs = Inputs {
+            args: vec![version.to_owned()],
+            ..Inputs::default()
+        };
+        let options = Options {
+            follows: Some(state(from)),
+            ..Options::default()
+        };
+        Marker::new(&inputs, &options, "app:1")
+    }
+
+    fn run(marker: &Marker, state: &str) -> Run {
+        Run {
+            state: state.to_owned(),
+            environment_variables: [("TF_RUN_KEY".to_owned(), marker.to_string())].into(),
+            ..Run::default()
+        }
+    }
+
+    #[test]
+    fn a_state_is_followed_by_its_own_updates_that_did_not_give_way() {
+        let mut marker = update("a1", "2");
+        assert!(state("a1").is_followed_by(&run(&marker, "queued")));
+        assert!(!state("a1").is_followed_by(&run(&marker, "interrupted")));
+        assert!(!state("a").is_followed_by(&run(&marker, "queued")));
+        assert!(!state("a1").is_followed_by(&Run::default()));
+        marker.follow("a1-b2".to_owned());
+        assert!(state("a1").is_followed_by(&run(&marker, "failed")));
+    }
+
+    #[test]
+    fn only_the_latest_turn_can_count() {
+        let (second, rival) = (update("a1", "2"), update("a1", "2"));
+        let mut followers = vec![
+            run(&rival, "queued"),
+            run(&second, "succeeded"),
+            run(&second, "succeeded"),
+        ];
+        let turn = state("a1").latest_turn(&followers).unwrap();
+        assert!(turn.is_of(&second.family));
+        assert_eq!(Vec::from_iter(turn.starts.iter().map(Vec::len)), [2, 1]);
+        assert_eq!(
+            turn.next,
+            state("a1").latest_turn(&followers[1..]).unwrap().next
+        );
+
+        let mut third = update("a1", "3");
+        third.follow(turn.next.clone());
+        followers.insert(0, run(&third, "succeeded"));
+        let later = state("a1").latest_turn(&followers).unwrap();
+        assert!(!later.is_of(&second.family));
+
+        let mut back = update("a1", "2");
+        back.follow(later.next);
+        assert!(!followers.iter().any(|run| back.shares_key_with(run)));
+    }
+}
