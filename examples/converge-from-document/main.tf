@@ -22,10 +22,6 @@ resource "scwjobs_job_run" "converge" {
   job_definition_id = scwjobs_job_definition.converge.id
   log_lines         = 20
 
-  # The fingerprint covers the document, the image and the command. After a
-  # killed apply it may miss a new image, so that is a trigger by itself too.
-  triggers = {
-    job   = scwjobs_job_definition.converge.fingerprint
-    image = scwjobs_job_definition.converge.image
-  }
+  # The fingerprint covers the document, the image and the command.
+  triggers = { job = scwjobs_job_definition.converge.fingerprint }
 }

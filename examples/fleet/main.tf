@@ -43,7 +43,6 @@ resource "scwjobs_job_run" "worker" {
   triggers = {
     worker = each.key
     job    = scwjobs_job_definition.worker[each.key].fingerprint
-    image  = scwjobs_job_definition.worker[each.key].image
   }
 }
 

@@ -27,11 +27,7 @@ resource "scwjobs_job_run" "backfill" {
   job_definition_id = scwjobs_job_definition.report.id
   env               = { PERIOD = "year" }
   log_lines         = 20
-
-  triggers = {
-    job   = scwjobs_job_definition.report.fingerprint
-    image = scwjobs_job_definition.report.image
-  }
+  triggers          = { job = scwjobs_job_definition.report.fingerprint }
 }
 
 output "backfill" {

@@ -46,7 +46,7 @@ variable "default_timezone" {
 }
 
 variable "paused" {
-  description = "Keeps the schedule of every job from firing, whatever the file says."
+  description = "Keeps the schedule of every job from firing, whatever the file says. Triggers that do not set `paused` follow."
   type        = bool
   default     = false
   nullable    = false

@@ -54,7 +54,7 @@ on_both_clis! {
         lab.configure(&config("debug")).run("plan -out=saved").ok();
         lab.patch_job(json!({ "environment_variables": { "RELEASE": "2", "LEVEL": "info" } }));
         lab.run("apply saved").ok();
-        assert_eq!(lab.definition()["environment_variables"], json!({ "RELEASE": "2", "LEVEL": "debug" }));
+        assert_eq!(without_note(lab.definition())["environment_variables"], json!({ "RELEASE": "2", "LEVEL": "debug" }));
         lab.expect_empty_plan();
     }
 }

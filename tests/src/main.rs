@@ -21,6 +21,7 @@ mod manual;
 mod moving;
 mod network;
 mod newcomers;
+mod notes;
 mod older_tags;
 mod on_call;
 mod output;

@@ -42,7 +42,7 @@ on_both_clis! {
         assert_has(&lab.state(JOB), json!({ "schedule": "15 3 * * *", "recurring": true, "fingerprint": before["fingerprint"] }));
         assert_eq!(lab.state(TRIGGER)["id"], Value::Null);
         assert_eq!(lab.run_states(), ["running"]);
-        lab.run("plan").ok().omits("Warning: The paused").omits(STILL_FIRES);
+        lab.run("plan").ok().omits(STILL_FIRES);
         lab.scwjobs("run --job report --no-wait").ok();
 
         lab.configure(&scheduled(false, false)).apply();
@@ -68,18 +68,6 @@ on_both_clis! {
             lab.configure(&(source + &job("") + &trigger("terraform_data.switch.output"))).apply();
             assert_eq!(live(&lab), count);
         }
-    }
-}
-
-#[test]
-fn each_plan_names_the_triggers_that_a_paused_job_still_has() {
-    let lab = Lab::new();
-    lab.configure(&scheduled(true, false)).apply();
-    for _ in 0..2 {
-        lab.run("plan")
-            .ok()
-            .says("The paused job report still fires")
-            .says("- weekly");
     }
 }
 
@@ -125,4 +113,82 @@ fn a_trigger_that_a_killed_resume_has_left_is_named() {
         .run("plan")
         .ok()
         .says("A trigger named weekly still fires");
+}
+
+fn following(paused: &str) -> String {
+    job(&format!("paused = {paused}")) + &trigger("null")
+}
+
+on_both_clis! {
+    fn a_trigger_follows_its_job_in_the_same_apply(lab) {
+        for (paused, count) in [("true", 0), ("false", 1), ("true", 0), ("false", 1)] {
+            lab.configure(&following(paused)).apply();
+            assert_eq!(live(&lab), count);
+        }
+        lab.configure(&following("true")).run("plan -refresh=false -out=saved").ok();
+        lab.run("apply saved").ok();
+        assert_eq!(live(&lab), 0);
+        lab.expect_empty_plan();
+
+        for (own, count) in [("false", 1), ("null", 0)] {
+            lab.configure(&(job("paused = true") + &trigger(own))).apply();
+            assert_eq!(live(&lab), count);
+        }
+    }
+
+    fn a_trigger_follows_a_pause_that_is_unknown_at_plan(lab) {
+        for (paused, count) in [(true, 0), (false, 1), (false, 1), (true, 0), (true, 0)] {
+            let source = format!("resource \"terraform_data\" \"switch\" {{\ninput = {paused}\ntriggers_replace = {}\n}}\n", lab.emulator.calls().len());
+            lab.configure(&(source + &following("terraform_data.switch.output"))).apply();
+            assert_eq!(live(&lab), count);
+        }
+    }
+}
+
+#[test]
+fn a_trigger_follows_a_job_of_another_state() {
+    let lab = Lab::new();
+    lab.write("jobs/versions.tf", REQUIRED_PROVIDERS);
+    for (paused, count) in [(true, 0), (false, 1), (true, 0)] {
+        lab.write("jobs/main.tf", job(&format!("paused = {paused}")));
+        lab.run("-chdir=jobs apply -auto-approve").ok();
+        let id = lab.definition()["id"].to_string();
+        lab.configure(&trigger("null").replace(&format!("{JOB}.id"), &id))
+            .apply();
+        assert_eq!(live(&lab), count);
+    }
+}
+
+#[test]
+fn a_killed_pause_can_be_finished_or_reverted() {
+    let lab = Lab::new();
+    lab.configure(&following("false")).apply();
+    for (then, count) in [("false", 1), ("true", 0)] {
+        lab.configure(&following("true"));
+        let running = lab.apply_until(|call| call.method == "PATCH", Fault::HangAfter);
+        let is_noted = || lab.definition().to_string().contains("paused");
+        wait_until("the job is paused", is_noted);
+        running.kill();
+        lab.configure(&following(then)).apply();
+        assert_eq!((live(&lab), is_noted()), (count, count == 0));
+    }
+}
+
+#[test]
+fn no_trigger_fires_for_a_paused_job_that_has_no_note() {
+    let lab = Lab::new();
+    let paused = job("paused = true");
+    lab.configure(&(paused.clone() + &trigger("false"))).apply();
+    lab.patch_job(json!({ "environment_variables": {} }));
+    lab.configure(&following("true")).apply();
+    assert_eq!(live(&lab), 0);
+
+    lab.configure(&paused).apply();
+    lab.configure(&following("true"))
+        .run("plan")
+        .fails()
+        .says("cannot follow");
+    lab.configure(&following("true\ndescription = \"new\""))
+        .apply();
+    assert_eq!(live(&lab), 0);
 }

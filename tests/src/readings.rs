@@ -311,12 +311,6 @@ fn a_change_that_a_reading_rules_out_fails_with_the_cause() {
             "these are not as they were sent: [\"B\"]",
         ),
         (
-            Reading::IgnoredEmptyVariables,
-            &plain,
-            job(""),
-            "these are not as they were sent: [\"A\", \"B\"]",
-        ),
-        (
             Reading::ReservedVariables,
             &plain,
             job("env = { SCW_SECRET_KEY = 1 }"),

@@ -40,7 +40,7 @@ on_both_clis! {
             ("A_B", "YWJjZA=="), ("a_b", " é\t"), ("A__B", "3"), ("A.B", "4"), ("/a/b", "x\r\n"), ("/a-b", "y"),
             ("/theirs", "existing"), ("THEIRS", "existing"),
         ]));
-        assert_eq!(lab.definition()["environment_variables"], json!({}));
+        assert_eq!(without_note(lab.definition())["environment_variables"], json!({}));
         lab.run("destroy -auto-approve").ok();
         assert_eq!(lab.leftovers().iter().map(|each| text(&each["id"])).collect::<Vec<_>>(), [theirs]);
     }

@@ -311,3 +311,38 @@ fn a_job_of_another_project_does_not_delete_a_released_secret() {
     lab.configure(&job(elsewhere)).apply();
     assert_eq!(lab.live_secrets().len(), 1);
 }
+
+#[test]
+fn a_key_that_may_not_read_jobs_destroys_no_secret() {
+    let mut lab = Lab::new();
+    lab.configure(&shared("db", "one")).apply();
+    let user = lab.foreign_job("user", json!({}));
+    lab.foreign_reference(&user, "DB", uuid(&lab.state(SHARED)["secret_id"]));
+    lab.restrict_key(&["SecretManagerFullAccess"], &[]);
+    lab.run("destroy -auto-approve")
+        .fails()
+        .says("ServerlessJobsReadOnly");
+    assert_eq!(lab.wired(), map([("DB", "one")]));
+}
+
+#[test]
+fn a_version_that_another_apply_adds_is_not_taken_for_one_that_was_lost() {
+    let lab = Lab::new();
+    lab.configure(&job("secret_env = { A = \"one\" }")).apply();
+    let mut emulator = Some(lab.emulator.clone());
+    lab.inject(move |call| {
+        let emulator = emulator.take_if(|_| is(call, "POST", "/versions"))?;
+        let mut note = text(&call.body["description"]).to_owned();
+        if let Some(nonce) = serde_json::from_str::<Value>(&note).unwrap()["nonce"].as_str() {
+            note = note.replace(nonce, "0a1b2c3d");
+        }
+        emulator.call(
+            "POST",
+            &call.path,
+            json!({ "data": "dGhlaXJz", "description": note }),
+        );
+        Some(Fault::DropBefore)
+    });
+    lab.configure(&job("secret_env = { A = \"two\" }")).apply();
+    assert_eq!(lab.wired(), map([("A", "two")]));
+}

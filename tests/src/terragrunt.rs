@@ -95,7 +95,7 @@ fn the_stack_is_planned_from_nothing_applied_without_iam_rights_and_run_from_ci(
         ("S3_SECRET_KEY", secret_key),
     ];
     assert_eq!(lab.wired(), map(expected));
-    let plain = &lab.definition()["environment_variables"];
+    let plain = &without_note(lab.definition())["environment_variables"];
     assert_eq!(*plain, json!({ "WORKERS": "4" }));
     assert!(text(&lab.definition()["startup_command"][2]).starts_with(": \"${DB_URL:?}\""));
 

@@ -88,7 +88,7 @@ on_both_clis! {
         let cloud = lab.emulator.snapshot();
         let nightly = named(&lab, "acme-data-nightly-staging");
         let refill = named(&lab, "refill-staging");
-        assert_eq!(nightly["environment_variables"], json!({ "WORKERS": "4" }));
+        assert_eq!(without_note(nightly.clone())["environment_variables"], json!({ "WORKERS": "4" }));
         assert_eq!(nightly["cron_schedule"], json!({ "schedule": "17 6 * * *", "timezone": "Europe/Paris" }));
         let settings = |job: &Value| json!([
             job["startup_command"], job["args"], job["cpu_limit"], job["memory_limit"],
@@ -222,5 +222,21 @@ fn forty_jobs_share_ten_secrets_which_stay_readable_through_every_change() {
             (wired.len(), &*wired["S0"], &*wired["S8"]),
             (9, "new", "same")
         );
+    }
+}
+
+#[test]
+fn a_trigger_follows_the_pause_of_a_workload() {
+    let lab = Lab::new();
+    lab.write(
+        "trigger.tf",
+        "resource \"scwjobs_job_trigger\" \"it\" {\njob_definition_id = module.workload.jobs.nightly.id\n\
+         name = \"it\"\nschedule = \"0 4 * * *\"\n}\n",
+    );
+    set_up(&lab, ONE_JOB, "");
+    for (paused, count) in [(false, 1), (true, 0), (false, 1)] {
+        configure(&lab, &format!("paused = {paused}"));
+        lab.apply();
+        assert_eq!(lab.emulator.snapshot().triggers.len(), count);
     }
 }

@@ -4,12 +4,15 @@ use scaleway::jobs::Definition;
 use uuid::Uuid;
 
 use super::{
-    Error, Job, Report, Result, Settings, Spec, Warning, decide, definition, fingerprint::Basis,
-    names, unfinished,
+    Error, Job, Report, Result, Settings, Spec, Warning, decide, definition,
+    fingerprint::Basis,
+    names,
+    noting::{self, Intent},
+    serial_of, unfinished,
 };
 use crate::{
     job_secrets::{Change, Record},
-    platform::{Partial, Platform},
+    platform::{Claim, Partial, PlannedPause, Platform},
     references,
     secret_store::Expectation,
 };
@@ -31,8 +34,19 @@ pub async fn create(
     }
     let _reservation = unfinished::make_way(platform, project, spec, warnings).await?;
     let first = decide::first_settings(spec);
+    let intent = noting::of_create(spec);
+    let unfinished = Intent {
+        to_restore: spec.settings.schedule.clone(),
+        ..intent.clone()
+    };
     let fields = first.fields_to_create(project);
+    let fields = noting::with_note(fields, None, &unfinished, platform.now());
     let mut definition = definition::post(platform, project, &fields).await?;
+    platform.claim(Claim::Pause(PlannedPause {
+        job: definition.id,
+        is_paused: Some(spec.is_paused),
+        has_change: true,
+    }));
 
     let mut job = Job::starting_from(&definition, Record::default());
     job.basis = Basis::new(&spec.settings, &spec.existing_secrets());
@@ -52,10 +66,11 @@ pub async fn create(
         change.rewire().await?;
         change.store_values().await?;
         change.rewire().await?;
-        definition::set(platform, &mut definition, &first, &spec.settings).await
+        definition::set(platform, &mut definition, &first, &spec.settings, &intent).await
     }
     .await;
 
+    job.serial = serial_of(&definition);
     job.secretless_at = if spec.has_values() {
         None
     } else {
@@ -96,6 +111,7 @@ async fn converge(
     let wanted = decide::last_settings(spec, prior, &current);
     let new_variables = decide::new_variables(&current, &wanted);
 
+    let record = prior.record(Some(&definition));
     let was_secretless = prior.expectation(Some(&definition)) == Expectation::None;
     let scope = prior.scope(if spec.has_values() {
         Expectation::Likely
@@ -105,41 +121,50 @@ async fn converge(
     let leaves_references_alone = was_secretless
         && spec.entries.is_empty()
         && new_variables.is_empty()
-        && prior.secrets == Record::default();
+        && record == Record::default();
     let observed = if leaves_references_alone {
         scope.nothing()
     } else {
         scope
-            .before_change(platform, &prior.secrets, &spec.entries)
+            .before_change(platform, &record, &spec.entries)
             .await
             .map_err(Error::from)?
     };
     let is_free = observed.references.check_free(&new_variables);
     is_free.map_err(|source| Error::VariableTaken { source })?;
 
+    let intents = noting::of_update(prior, spec, &definition, &observed.references);
     let entries = decide::entries(spec, prior, &observed.references);
-    let mut change = Change::new(
-        platform,
-        scope,
-        &wanted.name,
-        &entries,
-        prior.secrets.clone(),
-        observed,
-    );
+    let mut change = Change::new(platform, scope, &wanted.name, &entries, record, observed);
     change.make_room_for(&new_variables);
     change.check().await.map_err(Error::from)?;
     let result = async {
         if was_secretless && spec.has_values() {
             // After a kill, only this tells the next plan to look for a secret.
-            definition::touch(platform, &mut definition).await?;
+            definition::touch(platform, &mut definition, &intents.rewiring).await?;
         }
         change.store_values().await?;
         let meanwhile =
             decide::settings_while_rewiring(&current, &entries, change.rewiring_leaves_a_gap());
-        definition::set(platform, &mut definition, &current, &meanwhile).await?;
+        definition::set(
+            platform,
+            &mut definition,
+            &current,
+            &meanwhile,
+            &intents.rewiring,
+        )
+        .await?;
         change.rewire().await?;
-        definition::set(platform, &mut definition, &meanwhile, &wanted).await?;
-        Ok(change.clean_up().await?)
+        definition::set(
+            platform,
+            &mut definition,
+            &meanwhile,
+            &wanted,
+            &intents.settings,
+        )
+        .await?;
+        change.clean_up().await?;
+        definition::set(platform, &mut definition, &wanted, &wanted, &intents.last).await
     }
     .await;
 
@@ -151,6 +176,9 @@ async fn converge(
         None
     };
     report.job.may_share_name |= wanted.name != current.name;
+    if result.is_ok() {
+        report.job.serial = prior.serial.max(serial_of(&definition));
+    }
     report.job.basis = match result {
         Ok(()) => Basis::after(prior, spec),
         Err(_) => Basis::after_failure(prior, spec, &report.job),

@@ -8,7 +8,10 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use super::{Error, Result, Settings, decide};
+use super::{
+    Error, Result, Settings, decide,
+    noting::{self, Intent},
+};
 use crate::platform::{self, Claim, During, Freshness, Platform};
 
 /// How long the look at a job may take after a write whose outcome is unknown.
@@ -51,27 +54,35 @@ pub async fn post(
     Ok(job)
 }
 
-/// Makes the changes `from` one set of settings `to` another, with no request if there are none. What somebody
-/// else has changed meanwhile stays. Afterwards `job` is as it is now, as far as that can be known, even after
-/// an error.
+/// Makes the changes `from` one set of settings `to` another, with no request if there are none and the note
+/// holds. What somebody else has changed meanwhile stays. Afterwards `job` is as it is now, as far as that can be
+/// known, even after an error.
 pub async fn set(
     platform: &Platform,
     job: &mut Definition,
     from: &Settings,
     to: &Settings,
+    intent: &Intent,
 ) -> Result<()> {
-    match decide::update(job, &to.rebased(from, &Settings::from(&*job))) {
-        Some(fields) => {
-            patch(platform, job, &fields).await?;
-            check_taken(&fields, job)
-        }
-        None => Ok(()),
+    let fields = decide::update(job, &to.rebased(from, &Settings::from(&*job)));
+    if fields.is_none() && !intent.is_news && !noting::is_outdated(job, intent, platform.now()) {
+        return Ok(());
     }
+    let fields = fields.unwrap_or_default();
+    let fields = noting::with_note(fields, Some(job), intent, platform.now());
+    patch(platform, job, &fields).await?;
+    check_taken(&fields, job)
 }
 
-/// Moves the job's `updated_at`, and changes nothing else.
-pub async fn touch(platform: &Platform, job: &mut Definition) -> Result<()> {
-    patch(platform, job, &DefinitionFields::default()).await
+/// Moves the job's `updated_at`, and changes nothing else but its note.
+pub async fn touch(platform: &Platform, job: &mut Definition, intent: &Intent) -> Result<()> {
+    let fields = noting::with_note(
+        DefinitionFields::default(),
+        Some(job),
+        intent,
+        platform.now(),
+    );
+    patch(platform, job, &fields).await
 }
 
 /// Changes the given fields of `job`, here and at Scaleway.

@@ -9,7 +9,7 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use super::{Error, Job, Result, Settings, Warning, definition, unfinished};
+use super::{Error, Job, Result, Settings, Warning, definition, noting, unfinished};
 use crate::{
     job_secrets::{Record, Scope},
     platform::{During, Freshness, Lookup, Platform},
@@ -158,6 +158,7 @@ async fn switch_off(platform: &Platform, job: &mut Definition) -> Result<()> {
         cron_schedule: Some(CronSchedule::default()),
         ..DefinitionFields::default()
     };
+    let off = noting::with_note(off, Some(job), &noting::before_destroy(job), platform.now());
     definition::patch(platform, job, &off).await
 }
 

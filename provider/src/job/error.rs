@@ -84,10 +84,9 @@ pub enum Warning {
         name: String,
         secrets: Vec<String>,
     },
-    /// A paused job has these triggers.
-    LiveTriggers {
+    /// An apply has switched the schedule off, and has not restored it.
+    Suspended {
         name: String,
-        triggers: Vec<String>,
     },
     LegacyCommand {
         name: String,

@@ -14,13 +14,17 @@ use crate::{
 /// A digest of each field that counts. The job's own values count through their counters instead.
 type Digests = BTreeMap<String, String>;
 
+const REFERENCES: &str = "references";
+/// In the order in which a note lists them.
+const FIELDS: [&str; 5] = ["image", "command", "args", "env", REFERENCES];
+
 fn digests(settings: &Settings, existing: &ExistingSecrets) -> Digests {
     Digests::from([
         ("image".to_owned(), digest(&settings.image)),
         ("command".to_owned(), digest(&settings.command)),
         ("args".to_owned(), digest(&settings.args)),
         ("env".to_owned(), digest(&settings.env)),
-        ("references".to_owned(), digest(existing)),
+        (REFERENCES.to_owned(), digest(existing)),
     ])
 }
 
@@ -46,7 +50,7 @@ impl Content {
         parts.insert("env".to_owned(), variables.collect());
         let references = existing.iter();
         let references = references.map(|(at, pointer)| (at.as_str().to_owned(), digest(pointer)));
-        parts.insert("references".to_owned(), references.collect());
+        parts.insert(REFERENCES.to_owned(), references.collect());
         Self { fields, parts }
     }
 
@@ -80,6 +84,16 @@ impl Content {
 struct Part {
     name: String,
     digest: Option<String>,
+}
+
+impl Part {
+    /// One that all references have in common, since none is at an empty name.
+    fn of_any_references() -> Self {
+        Self {
+            name: String::new(),
+            digest: None,
+        }
+    }
 }
 
 /// What a job's fingerprint is made of, and what tells a change from drift. This is part of private state.
@@ -162,6 +176,55 @@ impl Basis {
             }
         }
         basis
+    }
+
+    /// The basis while `spec` is being applied over `prior`. References are not written with the job, so their
+    /// change is counted ahead.
+    pub fn while_rewiring(prior: &Job, spec: &Spec) -> Self {
+        let mut basis = prior.basis.clone();
+        basis.apply(REFERENCES, &Content::of_spec(spec), &Content::of_job(prior));
+        basis
+    }
+
+    /// Its form in a note: what is counted of each field, and after a `/` what was applied, if that differs.
+    pub fn words(&self) -> Vec<String> {
+        let word = |field: &str| {
+            let (counted, applied) = (self.counted.get(field)?, self.applied.get(field)?);
+            Some(match counted == applied {
+                true => counted.clone(),
+                false => format!("{counted}/{applied}"),
+            })
+        };
+        let words = FIELDS.into_iter().map(word);
+        words.collect::<Option<_>>().unwrap_or_default()
+    }
+
+    /// Becomes the basis that has these [`words`](Self::words), if they are any.
+    pub fn take_over(&mut self, words: &[String]) {
+        if words.len() != FIELDS.len() {
+            return;
+        }
+        for (field, word) in FIELDS.into_iter().zip(words) {
+            let (counted, applied) = word.split_once('/').unwrap_or((word, word));
+            self.counted.insert(field.to_owned(), counted.to_owned());
+            let before = self.applied.insert(field.to_owned(), applied.to_owned());
+            if before.as_deref() != Some(applied) {
+                self.attempted.remove(field);
+            }
+        }
+    }
+
+    /// Whether the job has the references that were counted ahead. If not, the apply stopped half-way, and staying
+    /// on those that it has is a change like any other.
+    pub fn check_references(&mut self, existing: &ExistingSecrets) -> bool {
+        let are_in_place = self.applied.get(REFERENCES) == Some(&digest(existing));
+        if are_in_place {
+            self.attempted.remove(REFERENCES);
+        } else {
+            let attempts = self.attempted.entry(REFERENCES.to_owned()).or_default();
+            attempts.insert(Part::of_any_references());
+        }
+        are_in_place
     }
 
     /// Going back to the last applied value repairs drift, and staying on the refreshed one ignores it.

@@ -48,8 +48,7 @@ impl Explain for Error {
             .at("schedule"),
             Self::ScheduleLeftOff { schedule: Schedule { cron, timezone }, source } => source.explain(audience).and(format!(
                 "The schedule ({cron}, {timezone}) is switched off, so that the job never runs \
-                 without its secrets. A successful apply switches it on again, unless \
-                 `ignore_changes` covers it."
+                 without its secrets. A successful apply switches it on again."
             )),
         }
     }
@@ -59,15 +58,12 @@ impl Explain for Warning {
     fn explain(&self, audience: Audience) -> Message {
         match self {
             Self::NameTaken(error) => error.explain(audience),
-            Self::LiveTriggers { name, triggers } => Message::new(
-                format!("The paused job {name} still fires"),
-                format!(
-                    "`paused` covers the job's own schedule. Set it on each of these triggers too, or delete those \
-                     that Terraform does not manage:{}",
-                    bullets(triggers)
-                ),
+            Self::Suspended { name } => Message::new(
+                format!("The schedule of {name} is switched off"),
+                "An apply switched it off, so that the job never runs without its secrets, and did not finish. \
+                 It does not fire until an apply succeeds.",
             )
-            .at("paused"),
+            .at("schedule"),
             Self::SharedName { name, job, other } => Message::new(
                 "Two jobs have the same name",
                 format!(

@@ -10,7 +10,7 @@ mod error;
 mod fingerprint;
 mod messages;
 mod names;
-mod pause;
+mod noting;
 mod read;
 mod settings;
 pub mod terraform;
@@ -36,6 +36,7 @@ pub use self::{
 };
 use crate::{
     job_secrets::{Entries, Entry, ExistingSecrets, Record, Scope, Status},
+    platform::note::Note,
     secret_store::{Damage, Expectation, Owner},
 };
 
@@ -44,6 +45,8 @@ use crate::{
 pub struct Spec {
     pub settings: Settings,
     pub entries: Entries,
+    /// Then `settings` has no schedule.
+    pub is_paused: bool,
     pub allow_duplicate_name: bool,
 }
 
@@ -81,7 +84,10 @@ pub struct Job {
     secretless_at: Option<Timestamp>,
     /// Whether it was renamed, and has not been seen alone under its new name since.
     may_share_name: bool,
+    is_paused: bool,
     basis: Basis,
+    /// The serial of the last note whose change `basis` and `secrets` have taken in whole.
+    serial: u32,
 }
 
 impl Job {
@@ -102,6 +108,30 @@ impl Job {
                 definition.updated_at
             },
             may_share_name: false,
+            is_paused: false,
+            serial: serial_of(definition),
+        }
+    }
+
+    /// The note of an apply that the state has missed, because that was killed or failed.
+    fn missed_note(&self, now: &Definition) -> Option<Note> {
+        Note::of(now).filter(|note| note.serial > self.serial)
+    }
+
+    /// Its record, with the references that such an apply may have made.
+    fn record(&self, now: Option<&Definition>) -> Record {
+        let missed = now.and_then(|now| self.missed_note(now));
+        Record {
+            announced: missed.map(|note| note.references).unwrap_or_default(),
+            ..self.secrets.clone()
+        }
+    }
+
+    /// Takes in what such an apply changed, which would otherwise pass for drift.
+    fn catch_up(&mut self, note: &Note) {
+        self.basis.take_over(&note.fingerprint);
+        if self.basis.check_references(&self.secrets.existing) {
+            self.serial = note.serial;
         }
     }
 
@@ -127,6 +157,11 @@ impl Job {
     }
 }
 
+/// The serial of the job's note, or 0 without one.
+fn serial_of(job: &Definition) -> u32 {
+    Note::of(job).map_or(0, |note| note.serial)
+}
+
 /// A job as it is now.
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -135,14 +170,21 @@ pub struct Report {
     damage: BTreeMap<Target, Damage>,
     /// Whether it runs Scaleway's deprecated command string.
     runs_legacy_command: bool,
+    /// The schedule that an apply has switched off, and not restored.
+    suspended: Option<Schedule>,
 }
 
 impl Report {
     /// `job`, brought up to date with its `definition` and the `status` of its secrets.
     fn new(job: Job, definition: &Definition, status: Status) -> Self {
+        let settings = Settings::from(definition);
+        let is_unscheduled = settings.schedule.is_none();
+        let noted_pause = Note::of(definition).map(|note| note.paused_since.is_some());
         Self {
+            suspended: noting::declared_schedule(definition).filter(|_| is_unscheduled),
             job: Job {
-                settings: Settings::from(definition),
+                settings,
+                is_paused: is_unscheduled && noted_pause.unwrap_or(job.is_paused),
                 has_values: !status.record.values.is_empty(),
                 secrets: status.record,
                 ..job

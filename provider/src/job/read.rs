@@ -1,12 +1,15 @@
 //! Refreshing a job, and taking one under management.
 
-use scaleway::Optional;
+use scaleway::{Optional, jobs::Pointer};
 use uuid::Uuid;
 
-use super::{Job, Report, Result, Settings};
+use super::{Job, Report, Result, Settings, serial_of};
 use crate::{
     job_secrets::{Observed, Record},
-    platform::{self, During, Freshness, Lookup, Platform},
+    platform::{
+        self, During, Freshness, Lookup, Platform,
+        note::{Note, reference_mark},
+    },
     secret_store::Expectation,
 };
 
@@ -34,7 +37,11 @@ pub async fn read(platform: &Platform, prior: &Job) -> Result<Reading> {
     Ok(match lookup {
         Lookup::Found(definition) => {
             let status = observed.status(platform, &prior.secrets).await?;
-            Reading::Present(Box::new(Report::new(prior.clone(), &definition, status)))
+            let mut report = Report::new(prior.clone(), &definition, status);
+            if let Some(note) = prior.missed_note(&definition) {
+                report.job.catch_up(&note);
+            }
+            Reading::Present(Box::new(report))
         }
         Lookup::Deleted if observed.secrets.surely_ours().next().is_none() => Reading::Gone,
         Lookup::Deleted => Reading::Remains(Remains::Secrets),
@@ -43,16 +50,22 @@ pub async fn read(platform: &Platform, prior: &Job) -> Result<Reading> {
 }
 
 async fn observe(platform: &Platform, prior: &Job) -> platform::Result<(Lookup, Observed)> {
-    if prior.has_values {
+    let (lookup, early) = if prior.has_values {
         let scope = prior.scope(Expectation::Likely);
-        return tokio::try_join!(
+        let (lookup, observed) = tokio::try_join!(
             find(platform, prior),
             scope.refresh(platform, &prior.secrets)
-        );
+        )?;
+        (lookup, Some(observed))
+    } else {
+        (find(platform, prior).await?, None)
+    };
+    let record = prior.record(lookup.found());
+    if let Some(observed) = early.filter(|_| record == prior.secrets) {
+        return Ok((lookup, observed));
     }
-    let lookup = find(platform, prior).await?;
     let scope = prior.scope(prior.expectation(lookup.found()));
-    Ok((lookup, scope.refresh(platform, &prior.secrets).await?))
+    Ok((lookup, scope.refresh(platform, &record).await?))
 }
 
 /// The list is believed where it agrees with the state. It may lag, so any news is read again.
@@ -62,6 +75,7 @@ async fn find(platform: &Platform, prior: &Job) -> platform::Result<Lookup> {
         .await;
     let agrees = |job: &scaleway::jobs::Definition| {
         Settings::from(job) == prior.settings
+            && serial_of(job) == prior.serial
             && prior
                 .secretless_at
                 .is_none_or(|at| job.updated_at >= Some(at))
@@ -74,8 +88,8 @@ async fn find(platform: &Platform, prior: &Job) -> platform::Result<Lookup> {
 
 /// Builds a job's record from the account alone, as an import must. `None` if there is no such job.
 ///
-/// Its own secrets come back under management, a wiring's are left to the wiring, and all other references
-/// count as references to existing secrets.
+/// Its own secrets come back under management, a wiring's are left to the wiring, and other references count as
+/// references to existing secrets, unless the job's note says that they are not its resource's.
 pub async fn adopt(platform: &Platform, id: Uuid) -> Result<Option<Report>> {
     let Some(definition) = platform
         .client
@@ -87,11 +101,20 @@ pub async fn adopt(platform: &Platform, id: Uuid) -> Result<Option<Report>> {
         return Ok(None);
     };
     let scope = Job::starting_from(&definition, Record::default()).scope(Expectation::Likely);
-    let (record, observed) = scope.adopt(platform, |_| true).await?;
+    let (mut record, mut observed) = scope.adopt(platform, |_| true).await?;
+    let note = Note::of(&definition);
+    if let Some(note) = note.as_ref().filter(|note| !note.fingerprint.is_empty()) {
+        let is_theirs = |target: &_, pointer: &mut Pointer| {
+            !note
+                .references
+                .contains(&reference_mark(target, pointer.secret))
+        };
+        for (target, _) in record.existing.extract_if(.., is_theirs) {
+            observed.references.leave(&target);
+        }
+    }
     let status = observed.status(platform, &record).await?;
-    Ok(Some(Report::new(
-        Job::starting_from(&definition, record),
-        &definition,
-        status,
-    )))
+    let mut job = Job::starting_from(&definition, record);
+    job.basis.take_over(&note.unwrap_or_default().fingerprint);
+    Ok(Some(Report::new(job, &definition, status)))
 }

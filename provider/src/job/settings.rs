@@ -8,7 +8,10 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use crate::{platform::rebased, schedule::DEFAULT_TIMEZONE};
+use crate::{
+    platform::{note, rebased},
+    schedule::DEFAULT_TIMEZONE,
+};
 
 /// The defaults that the resource and workloads have in common.
 pub mod defaults {
@@ -23,6 +26,26 @@ pub mod defaults {
 pub struct Schedule {
     pub cron: String,
     pub timezone: String,
+}
+
+impl Schedule {
+    /// `None` if the API's form has none.
+    pub(super) fn of(cron: &CronSchedule) -> Option<Self> {
+        let CronSchedule { schedule, timezone } = cron.clone();
+        Some(Self {
+            cron: schedule.filter(|cron| !cron.is_empty())?,
+            timezone: timezone.unwrap_or_else(|| DEFAULT_TIMEZONE.to_owned()),
+        })
+    }
+}
+
+impl From<Schedule> for CronSchedule {
+    fn from(Schedule { cron, timezone }: Schedule) -> Self {
+        Self {
+            schedule: Some(cron),
+            timezone: Some(timezone),
+        }
+    }
 }
 
 /// All of a job but its secrets, under the names of the resource's arguments.
@@ -56,14 +79,6 @@ impl std::fmt::Debug for Settings {
 
 impl From<&Definition> for Settings {
     fn from(job: &Definition) -> Self {
-        let CronSchedule { schedule, timezone } = job.cron_schedule.clone();
-        let schedule = match schedule {
-            Some(cron) if !cron.is_empty() => Some(Schedule {
-                cron,
-                timezone: timezone.unwrap_or_else(|| DEFAULT_TIMEZONE.to_owned()),
-            }),
-            _ => None,
-        };
         Self {
             name: job.name.clone(),
             description: job.description.clone(),
@@ -75,8 +90,8 @@ impl From<&Definition> for Settings {
             storage: job.local_storage_capacity,
             timeout: job.timeout(),
             retries: job.retries(),
-            schedule,
-            env: job.environment_variables.clone(),
+            schedule: Schedule::of(&job.cron_schedule),
+            env: note::plain_variables(job),
         }
     }
 }
@@ -166,13 +181,7 @@ impl Settings {
     }
 
     fn cron_schedule(&self) -> CronSchedule {
-        match self.schedule.clone() {
-            Some(Schedule { cron, timezone }) => CronSchedule {
-                schedule: Some(cron),
-                timezone: Some(timezone),
-            },
-            None => CronSchedule::default(),
-        }
+        self.schedule.clone().map(Into::into).unwrap_or_default()
     }
 }
 

@@ -19,7 +19,8 @@ pub use self::{
 };
 use crate::{
     message::{Audience, Explain, Message},
-    platform, references,
+    platform::{self, note::reference_mark},
+    references,
     secret_store::{self, Damage, Stored, Value},
 };
 
@@ -46,6 +47,8 @@ pub struct Record {
     pub values: BTreeMap<Target, Stored>,
     pub existing: ExistingSecrets,
     pub loose_ends: LooseEnds,
+    /// The marks of the references that an apply announced in the job's note, if the state has missed that apply.
+    pub announced: BTreeSet<String>,
 }
 
 /// What the next apply must know beside the entries. This is part of private state.
@@ -76,6 +79,11 @@ impl LooseEnds {
 }
 
 impl Record {
+    fn was_announced(&self, reference: &Reference) -> bool {
+        let mark = reference_mark(&reference.target, reference.pointer.secret);
+        self.announced.contains(&mark)
+    }
+
     /// Whether the resource is known to have a secret of its own, or may have one.
     pub fn has_secrets(&self) -> bool {
         !self.values.is_empty()

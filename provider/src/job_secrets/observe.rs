@@ -55,6 +55,7 @@ impl Scope {
     pub async fn refresh(&self, platform: &Platform, record: &Record) -> Result<Observed> {
         let records_nothing = record.values.is_empty()
             && record.existing.is_empty()
+            && record.announced.is_empty()
             && record.loose_ends.attempted_references.is_empty();
         if records_nothing
             && self
@@ -241,12 +242,13 @@ fn doubtful_pointers(references: &[Reference], record: &Record, wanted: &Entries
         _ => false,
     };
     let mut doubtful = Vec::new();
-    for Reference {
-        target, pointer, ..
-    } in references
-    {
+    for reference in references {
+        let Reference {
+            target, pointer, ..
+        } = reference;
         let is_our_target = record.values.contains_key(target)
             || record.existing.contains_key(target)
+            || record.was_announced(reference)
             || wanted.contains_key(target);
         let is_recorded = record
             .values
@@ -300,8 +302,9 @@ impl Findings {
         let is_as_wanted =
             matches!(wanted.get(target), Some(Entry::Existing(existing)) if existing == pointer);
         let was_attempted = record.loose_ends.was_attempted(reference);
-        let is_at_our_target =
-            record.values.contains_key(target) || record.existing.contains_key(target);
+        let is_at_our_target = record.values.contains_key(target)
+            || record.existing.contains_key(target)
+            || record.was_announced(reference);
         is_as_wanted
             || was_attempted
             || fills(&self.secrets, reference)

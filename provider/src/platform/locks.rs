@@ -35,6 +35,8 @@ pub enum Claim {
     ConfiguredJob(Uuid),
     /// It is planned to make a job of this name.
     PlannedJob { region: Region, name: UniqueName },
+    /// It manages this job, whose triggers follow its pause.
+    Pause(PlannedPause),
     /// It made this secret.
     NewSecret(Uuid),
     /// It keeps its value in this secret, so a resource that it takes over from must not delete that.
@@ -89,6 +91,16 @@ pub enum Claim {
     Bequest { heir: String, json: String },
     /// The process has lost its terminal. It ends, and its runs go on.
     HungUp,
+}
+
+/// What a job's own resource has planned for its `paused`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PlannedPause {
+    pub job: Uuid,
+    /// `None` while it is unknown.
+    pub is_paused: Option<bool>,
+    /// Whether the plan changes anything of the job.
+    pub has_change: bool,
 }
 
 /// A job, with the name that it was given.

@@ -24,7 +24,7 @@ pub use self::{
     digest::{digest, nonce, slow_digest},
     error::{During, Error, Partial, Result},
     lists::{Lookup, RunList, SECRET_FOLDER},
-    locks::{Claim, Guard, Lock, Rename},
+    locks::{Claim, Guard, Lock, PlannedPause, Rename},
     merge::rebased,
     names::{Namesake, Patience, Reservation, UniqueName},
 };

@@ -169,6 +169,14 @@ mod tests {
     }
 
     #[test]
+    fn a_note_keeps_its_text() {
+        let text = r#"PIN"#;
+        let off = CronSchedule::default();
+        assert_eq!(full().text(&off), text);
+        assert_eq!(Note::parse(text, &off), Some(full()));
+    }
+
+    #[test]
     fn one_that_is_edited_cut_short_or_of_a_later_version_is_none() {
         let off = CronSchedule::default();
         let text = full().text(&off);

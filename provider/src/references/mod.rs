@@ -60,6 +60,12 @@ impl References {
             .any(|reference| reference.target == *target && reference.pointer == *pointer)
     }
 
+    /// Counts what is at a variable or path as somebody else's.
+    pub fn leave(&mut self, target: &Target) {
+        let left = self.own.extract_if(.., |each| each.target == *target);
+        self.others.extend(left);
+    }
+
     /// Ours and the others.
     pub fn all(&self) -> impl Iterator<Item = &Reference> {
         self.own.iter().chain(&self.others)

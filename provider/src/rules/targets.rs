@@ -8,6 +8,8 @@ use super::Verdict;
 
 /// The variable by which the provider recognises its runs.
 pub const MARKER_VARIABLE: &str = "TF_RUN_KEY";
+/// The variable that holds a job's note.
+const NOTE_VARIABLE: &str = "TF_JOB_META";
 /// How the variables begin that tell a run which task of a batch it is.
 pub const TASK_PREFIX: &str = "TASK_";
 const USUAL_NAME_LENGTH: usize = 100;
@@ -32,6 +34,11 @@ pub fn variable_name(name: &str) -> Verdict {
     if name == MARKER_VARIABLE {
         return Err(format!(
             "{name} is reserved: the provider marks its runs with it. Rename it."
+        ));
+    }
+    if name == NOTE_VARIABLE {
+        return Err(format!(
+            "{name} is reserved: the provider keeps its note on a job in it. Rename it."
         ));
     }
     Ok(())
@@ -217,7 +224,16 @@ mod tests {
                 "{doubtful}"
             );
         }
-        for bad in ["", "/A", "A=B", "A\n", "scw_sls_x", "SCW_SLS", "TF_RUN_KEY"] {
+        for bad in [
+            "",
+            "/A",
+            "A=B",
+            "A\n",
+            "scw_sls_x",
+            "SCW_SLS",
+            "TF_RUN_KEY",
+            crate::platform::note::VARIABLE,
+        ] {
             assert!(variable_name(bad).is_err(), "{bad}");
         }
     }

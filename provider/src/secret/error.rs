@@ -84,6 +84,7 @@ mod tests {
             Error::NotShared,
             Error::NoSuchSecret { id: id.clone() },
             Error::Store(secret_store::Error::QuotaReached { source: failure() }),
+            Error::Store(secret_store::Error::KeptUnchecked { source: failure() }),
         ]);
         let warnings = render(&[
             Warning::Double {
@@ -98,7 +99,6 @@ mod tests {
                 jobs: vec![id.clone()],
             },
             secret_store::Warning::NotSurelyOurs { secret: id },
-            secret_store::Warning::DeletedUnchecked,
         ]);
         insta::assert_snapshot!(errors + &warnings + &released);
     }

@@ -132,6 +132,7 @@ impl<'a> Store<'a> {
         let note = Note {
             source: value.source,
             counter,
+            nonce: nonce(),
         };
         let added = add_version(
             &self.platform.client.retrying_not_found(),

@@ -14,8 +14,10 @@ use crate::platform::{Claim, During, Freshness, Platform, SECRET_FOLDER};
 /// and goes when this provider removes its last reference. Terraform destroys a removed secret before it
 /// updates the jobs that used it, so this is what keeps them running in between.
 ///
-/// Gives a warning for each secret that stays, unless another resource of this process has taken it over. A key
-/// that may not read the project's jobs knows of no reference: it deletes them as it was told to, and warns.
+/// Gives a warning for each secret that stays, unless another resource of this process has taken it over.
+///
+/// # Errors
+/// [`Error::KeptUnchecked`], with nothing deleted, if the key may not read the project's jobs.
 pub async fn destroy(platform: &Platform, secrets: &OwnSecrets) -> Result<Vec<Warning>, Error> {
     if secrets.is_empty() {
         return Ok(Vec::new());
@@ -28,10 +30,7 @@ pub async fn destroy(platform: &Platform, secrets: &OwnSecrets) -> Result<Vec<Wa
     };
     let mut warnings = Vec::new();
     let mut users = match secrets.users(platform, freshness).await {
-        Err(error) if error.is(Kind::Denied) => {
-            warnings.push(Warning::DeletedUnchecked);
-            Vec::new()
-        }
+        Err(source) if source.is(Kind::Denied) => return Err(Error::KeptUnchecked { source }),
         users => users?,
     };
     if let Owner::Job(job) = secrets.owner {

@@ -14,6 +14,9 @@ pub enum Error {
     /// The key may not read the project's jobs, so nothing is known to be unused.
     #[error("Old secret versions were not deleted")]
     UsersUnknown { source: platform::Error },
+    /// The same, in a destroy.
+    #[error("The secret was not deleted")]
+    KeptUnchecked { source: platform::Error },
 }
 
 impl Error {
@@ -21,7 +24,8 @@ impl Error {
     pub fn is_refusal(&self) -> bool {
         let (Self::Platform(source)
         | Self::QuotaReached { source }
-        | Self::UsersUnknown { source }) = self;
+        | Self::UsersUnknown { source }
+        | Self::KeptUnchecked { source }) = self;
         [Kind::Quota, Kind::Denied, Kind::NotFound, Kind::Other]
             .into_iter()
             .any(|kind| source.is(kind))
@@ -35,6 +39,4 @@ pub enum Warning {
     StillReferenced { secret: String, jobs: Vec<Id> },
     /// The secret has the tag of the owner that was destroyed, and nothing else says that it was that one's.
     NotSurelyOurs { secret: Id },
-    /// The key may not read the project's jobs, so a secret was deleted without knowing who uses it.
-    DeletedUnchecked,
 }

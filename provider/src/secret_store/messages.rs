@@ -11,6 +11,11 @@ impl Explain for Error {
                 "An organization has 100 to 250 secrets, and each of a job's own entries takes one. Put \
                  values that several jobs share in a scwjobs_secret, and wire it with `secret_reference`.",
             ),
+            Self::KeptUnchecked { source } => {
+                let cause = "A secret is deleted only once no job of the project is known to use it, and the key may not look. \
+                             Give the key ServerlessJobsReadOnly on the project, and destroy again.";
+                Message::new(self.to_string(), cause).and(source.explain(audience).detail)
+            }
             Self::UsersUnknown { source } => {
                 let cause = "A version is deleted only once no job of the project is known to use it, and the key may not look.";
                 Message::new(self.to_string(), cause).and(source.explain(audience).detail)
@@ -38,11 +43,6 @@ impl Explain for Warning {
                     "The secret {secret} has the tag of what was destroyed, but is in another folder or holds a \
                      version that somebody else wrote. Delete it in the console if nothing needs it."
                 ),
-            ),
-            Self::DeletedUnchecked => Message::new(
-                "A secret was deleted unchecked",
-                "The key lacks ServerlessJobsReadOnly, so it is not known whether a job still references the secret. \
-                 If one does, restore the secret in the console within 7 days.",
             ),
         }
     }

@@ -74,6 +74,7 @@ impl Sample {
         let description = Note {
             source: Source::SecretEnv,
             counter: 1,
+            nonce: String::new(),
         }
         .text();
         let version = |(revision, status): (u32, &&str)| Version {

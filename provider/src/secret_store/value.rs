@@ -100,6 +100,9 @@ pub(super) struct Note {
     #[serde(rename = "scwjobs")]
     pub source: Source,
     pub counter: u32,
+    /// Tells the version whose answer was lost from one that another apply added meanwhile.
+    #[serde(default)]
+    pub nonce: String,
 }
 
 impl Note {
@@ -126,10 +129,16 @@ mod tests {
         let note = Note {
             source: Source::SecretEnvWo,
             counter: 3,
+            nonce: "0a1b2c3d".to_owned(),
         };
         assert_eq!(
             serde_json::from_str::<serde_json::Value>(&note.text()).unwrap(),
-            serde_json::json!({ "scwjobs": "secret_env_wo", "counter": 3 })
+            serde_json::json!({ "scwjobs": "secret_env_wo", "counter": 3, "nonce": "0a1b2c3d" })
+        );
+        let without_nonce = r#"{"scwjobs":"secret_env_wo","counter":3}"#;
+        assert_eq!(
+            serde_json::from_str::<Note>(without_nonce).unwrap().counter,
+            3
         );
     }
 }

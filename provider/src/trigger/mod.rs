@@ -3,6 +3,7 @@
 //! A job has one trigger of a name. A name is all that tells a trigger whose create was cut short from one that is
 //! still to be made, and a second copy would run the job twice.
 
+mod following;
 mod inheritance;
 mod pause;
 pub mod terraform;

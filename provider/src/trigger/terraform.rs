@@ -1,22 +1,22 @@
 //! `scwjobs_job_trigger`.
 
 use async_trait::async_trait;
-use plugin::{
-    Diagnostics, Identity, Import, Literal, Object, Plan, Resource, Result, Schema, State,
-};
+use plugin::{Diagnostics, Identity, Import, Object, Plan, Resource, Result, Schema, State};
 use scaleway::{
     Id, Optional,
     jobs::{CronConfig, TriggerFields},
 };
+use serde::{Deserialize, Serialize};
 
-use super::{inheritance, pause};
+use super::{following, inheritance, pause};
 use crate::{
+    message::{Audience, Explain},
     platform::{During, Platform},
     rules,
     schedule::{self, terraform::TIMEZONE},
     terraform::{
         self, Attribute, Context, JOB_DEFINITION_ID, OrFail, REGIONAL_IDENTITY, configured,
-        import_by_id, own_id, platform, warn_of_check, words,
+        diagnostic, import_by_id, own_id, platform, warn_of_check, words,
     },
 };
 
@@ -33,17 +33,17 @@ static COMMAND: Attribute<Vec<String>> =
     words("command", "Replaces the job's `command` in these runs.");
 static ARGS: Attribute<Vec<String>> = words("args", "Replaces the job's `args` in these runs.");
 
-static PAUSED: Attribute<bool> = Attribute::defaulted(
+static PAUSED: Attribute<Option<bool>> = Attribute::sticky(
     "paused",
-    Literal::Bool(false),
-    "Keeps it from firing. Scaleway has no such switch, so a paused trigger does not exist there.",
+    "Keeps it from firing. If left out, it follows the job's `paused`, and `false` keeps it firing while the job \
+     is paused. Scaleway has no such switch, so a paused trigger does not exist there.",
 );
 static ID: Attribute<Option<Id>> = terraform::ID
     .as_output("`<region>/<uuid>`. Null while it is paused, and a new one afterwards.");
 
 static SCHEMA: Schema = Schema {
     name: "scwjobs_job_trigger",
-    version: 1,
+    version: 2,
     description: "A further schedule for a job, with its own command and arguments.",
     attributes: &[
         &JOB_DEFINITION_ID,
@@ -69,8 +69,50 @@ fn fields(values: &Object) -> Result<TriggerFields> {
     })
 }
 
-fn is_paused(state: &State) -> bool {
-    state.values.peek(&PAUSED) == Some(true)
+fn is_paused(values: &Object) -> bool {
+    values.peek(&PAUSED) == Some(Some(true))
+}
+
+/// What a refresh tells the plan.
+#[derive(Serialize, Deserialize)]
+struct Private {
+    is_job_paused: Option<bool>,
+}
+
+/// `state` with what is known of its job's pause.
+async fn with_job_pause(platform: &Platform, state: State) -> Result<State> {
+    let job = state.values.get(&JOB_DEFINITION_ID)?;
+    let is_job_paused = following::is_job_paused(&platform.at(&job), job.uuid)
+        .await
+        .or_fail()?;
+    Ok(state.with_private(&Private { is_job_paused }))
+}
+
+/// Plans `paused` for a trigger that leaves it out.
+async fn follow_job(cx: &Context, plan: &mut Plan) -> Result<()> {
+    let job = configured(cx).zip(plan.planned.peek(&JOB_DEFINITION_ID));
+    let Some(prior) = &plan.prior else {
+        if let Some((platform, job)) = job
+            && let Some(refusal) = following::check_new(&platform.at(&job), job.uuid)
+                .await
+                .or_fail()?
+        {
+            return Err(diagnostic(refusal.explain(Audience::Terraform)).into());
+        }
+        return Ok(());
+    };
+    let planned = job.and_then(|(platform, job)| following::planned(&platform, job.uuid));
+    let refreshed = prior
+        .private::<Private>()?
+        .and_then(|private| private.is_job_paused);
+    let was_paused = is_paused(&prior.values);
+    match following::decide(planned, refreshed, was_paused) {
+        // It stays as stored, which is null after an import, so that generated configuration follows too.
+        Some(paused) if paused == was_paused => {}
+        Some(paused) => plan.planned.set(&PAUSED, Some(paused)),
+        None => plan.planned.set_unknown(&PAUSED),
+    }
+    Ok(())
 }
 
 /// `scwjobs_job_trigger`.
@@ -86,25 +128,35 @@ impl Resource<Platform> for JobTrigger {
         terraform::check_command(config, diagnostics);
     }
 
-    async fn plan(&self, _: &Context, plan: &mut Plan) -> Result<()> {
+    async fn plan(&self, cx: &Context, plan: &mut Plan) -> Result<()> {
+        if plan.config.is_null(&PAUSED) {
+            follow_job(cx, plan).await?;
+        }
         let exists = plan
             .prior
             .as_ref()
             .is_some_and(|prior| !prior.values.is_null(&ID));
         match plan.planned.peek(&PAUSED) {
-            Some(true) => plan.planned.set(&ID, None),
-            Some(false) if exists => {}
-            Some(false) | None => plan.planned.set_unknown(&ID),
+            Some(Some(true)) => plan.planned.set(&ID, None),
+            Some(_) if exists => {}
+            _ => plan.planned.set_unknown(&ID),
         }
         Ok(())
     }
 
     async fn create(&self, cx: &Context, mut planned: Object) -> Result<State> {
-        if planned.get(&PAUSED)? {
-            return Ok(planned.into());
-        }
         let job = planned.get(&JOB_DEFINITION_ID)?;
         let platform = platform(cx)?.at(&job);
+        if !planned.is_known(&PAUSED) {
+            let followed = following::is_job_paused(&platform, job.uuid)
+                .await
+                .or_fail()?;
+            planned.set(&PAUSED, Some(followed.unwrap_or(false)));
+        }
+        if is_paused(&planned) {
+            planned.set(&ID, None);
+            return Ok(planned.into());
+        }
         let created = super::create(&platform, job.uuid, &fields(&planned)?)
             .await
             .or_fail()?;
@@ -116,13 +168,13 @@ impl Resource<Platform> for JobTrigger {
         let Some(platform) = configured(cx) else {
             return Ok(Some(state));
         };
-        if is_paused(&state) {
+        if is_paused(&state.values) {
             let (job, name) = (
                 state.values.get(&JOB_DEFINITION_ID)?,
                 state.values.get(&NAME)?,
             );
             warn_of_check(cx, pause::check(&platform.at(&job), job.uuid, name).await);
-            return Ok(Some(state));
+            return with_job_pause(&platform, state).await.map(Some);
         }
         let id = own_id(&state.values)?;
         let platform = platform.at(&id);
@@ -138,14 +190,14 @@ impl Resource<Platform> for JobTrigger {
         values.set(&TIMEZONE, trigger.cron_config.timezone);
         values.set(&COMMAND, trigger.cron_config.startup_command);
         values.set(&ARGS, trigger.cron_config.args);
-        Ok(Some(state))
+        with_job_pause(&platform, state).await.map(Some)
     }
 
     async fn update(&self, cx: &Context, prior: State, planned: Object) -> Result<State> {
-        if is_paused(&prior) {
+        if is_paused(&prior.values) {
             return self.create(cx, planned).await;
         }
-        if planned.get(&PAUSED)? {
+        if is_paused(&planned) {
             self.delete(cx, prior).await?;
         } else if !SCHEMA.agree(&prior.values, &planned) {
             let id = own_id(&prior.values)?;
@@ -163,7 +215,7 @@ impl Resource<Platform> for JobTrigger {
     }
 
     async fn delete(&self, cx: &Context, prior: State) -> Result<()> {
-        if is_paused(&prior) {
+        if is_paused(&prior.values) {
             return Ok(());
         }
         let id = own_id(&prior.values)?;

@@ -12,8 +12,12 @@ use super::{
 };
 use crate::{
     job_secrets::{self, Change, Entries, Entry},
-    platform::{Claim, During, Lock, Namesake, Partial, Patience, Platform},
-    references, secret_store,
+    platform::{
+        Claim, During, Lock, Namesake, Partial, Patience, Platform,
+        note::{Note, reference_mark},
+    },
+    references::{self, References},
+    secret_store,
 };
 
 /// Wires `entry` at a variable or path that the job does not have yet.
@@ -151,7 +155,7 @@ async fn converge(
 }
 
 /// Deletes the wiring's reference, then its own secrets. Those that are already gone are no error, and those
-/// that another resource of this apply has taken over stay.
+/// that another resource of this apply has taken over stay, as does a reference that the job's own resource holds too.
 pub async fn destroy(platform: &Platform, prior: &Wiring) -> Result<Vec<secret_store::Warning>> {
     let Wiring {
         job,
@@ -175,6 +179,11 @@ pub async fn destroy(platform: &Platform, prior: &Wiring) -> Result<Vec<secret_s
         }
     }
     ours.retain(|&id| !platform.is_claimed(&Claim::ReferenceInUse(id)));
+    if !ours.is_empty() {
+        for id in held_by_job(platform, prior, &observed.references).await? {
+            ours.remove(&id);
+        }
+    }
     for id in ours {
         platform
             .client
@@ -190,4 +199,22 @@ pub async fn destroy(platform: &Platform, prior: &Wiring) -> Result<Vec<secret_s
     Ok(secret_store::destroy(platform, &observed.secrets)
         .await
         .map_err(job_secrets::Error::from)?)
+}
+
+/// The references that a `secret_reference` of the job declares, as its note has them.
+async fn held_by_job(
+    platform: &Platform,
+    wiring: &Wiring,
+    references: &References,
+) -> Result<Vec<Uuid>> {
+    let job = platform.look_up_job(wiring.project, wiring.job).await?;
+    let marks = job
+        .found()
+        .and_then(Note::of)
+        .unwrap_or_default()
+        .references;
+    let held = references
+        .all()
+        .filter(|each| marks.contains(&reference_mark(&each.target, each.pointer.secret)));
+    Ok(held.map(|reference| reference.id).collect())
 }

@@ -12,6 +12,16 @@ pub const JOBS: &str = "/serverless-jobs/v1alpha2/regions/fr-par";
 pub const SECRETS: &str = "/secret-manager/v1beta1/regions/fr-par";
 pub const IAM: &str = "/iam/v1alpha1";
 
+/// The variable that holds a job's note.
+pub const NOTE: &str = "TF_JOB_META";
+
+/// A job as the API gives it, but for its note.
+pub fn without_note(mut job: Value) -> Value {
+    let variables = job["environment_variables"].as_object_mut();
+    variables.unwrap().remove(NOTE);
+    job
+}
+
 /// The UUID of a `<region>/<uuid>` or of a bare id.
 pub fn uuid(id: &Value) -> &str {
     text(id).rsplit('/').next().unwrap()

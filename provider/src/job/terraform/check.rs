@@ -7,9 +7,9 @@ use scaleway::{Region, jobs::Target};
 
 use super::{model, schema::*};
 use crate::{
-    job::{Job, Report, Warning, names, pause},
+    job::{Job, Report, Warning, names},
     message::{Audience, Explain},
-    platform::{Claim, Platform},
+    platform::{Claim, PlannedPause, Platform},
     references::{
         self,
         terraform::{ENVIRONMENT, FILE, check_region, target},
@@ -82,6 +82,13 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Job>) -> Result<()> 
     {
         platform.claim(Claim::ConfiguredJob(job.id));
     }
+    if let (Some(platform), Some(job), Some(state)) = (configured(cx), prior, &plan.prior) {
+        platform.claim(Claim::Pause(PlannedPause {
+            job: job.id,
+            is_paused: plan.planned.peek(&PAUSED),
+            has_change: !SCHEMA.agree(&state.values, &plan.planned),
+        }));
+    }
     // Validation has passed, and saw the configuration without what `ignore_changes` keeps.
     if let Some(mut mistake) = duplicates(&plan.planned).pop() {
         mistake.detail = format!(
@@ -103,9 +110,8 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Job>) -> Result<()> 
     };
     // The apply checks both again, and the key may not be allowed into the project until then.
     let platform = platform.in_region(&region).failing_fast();
-    let (counted, (), ()) = tokio::join!(
+    let (counted, ()) = tokio::join!(
         count_secrets(cx, &platform, plan),
-        warn_of_live_triggers(cx, &platform, plan, prior),
         warn_of_name(cx, &platform, plan)
     );
     counted
@@ -217,22 +223,6 @@ async fn count_secrets(cx: &Context, platform: &Platform, plan: &Plan) -> Result
     Ok(())
 }
 
-/// Warns if a job stays paused, and has triggers. Whether this plan pauses those too is not known here.
-async fn warn_of_live_triggers(
-    cx: &Context,
-    platform: &Platform,
-    plan: &Plan,
-    prior: Option<&Job>,
-) {
-    if let (Some(state), Some(job)) = (&plan.prior, prior)
-        && model::is_paused(&state.values)
-        && model::is_paused(&plan.planned)
-        && plan.replace.is_empty()
-    {
-        terraform::warn_of_check(cx, pause::check_for_triggers(platform, job).await);
-    }
-}
-
 /// Warns if a new job's name is taken.
 async fn warn_of_name(cx: &Context, platform: &Platform, plan: &Plan) {
     let planned = &plan.planned;
@@ -274,6 +264,9 @@ pub fn warn_about(cx: &Context, report: &Report) {
         .map(|(target, damage)| format!("{}: {damage}.", target.as_str()))
         .collect();
     terraform::warn_of_drift(cx, &format!("The job {name}"), &findings);
+    if report.suspended.is_some() {
+        terraform::warn(cx, &Warning::Suspended { name: name.clone() });
+    }
     if report.runs_legacy_command {
         terraform::warn(cx, &Warning::LegacyCommand { name: name.clone() });
     }

@@ -10,7 +10,7 @@ use super::{model, schema as resource};
 use crate::{
     job::{self, Settings},
     message::{Audience, Explain},
-    platform::Platform,
+    platform::{Platform, note},
     terraform::{
         Attribute, Blankable, Context, OrFail, SEARCH_PROJECT_ID, SEARCH_REGION, check_exactly_one,
         diagnostic, search_location,
@@ -102,9 +102,9 @@ impl DataSource<Platform> for Lookup {
         model::set_place(&mut values, platform.region(), found.id, found.project_id);
         model::set_settings(&mut values, Settings::from(&found));
         // Empty rather than null, so that they can be iterated over.
+        values.set(&ENV, note::plain_variables(&found));
         values.set(&COMMAND, found.startup_command);
         values.set(&ARGS, found.args);
-        values.set(&ENV, found.environment_variables);
         Ok(values)
     }
 }

@@ -37,7 +37,7 @@ pub static STORED_MAPS: [(&Secrets, Source); 3] = [
     (&FILES, Source::Files),
 ];
 
-/// A job's private state. The fields with a default came with schema version 1.
+/// A job's private state. The fields with a default are missing from older schema versions.
 #[derive(Serialize, Deserialize)]
 pub struct Private {
     secrets: BTreeMap<Target, Stored>,
@@ -51,6 +51,8 @@ pub struct Private {
     secretless_at: Option<Timestamp>,
     #[serde(default)]
     may_share_name: bool,
+    #[serde(default)]
+    serial: u32,
 }
 
 impl Private {
@@ -63,6 +65,7 @@ impl Private {
             loose_ends: job.secrets.loose_ends.clone(),
             secretless_at: job.secretless_at,
             may_share_name: job.may_share_name,
+            serial: job.serial,
         }
     }
 
@@ -77,8 +80,9 @@ impl Private {
 
 fn settings(values: &Object) -> Result<Settings> {
     let timezone = values.get(&TIMEZONE)?;
-    // A paused schedule does not exist at Scaleway.
-    let cron = values.get(&SCHEDULE)?.filter(|_| !is_paused(values));
+    // A schedule that is paused or suspended does not exist at Scaleway.
+    let is_live = !is_paused(values) && values.peek(&RECURRING) != Some(false);
+    let cron = values.get(&SCHEDULE)?.filter(|_| is_live);
     Ok(Settings {
         name: values.get(&NAME)?,
         description: values.get(&DESCRIPTION)?.0,
@@ -96,7 +100,7 @@ fn settings(values: &Object) -> Result<Settings> {
 }
 
 /// Whether the job is known to be paused.
-pub fn is_paused(values: &Object) -> bool {
+fn is_paused(values: &Object) -> bool {
     values.peek(&PAUSED) == Some(true)
 }
 
@@ -143,6 +147,7 @@ pub fn spec(planned: &Object) -> Result<Spec> {
     Ok(Spec {
         settings: settings(planned)?,
         entries,
+        is_paused: is_paused(planned),
         allow_duplicate_name: planned.get(&ALLOW_DUPLICATE_NAME)?,
     })
 }
@@ -183,6 +188,7 @@ pub fn job(state: &State) -> Result<Job> {
         loose_ends: LooseEnds::default(),
         secretless_at: None,
         may_share_name: false,
+        serial: 0,
     });
     let has_stored_values = STORED_MAPS
         .iter()
@@ -195,11 +201,14 @@ pub fn job(state: &State) -> Result<Job> {
             values: private.secrets,
             existing,
             loose_ends: private.loose_ends,
+            announced: BTreeSet::new(),
         },
         has_values: has_stored_values || !values.get(&SECRET_ENV_WO_KEYS)?.is_empty(),
         secretless_at: private.secretless_at,
         may_share_name: private.may_share_name,
+        is_paused: is_paused(values),
         basis: private.basis,
+        serial: private.serial,
     })
 }
 
@@ -251,11 +260,14 @@ pub fn after_failure(
     let mut values = stored.clone();
     set_place(&mut values, region, job.id, job.project);
     set_settings(&mut values, job.settings.clone());
-    if is_paused(stored) && job.settings.schedule.is_none() {
+    values.set(&PAUSED, job.is_paused);
+    if job.is_paused {
         values.copy(&SCHEDULE, stored);
-        values.copy(&RECURRING, stored);
-    } else {
-        values.set(&PAUSED, false);
+        values.set(&RECURRING, !stored.is_null(&SCHEDULE));
+    } else if let Some(Schedule { cron, timezone }) = report.suspended.clone() {
+        // `recurring` stays false, so the plan has an update even where `schedule` is ignored or was removed.
+        values.set(&SCHEDULE, Some(cron));
+        values.set(&TIMEZONE, timezone);
     }
     values.set(&FINGERPRINT, job.fingerprint());
     for &(attribute, source) in &STORED_MAPS {
@@ -398,6 +410,7 @@ mod tests {
             job,
             damage: BTreeMap::new(),
             runs_legacy_command: false,
+            suspended: None,
         }
     }
 

@@ -106,8 +106,8 @@ pub static SCHEDULE: Attribute<Option<String>> = Attribute::<Option<String>>::op
 pub static PAUSED: Attribute<bool> = Attribute::defaulted(
     "paused",
     Literal::Bool(false),
-    "Keeps `schedule` from firing. It stops no run, and the job can still be started. Each trigger has a `paused` \
-     of its own.",
+    "Keeps `schedule` from firing. It stops no run, and the job can still be started. The job's triggers \
+     follow it, unless they set `paused` themselves.",
 );
 pub static ENV: Attribute<BTreeMap<String, String>> =
     plain_variables("Plain variables. Anyone who can read the job can read them.");
@@ -160,19 +160,19 @@ pub static SECRET_REFERENCE: Nested = Nested::new(
 
 pub static RECURRING: Attribute<bool> = Attribute::output(
     "recurring",
-    "Whether the job has a `schedule`, paused or not.",
+    "Whether the job has a `schedule`, paused or not. False while a failed apply has left it switched off.",
 );
 pub static FINGERPRINT: Attribute<Option<String>> = Attribute::output(
     "fingerprint",
     "Changes when the configured image, command, arguments, variables, files or secrets change. \
-     Put it in a run's `triggers`, beside `image`: after a killed apply it may miss a change.",
+     Put it in a run's `triggers` to run the job once for each change.",
 );
 pub static SECRET_ENV_WO_KEYS: Attribute<BTreeSet<String>> =
     Attribute::output("secret_env_wo_keys", "The keys of `secret_env_wo`.");
 
 pub static SCHEMA: Schema = Schema {
     name: "scwjobs_job_definition",
-    version: 2,
+    version: 3,
     description: "A Serverless Job with its schedule and its secrets. The schedule goes live only once the secrets are in place. A job takes at most 20 secrets, counting variables, files and references together.",
     attributes: &[
         &NAME,

@@ -3,6 +3,7 @@
 mod decide;
 mod fingerprint;
 mod messages;
+mod noting;
 
 use std::time::Duration;
 
@@ -45,6 +46,8 @@ pub fn job(settings: Settings) -> Job {
         has_values: false,
         secretless_at: None,
         may_share_name: false,
+        is_paused: false,
+        serial: 0,
     }
 }
 
@@ -52,6 +55,7 @@ fn spec(settings: Settings) -> Spec {
     Spec {
         settings,
         entries: Entries::new(),
+        is_paused: false,
         allow_duplicate_name: false,
     }
 }

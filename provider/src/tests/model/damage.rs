@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::fleet::{FOREIGN_VALUE, index_of};
 use crate::{
+    platform::note,
     testing::{JOBS, SECRETS, seed_job},
     tests::{live_secrets, live_versions, target_of, text},
 };
@@ -25,6 +26,8 @@ pub enum Kind {
     RepointReference,
     ChangeImage,
     SwitchOffSchedule,
+    RemoveNote,
+    GarbleNote,
     DeleteJob,
     DeleteTrigger,
     ReplaceRunnerTags,
@@ -32,7 +35,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 15] = [
         Self::ReplaceSecretTags,
         Self::DeleteSecret,
         Self::DisableVersion,
@@ -42,6 +45,8 @@ impl Kind {
         Self::RepointReference,
         Self::ChangeImage,
         Self::SwitchOffSchedule,
+        Self::RemoveNote,
+        Self::GarbleNote,
         Self::DeleteJob,
         Self::DeleteTrigger,
         Self::ReplaceRunnerTags,
@@ -167,6 +172,14 @@ impl Others {
                 job,
                 json!({ "cron_schedule": { "schedule": null, "timezone": null } }),
             ),
+            Kind::RemoveNote | Kind::GarbleNote => {
+                let mut variables = victim["environment_variables"].clone();
+                let note = variables.as_object_mut().unwrap().remove(note::VARIABLE);
+                if let Some(note) = note.filter(|_| kind == Kind::GarbleNote) {
+                    variables[note::VARIABLE] = text(&note).replace("serial", "cereal").into();
+                }
+                call("PATCH", job, json!({ "environment_variables": variables }));
+            }
             Kind::DeleteJob => call("DELETE", job, Json::Null),
             Kind::DeleteTrigger => call(
                 "DELETE",
@@ -198,7 +211,11 @@ impl Others {
                 live_versions(&cloud).into_iter().cloned().collect()
             }
             Kind::DeleteReference | Kind::RepointReference => cloud.references,
-            Kind::ChangeImage | Kind::SwitchOffSchedule | Kind::DeleteJob => cloud
+            Kind::ChangeImage
+            | Kind::SwitchOffSchedule
+            | Kind::RemoveNote
+            | Kind::GarbleNote
+            | Kind::DeleteJob => cloud
                 .definitions
                 .into_iter()
                 .filter(|job| index_of(job).is_some())

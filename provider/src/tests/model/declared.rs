@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Debug};
 
+use scaleway::jobs::Definition;
 use scwjobs_emulator::Snapshot;
 use serde_json::{Value as Json, json};
 
@@ -11,7 +12,10 @@ use super::{
     fleet::{Entry, Fleet, Job, index_of},
     terraform::{Address, State, uuid_of},
 };
-use crate::tests::{live_secrets, live_versions, references_of, text, value_of, wired};
+use crate::{
+    platform::note::{self, Note},
+    tests::{live_secrets, live_versions, references_of, text, value_of, wired},
+};
 
 pub fn check(
     cloud: &Snapshot,
@@ -57,13 +61,36 @@ fn check_job(
         };
         values.insert(target.to_owned(), fleet.value(job, entry));
     }
-    let fields = ["name", "description", "image_uri", "environment_variables"]
-        .map(|field| &definition[field]);
+    let found: Definition = serde_json::from_value(definition.clone()).unwrap();
+    let fields = ["name", "description", "image_uri"].map(|field| &definition[field]);
     expect(
         "A job's settings",
-        json!([fields, definition["cron_schedule"]["schedule"]]),
-        json!([[job.name, "", job.image(), plain], job.schedule()]),
+        json!([
+            fields,
+            note::plain_variables(&found),
+            found.cron_schedule.schedule
+        ]),
+        json!([
+            [job.name, "", job.image()],
+            plain,
+            job.schedule().filter(|_| !job.is_paused)
+        ]),
     )?;
+    if let Some(note) = Note::of(&found) {
+        let existing = job
+            .entries
+            .values()
+            .filter(|entry| matches!(entry, Entry::Shared(_) | Entry::Foreign));
+        expect(
+            "The pause, the suspension and the references of a job's note",
+            (
+                note.paused_since.is_some(),
+                note.suspended,
+                note.references.len(),
+            ),
+            (job.is_paused, false, existing.count()),
+        )?;
+    }
     expect(
         "A job's references",
         references_of(cloud, definition).count(),
@@ -82,6 +109,7 @@ fn check_job(
             .collect::<Vec<_>>(),
         job.trigger
             .iter()
+            .filter(|_| !job.is_paused)
             .map(|minute| format!("{minute} * * * *"))
             .collect(),
     )

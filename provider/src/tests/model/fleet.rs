@@ -26,6 +26,8 @@ pub struct Job {
     pub name: String,
     pub release: u8,
     pub is_scheduled: bool,
+    /// Its trigger follows.
+    pub is_paused: bool,
     /// By variable or path.
     pub entries: BTreeMap<&'static str, Entry>,
     pub write_only_version: u8,
@@ -76,6 +78,7 @@ pub enum Edit {
     RemoveJob(usize),
     SetRelease(usize, u8),
     SetSchedule(usize, bool),
+    SetPaused(usize, bool),
     SetEntry(usize, &'static str, Option<Entry>),
     SetWriteOnlyVersion(usize, u8),
     SetWiring(usize, Option<(&'static str, Entry)>),
@@ -158,6 +161,7 @@ impl Fleet {
             Edit::RemoveJob(job) => drop(self.jobs.remove(&job)),
             Edit::SetRelease(job, release) => self.job(job).release = release,
             Edit::SetSchedule(job, is_on) => self.job(job).is_scheduled = is_on,
+            Edit::SetPaused(job, is_paused) => self.job(job).is_paused = is_paused,
             Edit::SetEntry(job, target, entry) => {
                 let entries = &mut self.job(job).entries;
                 entries.remove(target);
@@ -282,6 +286,7 @@ impl Fleet {
             // By which the checks know a job, whatever its name is at the moment.
             "args": [index.to_string()],
             "schedule": job.schedule(),
+            "paused": job.is_paused,
             "secret_env_wo_version": job.write_only_version,
         });
         let mut references = Vec::new();

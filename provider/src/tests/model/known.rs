@@ -74,3 +74,37 @@ fn a_move_to_a_reference_meets_an_outage_and_is_reverted() {
         take(Api::Prompt, vec![step(Edit::FillJob(0)), update]);
     }
 }
+
+#[test]
+fn a_kill_comes_anywhere_between_an_update_and_its_run() {
+    for edit in [
+        Edit::SetRelease(0, 1),
+        Edit::SetEntry(0, "A", Some(Entry::Plain(1))),
+        Edit::SetEntry(0, "/f", Some(Entry::Foreign)),
+        Edit::SetEntry(0, "C", None),
+        Edit::RotateSecret(0, 1),
+    ] {
+        for write in 0..5 {
+            for then in [FollowUp::Retry, FollowUp::Revert] {
+                let update = broken(edit.clone(), Kind::KillAfter, write, then);
+                take(
+                    Api::Prompt,
+                    vec![step(Edit::FillJob(0)), update, step(edit.clone())],
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_pause_reaches_the_trigger_whichever_write_breaks() {
+    for kind in Kind::ALL {
+        for write in 0..2 {
+            for then in [FollowUp::Retry, FollowUp::Revert] {
+                let pause = broken(Edit::SetPaused(0, true), kind, write, then);
+                let steps = [Edit::SetTrigger(0, Some(1)), Edit::SetPaused(0, false)].map(step);
+                take(Api::Prompt, vec![steps[0].clone(), pause, steps[1].clone()]);
+            }
+        }
+    }
+}

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use scwjobs_emulator::Snapshot;
-use serde_json::Value as Json;
 
 use super::{
     Violation,
@@ -39,13 +38,6 @@ struct Account {
     believed: Option<Work>,
     /// Set where only a key could keep the promise, until the next good apply.
     is_excused: bool,
-    /// The job's fingerprint when an update of it was killed. Until it moves, it takes that update for drift.
-    stale_fingerprint: Option<Json>,
-}
-
-fn fingerprint(job: usize, state: &State) -> Option<Json> {
-    let stored = state.resources.get(&Address::Job(job))?;
-    Some(stored.values["fingerprint"].clone())
 }
 
 fn work(index: usize, fleet: &Fleet, state: &State) -> Option<Work> {
@@ -79,13 +71,6 @@ impl Ledger {
         self.accounts.entry(job).or_default().is_excused = true;
     }
 
-    /// Takes note of a kill, which may have cut an update of the job short.
-    pub fn note_kill(&mut self, job: usize, state: &State) {
-        if state.unsaved.contains(&Address::Job(job)) {
-            self.accounts.entry(job).or_default().stale_fingerprint = fingerprint(job, state);
-        }
-    }
-
     /// Enters the runs of an apply of `fleet`, in which the resources `applied` succeeded.
     pub fn enter(
         &mut self,
@@ -96,9 +81,6 @@ impl Ledger {
     ) -> Result<(), Violation> {
         for index in 0..super::fleet::JOBS {
             let account = self.accounts.entry(index).or_default();
-            if fingerprint(index, state) != account.stale_fingerprint {
-                account.stale_fingerprint = None;
-            }
             let wanted = work(index, fleet, state);
             if wanted != account.wanted {
                 account.wanted = wanted.clone();
@@ -155,7 +137,6 @@ impl Account {
                 self.done.last() == Some(work)
                     || self.believed.as_ref() == Some(work)
                     || self.is_excused
-                    || self.stale_fingerprint.is_some()
             }
         };
         if !is_done {

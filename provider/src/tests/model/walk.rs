@@ -17,7 +17,7 @@ use super::{
     Violation,
     damage::{self, Damage, Others},
     declared,
-    fleet::{self, Edit, Entry, Fleet},
+    fleet::{self, Edit, Fleet},
     invariants::{self, Background},
     ledger::Ledger,
     network::{self, Fault, Network},
@@ -341,11 +341,10 @@ impl Walker {
             sleep(TIME_TO_REACT).await;
         }
         for job in 0..fleet::JOBS {
-            if fault.is_kill() || outcome.lost_sight_of_first_run(job) {
+            // A kill anywhere before the run's own change, as between the job's update and that, excuses nothing.
+            let was_running = self.terraform.state().unsaved.contains(&Address::Run(job));
+            if was_running || outcome.lost_sight_of_first_run(job) {
                 self.ledger.excuse(job);
-            }
-            if fault.is_kill() {
-                self.ledger.note_kill(job, &self.terraform.state());
             }
         }
         self.check_progress(edited, outcome)?;
@@ -358,9 +357,7 @@ impl Walker {
         // No state knows of these, so only an apply that makes them again can find them.
         let may_have_made_an_object =
             !is_outcome_known && !outcome.progress.creates_without_state.is_empty();
-        if may_have_made_an_object
-            || (fault.is_kill() && adds_a_secret_reference(&self.fleet, edited))
-        {
+        if may_have_made_an_object {
             let unfinished = &outcome.progress.creates_without_state;
             let replace = step.replace.filter(|it| unfinished.contains(it));
             self.settle(edited, replace).await?;
@@ -557,19 +554,4 @@ impl Outcome {
 
 fn describe(diagnostic: &Diagnostic) -> String {
     format!("{}: {}", diagnostic.summary, diagnostic.detail)
-}
-
-/// Whether a job gains a `secret_reference` at a variable or path where it had no secret. Nothing marks a
-/// reference as ours, so after a kill only a configuration that declares it can tell it from another's.
-fn adds_a_secret_reference(before: &Fleet, after: &Fleet) -> bool {
-    after.jobs.iter().any(|(index, job)| {
-        job.entries.iter().any(|(target, entry)| {
-            let earlier = before
-                .jobs
-                .get(index)
-                .and_then(|job| job.entries.get(target));
-            matches!(entry, Entry::Shared(_) | Entry::Foreign)
-                && matches!(earlier, None | Some(Entry::Plain(_)))
-        })
-    })
 }

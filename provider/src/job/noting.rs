@@ -1,0 +1,184 @@
+//! What each write to a job puts in its note. No I/O.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use scaleway::jobs::{CronSchedule, Definition, DefinitionFields};
+
+use super::{Job, Schedule, Settings, Spec, fingerprint::Basis};
+use crate::{
+    job_secrets::ExistingSecrets,
+    platform::note::{self, Note, reference_mark},
+    references::References,
+};
+
+/// What an apply has to say in a note. The rest follows from the job.
+#[derive(Clone, Debug, Default)]
+pub struct Intent {
+    pub pause: Pause,
+    /// The declared schedule, if the apply goes on after this write. It is suspended while the job lacks it.
+    pub to_restore: Option<Schedule>,
+    /// The highest serial that the state knows, which matters once the note is lost.
+    pub serial: u32,
+    pub fingerprint: Vec<String>,
+    pub references: BTreeSet<String>,
+    /// Whether it is worth a request of its own, since no setting of the job will show the change.
+    pub is_news: bool,
+}
+
+/// Whether the job is paused after a write.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Pause {
+    #[default]
+    None,
+    Begins,
+    GoesOn,
+}
+
+impl Pause {
+    fn between(was_paused: bool, is_paused: bool) -> Self {
+        match (was_paused, is_paused) {
+            (_, false) => Self::None,
+            (false, true) => Self::Begins,
+            (true, true) => Self::GoesOn,
+        }
+    }
+}
+
+/// What the writes of an update say, in their order.
+pub struct Intents {
+    /// Before the references change. It announces them, since nothing on a reference says whose it is.
+    pub rewiring: Intent,
+    /// With the settings.
+    pub settings: Intent,
+    /// Once the references that are no longer wanted are gone.
+    pub last: Intent,
+}
+
+/// For a create, once it has finished.
+pub fn of_create(spec: &Spec) -> Intent {
+    let existing = spec.existing_secrets();
+    Intent {
+        pause: Pause::between(false, spec.is_paused),
+        fingerprint: Basis::new(&spec.settings, &existing).words(),
+        references: marks(&existing),
+        ..Intent::default()
+    }
+}
+
+/// For an update from `prior` to `spec`, of a job that is now `job` and has `references`.
+pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &References) -> Intents {
+    let existing = spec.existing_secrets();
+    let last = Intent {
+        pause: Pause::between(prior.is_paused, spec.is_paused),
+        serial: prior.serial,
+        fingerprint: Basis::after(prior, spec).words(),
+        references: marks(&existing),
+        ..Intent::default()
+    };
+    let mut held = marks(&prior.secrets.existing);
+    held.extend(prior.record(Some(job)).announced);
+    let own = references.own.iter();
+    let own = own.map(|each| reference_mark(&each.target, each.pointer.secret));
+    let mut both = last.references.clone();
+    both.extend(own.filter(|mark| held.contains(mark)));
+    Intents {
+        rewiring: Intent {
+            pause: Pause::between(prior.is_paused, prior.is_paused),
+            to_restore: declared_schedule(job),
+            serial: prior.serial,
+            fingerprint: Basis::while_rewiring(prior, spec).words(),
+            references: both.clone(),
+            is_news: existing != prior.secrets.existing,
+        },
+        settings: Intent {
+            references: both,
+            is_news: prior.is_paused != spec.is_paused,
+            ..last.clone()
+        },
+        last,
+    }
+}
+
+/// What stands for these references in a note.
+fn marks(existing: &ExistingSecrets) -> BTreeSet<String> {
+    let references = existing.iter();
+    references
+        .map(|(target, pointer)| reference_mark(target, pointer.secret))
+        .collect()
+}
+
+/// The schedule that the job has, or that an apply has suspended.
+pub fn declared_schedule(job: &Definition) -> Option<Schedule> {
+    Schedule::of(&job.cron_schedule).or_else(|| Schedule::of(&Note::of(job)?.withheld?))
+}
+
+/// The note of `job`, or of a new one, once it has `schedule`.
+pub fn next(
+    job: Option<&Definition>,
+    schedule: &CronSchedule,
+    intent: &Intent,
+    now: Timestamp,
+) -> Note {
+    let last = job.and_then(Note::of).unwrap_or_default();
+    // What no note dates has been so since the last write, at least.
+    let last_write = job.and_then(|job| job.updated_at).unwrap_or(now);
+    let live = Schedule::of(schedule);
+    let withheld = intent.to_restore.clone().filter(|_| live.is_none());
+    let declared = live.as_ref().or(withheld.as_ref());
+    let is_as_it_was = declared == job.and_then(declared_schedule).as_ref();
+    Note {
+        paused_since: match intent.pause {
+            Pause::Begins if live.is_none() => Some(last.paused_since.unwrap_or(now)),
+            Pause::GoesOn if live.is_none() => Some(last.paused_since.unwrap_or(last_write)),
+            _ => None,
+        },
+        schedule_since: declared.map(|_| match is_as_it_was {
+            true => last.schedule_since.unwrap_or(last_write),
+            false => now,
+        }),
+        suspended: withheld.is_some(),
+        withheld: withheld.map(CronSchedule::from),
+        serial: last.serial.max(intent.serial).saturating_add(1),
+        fingerprint: intent.fingerprint.clone(),
+        references: intent.references.clone(),
+    }
+}
+
+/// Whether the job has a note that says otherwise than `intent`. One that has none waits for its next write.
+pub fn is_outdated(job: &Definition, intent: &Intent, now: Timestamp) -> bool {
+    Note::of(job).is_some_and(|last| {
+        let next = next(Some(job), &job.cron_schedule, intent, now);
+        let serial = last.serial;
+        Note { serial, ..next } != last
+    })
+}
+
+/// `fields` of an update of `job` or of a create, with the note that describes their result.
+pub fn with_note(
+    mut fields: DefinitionFields,
+    job: Option<&Definition>,
+    intent: &Intent,
+    now: Timestamp,
+) -> DefinitionFields {
+    let schedule = fields.cron_schedule.clone();
+    let schedule = schedule.or_else(|| Some(job?.cron_schedule.clone()));
+    let schedule = schedule.unwrap_or_default();
+    let text = next(job, &schedule, intent, now).text(&schedule);
+    fields
+        .environment_variables
+        .get_or_insert_with(|| job.map(note::plain_variables).unwrap_or_default())
+        .insert(note::VARIABLE.to_owned(), text);
+    fields
+}
+
+/// For the write with which a destroy switches the schedule off. A destroy that stops there has suspended it.
+pub fn before_destroy(job: &Definition) -> Intent {
+    let last = Note::of(job).unwrap_or_default();
+    Intent {
+        to_restore: Settings::from(job).schedule,
+        fingerprint: last.fingerprint,
+        references: last.references,
+        ..Intent::default()
+    }
+}

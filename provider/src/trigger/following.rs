@@ -1,0 +1,107 @@
+//! A trigger that does not set `paused` follows its job.
+//!
+//! Terraform plans a job before its triggers, so in one configuration the job's claim says what it is about to be.
+//! Anywhere else the job's note says what it is.
+
+use scaleway::{Kind, jobs::Definition};
+use uuid::Uuid;
+
+use crate::{
+    message::{Audience, Explain, Message},
+    platform::{Claim, During, PlannedPause, Platform, Result, note::Note},
+};
+
+/// What the job's own resource has planned, if this process manages it.
+pub fn planned(platform: &Platform, job: Uuid) -> Option<PlannedPause> {
+    let mut claims = platform.claimed(|claim| match claim {
+        Claim::Pause(planned) if planned.job == job => Some(*planned),
+        _ => None,
+    });
+    claims.pop()
+}
+
+/// Whether the job is paused, or is about to be. `None` if nothing says.
+pub async fn is_job_paused(platform: &Platform, job: Uuid) -> Result<Option<bool>> {
+    match planned(platform, job).and_then(|planned| planned.is_paused) {
+        Some(is_paused) => Ok(Some(is_paused)),
+        None => in_account(platform, job).await,
+    }
+}
+
+async fn in_account(platform: &Platform, job: Uuid) -> Result<Option<bool>> {
+    let read = platform.client_for(job).failing_fast();
+    match read.definition(job).await {
+        // The job is gone.
+        Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Ok(None),
+        read => Ok(shows_pause(&read.during("read the trigger's job")?)),
+    }
+}
+
+/// Without a note, a job that has no schedule may be paused or not.
+fn shows_pause(job: &Definition) -> Option<bool> {
+    let schedule = job.cron_schedule.schedule.as_ref();
+    match Note::of(job) {
+        Some(note) => Some(note.paused_since.is_some()),
+        None => schedule.filter(|cron| !cron.is_empty()).map(|_| false),
+    }
+}
+
+/// What a trigger's `paused` is to be, or `None` if only the apply will know. `refreshed` is what its refresh
+/// learnt of the job, and `is_paused` what it is now.
+///
+/// Terraform plans again at apply, in a new process, and the answer must be the same. Only a job that has a change
+/// is planned again too, so no other's claim counts here.
+pub fn decide(job: Option<PlannedPause>, refreshed: Option<bool>, is_paused: bool) -> Option<bool> {
+    match job {
+        Some(job) if job.has_change => job.is_paused,
+        _ => Some(refreshed.unwrap_or(is_paused)),
+    }
+}
+
+/// Only the state knows that the job is paused, so the apply of a new trigger would not.
+pub struct UnnotedPause;
+
+/// Looks for that.
+pub async fn check_new(platform: &Platform, job: Uuid) -> Result<Option<UnnotedPause>> {
+    let stays_paused =
+        planned(platform, job).is_some_and(|job| !job.has_change && job.is_paused == Some(true));
+    let is_unnoted = stays_paused && in_account(platform, job).await? != Some(true);
+    Ok(is_unnoted.then_some(UnnotedPause))
+}
+
+impl Explain for UnnotedPause {
+    fn explain(&self, _: Audience) -> Message {
+        Message::new(
+            "A new trigger cannot follow its job's pause",
+            "The job is paused, but its variable TF_JOB_META does not say so, and the trigger would fire. Change \
+             the job's `description` in this apply, which writes that variable, or set `paused` on the trigger.",
+        )
+        .at("paused")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn job(is_paused: Option<bool>, has_change: bool) -> Option<PlannedPause> {
+        Some(PlannedPause {
+            job: Uuid::nil(),
+            is_paused,
+            has_change,
+        })
+    }
+
+    #[test]
+    fn a_job_that_changes_decides_and_then_the_refresh() {
+        for is_paused in [true, false] {
+            for planned in [Some(true), Some(false), None] {
+                assert_eq!(decide(job(planned, true), Some(true), is_paused), planned);
+            }
+            for job in [None, job(Some(true), false)] {
+                assert_eq!(decide(job, Some(!is_paused), is_paused), Some(!is_paused));
+                assert_eq!(decide(job, None, is_paused), Some(is_paused));
+            }
+        }
+    }
+}
