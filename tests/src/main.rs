@@ -22,6 +22,7 @@ mod manual;
 mod moving;
 mod network;
 mod newcomers;
+mod notes;
 mod older_tags;
 mod on_call;
 mod output;
