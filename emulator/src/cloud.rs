@@ -56,6 +56,8 @@ pub struct Settings {
     pub timing: Timing,
     pub readings: BTreeSet<Reading>,
     pub secret_quota: usize,
+    /// How many runs may be unfinished at once.
+    pub run_quota: usize,
     pub grant_delay: Duration,
     pub log_delay: Duration,
     /// The URL of the latest server.
@@ -74,6 +76,7 @@ impl Cloud {
                 timing: options.timing,
                 readings: BTreeSet::new(),
                 secret_quota: 250,
+                run_quota: 10,
                 grant_delay: Duration::ZERO,
                 log_delay: Duration::ZERO,
                 url: None,

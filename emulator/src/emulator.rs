@@ -236,6 +236,11 @@ impl Emulator {
         self.cloud().settings.secret_quota = limit;
     }
 
+    /// Limits the runs that are unfinished at once. The default is 10, as in a new organization.
+    pub fn set_run_quota(&self, limit: usize) {
+        self.cloud().settings.run_quota = limit;
+    }
+
     /// Makes a key from IAM get 403 until it is this old. By default it works at once.
     pub fn set_grant_delay(&self, delay: Duration) {
         self.cloud().settings.grant_delay = delay;

@@ -45,6 +45,10 @@ struct Arguments {
     #[arg(long, value_name = "PER_SECOND")]
     rate_limit: Option<u32>,
 
+    /// How many runs may be unfinished at once [default: 10, as in a new organization]
+    #[arg(long, value_name = "RUNS")]
+    run_quota: Option<usize>,
+
     /// Behave in another plausible way, where Scaleway's is not known. Can be repeated
     #[arg(long, value_enum, value_name = "NAME", hide_possible_values = true)]
     reading: Vec<Reading>,
@@ -55,7 +59,7 @@ struct Arguments {
 
     /// Replay what `doctor --live --record` has written, list where the answers differ, and exit with 1 if any does
     #[arg(long, value_name = "FILE")]
-    #[arg(conflicts_with_all = ["listen", "exec", "quick", "latency", "rate_limit", "list_readings"])]
+    #[arg(conflicts_with_all = ["listen", "exec", "quick", "latency", "rate_limit", "run_quota", "list_readings"])]
     replay: Option<PathBuf>,
 
     /// Decides how uneven latency varies and where lists shift
@@ -146,6 +150,9 @@ async fn serve(arguments: Arguments) -> io::Result<ExitCode> {
     emulator.set_readings(arguments.reading);
     emulator.set_latency(arguments.latency);
     emulator.set_rate_limit(arguments.rate_limit);
+    if let Some(limit) = arguments.run_quota {
+        emulator.set_run_quota(limit);
+    }
     emulator.follow_output(|job, line| note(&format!("[{job}] {line}")));
 
     // Whoever has read the variables may signal at once, so the handlers come first.

@@ -21,6 +21,8 @@ pub enum Reading {
     ExactFilters,
     /// A list of runs ignores the `states` filter.
     IgnoredStateFilter,
+    /// A list of one job's runs needs no project, even from a key that has rights on only that.
+    JobFilterSuffices,
 
     /// All keys and products share one limit of 50 requests a second, which no header announces.
     SharedRateLimit,
@@ -98,6 +100,12 @@ pub enum Reading {
     SingleReplica,
     /// A start that gives arguments and no command runs the image's entry point, instead of the job's command.
     ArgsDropCommand,
+    /// A run that the quota turns away has a time of start and of end.
+    RefusedRunsStart,
+    /// A start that does not fit the quota of runs is refused whole, and makes no run.
+    QuotaRefusesStart,
+    /// The organization's list of quotas has none for runs.
+    UnlistedRunQuota,
     /// Stopping a run that is not yet queued, or has ended, answers 200 and does nothing.
     IgnoredStop,
 

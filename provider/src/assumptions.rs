@@ -2,7 +2,7 @@
 //!
 //! `docs/guides/assumptions.md` is generated from [`ASSUMPTIONS`]. Each names the readings of the
 //! emulator under which it is false, and the tests put the provider through every reading.
-//! Each has a probe of its name in `doctor/probes`, which the tests see differ under those readings.
+//! Each has a probe of its name in `doctor/probes`, which the tests see differ under those readings, or says why not.
 
 /// One thing that is taken to be true of Scaleway's API.
 #[derive(Debug)]
@@ -22,9 +22,25 @@ pub struct Assumption {
     /// What a user meets if it is false.
     pub if_wrong: &'static str,
     /// How `doctor --live` finds out.
-    pub probe: &'static str,
+    pub probe: Probe,
     /// The names that `scwjobs-emulator --reading` takes to make it false.
     pub readings: &'static [&'static str],
+}
+
+/// How an assumption is tried.
+#[derive(Clone, Copy, Debug)]
+pub enum Probe {
+    /// What the doctor does.
+    Tries(&'static str),
+    /// Why it does nothing.
+    None(&'static str),
+}
+
+/// The assumptions that have a probe, in the order of their table.
+pub fn probed() -> impl Iterator<Item = &'static Assumption> {
+    ASSUMPTIONS
+        .iter()
+        .filter(|each| matches!(each.probe, Probe::Tries(_)))
 }
 
 /// A part of Scaleway's API.
@@ -86,7 +102,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             resend doubles is stopped, and fails the apply if it had begun. Any other copy is \
             deleted (a runner's key, by the next apply), and what is in the state is read by its \
             id. All this takes lists that show writes in order, and a job's references at once.",
-        probe: "Lists the jobs just after making one.",
+        probe: Probe::Tries("Lists the jobs just after making one."),
         readings: &["lagging-lists"],
     },
     Assumption {
@@ -99,7 +115,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Trouble,
         if_wrong: "A list that loses entries is read again from the page before. One that ends \
             early is an error.",
-        probe: "Reads the runs of one job 30 times, one to a page.",
+        probe: Probe::Tries("Reads the runs of one job 30 times, one to a page."),
         readings: &["shifting-lists"],
     },
     Assumption {
@@ -113,7 +129,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Harmless,
         if_wrong: "A refused size is lowered, and short pages are followed to the end. Either \
             takes more requests.",
-        probe: "Asks each product for a page of that size.",
+        probe: Probe::Tries("Asks each product for a page of that size."),
         readings: &["small-pages", "short-pages"],
     },
     Assumption {
@@ -125,8 +141,23 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "The filters exist. How closely they match is not stated.",
         stakes: Stakes::Harmless,
         if_wrong: "Nothing but more requests: the provider compares every entry again.",
-        probe: "Looks for a secret by a part of its name, and filters runs that have ended.",
+        probe: Probe::Tries(
+            "Looks for a secret by a part of its name, and filters runs that have ended.",
+        ),
         readings: &["exact-filters", "ignored-state-filter"],
+    },
+    Assumption {
+        name: "lists-need-a-project",
+        area: Area::Requests,
+        assumed: "A key with rights on one project can list jobs and runs only if it names that \
+            project, even beside a job's id.",
+        source: Source::Reports,
+        evidence: "A list with no project is reported to need rights on the organization. Whether \
+            a job's id is enough is not known.",
+        stakes: Stakes::Harmless,
+        if_wrong: "Nothing goes wrong: lists name the project.",
+        probe: Probe::None("The provider's requests are right either way."),
+        readings: &["job-filter-suffices"],
     },
     Assumption {
         name: "rate-limit",
@@ -136,8 +167,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "Recorded Jobs answers announce the limit, and not who shares it.",
         stakes: Stakes::Harmless,
         if_wrong: "More answers are 429, and are tried again.",
-        probe: "Reads a secret's details 110 times at once. It cannot tell whether keys share the \
+        probe: Probe::Tries(
+            "Reads a secret's details 110 times at once. It cannot tell whether keys share the \
             limit.",
+        ),
         readings: &["shared-rate-limit"],
     },
     Assumption {
@@ -148,7 +181,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "The SDKs know that type. Its status is not stated.",
         stakes: Stakes::Harmless,
         if_wrong: "The apply fails with Scaleway's own message, without the advice on quotas.",
-        probe: "Gives a job one secret reference too many.",
+        probe: Probe::Tries("Gives a job one secret reference too many."),
         readings: &["untyped-quotas"],
     },
     Assumption {
@@ -160,7 +193,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             a permission and 30 s for a secret.",
         stakes: Stakes::Trouble,
         if_wrong: "The provider waits as long, and then fails with the refusal.",
-        probe: "Reads a new secret, and starts a job with a new key.",
+        probe: Probe::Tries("Reads a new secret, and starts a job with a new key."),
         readings: &["slow-grants", "slow-secrets"],
     },
     Assumption {
@@ -173,7 +206,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Trouble,
         if_wrong: "The apply fails at `image`. A job whose image is gone can still be \
             destroyed.",
-        probe: "Gives a job, and a new one, an image in Scaleway's registry that does not exist.",
+        probe: Probe::Tries(
+            "Gives a job, and a new one, an image in Scaleway's registry that does not exist.",
+        ),
         readings: &["checked-images"],
     },
     Assumption {
@@ -186,7 +221,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             memory.",
         stakes: Stakes::Trouble,
         if_wrong: "The apply fails at `storage`, and says to lower it.",
-        probe: "Gives that much to a job with 128 MiB of memory.",
+        probe: Probe::Tries("Gives that much to a job with 128 MiB of memory."),
         readings: &["smaller-disks"],
     },
     Assumption {
@@ -198,7 +233,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "The first half is reported. No job with variables was recorded.",
         stakes: Stakes::Trouble,
         if_wrong: "The apply fails, and names the variables that stayed.",
-        probe: "Updates a job with another variable, and then with none.",
+        probe: Probe::Tries("Updates a job with another variable, and then with none."),
         readings: &["merged-variables", "ignored-empty-variables"],
     },
     Assumption {
@@ -212,7 +247,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Trouble,
         if_wrong: "The apply fails with Scaleway's message. The plan warns past 1000 \
             characters, or 100 in a name.",
-        probe: "Sets a long name, a long value and `SCW_DEFAULT_ZONE`.",
+        probe: Probe::Tries("Sets a long name, a long value and `SCW_DEFAULT_ZONE`."),
         readings: &["short-variables", "reserved-variables"],
     },
     Assumption {
@@ -225,7 +260,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Promise,
         if_wrong: "Use `scwjobs_job_trigger` instead of `schedule`. A schedule that is refused or \
             dropped fails the apply, but the provider cannot tell that one never fires.",
-        probe: "Sets a schedule for the next minute, and waits for its run.",
+        probe: Probe::Tries("Sets a schedule for the next minute, and waits for its run."),
         readings: &["dropped-schedule"],
     },
     Assumption {
@@ -237,7 +272,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Harmless,
         if_wrong: "The plan refuses names such as `@daily`, although they would work. \
             For the four signs it only warns, and `next_runs` refuses them.",
-        probe: "Sets each of those forms, and six fields.",
+        probe: Probe::Tries("Sets each of those forms, and six fields."),
         readings: &["extended-cron"],
     },
     Assumption {
@@ -251,7 +286,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         if_wrong: "The provider deletes the references that a job leaves, and the triggers that it \
             manages. A job that answers 403 and is not listed gets a warning and is planned as a \
             replacement, which deletes it if it still exists.",
-        probe: "Deletes a job that has a trigger and a reference, and reads all three.",
+        probe: Probe::Tries(
+            "Deletes a job that has a trigger and a reference, and reads all three.",
+        ),
         readings: &["orphans-after-delete", "denied-after-delete"],
     },
     Assumption {
@@ -265,7 +302,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Trouble,
         if_wrong: "The provider keeps names unique itself, and leaves other triggers alone. \
             One too many fails the apply with Scaleway's message.",
-        probe: "Gives a scheduled job two triggers and a namesake, and lists them.",
+        probe: Probe::Tries("Gives a scheduled job two triggers and a namesake, and lists them."),
         readings: &[
             "schedule-among-triggers",
             "duplicate-trigger-names",
@@ -283,7 +320,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         if_wrong: "The trigger runs the image's default, and no answer shows that until it has \
             fired. A plan then warns, until the job is next changed. A trigger that sets both is \
             safe either way.",
-        probe: "Sets a trigger for the next minute, and reads its run's command and arguments.",
+        probe: Probe::Tries(
+            "Sets a trigger for the next minute, and reads its run's command and arguments.",
+        ),
         readings: &["empty-trigger-command"],
     },
     Assumption {
@@ -296,7 +335,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Harmless,
         if_wrong: "The provider goes by the number that the API states, and by 20 if it states \
             none.",
-        probe: "Asks for the limit, and gives a job that many references and one more.",
+        probe: Probe::Tries(
+            "Asks for the limit, and gives a job that many references and one more.",
+        ),
         readings: &["more-references", "fewer-references", "unstated-limit"],
     },
     Assumption {
@@ -307,7 +348,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "Third parties use it. Only `latest` and numbers were recorded.",
         stakes: Stakes::Trouble,
         if_wrong: "The apply fails with Scaleway's message.",
-        probe: "Makes such a reference.",
+        probe: Probe::Tries("Makes such a reference."),
         readings: &["no-latest-enabled"],
     },
     Assumption {
@@ -319,7 +360,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "A 409 is reported for two references. The other case is unknown.",
         stakes: Stakes::Harmless,
         if_wrong: "Nothing goes wrong: the provider refuses both itself, in a run's `env` too.",
-        probe: "Tries both.",
+        probe: Probe::Tries("Tries both."),
         readings: &["duplicate-references", "shadowed-variables"],
     },
     Assumption {
@@ -330,7 +371,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "No refusal was recorded.",
         stakes: Stakes::Harmless,
         if_wrong: "Nothing goes wrong: the references are listed again after any failure.",
-        probe: "Sends a good reference with one to a version that does not exist.",
+        probe: Probe::Tries("Sends a good reference with one to a version that does not exist."),
         readings: &["atomic-batches"],
     },
     Assumption {
@@ -342,7 +383,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "Only the rights to start a job that has secrets are documented.",
         stakes: Stakes::Trouble,
         if_wrong: "The apply fails, with the action and the resource that Scaleway names.",
-        probe: "Makes a reference with a new key that has only those sets.",
+        probe: Probe::Tries("Makes a reference with a new key that has only those sets."),
         readings: &["stricter-reference-rights"],
     },
     Assumption {
@@ -354,7 +395,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Harmless,
         if_wrong: "Nothing goes wrong: new tags have up to 64 letters, digits, `.`, `_` and `-`, and \
             older ones are found by their folder.",
-        probe: "Gives a secret such a tag.",
+        probe: Probe::Tries("Gives a secret such a tag."),
         readings: &["strict-tags"],
     },
     Assumption {
@@ -366,7 +407,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Harmless,
         if_wrong: "Nothing goes wrong: each name has a random suffix, and a copy from a lost answer is \
             deleted.",
-        probe: "Makes a second secret of one name.",
+        probe: Probe::Tries("Makes a second secret of one name."),
         readings: &["duplicate-secret-names"],
     },
     Assumption {
@@ -377,7 +418,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "The limit is given as 64 KiB, which leaves the last byte open.",
         stakes: Stakes::Harmless,
         if_wrong: "Nothing goes wrong: a value of 65536 bytes only gets a warning.",
-        probe: "Stores 65535 bytes, and 65536.",
+        probe: Probe::Tries("Stores 65535 bytes, and 65536."),
         readings: &["larger-secrets"],
     },
     Assumption {
@@ -389,8 +430,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "Deleted versions were recorded in `version_count`.",
         stakes: Stakes::Harmless,
         if_wrong: "The move to a fresh secret comes earlier than needed.",
-        probe: "Fills a secret with versions, deletes one and adds one. Deletes a version and a \
+        probe: Probe::Tries(
+            "Fills a secret with versions, deletes one and adds one. Deletes a version and a \
             secret twice. The organization's quota is not tried, as that would take it from you.",
+        ),
         readings: &["forgiving-quotas", "repeatable-delete"],
     },
     Assumption {
@@ -402,7 +445,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Harmless,
         if_wrong: "A job is deleted before its secrets. Any other secret is deleted only once \
             no job of its project uses it.",
-        probe: "Deletes one.",
+        probe: Probe::Tries("Deletes one."),
         readings: &["referenced-secrets-stay"],
     },
     Assumption {
@@ -416,7 +459,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         if_wrong: "A lost answer to a start fails the apply. A killed apply's run is not \
             picked up and `idempotency_key` skips nothing: the start that may repeat the work \
             warns.",
-        probe: "Starts a run with a variable, and reads and lists it.",
+        probe: Probe::Tries("Starts a run with a variable, and reads and lists it."),
         readings: &["hidden-variables", "variables-hidden-in-lists"],
     },
     Assumption {
@@ -428,8 +471,10 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "About 2048 characters are reported. Other reasons are not covered.",
         stakes: Stakes::Harmless,
         if_wrong: "Nothing goes wrong: the message is shown unasked only for a run that never began.",
-        probe: "Reads the messages of a run that prints and fails, and of one that prints and \
+        probe: Probe::Tries(
+            "Reads the messages of a run that prints and fails, and of one that prints and \
             times out.",
+        ),
         readings: &["output-in-every-error"],
     },
     Assumption {
@@ -443,7 +488,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Trouble,
         if_wrong: "A run with retries left is given 5 s to go on, itself or as a new run with \
             its marker. After that it fails the apply, which says if a retry may still come.",
-        probe: "Reads a failing run with one retry every 0.4 s.",
+        probe: Probe::Tries("Reads a failing run with one retry every 0.4 s."),
         readings: &[
             "attempts-from-zero",
             "failed-before-retry",
@@ -458,7 +503,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "The reason `timeout` exists. Its state is not given.",
         stakes: Stakes::Harmless,
         if_wrong: "Nothing goes wrong: `interrupted` gets the same error.",
-        probe: "Runs `sleep` with a timeout of 10 s.",
+        probe: Probe::Tries("Runs `sleep` with a timeout of 10 s."),
         readings: &["timeout-interrupts"],
     },
     Assumption {
@@ -471,7 +516,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         if_wrong: "With a longer wait the apply takes longer: by default each attempt is allowed 15 \
             minutes for it. With a shorter one, rivals under a key or `exclusive` may both begin, \
             and report it.",
-        probe: "Times one run. From 30 s on that differs, and under 2 s it does not hold.",
+        probe: Probe::Tries(
+            "Times one run. From 30 s on that differs, and under 2 s it does not hold.",
+        ),
         readings: &["long-queue"],
     },
     Assumption {
@@ -482,7 +529,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "Its answer is a list of runs. No start with replicas was recorded.",
         stakes: Stakes::Trouble,
         if_wrong: "The apply fails with \"Not every replica started\".",
-        probe: "Starts two replicas.",
+        probe: Probe::Tries("Starts two replicas."),
         readings: &["single-replica"],
     },
     Assumption {
@@ -493,8 +540,38 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "Each is described as replacing the job's. One without the other is not covered.",
         stakes: Stakes::Harmless,
         if_wrong: "Nothing goes wrong: the provider sends the command with the arguments.",
-        probe: "Starts a job with an argument, and reads its run's command.",
+        probe: Probe::Tries("Starts a job with an argument, and reads its run's command."),
         readings: &["args-drop-command"],
+    },
+    Assumption {
+        name: "quota-fails-the-run",
+        area: Area::Runs,
+        assumed: "Past the quota of runs in parallel a start is accepted, and its run fails with \
+            `quota_exceeded` and no time of start.",
+        source: Source::Documentation,
+        evidence: "The reason is described. Whether such a run has a time of start is not.",
+        stakes: Stakes::Harmless,
+        if_wrong: "Nothing goes wrong: such a run is judged by its reason alone, and a task whose \
+            start is refused for a quota is started again too.",
+        probe: Probe::None(
+            "It would have to fill your quota, and your own runs would fail meanwhile.",
+        ),
+        readings: &["refused-runs-start", "quota-refuses-start"],
+    },
+    Assumption {
+        name: "run-quota-listed",
+        area: Area::Runs,
+        assumed: "IAM lists the quota of runs in parallel, under a name that speaks of jobs and of \
+            runs at once. It is 10 or more.",
+        source: Source::Guess,
+        evidence: "The list exists, and its names are not known. The quota is documented as 10, \
+            as 50 once your identity is verified, and elsewhere as 400.",
+        stakes: Stakes::Harmless,
+        if_wrong: "The doctor's `quota-runs` is not checked. A batch goes slower under a lower quota.",
+        probe: Probe::None(
+            "The check `quota-runs` reads that list, and says so if it finds no such quota.",
+        ),
+        readings: &["unlisted-run-quota"],
     },
     Assumption {
         name: "early-stop-refused",
@@ -504,7 +581,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "Only the stop of a queued run was recorded.",
         stakes: Stakes::Harmless,
         if_wrong: "Nothing goes wrong: the stop is sent again until the run shows it.",
-        probe: "Stops a run just after its start, and again after its end.",
+        probe: Probe::Tries("Stops a run just after its start, and again after its end."),
         readings: &["ignored-stop"],
     },
     Assumption {
@@ -515,7 +592,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "Third parties met a 400 that gives the pattern.",
         stakes: Stakes::Harmless,
         if_wrong: "Nothing goes wrong: new tags have none, and older ones are still read.",
-        probe: "Gives an application such a tag.",
+        probe: Probe::Tries("Gives an application such a tag."),
         readings: &["any-iam-tag"],
     },
     Assumption {
@@ -526,7 +603,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         evidence: "Nothing says that names are unique.",
         stakes: Stakes::Trouble,
         if_wrong: "A runner whose name is taken, on any project, fails at `name`.",
-        probe: "Makes two of each.",
+        probe: Probe::Tries("Makes two of each."),
         readings: &["unique-iam-names"],
     },
     Assumption {
@@ -539,7 +616,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Trouble,
         if_wrong: "An expiry that is refused or changed fails the apply at `expires_at`. One \
             that the organization sets unasked shows in that attribute.",
-        probe: "Makes a key with no expiry, for an application that has no rights yet.",
+        probe: Probe::Tries(
+            "Makes a key with no expiry, for an application that has no rights yet.",
+        ),
         readings: &["key-expiry-required", "key-expiry-imposed"],
     },
     Assumption {
@@ -552,7 +631,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Harmless,
         if_wrong: "Nothing goes wrong: sets are compared in any order, and the plan refuses the \
             organization's.",
-        probe: "Reads a rule of three sets back, and makes a mixed one.",
+        probe: Probe::Tries("Reads a rule of three sets back, and makes a mixed one."),
         readings: &["reordered-permission-sets"],
     },
     Assumption {
@@ -566,7 +645,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         if_wrong: "Another label for the name, or plain lines with the id as a label, work too. If \
             no line is found, a warning says so, and the end of a failed run's output comes from \
             the run itself.",
-        probe: "Reads the lines of a run that prints three.",
+        probe: Probe::Tries("Reads the lines of a run that prints three."),
         readings: &["other-log-labels", "run-id-as-label"],
     },
     Assumption {
@@ -578,7 +657,7 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Trouble,
         if_wrong: "Reading more than 5000 lines from their start fails. `log_lines` in a \
             resource still works.",
-        probe: "Asks for the oldest of those lines.",
+        probe: Probe::Tries("Asks for the oldest of those lines."),
         readings: &["backward-logs"],
     },
     Assumption {
@@ -590,7 +669,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Trouble,
         if_wrong: "The provider waits about 8 s for late lines, and may miss later ones. No \
             outcome depends on a log.",
-        probe: "Looks for those lines from the run's end on, which differs after 2 s.",
+        probe: Probe::Tries(
+            "Looks for those lines from the run's end on, which differs after 2 s.",
+        ),
         readings: &["late-logs"],
     },
 ];
@@ -606,10 +687,17 @@ mod tests {
     #[test]
     fn every_assumption_has_all_its_parts_and_a_name_of_its_own() {
         for each in ASSUMPTIONS {
-            let sentences = [each.assumed, each.evidence, each.if_wrong, each.probe];
+            let (Probe::Tries(probe) | Probe::None(probe)) = each.probe;
+            let sentences = [each.assumed, each.evidence, each.if_wrong, probe];
             assert!(
                 sentences.iter().all(|text| text.ends_with('.')),
                 "{} lacks a part",
+                each.name
+            );
+            let has_probe = matches!(each.probe, Probe::Tries(_));
+            assert!(
+                has_probe || each.stakes == Stakes::Harmless,
+                "the doctor calls {} harmless",
                 each.name
             );
             assert!(!each.readings.is_empty(), "{} has no reading", each.name);

@@ -54,6 +54,7 @@ impl Subject {
     pub fn lab(&self, config: &str) -> Lab {
         let mut lab = Lab::with("terraform", Options::default());
         lab.env.remove("SCWJOBS_CLOCK_SPEED");
+        lab.emulator.set_run_quota(400);
         lab.emulator.set_latency(Latency::Recorded);
         lab.emulator.set_rate_limit(Some(RATE_LIMIT));
         lab.use_mirror();

@@ -217,3 +217,65 @@ fn a_task_may_not_set_a_variable_that_the_job_gets_as_a_secret() {
         .says("DB_URL");
     assert_eq!(lab.runs(), Vec::<Value>::new());
 }
+
+#[test]
+fn five_tasks_go_at_once_so_that_a_new_organization_has_room_for_its_schedules() {
+    let lab = Lab::new();
+    lab.script([Attempt::endless()]);
+    let applying = lab
+        .configure(&batch("shards = 12"))
+        .start("apply -auto-approve");
+    wait_until("tasks are running", || {
+        keys(&lab, "running").split(' ').count() >= 5
+    });
+    lab.await_running(5);
+    assert_eq!(lab.runs().len(), 5);
+    lab.script([]);
+    lab.finish_runs();
+    applying.wait().ok();
+    assert_eq!(lab.run_states(), ["succeeded"; 12]);
+    lab.expect_empty_plan();
+}
+
+#[test]
+fn a_task_that_the_quota_turned_away_is_started_again_although_its_run_shows_a_start() {
+    let lab = Lab::new();
+    lab.emulator
+        .set_readings([scwjobs_emulator::Reading::RefusedRunsStart]);
+    lab.emulator.set_run_quota(2);
+    lab.script([Attempt::exits(0).lasting(std::time::Duration::from_millis(500))]);
+    lab.configure(&batch("shards = 4")).apply();
+    assert_eq!(keys(&lab, "succeeded"), "0 1 2 3");
+    assert_ne!(keys(&lab, "failed"), "");
+}
+
+#[test]
+fn a_plan_warns_of_arguments_that_a_shells_script_never_sees() {
+    const UNSEEN: &str = "which does not read them";
+    let lab = Lab::new();
+    let deaf = r#"command = ["sh", "-ec", "purge --all"]"#;
+    let with_job = |arguments: &str, task: &str| {
+        batch(&format!("tasks = {{ a = {{ {task} }} }}")).replace(&job(""), &job(arguments))
+    };
+    let dry_run = r#"args = ["--dry-run"]"#;
+    lab.configure(&job(&format!("{deaf}\n{dry_run}")))
+        .run("plan")
+        .ok()
+        .says(UNSEEN);
+    lab.configure(&with_job("", &format!("{deaf}, {dry_run}")))
+        .run("plan")
+        .ok()
+        .says(UNSEEN);
+
+    lab.configure(&job(deaf)).apply().omits(UNSEEN);
+    lab.configure(&with_job(deaf, dry_run))
+        .run("plan")
+        .ok()
+        .says("tasks[\"a\"]")
+        .says(UNSEEN);
+    let listening = r#"command = ["sh", "-ec", "purge \"$@\"", "sh"]"#;
+    lab.configure(&job(listening)).apply();
+    lab.configure(&with_job(listening, dry_run))
+        .apply()
+        .omits("Doubtful");
+}

@@ -209,3 +209,33 @@ fn the_next_doctor_removes_what_a_killed_one_has_left() {
     next.interrupt().says("which had stopped");
     assert_eq!(lab.leftovers(), [theirs]);
 }
+
+#[test]
+fn it_fails_if_it_has_checked_nothing() {
+    for (set, command) in [
+        ("ServerlessJobsReadOnly", "doctor --live --yes"),
+        ("ObjectStorageReadOnly", "doctor"),
+    ] {
+        let mut lab = Lab::new();
+        lab.restrict_key(&[set], &[]);
+        lab.scwjobs(command).exits(1).says("Nothing was checked");
+    }
+}
+
+#[test]
+fn the_quota_of_runs_is_the_organizations_own_or_is_not_checked() {
+    let mut lab = Lab::new();
+    lab.emulator.set_run_quota(50);
+    lab.scwjobs("doctor").ok().says("0 of 50 runs at once");
+    lab.restrict_key(&["ServerlessJobsReadOnly"], &[]);
+    let outcome = lab
+        .scwjobs("doctor --json")
+        .ok()
+        .says("OrganizationReadOnly");
+    let unchecked = having("not_checked", &outcome);
+    assert!(
+        ["quota-runs", "quota-jobs"]
+            .iter()
+            .all(|name| unchecked.contains(&name.to_string()))
+    );
+}

@@ -40,6 +40,7 @@ under_each! {
     AtomicBatches ShadowedVariables StricterReferenceRights
     HiddenVariables VariablesHiddenInLists OutputInEveryError AttemptsFromZero FailedBeforeRetry
     RetryAsNewRun TimeoutInterrupts LongQueue SingleReplica ArgsDropCommand IgnoredStop
+    RefusedRunsStart QuotaRefusesStart UnlistedRunQuota JobFilterSuffices
     StrictTags DuplicateSecretNames LargerSecrets ForgivingQuotas RepeatableDelete
     ReferencedSecretsStay
     AnyIamTag UniqueIamNames KeyExpiryRequired KeyExpiryImposed ReorderedPermissionSets

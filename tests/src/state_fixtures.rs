@@ -24,6 +24,26 @@ fn open(lab: &Lab, version: &str) -> Value {
     serde_json::from_str(&state).unwrap()
 }
 
+/// The attributes, with a batch's `tasks` in one form: Terraform stores them with their type, and once stored a
+/// null for each attribute that a task leaves out.
+fn meaning(mut attributes: Value) -> Value {
+    if let Some(tasks) = attributes.get_mut("tasks") {
+        if tasks["type"].is_array() {
+            *tasks = tasks["value"].take();
+        }
+        for task in tasks
+            .as_object_mut()
+            .into_iter()
+            .flat_map(|all| all.values_mut())
+        {
+            task.as_object_mut()
+                .unwrap()
+                .retain(|_, value| !value.is_null());
+        }
+    }
+    attributes
+}
+
 fn versions() -> Vec<String> {
     let folders = fs::read_dir(repository("tests/fixtures")).unwrap();
     folders
@@ -46,7 +66,7 @@ on_both_clis! {
             lab.expect_no_write(|| lab.apply().says("No changes").omits("drifted"));
             for resource in stored["resources"].as_array().unwrap() {
                 let address = format!("{}.{}", text(&resource["type"]), text(&resource["name"]));
-                assert_has(&lab.state(&address), resource["instances"][0]["attributes"].clone());
+                assert_has(&meaning(lab.state(&address)), meaning(resource["instances"][0]["attributes"].clone()));
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    AttributePath, AttributeType, Codec, Diagnostics, Known, Mismatch, Object, Value, error,
-    value::{entries, has_unknown, objects},
+    AttributePath, AttributeType, Codec, Diagnostics, Known, Mismatch, Object, Value, error, loose,
+    value::{entries, has_unknown, object, objects},
     warning,
 };
 
@@ -363,15 +363,49 @@ impl Nested {
         matches!(self.nesting, Nesting::Map | Nesting::OutputMap)
     }
 
-    fn validate_object(
-        &self,
-        object: &Object,
-        path: &AttributePath,
-        diagnostics: &mut Diagnostics,
-    ) {
+    fn refuse(&self, reason: &str, path: AttributePath, diagnostics: &mut Diagnostics) {
+        let summary = format!("Invalid {}", self.metadata.name);
+        diagnostics.add_error(error(summary, locate(&path, reason), path));
+    }
+
+    fn validate_object(&self, value: &Value, path: &AttributePath, diagnostics: &mut Diagnostics) {
+        let names = || self.attributes.iter().map(|each| each.about().name);
+        let listed = || {
+            names()
+                .map(|name| format!("`{name}`"))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let Some(object) = object(value, self) else {
+            if value.is_value() {
+                let reason = format!(
+                    "Expected an object, as in `{{ ... }}`, with any of {}.",
+                    listed()
+                );
+                self.refuse(&reason, path.clone(), diagnostics);
+            }
+            return;
+        };
+        for stray in object
+            .names()
+            .filter(|given| names().all(|name| name != *given))
+        {
+            let reason = format!(
+                "There is no attribute {stray:?}. Remove it, or use one of {}.",
+                listed()
+            );
+            self.refuse(&reason, path.clone(), diagnostics);
+        }
         for attribute in self.attributes {
             let path = path.clone().attribute(attribute.about().name);
-            attribute.validate(object.raw(*attribute), path, diagnostics);
+            let value = object.raw(*attribute);
+            if let Shape::Plain(kind) = attribute.shape()
+                && let Some(expected) = loose::expected_instead(value, &kind)
+            {
+                self.refuse(&format!("Expected {expected}."), path, diagnostics);
+            } else {
+                attribute.validate(value, path, diagnostics);
+            }
         }
     }
 
@@ -388,17 +422,11 @@ impl Nested {
         for (key, entry) in entries {
             let path = path.clone().key(key.clone());
             if entry.is_null() {
-                let detail = locate(
-                    &path,
-                    "It is null. Write `{}` for one with no arguments, or leave its key out.",
-                );
-                found.add_error(error(
-                    format!("Invalid {}", self.metadata.name),
-                    detail,
-                    path,
-                ));
-            } else if let Some(object) = Object::from_value(entry) {
-                self.validate_object(&object, &path, &mut found);
+                let reason =
+                    "It is null. Write `{}` for one with no arguments, or leave its key out.";
+                self.refuse(reason, path, &mut found);
+            } else {
+                self.validate_object(entry, &path, &mut found);
             }
             found.errors.truncate(REPORTED);
             found.warnings.truncate(REPORTED);
@@ -426,11 +454,17 @@ impl Declared for Nested {
             Value::Value(Known::Map(entries)) if self.is_map() => {
                 self.validate_entries(entries, &path, diagnostics)
             }
-            _ => {
-                for object in objects(value) {
-                    self.validate_object(&object, &path, diagnostics);
+            Value::Value(_) if self.is_map() => self.refuse(
+                "Expected a map of objects, as in `{ key = { ... } }`.",
+                path,
+                diagnostics,
+            ),
+            Value::Value(Known::List(items)) if self.nesting != Nesting::Object => {
+                for item in items {
+                    self.validate_object(item, &path, diagnostics);
                 }
             }
+            _ => self.validate_object(value, &path, diagnostics),
         }
     }
 
@@ -446,8 +480,8 @@ impl Declared for Nested {
                     .zip(right.values())
                     .all(|(a, b)| self.same_object(a, b));
         }
-        let left = objects(a);
-        let right = objects(b);
+        let left = objects(a, self);
+        let right = objects(b, self);
         if left.len() != right.len() {
             return false;
         }

@@ -131,6 +131,7 @@ mod function;
 mod grpc;
 mod lifecycle;
 mod logging;
+mod loose;
 mod schema;
 mod server;
 #[cfg(test)]

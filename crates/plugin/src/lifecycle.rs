@@ -66,6 +66,7 @@ pub fn upgrade<S: Send + Sync>(
         ));
     }
     let mut stored = stored_object(json)?;
+    schema.restore_types(&mut stored);
     if version < schema.version {
         stored = resource.upgrade(version, stored)?;
     }
@@ -117,6 +118,9 @@ pub async fn plan<S: Send + Sync>(
         },
     };
     resource.plan(cx, &mut plan).await?;
+    if let Some(prior) = &plan.prior {
+        schema.keep_form(&mut plan.planned, &prior.values);
+    }
     Ok(plan)
 }
 

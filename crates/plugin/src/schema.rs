@@ -1,7 +1,8 @@
 //! A schema, and the walks over it that all resources share.
 
 use crate::{
-    Declared, Diagnostics, Known, Nesting, Object, Presence, Shape, Value, value::has_unknown,
+    AttributeType, Declared, Diagnostics, Known, Nesting, Object, Presence, Shape, Value, loose,
+    value::has_unknown,
 };
 
 /// The declaration of a provider block, resource, data source, action or list resource.
@@ -45,11 +46,37 @@ impl Schema {
         }
     }
 
+    /// Where a plan changes nothing but the form of an argument that is an object, gives it the stored form.
+    pub(crate) fn keep_form(&self, planned: &mut Object, stored: &Object) {
+        let mut objects = self
+            .attributes
+            .iter()
+            .filter(|each| loose_type(**each).is_some())
+            .peekable();
+        if objects.peek().is_some() && self.agree(planned, stored) {
+            // Terraform takes the stored value for the configured one only if neither is null.
+            for &attribute in objects {
+                if !planned.is_null(attribute) && !stored.is_null(attribute) {
+                    planned.copy(attribute, stored);
+                }
+            }
+        }
+    }
+
+    /// Gives each stored value of an attribute that takes any type the type that it goes to Terraform with.
+    pub(crate) fn restore_types(&self, stored: &mut Object) {
+        for &attribute in self.attributes {
+            if loose_type(attribute) == Some(AttributeType::Any) {
+                stored.put(attribute, loose::from_state(stored.raw(attribute)));
+            }
+        }
+    }
+
     /// The object as Terraform expects it back: every attribute present, write-only ones null.
     pub(crate) fn seal(&self, object: &Object) -> Value {
         let mut sealed = Object::default();
         for &attribute in self.attributes {
-            let value = match (attribute.shape(), object.raw(attribute)) {
+            let value = match (attribute.shape(), object.as_sent(attribute)) {
                 _ if attribute.about().write_only => Value::Null,
                 (Shape::Nested(nested), Value::Null) if nested.nesting == Nesting::Blocks => {
                     Known::List(Vec::new()).into()
@@ -94,11 +121,18 @@ impl Schema {
     }
 }
 
+fn loose_type(attribute: &dyn Declared) -> Option<AttributeType> {
+    match attribute.shape() {
+        Shape::Nested(nested) => loose::announced_type(nested),
+        Shape::Plain(_) => None,
+    }
+}
+
 fn propose(attributes: &[&dyn Declared], config: &Object, prior: Option<&Object>) -> Object {
     let mut planned = Object::default();
     for &attribute in attributes {
         let stored = prior.map(|prior| prior.raw(attribute));
-        let wanted = match (attribute.about().presence, config.raw(attribute)) {
+        let wanted = match (attribute.about().presence, config.as_sent(attribute)) {
             (Presence::Output, _) | (Presence::Sticky, Value::Null) => {
                 stored.cloned().unwrap_or(Value::Unknown)
             }

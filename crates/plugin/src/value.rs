@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use crate::{Attribute, AttributePath, Codec, Declared, Mismatch, Nested, Presence, Result, error};
+use crate::{
+    Attribute, AttributePath, Codec, Declared, Mismatch, Nested, Presence, Result, error, loose,
+};
 
 /// A Terraform value: known, null, or (while validating and planning) unknown.
 pub type Value = tf_provider::value::Value<Known>;
@@ -20,6 +22,8 @@ pub enum Known {
     List(Vec<Value>),
     /// A map or an object, whose values may be null or unknown.
     Map(BTreeMap<String, Value>),
+    /// The value of an attribute that takes any type, after its type in Terraform's JSON. It goes back as it came.
+    Typed(String, Box<Value>),
 }
 
 /// Shows the shape only: any text may be a secret.
@@ -31,6 +35,7 @@ impl fmt::Debug for Known {
             Self::Text(_) => f.write_str("<text>"),
             Self::List(items) => items.fmt(f),
             Self::Map(entries) => entries.fmt(f),
+            Self::Typed(_, value) => value.fmt(f),
         }
     }
 }
@@ -41,6 +46,7 @@ pub(crate) fn has_unknown(value: &Value) -> bool {
         Value::Unknown => true,
         Value::Value(Known::List(items)) => items.iter().any(has_unknown),
         Value::Value(Known::Map(entries)) => entries.values().any(has_unknown),
+        Value::Value(Known::Typed(_, value)) => has_unknown(value),
         _ => false,
     }
 }
@@ -70,7 +76,23 @@ impl Object {
         !self.attributes.values().any(has_unknown)
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.attributes.keys().map(String::as_str)
+    }
+
     pub(crate) fn raw(&self, attribute: &dyn Declared) -> &Value {
+        match self.as_sent(attribute) {
+            Value::Value(Known::Typed(_, value)) => value,
+            value => value,
+        }
+    }
+
+    pub(crate) fn raw_mut(&mut self, attribute: &dyn Declared) -> Option<&mut Value> {
+        self.attributes.get_mut(attribute.about().name)
+    }
+
+    /// The value with its type, if it came with one.
+    pub(crate) fn as_sent(&self, attribute: &dyn Declared) -> &Value {
         self.attributes
             .get(attribute.about().name)
             .unwrap_or(&Value::Null)
@@ -165,12 +187,12 @@ impl Object {
 
     /// Takes an attribute over from another object.
     pub fn copy(&mut self, attribute: &dyn Declared, from: &Self) {
-        self.put(attribute, from.raw(attribute).clone());
+        self.put(attribute, from.as_sent(attribute).clone());
     }
 
     /// The known objects of a nested attribute or block.
     pub fn nested(&self, nested: &Nested) -> Vec<Self> {
-        objects(self.raw(nested))
+        objects(self.raw(nested), nested)
     }
 
     /// The objects of a nested map, by their keys. One that is unknown has all its attributes unknown.
@@ -212,7 +234,7 @@ pub(crate) fn entries(value: &Value, nested: &Nested) -> BTreeMap<String, Object
     };
     let mut objects = BTreeMap::new();
     for (key, entry) in entries.iter().filter(|(_, entry)| !entry.is_null()) {
-        let mut object = Object::from_value(entry).unwrap_or_default();
+        let mut object = object(entry, nested).unwrap_or_default();
         if matches!(entry, Value::Unknown) {
             for &attribute in nested.attributes {
                 object.set_unknown(attribute);
@@ -224,9 +246,21 @@ pub(crate) fn entries(value: &Value, nested: &Nested) -> BTreeMap<String, Object
 }
 
 /// The known objects in a list, or the value itself if it is one.
-pub(crate) fn objects(value: &Value) -> Vec<Object> {
+pub(crate) fn objects(value: &Value, nested: &Nested) -> Vec<Object> {
     match value {
-        Value::Value(Known::List(items)) => items.iter().filter_map(Object::from_value).collect(),
-        single => Object::from_value(single).into_iter().collect(),
+        Value::Value(Known::List(items)) => items
+            .iter()
+            .filter_map(|item| object(item, nested))
+            .collect(),
+        single => object(single, nested).into_iter().collect(),
     }
+}
+
+/// The value as one of `nested`'s objects, if it is a known one.
+pub(crate) fn object(value: &Value, nested: &Nested) -> Option<Object> {
+    let mut object = Object::from_value(value)?;
+    if loose::announced_type(nested).is_some() {
+        loose::convert(&mut object, nested);
+    }
+    Some(object)
 }

@@ -1,5 +1,7 @@
 //! Values as Terraform sends them: msgpack in calls, JSON in stored state.
 
+use std::mem;
+
 use serde_json::Value as Json;
 
 use crate::{Failure, Known, Result, Value};
@@ -34,9 +36,14 @@ fn unpack(pack: rmpv::Value) -> Option<Value> {
         rmpv::Value::F64(n) => Known::Text(n.to_string()),
         rmpv::Value::String(text) => Known::Text(text.into_str()?),
         rmpv::Value::Binary(bytes) => Known::Text(String::from_utf8(bytes).ok()?),
-        rmpv::Value::Array(items) => {
-            Known::List(items.into_iter().map(unpack).collect::<Option<_>>()?)
-        }
+        rmpv::Value::Array(mut items) => match &mut items[..] {
+            // Only a type is sent as bytes.
+            [rmpv::Value::Binary(kind), value] => Known::Typed(
+                String::from_utf8(mem::take(kind)).ok()?,
+                Box::new(unpack(mem::replace(value, rmpv::Value::Nil))?),
+            ),
+            _ => Known::List(items.into_iter().map(unpack).collect::<Option<_>>()?),
+        },
         rmpv::Value::Map(entries) => Known::Map(
             entries
                 .into_iter()
@@ -61,6 +68,9 @@ fn pack(value: Value) -> rmpv::Value {
         Value::Value(Known::Bool(flag)) => flag.into(),
         Value::Value(Known::Int(n)) => n.into(),
         Value::Value(Known::Text(text)) => text.into(),
+        Value::Value(Known::Typed(kind, value)) => {
+            rmpv::Value::Array(vec![rmpv::Value::Binary(kind.into_bytes()), pack(*value)])
+        }
         Value::Value(Known::List(items)) => {
             rmpv::Value::Array(items.into_iter().map(pack).collect())
         }
@@ -101,6 +111,7 @@ pub fn to_json(value: Value) -> Json {
         Value::Value(Known::Bool(flag)) => flag.into(),
         Value::Value(Known::Int(n)) => n.into(),
         Value::Value(Known::Text(text)) => text.into(),
+        Value::Value(Known::Typed(_, value)) => to_json(*value),
         Value::Value(Known::List(items)) => items.into_iter().map(to_json).collect(),
         Value::Value(Known::Map(entries)) => entries
             .into_iter()

@@ -21,6 +21,7 @@ use crate::{
     request::{Product, Request},
     retry::{Propagating, Retries},
     scrubber::{Carried, Scrubber},
+    seen_jobs::SeenJobs,
     server_time::ServerTime,
     transport::{Http, Transport, TransportError, is_loopback},
 };
@@ -65,6 +66,7 @@ struct Session {
     /// See [`Retries`].
     denials_are_final: AtomicBool,
     server_time: ServerTime,
+    seen_jobs: SeenJobs,
 }
 
 impl Client {
@@ -99,6 +101,7 @@ impl Client {
                 lowered_page_sizes: Mutex::default(),
                 denials_are_final: AtomicBool::new(false),
                 server_time: ServerTime::default(),
+                seen_jobs: SeenJobs::default(),
             }),
             region: credentials.region.clone(),
             clock: Clock::new(1),
@@ -217,6 +220,10 @@ impl Client {
 
     pub(crate) fn scrubber(&self) -> &Scrubber {
         &self.session.scrubber
+    }
+
+    pub(crate) fn seen_jobs(&self) -> &SeenJobs {
+        &self.session.seen_jobs
     }
 
     pub(crate) fn request(&self, product: Product, method: Method, path: &[&str]) -> Request {

@@ -119,7 +119,42 @@ impl Identified for Entity {
     }
 }
 
+/// One of an organization's quotas.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Quota {
+    /// Scaleway's own.
+    pub name: String,
+    /// As the console shows it.
+    #[serde(default, deserialize_with = "or_default")]
+    pub pretty_name: String,
+    /// One for the whole organization, or one for each region or zone.
+    #[serde(default, deserialize_with = "or_default")]
+    pub limits: Vec<QuotaLimit>,
+}
+
+/// What a quota allows in one place.
+#[derive(Clone, Debug, Deserialize)]
+pub struct QuotaLimit {
+    /// Set if it is for one region.
+    pub region: Option<String>,
+    /// Set if it is for one zone.
+    pub zone: Option<String>,
+    /// Set unless it is `unlimited`.
+    pub limit: Option<usize>,
+    /// Whether there is no limit.
+    #[serde(default, deserialize_with = "or_default")]
+    pub unlimited: bool,
+}
+
 impl Client {
+    /// All the organization's quotas, of every product.
+    pub async fn quotas(&self, organization: Uuid) -> Result<Vec<Quota>> {
+        let request = self.request(Iam, Method::GET, &["quota"]);
+        let request = request.needs("OrganizationReadOnly on the organization");
+        self.list_all(request.query("organization_id", organization), "quota")
+            .await
+    }
+
     /// Creates an application or a policy. Send it through [`create_once`](Self::create_once).
     pub async fn create_entity(&self, kind: Entities, fields: &EntityFields<'_>) -> Result<Entity> {
         self.send(self.request(Iam, Method::POST, &[kind.path()]).json(fields))

@@ -368,23 +368,35 @@ impl Identified for Trigger {
 }
 
 impl Client {
+    async fn send_for_job(&self, request: Request) -> Result<Definition> {
+        let job = self.send(request).await?;
+        self.seen_jobs().note(&job);
+        Ok(job)
+    }
+
     /// Creates a job. Send it through [`create_once`](Self::create_once).
     pub async fn create_definition(&self, fields: &DefinitionFields) -> Result<Definition> {
         let request = self.request(Jobs, Method::POST, &["job-definitions"]);
-        self.send(fields.carried_by(request).json(fields)).await
+        self.send_for_job(fields.carried_by(request).json(fields))
+            .await
     }
 
     /// Reads a job. One that is gone is [`NotFound`](crate::Kind::NotFound).
     pub async fn definition(&self, id: Uuid) -> Result<Definition> {
-        self.send(self.request(Jobs, Method::GET, &["job-definitions", &id.to_string()]))
+        self.send_for_job(self.request(Jobs, Method::GET, &["job-definitions", &id.to_string()]))
             .await
     }
 
     /// The project's jobs in this region, oldest first.
     pub async fn definitions(&self, project: Uuid) -> Result<Vec<Definition>> {
         let request = self.request(Jobs, Method::GET, &["job-definitions"]);
-        self.list_by_age(request.query("project_id", project), "job_definitions")
-            .await
+        let jobs = self
+            .list_by_age(request.query("project_id", project), "job_definitions")
+            .await?;
+        for job in &jobs {
+            self.seen_jobs().note(job);
+        }
+        Ok(jobs)
     }
 
     /// Changes the fields that are given, and gives the job as it is then.
@@ -394,7 +406,8 @@ impl Client {
         fields: &DefinitionFields,
     ) -> Result<Definition> {
         let request = self.request(Jobs, Method::PATCH, &["job-definitions", &id.to_string()]);
-        self.send(fields.carried_by(request).json(fields)).await
+        self.send_for_job(fields.carried_by(request).json(fields))
+            .await
     }
 
     /// Deletes a job. One that is already gone is no error.

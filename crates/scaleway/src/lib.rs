@@ -31,6 +31,7 @@ pub mod runs;
 mod scrubber;
 mod secret;
 pub mod secrets;
+mod seen_jobs;
 mod server_time;
 #[cfg(test)]
 mod tests {
@@ -54,6 +55,7 @@ pub use once::{Identified, LIST_LAG, Made};
 pub use outage::QUIET;
 pub use refusal::{Detail, Kind, PROTECTED, Refusal};
 pub use secret::Secret;
+pub use seen_jobs::SeenJob;
 pub use traffic::{Exchange, Traffic};
 pub use transport::{ConnectError, NetworkError, Rejection, Transport, TransportError, UrlError};
 

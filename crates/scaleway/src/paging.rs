@@ -20,8 +20,8 @@ use crate::{
 const SMALLER_SIZES: [usize; 4] = [100, 50, 20, 10];
 /// How often one reading of a list may go back a page.
 const MOST_STEPS_BACK: usize = 200;
-/// The fields that tell the entries of a list apart. Each kind of entry has one of them.
-const IDENTIFIERS: [&str; 3] = ["id", "access_key", "revision"];
+/// The fields that tell the entries of a list apart. The first that an entry has counts.
+const IDENTIFIERS: [&str; 4] = ["id", "access_key", "revision", "name"];
 
 /// One answer to a list request.
 pub(crate) struct Page<T> {

@@ -9,7 +9,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use crate::{
-    Client, Identified, Result,
+    Client, Identified, Kind, Result,
     answer::{self, Flaw},
     or_default,
     request::Product::Jobs,
@@ -89,8 +89,12 @@ impl Run {
         state::ENDED.contains(&self.state.as_str())
     }
 
-    /// Whether its program has been started, in this attempt or an earlier one.
+    /// Whether its program has been started, in this attempt or an earlier one. That of a run which a quota
+    /// turned away has not, whatever times the run shows.
     pub fn has_begun(&self) -> bool {
+        if self.reason.as_deref() == Some("quota_exceeded") {
+            return false;
+        }
         self.started_at.is_some()
             || self.exit_code.is_some()
             || [state::RUNNING, state::SUCCEEDED].contains(&self.state.as_str())
@@ -133,6 +137,11 @@ impl Run {
         self.error_message
             .as_deref()
             .filter(|message| !message.is_empty())
+    }
+
+    /// Whether [`Client::output_kept_with`] has anything to give.
+    pub fn keeps_output(&self) -> bool {
+        self.output_tail().is_some_and(|tail| !tail.is_empty())
     }
 
     /// A message that may be the end of the job's output, and so may hold secrets.
@@ -182,7 +191,7 @@ impl fmt::Debug for Overrides {
 /// Whose runs to list.
 #[derive(Clone, Copy)]
 pub enum Scope {
-    /// Those of one job.
+    /// Those of one job. The request names its project too, since a key for one project may list no wider.
     Job(Uuid),
     /// Those of all the project's jobs in the region.
     Project(Uuid),
@@ -227,14 +236,15 @@ impl Client {
     }
 
     /// The last `count` lines of output that Scaleway keeps with a failed run, fit to show. They
-    /// are the job's own, so they are for those who asked for its log.
+    /// are the job's own, so they are for those who asked for its log, once its secrets are
+    /// [concealed](Self::conceal).
     pub fn output_kept_with(&self, run: &Run, count: usize) -> Vec<String> {
         let message = run.output_tail().unwrap_or_default();
-        let output = match message.strip_prefix("[TRUNCATED MESSAGE]: ") {
-            Some(cut) => self.scrubber().mask_cut_start(cut),
-            None => message.to_owned(),
-        };
-        let mut lines = self.scrubber().clean_lines(&output);
+        let cut = message.strip_prefix("[TRUNCATED MESSAGE]: ");
+        let mut lines = self.scrubber().clean_lines(cut.unwrap_or(message));
+        if let (Some(_), Some(first)) = (cut, lines.first_mut()) {
+            *first = self.scrubber().mask_cut_start(first);
+        }
         lines.split_off(lines.len().saturating_sub(count))
     }
 
@@ -278,7 +288,17 @@ impl Client {
     ) -> Result<()> {
         let request = self.request(Jobs, Method::GET, &["job-runs"]);
         let request = match scope {
-            Scope::Job(id) => request.query("job_definition_id", id),
+            Scope::Job(id) => {
+                let request = request.query("job_definition_id", id);
+                match self.seen_job(id).await {
+                    Ok(job) => request.query("project_id", job.project_id),
+                    // Its runs have gone with it.
+                    Err(error) if error.is(Kind::NotFound) => return Ok(()),
+                    // So may a deleted job answer. To guess at its project could hide its runs.
+                    Err(error) if error.is(Kind::Denied) => request,
+                    Err(error) => return Err(error),
+                }
+            }
             Scope::Project(id) => request.query("project_id", id),
         };
         let mut request = request.query("order_by", "created_at_desc");

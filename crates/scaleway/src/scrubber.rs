@@ -27,7 +27,7 @@ pub struct Carried {
     pub inputs: Vec<String>,
 }
 
-/// The secrets that this process has sent to the API. They are masked in every answer, and so is each of
+/// The secrets that this process has sent to the API or read from it. They are masked in every answer, and so is each of
 /// their lines, since a job's output comes line by line. A short one is masked only in a job's output.
 #[derive(Default)]
 pub struct Scrubber {
@@ -39,7 +39,7 @@ struct Known {
     secrets: Vec<Secret>,
     /// The spellings of the secrets and of their lines that are too long to match by chance.
     long: HashSet<String>,
-    /// The secrets that are shorter, and yet more than a digit or two.
+    /// Those that are shorter, and yet more than a digit or two.
     short: HashSet<String>,
 }
 
@@ -65,31 +65,43 @@ impl Scrubber {
             known.long.extend(spellings(secret));
         }
         let text = secret.expose_text();
-        for line in text.lines().map(str::trim) {
+        // A log may break a line at a carriage return too, and is shown without control characters.
+        let lines = text.lines().chain(text.split(['\r', '\n']));
+        for line in lines.flat_map(|line| [line.to_owned(), printable(line)]) {
+            let line = line.trim();
             if line.len() >= QUOTATION {
                 known.long.extend([line.to_owned(), json_escaped(line)]);
+            } else if line.len() >= SHORTEST_WORD {
+                known.short.insert(line.to_owned());
             }
-        }
-        if (SHORTEST_WORD..QUOTATION).contains(&text.trim().len()) {
-            known.short.insert(text.trim().to_owned());
         }
     }
 
     /// Makes a server's message fit to show: masked, on one line, and of a bearable length.
     pub fn clean(&self, text: &str, carried: &Carried) -> String {
-        shorten(&printable(&self.mask(text, carried, Author::Server)))
+        shorten(&self.make_fit(text, carried, Author::Server))
     }
 
     /// Makes one line fit to show, whole and with its indentation.
     pub fn clean_line(&self, text: &str) -> String {
-        printable(&self.mask(text, &Carried::default(), Author::Job))
+        self.make_fit(text, &Carried::default(), Author::Job)
+    }
+
+    /// Masks twice: the removal of an escape sequence can bite into a secret, or join its parts.
+    fn make_fit(&self, text: &str, carried: &Carried, author: Author) -> String {
+        let masked = self.mask(text, carried, author);
+        let plain = printable(&masked);
+        if plain == masked {
+            return plain;
+        }
+        self.mask(&plain, carried, author)
     }
 
     /// Makes text fit to show line by line. A secret may span several of them.
     pub fn clean_lines(&self, text: &str) -> Vec<String> {
         self.mask(text, &Carried::default(), Author::Job)
             .lines()
-            .map(printable)
+            .map(|line| self.clean_line(line))
             .collect()
     }
 
@@ -99,9 +111,10 @@ impl Scrubber {
         for length in (1..=text.len()).rev() {
             if let Some((start, rest)) = text.split_at_checked(length)
                 && known
-                    .secrets
+                    .long
                     .iter()
-                    .any(|secret| secret.expose().ends_with(start.as_bytes()))
+                    .chain(&known.short)
+                    .any(|spelling| spelling.ends_with(start))
             {
                 return format!("{MASK}{rest}");
             }
@@ -302,6 +315,26 @@ mod tests {
             let scrubber = Scrubber::default();
             scrubber.learn(&Secret::new(value));
             assert_eq!(scrubber.clean_line(printed), expected);
+        }
+    }
+
+    #[test]
+    fn no_escape_or_control_character_unmasks_a_secret() {
+        for (value, printed) in [
+            ("hunter2-x9", "hunt\u{1b}[31mer2-x9"),
+            ("hunter2-x9", "hunt\u{7}er2\r-x9"),
+            ("hunter2-x9", "\u{1b}[1mhunter2-x9\u{1b}[0m"),
+            ("hunter2", "\u{1b}[1mhunter2\u{1b}[0m"),
+            ("hunt\u{1b}[31mer2-x9", "hunter2-x9"),
+            ("hunt\u{1b}[31mer2-x9", "hunt\u{1b}[31mer2-x9"),
+            ("hunter2\tx9", "hunter2 x9"),
+            ("hunter2-x9\rmore", "hunter2-x9"),
+            ("app\nhunter2", "hunter2"),
+        ] {
+            let scrubber = Scrubber::default();
+            scrubber.learn(&Secret::new(value));
+            assert_eq!(scrubber.clean_line(printed), MASK, "{printed:?}");
+            assert_eq!(scrubber.clean_lines(printed), [MASK], "{printed:?}");
         }
     }
 

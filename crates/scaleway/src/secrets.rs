@@ -1,13 +1,18 @@
-//! Secret Manager. There is no call here that reads a value.
+//! Secret Manager. No call here gives a value: one is read only to be masked.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
-use crate::{Client, Identified, Optional, Result, Secret, or_default, request::Product::Secrets};
+use crate::{
+    Client, Identified, Optional, Result, Secret,
+    answer::{self, Flaw},
+    or_default,
+    request::Product::Secrets,
+};
 
 /// A secret without its values.
 #[derive(Clone, Debug, Deserialize)]
@@ -32,7 +37,8 @@ pub struct SecretInfo {
     pub version_count: u32,
     /// By the server's clock.
     pub created_at: Option<Timestamp>,
-    deletion_requested_at: Option<Timestamp>,
+    /// When it was deleted, if it has been.
+    pub deletion_requested_at: Option<Timestamp>,
 }
 
 impl SecretInfo {
@@ -43,7 +49,7 @@ impl SecretInfo {
 }
 
 /// One version of a secret, without its value.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct Version {
     /// Its number within the secret, from 1.
     pub revision: u32,
@@ -53,9 +59,28 @@ pub struct Version {
     /// Free text. Empty if there is none.
     #[serde(default, deserialize_with = "or_default")]
     pub description: String,
+    /// By the server's clock.
+    pub created_at: Option<Timestamp>,
+    /// Read through [`ceased_at`](Self::ceased_at).
+    pub updated_at: Option<Timestamp>,
+    /// Read through [`ceased_at`](Self::ceased_at).
+    pub deletion_requested_at: Option<Timestamp>,
+    /// Read through [`expires_once_read`](Self::expires_once_read).
+    #[serde(default)]
+    pub ephemeral_properties: Json,
 }
 
 impl Version {
+    /// For one that is not enabled: the latest time at which it may have been, if the answer says.
+    pub fn ceased_at(&self) -> Option<Timestamp> {
+        self.deletion_requested_at.or(self.updated_at)
+    }
+
+    /// Whether reading its value would disable or delete it.
+    pub fn expires_once_read(&self) -> bool {
+        self.ephemeral_properties["expires_once_accessed"] == true
+    }
+
     /// Whether a run can read it. A status that is new to us counts as enabled: it is no reason to
     /// store the value again.
     pub fn is_enabled(&self) -> bool {
@@ -126,6 +151,18 @@ impl Client {
             .query(filter, value);
         let mut secrets: Vec<SecretInfo> = self.list_by_age(request, "secrets").await?;
         secrets.retain(SecretInfo::is_live);
+        Ok(secrets)
+    }
+
+    /// The project's secrets in `folder` that have been deleted, and await their purge.
+    pub async fn deleted_secrets(&self, project: Uuid, folder: &str) -> Result<Vec<SecretInfo>> {
+        let request = self
+            .request(Secrets, Method::GET, &["secrets"])
+            .query("project_id", project)
+            .query("scheduled_for_deletion", true)
+            .query("path", folder);
+        let mut secrets: Vec<SecretInfo> = self.list_by_age(request, "secrets").await?;
+        secrets.retain(|secret| !secret.is_live());
         Ok(secrets)
     }
 
@@ -202,6 +239,34 @@ impl Client {
             &revision.to_string(),
         ];
         self.send(self.request(Secrets, Method::GET, &path)).await
+    }
+
+    /// Reads the value of a version, [conceals](Self::conceal) it, and gives the version's number. `version` is a
+    /// number, `latest` or `latest_enabled`.
+    pub async fn conceal_version(&self, secret: Uuid, version: &str) -> Result<u32> {
+        #[derive(Deserialize)]
+        struct Accessed {
+            revision: u32,
+            data: Secret,
+        }
+        let path = [
+            "secrets",
+            &secret.to_string(),
+            "versions",
+            version,
+            "access",
+        ];
+        let request = self.request(Secrets, Method::GET, &path);
+        let decode = |body: &[u8]| {
+            let Accessed { revision, data } = answer::decode(body)?;
+            let value = BASE64_STANDARD.decode(data.expose());
+            self.conceal(&Secret::new(
+                value.map_err(|_| Flaw::Missing("data".to_owned()))?,
+            ));
+            Ok(revision)
+        };
+        self.send_decoding(request.needs("SecretManagerSecretAccess"), decode)
+            .await
     }
 
     /// Deletes a version. One that is already deleted is no error.

@@ -24,6 +24,7 @@ pub enum Right {
     WriteApplications,
     ReadPolicies,
     WritePolicies,
+    ReadOrganization,
 }
 
 impl Right {
@@ -34,7 +35,8 @@ impl Right {
             ReadApplications | WriteApplications | ReadPolicies | WritePolicies
         );
         match permission_set {
-            "AllProductsFullAccess" => !of_iam,
+            "AllProductsFullAccess" => !of_iam && !matches!(self, ReadOrganization),
+            "OrganizationManager" | "OrganizationReadOnly" => matches!(self, ReadOrganization),
             "AllProductsReadOnly" => {
                 matches!(self, ReadJobs | ReadSecrets | PullImages | ReadCockpit)
             }
@@ -70,6 +72,7 @@ impl Right {
             Self::WriteApplications => ("write", "application"),
             Self::ReadPolicies => ("read", "policy"),
             Self::WritePolicies => ("write", "policy"),
+            Self::ReadOrganization => ("read", "organization"),
         };
         ApiError::denied(action, resource)
     }

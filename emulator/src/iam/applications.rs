@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::access::Right;
 use super::policies::Principal;
-use super::{Labels, PAGE_SIZES, unmanaged};
+use super::{Labels, PAGE_SIZES, quotas, unmanaged};
 use crate::Reading;
 use crate::api::{Answer, ApiError, Listing, Request, Result, check, with};
 use crate::cloud::Cloud;
@@ -66,6 +66,12 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
         created_at: cloud.now,
         updated_at: cloud.now,
     };
+    quotas::check_room(
+        cloud,
+        "applications",
+        quotas::APPLICATIONS,
+        cloud.applications.len(),
+    )?;
     store(cloud, application)
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::access::Right;
-use super::{PAGE_SIZES, applications, check_description, unmanaged};
+use super::{PAGE_SIZES, applications, check_description, quotas, unmanaged};
 use crate::Reading;
 use crate::api::{Answer, ApiError, Listing, Request, Result, check, patch, with};
 use crate::clock::{DAY, after};
@@ -101,6 +101,7 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
     };
     key.edit(fields)?;
     key.keep_to_security_settings(cloud)?;
+    quotas::check_room(cloud, "api_keys", quotas::API_KEYS, cloud.api_keys.len())?;
     let answer = Answer::ok(with(key.json(), json!({ "secret_key": key.secret_key })));
     cloud.api_keys.insert(key.access_key.clone(), key);
     Ok(answer)

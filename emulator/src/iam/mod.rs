@@ -5,6 +5,7 @@ mod account;
 pub mod applications;
 pub mod keys;
 pub mod policies;
+mod quotas;
 mod rules;
 
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,8 @@ pub fn route(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Result {
         ("GET", ["api-keys", key]) => keys::get(cloud, request, key),
         ("PATCH", ["api-keys", key]) => keys::update(cloud, request, key),
         ("DELETE", ["api-keys", key]) => keys::delete(cloud, request, key),
+
+        ("GET", ["quota"]) => quotas::list(cloud, request),
         _ => Err(ApiError::no_endpoint()),
     }
 }

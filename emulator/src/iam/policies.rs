@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::access::Right;
 use super::rules::{self, Rule};
-use super::{Labels, PAGE_SIZES, unmanaged};
+use super::{Labels, PAGE_SIZES, quotas, unmanaged};
 use crate::Reading;
 use crate::api::{Answer, ApiError, Listing, Request, Result, check, patch, with};
 use crate::cloud::Cloud;
@@ -130,6 +130,7 @@ pub fn create(cloud: &mut Cloud, request: &Request) -> Result {
         updated_at: cloud.now,
     };
     check_name_is_free(cloud, &policy)?;
+    quotas::check_room(cloud, "policies", quotas::POLICIES, cloud.policies.len())?;
     // The API's counts lag: they are all 0 in this answer.
     let answer = Answer::ok(policy.json_counting(&[]));
     cloud.policies.insert(policy.id, policy);

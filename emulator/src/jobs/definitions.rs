@@ -15,7 +15,7 @@ use crate::clock::DAY;
 use crate::cloud::Cloud;
 use crate::iam::access::Right;
 
-const QUOTA: usize = 1000;
+pub const QUOTA: usize = 1000;
 
 static NAME: Pattern = pattern!("^[A-Za-z0-9_-]{3,50}$");
 static IMAGE: Pattern = pattern!(

@@ -19,8 +19,6 @@ use crate::cloud::Cloud;
 use crate::cockpit::logs::Stream;
 use crate::exec::Launch;
 
-/// How many runs may be unfinished at once.
-pub const PARALLEL_RUNS: usize = 400;
 const EXITED: &str = "exited_with_error";
 /// How many times longer a run is queued under `Reading::LongQueue`: 40 s, at life-like timing.
 const LONG_QUEUE: f64 = 40.0 / 3.0;
@@ -37,8 +35,7 @@ impl Cloud {
             return Vec::new();
         };
         let job = Arc::new(overrides.applied_to(definition));
-        let admitted = |run: &&Run| !matches!(run.state, State::Validated { over_quota: true });
-        let room = PARALLEL_RUNS.saturating_sub(self.runs.unfinished().filter(admitted).count());
+        let room = self.settings.run_quota.saturating_sub(self.runs_in_quota());
 
         let mut ids = Vec::new();
         for replica in 0..replicas {
@@ -57,6 +54,12 @@ impl Cloud {
             ids.push(id);
         }
         ids
+    }
+
+    /// How many runs take up a place in the quota.
+    pub fn runs_in_quota(&self) -> usize {
+        let admitted = |run: &&Run| !matches!(run.state, State::Validated { over_quota: true });
+        self.runs.unfinished().filter(admitted).count()
     }
 
     /// Sets a new run going.
@@ -142,6 +145,8 @@ impl Cloud {
         if self.reads(Reading::LongQueue) {
             timing.queued = timing.queued.mul_f64(LONG_QUEUE);
         }
+        let refused_runs_start = self.reads(Reading::RefusedRunsStart);
+        let quota = self.settings.run_quota;
         let retry_is_new_run = self.reads(Reading::RetryAsNewRun);
         let Some(run) = self.runs.get_mut(id) else {
             return;
@@ -149,7 +154,8 @@ impl Cloud {
         match &run.state {
             State::Validated { over_quota: true } => {
                 run.ending.reason = Some("quota_exceeded".into());
-                run.ending.error_message = Some(format!("{PARALLEL_RUNS} runs are already going"));
+                run.ending.error_message = Some(format!("{quota} runs are already going"));
+                run.started_at = refused_runs_start.then_some(at);
                 run.enter(State::Failed, at, None);
             }
             State::Validated { .. } | State::Retrying => {

@@ -5,7 +5,6 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::definitions::{self, Definition};
-use super::lifecycle::PARALLEL_RUNS;
 use super::run::{Overrides, Run, State};
 use super::script::Outcome;
 use super::{PAGE_SIZES, not_found, variables};
@@ -14,6 +13,8 @@ use crate::api::{Answer, ApiError, Listing, Request, Result, check};
 use crate::cloud::Cloud;
 use crate::iam::access::Right;
 
+/// The product's own limit of runs in parallel. More replicas are refused, unless the quota is above it.
+const MOST_REPLICAS: usize = 400;
 const STATES: [&str; 9] = [
     "initialized",
     "validated",
@@ -60,9 +61,13 @@ pub fn start(cloud: &mut Cloud, request: &Request, id: &str) -> Result {
     if replicas == 0 {
         return Err(ApiError::constraint("replicas", "must be above 0"));
     }
-    if replicas > PARALLEL_RUNS {
-        let current = cloud.runs.unfinished().count();
-        return Err(ApiError::quota(cloud, "job_runs", PARALLEL_RUNS, current));
+    let (quota, current) = (cloud.settings.run_quota, cloud.runs_in_quota());
+    let most = match cloud.reads(Reading::QuotaRefusesStart) {
+        true => quota.saturating_sub(current),
+        false => quota.max(MOST_REPLICAS),
+    };
+    if replicas > most {
+        return Err(ApiError::quota(cloud, "job_runs", quota, current));
     }
     if cloud.reads(Reading::SingleReplica) {
         replicas = 1;
@@ -132,10 +137,11 @@ fn listed_definitions(cloud: &Cloud, request: &Request) -> Result<Vec<Uuid>> {
             if let Some(definition) = definition {
                 caller.require(Right::ReadJobs, definition.project_id)?;
             }
-            (
-                definition.into_iter().collect(),
-                caller.filter_scope(query)?,
-            )
+            let scope = match cloud.reads(Reading::JobFilterSuffices) {
+                true => caller.filter_scope(query)?,
+                false => caller.list_scope(Right::ReadJobs, query)?,
+            };
+            (definition.into_iter().collect(), scope)
         }
         None => (
             cloud.definitions.values().filter(in_region).collect(),

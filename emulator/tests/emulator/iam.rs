@@ -49,7 +49,10 @@ fn a_key_acts_only_where_its_rules_say() {
     let runner = in_project(&api, &["ServerlessJobsFullAccess"]);
 
     runner.run(&runner.start(&here));
-    ok(runner.get(format!("{JOBS}/job-runs?job_definition_id={here}")));
+    ok(runner.get(format!(
+        "{JOBS}/job-runs?job_definition_id={here}&project_id={}",
+        api.project()
+    )));
     assert_eq!(
         runner.try_start(&there, json!({})).1["type"],
         "permissions_denied"
@@ -232,4 +235,29 @@ fn an_invalid_policy_is_refused_by_name() {
         let answer = api.post(format!("{IAM}/policies"), merge(valid.clone(), change));
         assert_eq!(refused_argument(answer), argument);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn quotas_are_listed_to_those_who_may_read_the_organization() {
+    let api = Api::new();
+    let path = format!(
+        "{IAM}/quota?organization_id={}",
+        api.account().organization_id
+    );
+    assert_eq!(in_organization(&api, &["IAMManager"]).get(&path).0, 403);
+    ok(in_organization(&api, &["OrganizationReadOnly"]).get(&path));
+    assert_eq!(
+        refused_argument(api.get(format!("{IAM}/quota"))),
+        "organization_id"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_organization_has_at_most_100_applications_and_50_policies() {
+    let api = Api::new();
+    let policies = (0..60).filter(|_| api.try_policy("runner", &["IAMReadOnly"]).0 == 200);
+    assert_eq!(policies.count(), 50);
+    let api = Api::new();
+    let applications = (0..110).filter(|_| api.try_application(json!({})).0 == 200);
+    assert_eq!(applications.count(), 100);
 }

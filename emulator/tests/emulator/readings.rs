@@ -178,6 +178,25 @@ readings! {
         [json!({}), json!({ "args": ["a"] }), json!({ "args": ["a"], "startup_command": ["own"] })]
             .map(|start| ok(api.try_start(&job, start))["job_runs"][0]["startup_command"].clone())
     };
+    RefusedRunsStart: ["quota_exceeded", false] => ["quota_exceeded", true], |api| {
+        api.set_run_quota(0);
+        let run = ended(api, Attempt::exits(0)).await;
+        (run["reason"].clone(), run["started_at"].is_string())
+    };
+    QuotaRefusesStart: [200, 200] => [200, 403], |api| {
+        let job = api.job(json!({}));
+        [10, 1].map(|replicas| api.try_start(&job, json!({ "replicas": replicas })).0)
+    };
+    UnlistedRunQuota: [10] => [], |api| {
+        let listed = ok(api.get(format!("{IAM}/quota?organization_id={}", api.account().organization_id)));
+        let of_runs = listed["quota"].as_array().unwrap().iter().filter(|it| text(&it["name"]).contains("runs"));
+        of_runs.map(|it| it["limits"][0]["limit"].clone()).collect::<Vec<_>>()
+    };
+    JobFilterSuffices: [403, 200] => [200, 200], |api| {
+        let path = format!("{JOBS}/job-runs?job_definition_id={}", api.job(json!({})));
+        let reader = in_project(api, &["ServerlessJobsReadOnly"]);
+        [reader.get(&path).0, reader.get(format!("{path}&project_id={}", api.project())).0]
+    };
     IgnoredStop: [409, "succeeded", 412] => [200, "succeeded", 200], |api| {
         let run = api.start(&api.job(json!({})));
         let early = api.stop(&run).0;

@@ -46,7 +46,7 @@ pub struct Arguments {
 /// Prints a run's log or, if Cockpit gives none, the output that Scaleway keeps with the run.
 ///
 /// # Errors
-/// If the run or Cockpit cannot be read. A run that failed is no error.
+/// If the run, Cockpit or the job's secrets cannot be read. A run that failed is no error.
 pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> Result<(), Failure> {
     let platform = account.connect(screen)?;
     let FoundRun { platform, job, run } = match &arguments.run_id {
@@ -72,12 +72,9 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
         (false, None) => logs::read(&platform, &job, &runs, &listener).await,
     };
 
-    if !matches!(streamed, Ok(Streamed::Lines)) {
+    if !matches!(streamed, Ok(Streamed::Lines) | Err(run::Error::Withheld(_))) {
         for run in &runs {
-            for line in platform
-                .client
-                .output_kept_with(run, tail.unwrap_or(usize::MAX))
-            {
+            for line in logs::kept(&platform, &job, run, tail.unwrap_or(usize::MAX)).await? {
                 screen.output(&line);
             }
         }

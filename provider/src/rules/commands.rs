@@ -93,7 +93,7 @@ pub fn unseen_arguments_advice(command: &[String], args: &[String]) -> Option<St
     if is_name && rest.is_empty() {
         return None;
     }
-    if !READS_ARGUMENTS.is_match(&script) && !(reads_first && rest.is_empty()) {
+    if !(READS_ARGUMENTS.is_match(&script) || reads_first && rest.is_empty()) {
         return Some(format!(
             "The shell gives the arguments to its script, which does not read them, so they have no effect. Put \
              them in the script, or pass them on: {PASSING_ON}."
@@ -141,7 +141,8 @@ fn expanded_parts(script: &str) -> String {
             '\\' => drop(characters.next()),
             '"' => is_in_double_quotes = !is_in_double_quotes,
             '\'' if !is_in_double_quotes => {
-                if script.contains("<<") || !characters.any(|next| next == '\'') {
+                let is_closed = characters.any(|next| next == '\'');
+                if !is_closed || script.contains("<<") {
                     return script.to_owned();
                 }
             }

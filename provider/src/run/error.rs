@@ -4,7 +4,7 @@ use std::fmt;
 
 use scaleway::{GoDuration, Halt, Id, runs::Run};
 
-use super::marker::Override;
+use super::{logs::Withheld, marker::Override};
 use crate::platform::{self, Platform};
 
 /// The result of work on runs.
@@ -75,6 +75,8 @@ pub enum Error {
         purpose: Purpose,
         source: Box<WaitError>,
     },
+    #[error(transparent)]
+    Withheld(#[from] Withheld),
     #[error("Cannot create a token to read logs")]
     LogToken { source: Box<scaleway::Error> },
     /// The log host ignores the order that it is asked for, and the log is longer than one page.

@@ -63,9 +63,9 @@ impl Execution<'_> {
         let streaming = self.stream_logs(platform, &runs, &wait_is_over);
         let (mut outcome, streamed) = tokio::join!(waiting, streaming);
         if let Err(failed) = &mut outcome
-            && streamed == Streamed::Nothing
+            && streamed == Some(Streamed::Nothing)
         {
-            self.add_kept_output(failed);
+            self.add_kept_output(failed).await;
         }
         outcome
     }
@@ -147,20 +147,21 @@ impl Execution<'_> {
         time_to_stop(started.len().max(runs.len()))
     }
 
-    /// Passes on the log until `over`. Its failure is only a warning.
+    /// Passes on the log until `over`. Its failure is only a warning. `None` if no output may be shown.
     async fn stream_logs(
         &self,
         platform: &Platform,
         runs: &[Run],
         over: &CancellationToken,
-    ) -> Streamed {
+    ) -> Option<Streamed> {
         match logs::follow(platform, &self.job, runs, over, self.listener).await {
-            Ok(streamed) => streamed,
+            Ok(streamed) => Some(streamed),
             // The wait reports the halt.
-            Err(_) if platform.clock().check().is_err() => Streamed::Nothing,
+            Err(_) if platform.clock().check().is_err() => Some(Streamed::Nothing),
             Err(error) => {
+                let is_withheld = matches!(error, Error::Withheld(_));
                 self.warn(Warning::LogUnreadable(error));
-                Streamed::Nothing
+                (!is_withheld).then_some(Streamed::Nothing)
             }
         }
     }
@@ -175,16 +176,15 @@ impl Execution<'_> {
     }
 
     /// Lets what Scaleway keeps with a run stand in for a stream that gave nothing.
-    fn add_kept_output(&self, failed: &mut Partial<Vec<Run>, Error>) {
-        let Some(runs) = &failed.reached else {
+    async fn add_kept_output(&self, failed: &mut Partial<Vec<Run>, Error>) {
+        let runs = failed.reached.as_deref().map_or(&[][..], Vec::as_slice);
+        let Some(run) = runs.iter().find(|run| run.keeps_output()) else {
             return;
         };
-        let kept = runs
-            .iter()
-            .map(|run| self.platform.client.output_kept_with(run, usize::MAX))
-            .find(|lines| !lines.is_empty());
-        let Some(lines) = kept else {
-            return;
+        let platform = self.for_cleanup(STOPPING);
+        let lines = match logs::kept(&platform, &self.job, run, usize::MAX).await {
+            Ok(lines) => lines,
+            Err(error) => return self.warn(Warning::LogUnreadable(error)),
         };
         match &mut failed.error {
             Error::Failed(failure) => failure.log = Log::Kept(Output(lines)),
@@ -232,15 +232,20 @@ pub async fn log_of_failure(
     if count == 0 {
         return Log::NotRequested;
     }
-    let tail = logs::tail(platform, job, run, count, listener).await;
-    let kept = platform.client.output_kept_with(run, count);
-    match tail {
-        Ok(lines) if !lines.is_empty() => Log::Tail(Output(lines)),
-        Ok(_) if !kept.is_empty() => Log::Kept(Output(kept)),
-        Ok(_) => Log::Empty,
-        Err(cause) => Log::Unreadable {
-            cause: Box::new(cause),
-            kept: Output(kept),
-        },
+    let unreadable = |cause, kept| Log::Unreadable {
+        cause: Box::new(cause),
+        kept: Output(kept),
+    };
+    let failure = match logs::tail(platform, job, run, count, listener).await {
+        Ok(lines) if !lines.is_empty() => return Log::Tail(Output(lines)),
+        Ok(_) => None,
+        Err(cause @ Error::Withheld(_)) => return unreadable(cause, Vec::new()),
+        Err(cause) => Some(cause),
+    };
+    match (logs::kept(platform, job, run, count).await, failure) {
+        (Err(cause), _) => unreadable(cause, Vec::new()),
+        (Ok(kept), Some(cause)) => unreadable(cause, kept),
+        (Ok(kept), None) if kept.is_empty() => Log::Empty,
+        (Ok(kept), None) => Log::Kept(Output(kept)),
     }
 }

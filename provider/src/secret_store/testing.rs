@@ -80,6 +80,7 @@ impl Sample {
             revision,
             status: (*status).to_owned(),
             description: description.clone(),
+            ..Version::default()
         };
         self.0.versions = (1..).zip(statuses).map(version).collect();
         self

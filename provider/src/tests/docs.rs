@@ -10,7 +10,7 @@ use std::{
 use plugin::docs;
 
 use crate::{
-    assumptions::{ASSUMPTIONS, Source, Stakes},
+    assumptions::{ASSUMPTIONS, Probe, Source, Stakes},
     provider::Scwjobs,
 };
 
@@ -74,11 +74,15 @@ The tests create, rotate, run, import and destroy under every reading.
                 Stakes::Trouble => "Trouble that shows",
                 Stakes::Promise => "A promise is at risk",
             };
+            let probe = match each.probe {
+                Probe::Tries(how) => how.to_owned(),
+                Probe::None(why) => format!("**None.** {why}"),
+            };
             let readings = each.readings.join("`, `");
             text += &format!(
                 "\n### `{}`\n\n{}\n\n- Evidence: **{source}.** {}\n- If it is wrong: **{stakes}.** {}\n\
                  - The doctor's check: {}\n- Readings: `{readings}`\n",
-                each.name, each.assumed, each.evidence, each.if_wrong, each.probe
+                each.name, each.assumed, each.evidence, each.if_wrong, probe
             );
         }
     }
@@ -88,7 +92,6 @@ The tests create, rotate, run, import and destroy under every reading.
 | Unknown | Why it does not matter |
 |---|---|
 | Whether a request that is sent twice has its effect twice | It is always taken to |
-| Whether a list needs a project | Each names its project or its job |
 | Which names a secret may have, and how soon one can be used again | Names have only letters, digits, `_` and `-`, and a random suffix |
 | Whether a reference needs its secret to have a version | The version is made first |
 | How to unset a job's timeout | The documented default of 24 hours is sent |

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::pb::{self, StringKind};
-use crate::{Catalog, Declared, Identity, Nesting, Presence, Schema, Shape};
+use crate::{Catalog, Declared, Identity, Nesting, Presence, Schema, Shape, loose};
 
 pub fn provider<S: Send + Sync>(
     block: &Schema,
@@ -83,6 +83,10 @@ fn attribute(declared: &dyn Declared) -> pb::schema::Attribute {
     match declared.shape() {
         Shape::Plain(kind) => described.r#type = kind.to_string().into_bytes(),
         Shape::Nested(nested) => {
+            if let Some(kind) = loose::announced_type(nested) {
+                described.r#type = kind.to_string().into_bytes();
+                return described;
+            }
             let nesting = match nested.nesting {
                 Nesting::Object => pb::schema::object::NestingMode::Single,
                 Nesting::OutputList | Nesting::Blocks => pb::schema::object::NestingMode::List,

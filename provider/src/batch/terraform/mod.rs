@@ -1,5 +1,6 @@
 //! The resource `scwjobs_job_batch`.
 
+mod commands;
 mod model;
 mod preview;
 mod schema;
@@ -38,12 +39,20 @@ impl Resource<Platform> for JobBatch {
                 return Ok(());
             }
             Some(prior) if may_run_tasks(prior, &plan.planned) => model::ledger(prior)?,
-            Some(_) => return Ok(()),
+            Some(prior) => {
+                model::keep_idle_limit(&mut plan.planned, &plan.config, &prior.values);
+                return Ok(());
+            }
             None => Ledger::default(),
         };
         let platform = locate(cx, &plan.planned).ok();
         if plan.prior.is_some() {
             model::plan_results(platform.as_ref(), &mut plan.planned, &ledger);
+        }
+        if let Some(platform) = &platform
+            && let Some(advice) = commands::unseen_arguments(platform, &plan.planned).await
+        {
+            cx.warn(advice);
         }
         cx.warn(preview::tasks_to_run(platform, &plan.planned, ledger).await);
         Ok(())

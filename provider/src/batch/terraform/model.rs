@@ -6,8 +6,8 @@ use plugin::{Object, Result, State};
 
 use super::schema::{
     ARGS, COMMAND, CREATE_TIMEOUT, DELETE_TIMEOUT, ENV, EXIT_CODE, LOG_LINES, MAX_CONCURRENT,
-    MAX_FAILURES, NAME, RESULTS, RUN_ID, RUN_STATE, SHARDS, STOP_ON_CANCEL, TASK_ENV, TASKS,
-    TIMEOUTS, TRIGGERS,
+    MAX_FAILURES, NAME, RESULTS, RUN_ID, RUN_STATE, SCHEMA, SHARDS, STOP_ON_CANCEL, TASK_ENV,
+    TASKS, TIMEOUTS, TRIGGERS,
 };
 use crate::{
     batch::{
@@ -66,6 +66,20 @@ pub fn spec(values: &Object) -> Result<Spec> {
             ..Options::default()
         },
     })
+}
+
+/// State holds a default as it does a configured value, and some holds a default of 10. A limit matters only while
+/// tasks run, so that alone is no reason for an update: it moves with the next change.
+pub fn keep_idle_limit(planned: &mut Object, config: &Object, stored: &Object) {
+    const EARLIER_DEFAULT: i64 = 10;
+
+    if config.is_null(&MAX_CONCURRENT) && stored.peek(&MAX_CONCURRENT) == Some(EARLIER_DEFAULT) {
+        let mut unchanged = planned.clone();
+        unchanged.copy(&MAX_CONCURRENT, stored);
+        if SCHEMA.agree(&unchanged, stored) {
+            *planned = unchanged;
+        }
+    }
 }
 
 pub fn lacks_results(values: &Object) -> bool {

@@ -14,7 +14,7 @@ use crate::{
 };
 
 const MOST_TASKS: usize = 10_000;
-/// Scaleway's quota of runs in parallel.
+/// The most runs in parallel that Scaleway documents. An organization's quota may be far lower.
 const MOST_AT_ONCE: i64 = 400;
 const LONGEST_NAME: usize = 200;
 
@@ -54,8 +54,9 @@ pub static TRIGGERS: Attribute<BTreeMap<String, String>> = Attribute::optional(
 );
 pub static MAX_CONCURRENT: Attribute<i64> = Attribute::<i64>::defaulted(
     "max_concurrent",
-    Literal::Int(10),
-    "How many tasks go at once, from 1 to 400. They start in the order of their keys, and shards by number.",
+    Literal::Int(5),
+    "How many tasks go at once, from 1 to 400. A new organization may have 10 runs at once, its scheduled ones among \
+     them. Tasks start in the order of their keys, and shards by number.",
 )
 .rule(|&count| rules::within(count, 1, MOST_AT_ONCE));
 pub static MAX_FAILURES: Attribute<Option<i64>> = Attribute::<Option<i64>>::optional(
@@ -66,7 +67,8 @@ pub static MAX_FAILURES: Attribute<Option<i64>> = Attribute::<Option<i64>>::opti
 pub static LOG_LINES: Attribute<i64> = Attribute::<i64>::defaulted(
     "log_lines",
     Literal::Int(0),
-    "How many of the first failed task's last log lines the error shows, up to 5000. A job's output may hold secrets.",
+    "How many of the first failed task's last log lines the error shows, up to 5000. The job's secrets are read \
+     to mask them, and no line is shown if they cannot be.",
 )
 .rule(|&count| rules::within(count, 0, 5000));
 pub static STOP_ON_CANCEL: Attribute<bool> = Attribute::defaulted(
@@ -114,7 +116,7 @@ pub static INPUTS: [&dyn Declared; 6] =
 
 pub static SCHEMA: Schema = Schema {
     name: "scwjobs_job_batch",
-    version: 0,
+    version: 1,
     description: "Runs a job once for each of many tasks: a backfill, a migration for each tenant, a sharded scan. A \
                   task that has succeeded is not repeated, even after a failed or killed apply. Any that fails \
                   fails the apply. See the [guide to batches](../guides/batches.md).",

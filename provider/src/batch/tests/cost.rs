@@ -5,6 +5,7 @@ use super::*;
 /// The starts, and all other requests of an apply.
 async fn requests(shards: usize, max_concurrent: usize, lasting: Duration) -> (usize, usize) {
     let mut bench = Bench::new(json!({ "shards": shards, "max_concurrent": max_concurrent }));
+    bench.emulator.set_run_quota(400);
     bench.emulator.set_latency(Latency::Recorded);
     bench.emulator.set_rate_limit(Some(50));
     bench.script(move |_| Attempt::exits(0).lasting(lasting));
@@ -30,6 +31,7 @@ async fn long_tasks_share_one_poll_in_four_seconds() {
 #[tokio::test(start_paused = true)]
 async fn the_end_of_a_task_that_others_have_overtaken_is_seen() {
     let mut bench = Bench::new(json!({ "shards": 1150, "max_concurrent": 400 }));
+    bench.emulator.set_run_quota(400);
     bench
         .script(|key| Attempt::exits(0).lasting(if key.len() == 1 { 30 * SECOND } else { SECOND }));
     let began = Instant::now();

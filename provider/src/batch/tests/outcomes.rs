@@ -78,18 +78,27 @@ async fn an_accepted_exit_code_is_done_in_the_history_too() {
 
 #[tokio::test(start_paused = true)]
 async fn a_run_that_a_quota_turns_away_is_started_again_with_fewer_at_once() {
-    let mut bench = Bench::new(json!({ "shards": 20, "max_failures": 1 }));
-    let other = seed_job(&bench.emulator, json!({ "name": "other" }));
-    bench.emulator.script_runs(|_| vec![Attempt::endless()]);
-    let path = format!("{}/job-definitions/{other}/start", crate::testing::JOBS);
-    bench
-        .emulator
-        .call("POST", &path, json!({ "replicas": 397 }));
-    bench.emulator.script_runs(|_| Vec::new());
-    bench.try_apply().await.unwrap();
+    for (readings, turned_away) in [
+        (&[][..], 2),
+        (&[Reading::RefusedRunsStart], 2),
+        (&[Reading::QuotaRefusesStart], 0),
+    ] {
+        let mut bench = Bench::new(json!({ "shards": 20, "max_failures": 1 }));
+        bench.emulator.set_readings(readings.iter().copied());
+        let other = seed_job(&bench.emulator, json!({ "name": "other" }));
+        bench.emulator.script_runs(|_| vec![Attempt::endless()]);
+        let path = format!("{}/job-definitions/{other}/start", crate::testing::JOBS);
+        bench.emulator.call("POST", &path, json!({ "replicas": 7 }));
+        bench.emulator.script_runs(|_| Vec::new());
+        bench.try_apply().await.unwrap();
 
-    let count = |state| bench.states().matches(state).count();
-    assert_eq!((count("succeeded"), count("failed")), (20, 7));
+        let count = |state| bench.states().matches(state).count();
+        assert_eq!(
+            (count("succeeded"), count("failed")),
+            (20, turned_away),
+            "{readings:?}"
+        );
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -103,7 +112,7 @@ async fn a_quota_that_never_lets_go_fails_the_batch_with_its_name() {
     let path = format!("{}/job-definitions/{other}/start", crate::testing::JOBS);
     bench
         .emulator
-        .call("POST", &path, json!({ "replicas": 400 }));
+        .call("POST", &path, json!({ "replicas": 10 }));
     assert_snapshot!(bench.try_apply().await.unwrap_err());
 }
 

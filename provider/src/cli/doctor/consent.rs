@@ -16,8 +16,8 @@ use crate::{
 
 fn what_it_makes() -> String {
     let objects = [
-        "24 jobs, and 9 runs of a few seconds with 0.12 vCPU and 128 MiB. Three fail on purpose, which may set \
-         off an alert.",
+        "24 jobs, and 9 runs of a few seconds with 0.12 vCPU and 128 MiB, at most 5 at once. Three fail on \
+         purpose, which may set off an alert.",
         "2 secrets with meaningless values, which may count toward the quota for 7 days more.",
         "1 Cockpit token that can read the project's logs.",
         "2 IAM applications, 2 policies and 2 API keys. One key may manage the project's jobs and read its \

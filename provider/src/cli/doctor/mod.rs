@@ -38,7 +38,7 @@ pub struct Arguments {
     json: bool,
 }
 
-/// Prints every check. The status is 1 if any differs, or after Ctrl-C.
+/// Prints every check. The status is 1 if any differs, if nothing was checked, or after Ctrl-C.
 ///
 /// # Errors
 /// If the user does not agree to what would be made, or the recording cannot be written.
@@ -75,7 +75,8 @@ pub async fn main(
     screen.flush();
     screen.check_output()?;
     let any_differs = checks.iter().any(|check| check.result == Outcome::Differs);
-    Ok(ExitCode::from(u8::from(any_differs)))
+    let is_in_vain = !report::has_checked_anything(&checks, &arguments);
+    Ok(ExitCode::from(u8::from(any_differs || is_in_vain)))
 }
 
 /// The checks, and whether the recording could be written.

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::report;
-use crate::{assumptions::ASSUMPTIONS, cli::screen::Screen, doctor::Progress};
+use crate::{assumptions::probed, cli::screen::Screen, doctor::Progress};
 
 /// How many of the probes that are still going a status names.
 const MOST_NAMED: usize = 2;
@@ -19,7 +19,7 @@ impl<'a> ProgressLine<'a> {
         screen.set_status("Starting the probes".to_owned());
         Self {
             screen,
-            open: Mutex::new(ASSUMPTIONS.iter().map(|each| each.name).collect()),
+            open: Mutex::new(probed().map(|each| each.name).collect()),
         }
     }
 
@@ -34,7 +34,7 @@ impl<'a> ProgressLine<'a> {
             Progress::Tried(check) => {
                 let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
                 open.retain(|name| *name != check.name);
-                let total = ASSUMPTIONS.len();
+                let total = probed().count();
                 let count = format!("[{}/{total}]", total - open.len());
                 if self.screen.is_live && !open.is_empty() {
                     // Those that wait for all others are among the first.

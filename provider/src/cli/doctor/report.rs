@@ -4,13 +4,15 @@ use serde::Serialize;
 
 use super::Arguments;
 use crate::{
-    assumptions::{ASSUMPTIONS, Stakes},
+    assumptions::{ASSUMPTIONS, Stakes, probed},
     cli::screen::paragraph,
     doctor::{Check, Outcome},
 };
 
 /// The width of the longest [`word`], and of the gap after it.
 const COLUMN: usize = 13;
+/// The checks without which there are no others.
+const PRELIMINARY: [&str; 2] = ["credentials", "api"];
 
 pub fn json(checks: &[Check]) -> String {
     #[derive(Serialize)]
@@ -67,11 +69,21 @@ fn stakes(check: &Check) -> Option<Stakes> {
     Some(assumption.stakes)
 }
 
+/// Whether any of what was asked for was seen: with `--live` an assumption, and else more than that the API answers.
+pub fn has_checked_anything(checks: &[Check], arguments: &Arguments) -> bool {
+    let is_asked_for = |check: &Check| match arguments.live {
+        true => stakes(check).is_some(),
+        false => !PRELIMINARY.contains(&check.name),
+    };
+    checks
+        .iter()
+        .any(|check| check.result != Outcome::NotChecked && is_asked_for(check))
+}
+
 /// What it all comes to, and what to do next.
 fn verdict(checks: &[Check], arguments: &Arguments) -> Vec<String> {
-    let is_fatal = |check: &&Check| {
-        check.result == Outcome::Differs && ["credentials", "api"].contains(&check.name)
-    };
+    let is_fatal =
+        |check: &&Check| check.result == Outcome::Differs && PRELIMINARY.contains(&check.name);
     if let Some(check) = checks.iter().find(is_fatal) {
         return vec![format!(
             "Nothing else could be checked, and nothing was made or written. {}",
@@ -99,6 +111,9 @@ fn verdict(checks: &[Check], arguments: &Arguments) -> Vec<String> {
             sentences.push(format!("{meaning}: {}.", differing.join(", ")));
         }
     }
+    if !has_checked_anything(checks, arguments) {
+        sentences.push("Nothing was checked, so this says nothing of the account. Mend the causes above, and run the doctor again.".to_owned());
+    }
     if !arguments.live {
         sentences.push("Nothing was changed. `doctor --live` also tries what the provider assumes of Scaleway.".to_owned());
         return sentences;
@@ -110,10 +125,12 @@ fn verdict(checks: &[Check], arguments: &Arguments) -> Vec<String> {
         })
         .len()
     };
-    let total = ASSUMPTIONS.len();
+    let total = probed().count();
     if assumptions(Outcome::Holds) == total {
         sentences.push(format!(
-            "All {total} assumptions hold: this account behaves as the provider was tested for."
+            "All {total} assumptions that have a probe hold: this account behaves as the provider was tested for. \
+             The other {} are harmless, and are not tried.",
+            ASSUMPTIONS.len() - total
         ));
     }
     if let unchecked @ 1.. = assumptions(Outcome::NotChecked) {
@@ -140,10 +157,7 @@ mod tests {
     use super::*;
 
     fn ending(doubts: &[(&str, Outcome)]) -> String {
-        let all = ASSUMPTIONS
-            .iter()
-            .map(|each| each.name)
-            .chain(["api", "log-tokens"]);
+        let all = probed().map(|each| each.name).chain(["api", "log-tokens"]);
         let check = |name| Check {
             name,
             result: doubts

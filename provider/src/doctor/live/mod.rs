@@ -20,7 +20,7 @@ use super::{
     probes,
 };
 use crate::{
-    assumptions::{ASSUMPTIONS, Area},
+    assumptions::{Area, probed},
     platform::{During, Platform},
 };
 
@@ -40,7 +40,7 @@ pub enum Progress<'a> {
 
 pub type Listener<'a> = &'a (dyn Fn(Progress<'_>) + Sync);
 
-/// One check for each assumption, in the order of their table, and last the check `clean-up`.
+/// One check for each assumption that has a probe, in the order of their table, and last the check `clean-up`.
 ///
 /// `interrupt` ends the probes. What they made is removed all the same.
 pub async fn try_assumptions(
@@ -95,9 +95,7 @@ pub fn skip_assumptions() -> Vec<Check> {
 }
 
 fn none_tried(doubt: &Doubt, cleaned: Finding) -> Vec<Check> {
-    let unchecked = ASSUMPTIONS
-        .iter()
-        .map(|each| Check::of(each.name, Err(doubt.clone())));
+    let unchecked = probed().map(|each| Check::of(each.name, Err(doubt.clone())));
     unchecked.chain([Check::of(CLEAN_UP, cleaned)]).collect()
 }
 
@@ -118,7 +116,7 @@ async fn only_clean_up(
 /// For a key that may not create a job.
 fn without_the_right(doubt: &Doubt) -> Vec<Check> {
     let mut checks = none_tried(doubt, Ok(NOTHING_MADE.to_owned()));
-    for (check, assumption) in checks.iter_mut().zip(ASSUMPTIONS) {
+    for (check, assumption) in checks.iter_mut().zip(probed()) {
         let also_needed = match assumption.area {
             Area::Secrets => "SecretManagerFullAccess",
             Area::Runners => "IAMManager on the organization",

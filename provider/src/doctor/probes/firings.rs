@@ -10,7 +10,7 @@ use scaleway::{
 use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
-use super::{Trial, jobs::scheduled, runs, share};
+use super::{Trial, jobs::scheduled, places::Taken, runs, share};
 use crate::{
     doctor::{
         check::{Answer, Doubt, Finding, all_of, differs, not_checked, one_line},
@@ -75,6 +75,7 @@ async fn fire_both(trial: &Trial<'_>) -> Result<Firings, Doubt> {
         trial.job_with("trigger", an_argument)
     );
     let (with_schedule, with_trigger) = (with_schedule?, with_trigger?);
+    let (for_schedule, for_trigger) = trial.places_for(2).await?.split();
     let now = trial.client().now().or(with_trigger.created_at);
     let Some((cron, until_due)) = now.and_then(next_minute) else {
         return not_checked("No answer told the server's time.");
@@ -83,7 +84,7 @@ async fn fire_both(trial: &Trial<'_>) -> Result<Firings, Doubt> {
 
     let of_schedule = async {
         set_schedule(trial, &with_schedule, &cron).await?;
-        await_firing(trial, with_schedule.id, due).await
+        await_firing(trial, with_schedule.id, due, for_schedule).await
     };
     let of_trigger = async {
         let created = trial
@@ -91,7 +92,7 @@ async fn fire_both(trial: &Trial<'_>) -> Result<Firings, Doubt> {
             .trigger(with_trigger.id, "once", &cron)
             .await;
         created.during("create a trigger")?;
-        await_firing(trial, with_trigger.id, due).await
+        await_firing(trial, with_trigger.id, due, for_trigger).await
     };
     let (of_schedule, of_trigger) = tokio::join!(of_schedule, of_trigger);
     Ok(Firings {
@@ -137,7 +138,12 @@ async fn set_schedule(trial: &Trial<'_>, job: &Definition, cron: &str) -> Result
 }
 
 /// The job's first run. The minute is the server's, so the wait for it is not scaled.
-async fn await_firing(trial: &Trial<'_>, job: Uuid, due: Instant) -> Result<Option<Run>, Doubt> {
+async fn await_firing(
+    trial: &Trial<'_>,
+    job: Uuid,
+    due: Instant,
+    place: Taken<'_>,
+) -> Result<Option<Run>, Doubt> {
     if Instant::now() + 2 * CLOCK_ERROR > due {
         return not_checked("Setting a schedule took until its minute had come.");
     }
@@ -147,7 +153,7 @@ async fn await_firing(trial: &Trial<'_>, job: Uuid, due: Instant) -> Result<Opti
     loop {
         let listed = trial.client().newest_runs(Scope::Job(job), &[], 10).await;
         if let Some(run) = listed.during("list the runs")?.pop() {
-            runs::let_end(trial, &run).await;
+            place.give_back(runs::let_end(trial, &run).await);
             return Ok(Some(run));
         }
         if !wait.pause().await? {

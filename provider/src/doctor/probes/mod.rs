@@ -6,6 +6,7 @@
 mod firings;
 mod jobs;
 mod logs;
+mod places;
 mod references;
 mod requests;
 mod runners;
@@ -23,6 +24,7 @@ use scaleway::{
 };
 use tokio::{join, sync::OnceCell};
 
+use self::places::{Places, Taken};
 use super::{
     Check, Listener, Outcome, Progress,
     account::Room,
@@ -30,7 +32,7 @@ use super::{
     live::throwaways::Throwaways,
 };
 use crate::{
-    assumptions::ASSUMPTIONS,
+    assumptions::probed,
     platform::{During, Platform},
 };
 
@@ -42,6 +44,7 @@ struct Trial<'a> {
     platform: &'a Platform,
     throwaways: &'a Throwaways<'a>,
     room: &'a Room,
+    places: Places,
     listener: Listener<'a>,
     checks: Mutex<BTreeMap<&'static str, Check>>,
 
@@ -58,7 +61,7 @@ struct Trial<'a> {
     log: Shared<logs::Log>,
 }
 
-/// A check for each assumption, in the order of their table.
+/// A check for each assumption that has a probe, in the order of their table.
 pub async fn try_all(
     platform: &Platform,
     throwaways: &Throwaways<'_>,
@@ -69,6 +72,7 @@ pub async fn try_all(
         platform,
         throwaways,
         room,
+        places: Places::new(room.runs),
         listener,
         checks: Mutex::default(),
         lasting_secret: Shared::new(),
@@ -91,8 +95,7 @@ pub async fn try_all(
 
     let checks = trial.checks.into_inner();
     let mut checks = checks.unwrap_or_else(PoisonError::into_inner);
-    ASSUMPTIONS
-        .iter()
+    probed()
         .filter_map(|assumption| checks.remove(assumption.name))
         .collect()
 }
@@ -167,7 +170,7 @@ impl Trial<'_> {
     /// Tries the assumption `name`, and adds to a difference what it means.
     async fn check<'t>(&'t self, name: &'static str, probe: impl AsyncFnOnce(&'t Self) -> Finding) {
         let mut check = Check::of(name, Box::pin(probe(self)).await);
-        let assumption = ASSUMPTIONS.iter().find(|each| each.name == name);
+        let assumption = probed().find(|each| each.name == name);
         if let (Outcome::Differs, Some(assumption)) = (check.result, assumption) {
             check.detail += &format!(" What it means for you: {}", assumption.if_wrong);
         }
@@ -182,6 +185,11 @@ impl Trial<'_> {
 
     fn clock(&self) -> &Clock {
         self.platform.clock()
+    }
+
+    /// Must come before any run is started or scheduled.
+    async fn places_for(&self, runs: u32) -> Result<Taken<'_>, Doubt> {
+        self.places.take(runs, self.clock()).await
     }
 
     /// A job for one probe, with `changes` from the plainest.

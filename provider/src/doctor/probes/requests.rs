@@ -48,10 +48,17 @@ pub async fn prompt_lists(trial: &Trial<'_>) -> Finding {
     }
 }
 
+fn runs_of(trial: &Trial<'_>, replicas: &runs::Replicas) -> [(&'static str, String); 2] {
+    [
+        ("job_definition_id", replicas.job.to_string()),
+        ("project_id", trial.throwaways.project.to_string()),
+    ]
+}
+
 /// Reads the runs of one job, which nobody adds to or takes from, one to a page.
 pub async fn steady_pages(trial: &Trial<'_>) -> Finding {
     let replicas = runs::replicas(trial).await?;
-    let of_the_job = [("job_definition_id", replicas.job.to_string())];
+    let of_the_job = runs_of(trial, replicas);
     let expected: BTreeSet<String> = replicas.all.iter().map(|run| run.id.to_string()).collect();
     for _ in 0..READINGS {
         let mut seen = BTreeSet::new();
@@ -150,7 +157,7 @@ async fn filter_by_name(trial: &Trial<'_>) -> Finding {
 async fn filter_by_states(trial: &Trial<'_>) -> Finding {
     let replicas = runs::replicas(trial).await?;
     let count_in = async |states: &[&str]| {
-        let mut filters = vec![("job_definition_id", replicas.job.to_string())];
+        let mut filters = runs_of(trial, replicas).to_vec();
         filters.extend(states.iter().map(|state| ("states", state.to_string())));
         let page = trial
             .client()

@@ -83,6 +83,8 @@ pub async fn working_runner_key<'t>(trial: &'t Trial<'_>) -> Result<&'t Client, 
 async fn make_runner_key(trial: &Trial<'_>) -> Result<RunnerKey, Doubt> {
     policy(trial).await?;
     let job = trial.job("new-key").await?;
+    // Before the key is made, as a wait after that would hide how long it takes to work.
+    let place = trial.places_for(1).await?;
     let now = trial.client().now().or(job.created_at);
     let expiry =
         now.and_then(|now| Timestamp::from_second(now.as_second() + KEY_LIFE.as_secs()).ok());
@@ -109,9 +111,11 @@ async fn make_runner_key(trial: &Trial<'_>) -> Result<RunnerKey, Doubt> {
         }
     };
     let delay = wait.delay();
+    let mut have_ended = true;
     for run in &started {
-        runs::let_end(trial, run).await;
+        have_ended &= runs::let_end(trial, run).await;
     }
+    place.give_back(have_ended);
     Ok(RunnerKey { client, delay })
 }
 

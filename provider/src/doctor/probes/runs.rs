@@ -105,11 +105,20 @@ async fn await_end(trial: &Trial<'_>, id: Uuid) -> Result<Run, Doubt> {
     Ok(run)
 }
 
-/// Waits for a run whose end shows nothing. If that fails, the removal of its job stops it.
-pub async fn let_end(trial: &Trial<'_>, run: &Run) {
-    if let Err(doubt) = await_end(trial, run.id).await {
-        tracing::debug!(?doubt, "a run is left to be stopped");
-    }
+/// Waits for a run whose end shows nothing, and says whether it came. If not, the removal of its job stops it.
+pub async fn let_end(trial: &Trial<'_>, run: &Run) -> bool {
+    let ended = await_end(trial, run.id).await;
+    ended
+        .inspect_err(|doubt| tracing::debug!(?doubt, "a run is left to be stopped"))
+        .is_ok()
+}
+
+/// Starts a run when there is a place for it, and follows it.
+async fn run_once(trial: &Trial<'_>, job: Uuid) -> Result<Run, Doubt> {
+    let place = trial.places_for(1).await?;
+    let run = follow(trial, start(trial, job).await?.id).await?;
+    place.give_back(run.has_ended());
+    Ok(run)
 }
 
 fn ended_otherwise(trial: &Trial<'_>, run: &Run) -> Doubt {
@@ -136,8 +145,7 @@ fn ended_otherwise(trial: &Trial<'_>, run: &Run) -> Doubt {
 async fn failed_run<'t>(trial: &'t Trial<'_>) -> Result<&'t FailedRun, Doubt> {
     let make = async {
         let job = trial.job_with("output", failing()).await?;
-        let started = start(trial, job.id).await?;
-        let run = follow(trial, started.id).await?;
+        let run = run_once(trial, job.id).await?;
         let read_at = Instant::now();
         Ok(FailedRun { run, read_at })
     };
@@ -160,8 +168,8 @@ async fn timed_out_run<'t>(trial: &'t Trial<'_>) -> Result<&'t Run, Doubt> {
             ..running(&format!("echo {}; sleep 60; exit 1", OUTPUT[0]))
         };
         let job = trial.job_with("timeout", slow).await?;
-        let run = await_end(trial, start(trial, job.id).await?.id).await?;
-        if run.reason.as_deref() != Some("timeout") {
+        let run = run_once(trial, job.id).await?;
+        if !run.has_ended() || run.reason.as_deref() != Some("timeout") {
             return Err(ended_otherwise(trial, &run));
         }
         Ok(run)
@@ -177,6 +185,7 @@ pub async fn replicas<'t>(trial: &'t Trial<'_>) -> Result<&'t Replicas, Doubt> {
             args: vec!["true".to_owned()],
             ..start_of(2)
         };
+        let places = trial.places_for(2).await?;
         let runs = trial.client().start(job, &with_an_argument).await;
         let mut runs = runs.during("start two replicas")?;
         let started = runs.len();
@@ -187,7 +196,9 @@ pub async fn replicas<'t>(trial: &'t Trial<'_>) -> Result<&'t Replicas, Doubt> {
         let all = listed_when(trial, job, RUNNING, |listed| {
             listed.len() >= runs.len() && listed.iter().all(Run::has_ended)
         });
-        match all.await? {
+        let all = all.await?;
+        places.give_back(all.is_some());
+        match all {
             Some(all) => Ok(Replicas {
                 job,
                 started,
@@ -270,8 +281,13 @@ pub async fn retries(trial: &Trial<'_>) -> Finding {
         ..failing()
     };
     let job = trial.job_with("retry", once_more).await?.id;
+    let place = trial.places_for(1).await?;
     let id = start(trial, job).await?.id;
     let (failed, blind_spot) = follow_through_retry(trial, id).await?;
+    // After any other end, a retry may follow.
+    place.give_back(
+        failed.state == state::SUCCEEDED || (failed.has_ended() && failed.attempts == Some(2)),
+    );
     if !failed.has_ended() || failed.exit_code != Some(EXIT_CODE) {
         return Err(ended_otherwise(trial, &failed));
     }
@@ -380,6 +396,7 @@ pub async fn start_keeps_command(trial: &Trial<'_>) -> Finding {
 
 pub async fn early_stop_refused(trial: &Trial<'_>) -> Finding {
     let job = trial.job("stop").await?.id;
+    let place = trial.places_for(1).await?;
     let id = start(trial, job).await?.id;
     let early = match Answer::to("stop a run", trial.client().stop(id).await)? {
         Answer::Refused(_) => Ok("A stop just after the start was refused.".to_owned()),
@@ -392,6 +409,7 @@ pub async fn early_stop_refused(trial: &Trial<'_>) -> Finding {
     };
     let late = async {
         await_end(trial, id).await?;
+        place.give_back(true);
         expect_refused(
             "A stop of a run that had ended",
             trial.client().stop(id).await,

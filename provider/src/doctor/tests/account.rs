@@ -29,7 +29,13 @@ async fn a_sound_account_holds_under_every_reading_and_is_only_read() {
         furnish(&emulator).await;
         emulator.set_readings(reading);
         let checks = Doctor::new(&emulator).examine().await;
-        assert_eq!(not_holding(&checks), [] as [&Check; 0], "{reading:?}");
+        assert_eq!(having(Outcome::Differs, &checks), [""; 0], "{reading:?}");
+        let unchecked = (reading == Some(Reading::UnlistedRunQuota)).then_some("quota-runs");
+        assert_eq!(
+            having(Outcome::NotChecked, &checks),
+            unchecked.as_slice(),
+            "{reading:?}"
+        );
         assert!(emulator.calls().iter().all(|call| call.method == "GET"));
         if reading.is_none() {
             let lines = checks
@@ -116,7 +122,7 @@ async fn a_quota_that_is_nearly_full_differs() {
     post(
         &emulator,
         &format!("{JOBS}/job-definitions/{job}/start"),
-        json!({ "replicas": 360 }),
+        json!({ "replicas": 9 }),
     );
     for number in 0..225 {
         let made = secret(&emulator, &format!("s{number}"), &[]);

@@ -8,7 +8,7 @@ use super::{
     *,
 };
 use crate::{
-    assumptions::ASSUMPTIONS,
+    assumptions::probed,
     testing::{answer, emulator, inject},
 };
 
@@ -20,7 +20,7 @@ async fn every_assumption_is_probed_and_holds_by_default() {
         emulator.set_rate_limit(Some(50));
         let checks = Doctor::new(&emulator).try_all().await;
 
-        let mut expected: Vec<_> = ASSUMPTIONS.iter().map(|each| each.name).collect();
+        let mut expected: Vec<_> = probed().map(|each| each.name).collect();
         expected.push("clean-up");
         assert_eq!(
             having(Outcome::Holds, &checks),
@@ -56,11 +56,12 @@ async fn under_each_reading_exactly_its_assumption_differs_and_the_recording_sho
         let (mut checks, recording) = record(Doctor::new(&emulator)).await;
 
         let name = reading.to_string();
-        let assumption = ASSUMPTIONS
-            .iter()
-            .find(|each| each.readings.contains(&name.as_str()));
-        let assumption = assumption.unwrap();
+        let assumption = probed().find(|each| each.readings.contains(&name.as_str()));
         let doubts = not_holding(&checks);
+        let Some(assumption) = assumption else {
+            assert_eq!(doubts, [] as [&Check; 0], "{reading}");
+            continue;
+        };
         assert_eq!(
             having(Outcome::Differs, &checks),
             [assumption.name],
@@ -220,4 +221,33 @@ async fn what_went_by_too_fast_to_be_seen_does_not_hold() {
         having(Outcome::NotChecked, &checks),
         ["retries-keep-the-run", "short-queue", "early-stop-refused"]
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_takes_at_most_five_places_for_runs_and_half_of_those_that_are_free() {
+    for (quota, most) in [(400, 5), (10, 5), (4, 2), (3, 0)] {
+        let emulator = executing(6);
+        emulator.set_run_quota(quota);
+        let mut peak = 0;
+        let watch = async {
+            loop {
+                let runs = emulator.snapshot().runs;
+                let is_going =
+                    |run: &&Json| !scaleway::runs::state::ENDED.contains(&text(&run["state"]));
+                peak = peak.max(runs.iter().filter(is_going).count());
+                sleep(Duration::from_millis(500)).await;
+            }
+        };
+        let doctor = Doctor::new(&emulator);
+        let checks =
+            tokio::select! { checks = doctor.try_all() => checks, () = watch => unreachable!() };
+        assert!(peak <= most, "{peak} of {quota}");
+        assert_eq!(having(Outcome::Differs, &checks), [""; 0], "{quota}");
+        assert_eq!(
+            not_holding(&checks).is_empty(),
+            most > 0,
+            "{:#?}",
+            not_holding(&checks)
+        );
+    }
 }

@@ -1,12 +1,17 @@
 //! A run's output, from Cockpit. Logs are best effort: nothing here changes an outcome.
 //!
+//! No function gives a line before the job's secrets have been read and masked in it. If they cannot be, it fails.
+//!
 //! Unless the user has given a token, each function makes one and deletes it before it returns, also
 //! after an error or Ctrl-C.
 
+mod exposure;
 mod line;
+mod mask;
 mod reader;
 mod source;
 mod token;
+mod withheld;
 
 use std::{
     collections::VecDeque,
@@ -17,8 +22,8 @@ use std::{
 use scaleway::{jobs::Definition, runs::Run};
 use tokio_util::sync::CancellationToken;
 
-use self::reader::Reader;
-pub use self::token::is_abandoned;
+use self::{mask::Mask, reader::Reader};
+pub use self::{token::is_abandoned, withheld::Withheld};
 use super::{Event, Listener, Result, Warning};
 use crate::platform::Platform;
 
@@ -133,6 +138,27 @@ pub async fn read_tail(
     let streamed = conclude(lines.len(), job, listener);
     lines.into_iter().map(Event::Output).for_each(listener);
     Ok(streamed)
+}
+
+/// The last `count` lines of the output that Scaleway keeps with a failed run.
+///
+/// # Errors
+/// If there are any, and the job's secrets cannot be read to mask them.
+pub async fn kept(
+    platform: &Platform,
+    job: &Definition,
+    run: &Run,
+    count: usize,
+) -> Result<Vec<String>> {
+    if !run.keeps_output() {
+        return Ok(Vec::new());
+    }
+    let client = platform.client.failing_fast();
+    let client = client.with_clock(client.clock.within(reader::TIME_LIMIT));
+    Mask::new(platform, job, slice::from_ref(run))
+        .prepare(&client)
+        .await?;
+    Ok(client.output_kept_with(run, count))
 }
 
 fn conclude(line_count: usize, job: &Definition, listener: Listener<'_>) -> Streamed {

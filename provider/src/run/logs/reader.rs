@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     line::Line,
+    mask::Mask,
     source::{Keep, PAGE, Source},
 };
 use crate::{
@@ -33,7 +34,7 @@ const LATE_POLLS: usize = 8;
 /// After this many late polls in a row with no new line, a log that has lines is taken to be whole.
 const QUIET_POLLS: usize = 2;
 /// How long reading may take once the run has ended, so that a silent log host holds nothing up.
-const TIME_LIMIT: Duration = Duration::from_secs(30);
+pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// Allows for clocks that differ, and for lines that arrive out of order.
 const SLACK: SignedDuration = SignedDuration::from_secs(30);
 /// How many lines await their second reading at most. Scaleway takes 15,000 in the time of [`SLACK`].
@@ -50,6 +51,7 @@ enum Pass {
 pub struct Reader<'a> {
     client: Client,
     source: Source<'a>,
+    mask: Mask<'a>,
     runs: &'a [Run],
     /// Where the lines that have not been read begin.
     head: Timestamp,
@@ -70,6 +72,7 @@ impl<'a> Reader<'a> {
         Self {
             client: platform.client.failing_fast(),
             source: Source::new(platform, job, runs),
+            mask: Mask::new(platform, job, runs),
             runs,
             head: start,
             read_twice_until: start,
@@ -118,10 +121,7 @@ impl<'a> Reader<'a> {
     ) -> Result<usize> {
         let mut count = 0;
         while !span.is_empty() {
-            let page = self
-                .source
-                .page(&self.client, span.clone(), Keep::Oldest, PAGE)
-                .await?;
+            let page = self.page(span.clone(), Keep::Oldest, PAGE).await?;
             let Some(newest) = page.last().map(|line| line.at) else {
                 break;
             };
@@ -151,6 +151,20 @@ impl<'a> Reader<'a> {
             };
         }
         Ok(count)
+    }
+
+    /// A page of lines, in which the client can then mask the job's secrets.
+    async fn page(
+        &mut self,
+        span: Range<Timestamp>,
+        keep: Keep,
+        limit: usize,
+    ) -> Result<Vec<Line>> {
+        let page = self.source.page(&self.client, span, keep, limit).await?;
+        if page.iter().any(|line| self.is_wanted(line)) {
+            self.mask.prepare(&self.client).await?;
+        }
+        Ok(page)
     }
 
     /// Does without the second reading of the oldest lines, rather than remember ever more.
@@ -214,10 +228,7 @@ impl<'a> Reader<'a> {
         let mut limit = count.min(PAGE);
         let mut newest_first = Vec::new();
         for _ in 0..TAIL_PAGES {
-            let page = self
-                .source
-                .page(&self.client, span.clone(), Keep::Newest, limit)
-                .await?;
+            let page = self.page(span.clone(), Keep::Newest, limit).await?;
             let wanted = page.iter().rev().filter(|line| self.is_wanted(line));
             for line in wanted.take(count - newest_first.len()) {
                 newest_first.push(self.client.clean_line(&line.text));

@@ -28,6 +28,7 @@ impl Explain for Error {
         let summary = self.to_string();
         match self {
             Self::Platform(error) => error.explain(audience),
+            Self::Withheld(cause) => cause.explain(audience),
             Self::UnreadableJob(error) => error.explain(audience).at("job_definition_id"),
             Self::VariableIsSecret { job, name } => {
                 let place = choose(audience, "the run's `env`", "-e or --env");

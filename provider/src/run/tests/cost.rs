@@ -34,6 +34,7 @@ async fn ten_times_the_replicas_cost_no_more_requests() {
     let mut counts = Vec::new();
     for replicas in [40, 400] {
         let mut bench = Bench::lasting(Duration::from_secs(10));
+        bench.emulator.set_run_quota(400);
         bench.inputs.replicas = replicas;
         bench.emulator.set_rate_limit(Some(50));
         assert_eq!(bench.run().await.unwrap().len() as i64, replicas);

@@ -87,6 +87,7 @@ async fn a_page_of_new_runs_during_the_search_does_not_end_it() {
     bench.emulator.seed_history(&job, 250);
 
     let console = bench.emulator.clone();
+    console.set_run_quota(400);
     let mut burst = Some(json!({ "replicas": 100 }));
     bench.emulator.intercept(move |call| {
         if let Some(start) = burst.take_if(|_| call.query.contains("page=2")) {

@@ -116,6 +116,7 @@ async fn a_stop_that_keeps_being_refused_says_why() {
 #[tokio::test(start_paused = true)]
 async fn ctrl_c_stops_four_hundred_replicas_under_the_rate_limit() {
     let mut bench = Bench::lasting(10 * MINUTE);
+    bench.emulator.set_run_quota(400);
     bench.inputs.replicas = 400;
     bench.emulator.set_rate_limit(Some(50));
     bench

@@ -79,6 +79,7 @@ async fn an_old_failure_is_found_behind_many_other_runs() {
     let run = stage.start(json!({}), [Attempt::exits(1)]);
     stage.edit(json!({ "args": ["other"] }));
     sleep(40 * DAY).await;
+    stage.emulator.set_run_quota(400);
     for _ in 0..3 {
         stage.start(json!({ "args": ["by hand"], "replicas": 400 }), []);
         sleep(DAY).await;

@@ -1,0 +1,151 @@
+//! Wherever a job's output is shown, its secrets have been read and masked.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use scwjobs_emulator::Attempt;
+use serde_json::json;
+
+use crate::harness::*;
+
+const WITHHELD: &str = "The job's output is not shown";
+
+fn failing_with(line: &str) -> [Attempt; 1] {
+    [Attempt::exits(1).logging([format!("got {line} there")])]
+}
+
+fn logs(lab: &Lab, flags: &str) -> Outcome {
+    lab.scwjobs(&format!("logs {}{flags}", text(&lab.runs()[0]["id"])))
+}
+
+/// A job that Terraform does not know of, which prints its secret and fails. Gives the secret's path.
+fn leaking_job(lab: &Lab) -> String {
+    let secret = lab.foreign_secret("password", "hunter2-x9");
+    lab.foreign_reference(&lab.foreign_job("report", json!({})), "A", &secret);
+    lab.script(failing_with("hunter2-x9"));
+    format!("{SECRETS}/secrets/{secret}")
+}
+
+fn add_version(lab: &Lab, secret: &str, value: &str) {
+    lab.api(
+        "POST",
+        &format!("{secret}/versions"),
+        json!({ "data": BASE64_STANDARD.encode(value) }),
+    );
+}
+
+#[test]
+fn a_secret_that_this_process_never_sent_is_masked_on_every_path() {
+    for log_delay in [0, 3600] {
+        let lab = Lab::new();
+        lab.emulator.set_log_delay(Duration::from_secs(log_delay));
+        lab.script(failing_with("hunt\u{1b}[31mer2-x9 and key-of-a-file"));
+        let job =
+            job("secret_env = { A = \"hunter2-x9\" }\nfiles = { \"/key\" = \"key-of-a-file\" }");
+        lab.configure(&job).apply();
+        let batch = format!(
+            "resource \"scwjobs_job_batch\" \"batch\" {{\njob_definition_id = {JOB}.id\nname = \"b\"\nshards = 1\nlog_lines = 5\n}}\n"
+        );
+        let mut outcomes = Vec::new();
+        for resource in [run("log_lines = 5"), batch] {
+            lab.configure(&(job.clone() + &resource));
+            lab.emulator.clear_calls();
+            lab.run("plan").ok();
+            assert!(
+                !lab.emulator
+                    .calls()
+                    .iter()
+                    .any(|call| call.path.ends_with("/access"))
+            );
+            outcomes.push(lab.try_apply().fails());
+        }
+        outcomes.push(lab.scwjobs("run --job report --logs").fails());
+        outcomes.extend(["", " --tail 1", " --follow"].map(|flags| logs(&lab, flags).ok()));
+        for outcome in outcomes {
+            outcome
+                .says("got [redacted] and [redacted] there")
+                .omits("er2-x9");
+        }
+    }
+}
+
+#[test]
+fn no_output_is_shown_to_a_key_that_may_not_read_the_secrets() {
+    for more in [
+        &["ObservabilityFullAccess", "SecretManagerReadOnly"][..],
+        &[],
+    ] {
+        let mut lab = Lab::new();
+        leaking_job(&lab);
+        lab.scwjobs("run --job report").fails();
+        lab.restrict_key(&[&["ServerlessJobsReadOnly"], more].concat(), &[]);
+        for flags in ["", " --tail 1", " --follow"] {
+            let refused = logs(&lab, flags)
+                .exits(1)
+                .says(WITHHELD)
+                .says("SecretManagerSecretAccess");
+            assert_eq!(refused.omits("hunter2").stdout, "");
+        }
+    }
+}
+
+#[test]
+fn a_key_that_only_starts_jobs_gets_the_masked_log_of_its_own_run() {
+    let mut lab = Lab::new();
+    let secret = leaking_job(&lab);
+    add_version(&lab, &secret, "hunter2-y7");
+    lab.script(failing_with("hunter2-y7"));
+    lab.restrict_key(
+        &[
+            "ServerlessJobsFullAccess",
+            "SecretManagerSecretAccess",
+            "ObservabilityFullAccess",
+        ],
+        &[],
+    );
+    lab.scwjobs("run --job report --logs")
+        .fails()
+        .says("got [redacted] there");
+    logs(&lab, "")
+        .exits(1)
+        .says("SecretManagerReadOnly")
+        .omits("hunter2");
+}
+
+#[test]
+fn a_value_that_was_rotated_since_the_run_is_masked_for_as_long_as_it_can_be_read() {
+    let lab = Lab::new();
+    let secret = leaking_job(&lab);
+    lab.scwjobs("run --job report").fails();
+    add_version(&lab, &secret, "another-value");
+    logs(&lab, "").ok().says("got [redacted] there");
+    lab.api_delete(&format!("{secret}/versions/1"));
+    logs(&lab, "")
+        .exits(1)
+        .says(WITHHELD)
+        .says("Version 1")
+        .omits("hunter2");
+}
+
+#[test]
+fn the_output_of_a_run_is_not_shown_once_an_apply_has_deleted_a_value_that_it_had() {
+    for later in ["secret_env = { A = \"another-value\" }", ""] {
+        let lab = Lab::new();
+        lab.configure(&job("secret_env = { A = \"hunter2-x9\" }"))
+            .apply();
+        lab.script(failing_with("hunter2-x9"));
+        lab.scwjobs("run --job report").fails();
+        lab.configure(&job(
+            "secret_env = { A = \"hunter2-x9\", B = \"one-more-value\" }",
+        ))
+        .apply();
+        logs(&lab, "").ok().says("got [redacted] there");
+
+        lab.configure(&job(later)).apply();
+        logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
+        lab.script(failing_with("nothing"));
+        lab.scwjobs("run --job report --logs")
+            .fails()
+            .says("got nothing there");
+    }
+}
