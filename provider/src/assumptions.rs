@@ -456,9 +456,8 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         source: Source::Reports,
         evidence: "Third parties read them there. Recorded runs had none.",
         stakes: Stakes::Promise,
-        if_wrong: "A lost answer to a start fails the apply. A killed apply's run is not \
-            picked up and `idempotency_key` skips nothing: the start that may repeat the work \
-            warns.",
+        if_wrong: "Keys and batches are refused. A lost answer to a start fails the apply. A killed apply's \
+            run is not picked up: the start that may repeat the work warns.",
         probe: Probe::Tries("Starts a run with a variable, and reads and lists it."),
         readings: &["hidden-variables", "variables-hidden-in-lists"],
     },

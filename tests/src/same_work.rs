@@ -292,3 +292,37 @@ fn a_marker_that_cannot_be_read_is_never_a_success() {
         }
     }
 }
+
+#[test]
+fn a_trigger_runs_the_words_that_it_says() {
+    let trigger = |args: &str| {
+        format!(
+            "resource \"scwjobs_job_trigger\" \"it\" {{\njob_definition_id = {JOB}.id\nname = \"it\"\n\
+             schedule = \"0 4 * * *\"\nargs = {args}\n}}\n"
+        )
+    };
+    let lab = Lab::new();
+    let purging = job("args = [\"--purge\"]");
+    lab.configure(&(purging.clone() + &trigger("[]")));
+    lab.try_apply().fails().says("cannot take away");
+    assert_eq!(lab.emulator.snapshot().triggers.len(), 0);
+    lab.configure(&(purging.clone() + &trigger("null"))).apply();
+    lab.configure(&(purging + &trigger("[]")));
+    lab.run("plan").fails().says("cannot take away");
+    lab.configure(&(job("") + &trigger("[]"))).apply();
+
+    let script = job("command = [\"sh\", \"-c\", \"purge --all\"]");
+    lab.configure(&(script + &trigger("[\"--dry-run\"]")));
+    lab.apply().says("does not read them");
+    lab.run("plan").ok().says("does not read them");
+}
+
+#[test]
+fn a_plain_variable_that_looks_like_a_secret_gets_a_warning() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.scwjobs("run --job report -e DB_PASSWORD=hunter2")
+        .ok()
+        .says("DB_PASSWORD is a plain variable")
+        .omits("hunter2");
+}

@@ -20,7 +20,7 @@ use crate::{
 pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// A job. `Debug` leaves out the command, the arguments and the variables, which may hold secrets.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub struct Definition {
     /// Within the client's region.
     pub id: Uuid,

@@ -12,7 +12,9 @@ use super::{
     screen::Screen,
 };
 use crate::{
+    message::Message,
     platform::Platform,
+    rules,
     run::{self, Inputs, Options, Unsettled},
 };
 
@@ -121,6 +123,7 @@ pub async fn start(
     mut options: Options,
     waiting: &Waiting,
 ) -> Result<(), Failure> {
+    warn_of_secrets(screen, inputs);
     options.stream_logs = waiting.logs;
     options.refuses_unseen_arguments = true;
     if waiting.no_wait {
@@ -142,4 +145,14 @@ pub async fn start(
         }
     }
     Ok(())
+}
+
+fn warn_of_secrets(screen: &Screen, inputs: &Inputs) {
+    for (name, value) in &inputs.env {
+        if let Some(advice) =
+            rules::secret_name_advice(name).or_else(|| rules::url_password_advice(value))
+        {
+            screen.warning(&Message::new(format!("{name} is a plain variable"), advice));
+        }
+    }
 }

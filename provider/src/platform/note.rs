@@ -170,7 +170,7 @@ mod tests {
 
     #[test]
     fn a_note_keeps_its_text() {
-        let text = r#"PIN"#;
+        let text = include_str!("../../../tests/formats/note.txt").trim_end();
         let off = CronSchedule::default();
         assert_eq!(full().text(&off), text);
         assert_eq!(Note::parse(text, &off), Some(full()));

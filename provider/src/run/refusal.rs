@@ -56,3 +56,71 @@ pub fn check(job: &Definition, inputs: &Inputs) -> Result<(), Refusal> {
 pub fn unseen_arguments(job: &Definition, inputs: &Inputs) -> Option<String> {
     rules::unseen_arguments_advice(inputs.command_on(job), inputs.args_on(job))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn job(command: &[&str], args: &[&str]) -> Definition {
+        Definition {
+            image_uri: "ghcr.io/acme/app:1".to_owned(),
+            startup_command: words(command),
+            args: words(args),
+            ..Definition::default()
+        }
+    }
+
+    fn words(words: &[&str]) -> Vec<String> {
+        words.iter().map(ToString::to_string).collect()
+    }
+
+    fn inputs(command: Option<&[&str]>, args: Option<&[&str]>) -> Inputs {
+        let mut inputs = Inputs::default();
+        inputs.set_words(command.map(words), args.map(words));
+        inputs
+    }
+
+    #[test]
+    fn an_empty_list_is_refused_only_where_the_job_has_words() {
+        let emptied = |job, inputs| match check(&job, &inputs) {
+            Err(Refusal::CannotEmpty { part, .. }) => Some(part),
+            _ => None,
+        };
+        assert_eq!(
+            emptied(job(&[], &["a"]), inputs(None, Some(&[]))),
+            Some(Override::Args)
+        );
+        assert_eq!(
+            emptied(job(&["c"], &[]), inputs(Some(&[]), None)),
+            Some(Override::Command)
+        );
+        assert_eq!(emptied(job(&["c"], &[]), inputs(None, Some(&[]))), None);
+        assert_eq!(emptied(job(&["c"], &["a"]), inputs(None, None)), None);
+    }
+
+    #[test]
+    fn a_key_may_name_no_other_image_of_the_job() {
+        for (key, is_refused) in [
+            ("app:2", true),
+            ("app:1", false),
+            ("other:2", false),
+            ("v2", false),
+        ] {
+            let inputs = Inputs {
+                idempotency_key: Some(key.to_owned()),
+                ..Inputs::default()
+            };
+            assert_eq!(check(&job(&[], &[]), &inputs).is_err(), is_refused, "{key}");
+        }
+    }
+
+    #[test]
+    fn arguments_are_judged_with_the_command_that_the_run_gets() {
+        let script = job(&["sh", "-c", "purge"], &[]);
+        assert!(unseen_arguments(&script, &inputs(None, Some(&["-n"]))).is_some());
+        assert_eq!(
+            unseen_arguments(&script, &inputs(Some(&["purge"]), Some(&["-n"]))),
+            None
+        );
+    }
+}

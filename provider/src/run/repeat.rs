@@ -113,3 +113,87 @@ fn words_of(run: &Run) -> Inputs {
     }
     inputs
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn variables(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
+        let pairs = pairs.iter();
+        pairs
+            .map(|&(name, value)| (name.into(), value.into()))
+            .collect()
+    }
+
+    fn job(image: &str) -> Definition {
+        Definition {
+            image_uri: image.to_owned(),
+            environment_variables: variables(&[("MODE", "live"), ("HOST", "new")]),
+            ..Definition::default()
+        }
+    }
+
+    /// A run on `app:1` that set `MODE`, and got `HOST` from its job.
+    fn failed(key: Option<&str>) -> Run {
+        let inputs = Inputs {
+            env: variables(&[("MODE", "dry")]),
+            idempotency_key: key.map(str::to_owned),
+            ..Inputs::default()
+        };
+        let marker = Marker::new(&inputs, &Options::default(), "app:1").to_string();
+        Run {
+            state: "failed".to_owned(),
+            environment_variables: variables(&[
+                ("MODE", "dry"),
+                ("HOST", "old"),
+                ("TF_RUN_KEY", &marker),
+            ]),
+            ..Run::default()
+        }
+    }
+
+    #[test]
+    fn it_has_the_runs_own_variables_and_the_jobs_others() {
+        for key in [None, Some("v1")] {
+            let repeat = Repeat::of(&failed(key), &job("app:1"), &[], BTreeMap::new()).unwrap();
+            assert_eq!(repeat.inputs.env, variables(&[("MODE", "dry")]));
+            assert_eq!(repeat.options.repeats.is_some(), key.is_some());
+        }
+    }
+
+    #[test]
+    fn only_the_same_work_may_count_for_a_key() {
+        let names = |name: &str| vec![name.to_owned()];
+        for (image, secrets, overrides, difference) in [
+            ("app:2", vec![], vec![], Difference::Image),
+            (
+                "app:1",
+                vec![],
+                vec![("MODE", "live")],
+                Difference::Variables(names("MODE")),
+            ),
+            (
+                "app:1",
+                names("MODE"),
+                vec![],
+                Difference::Variables(names("MODE")),
+            ),
+        ] {
+            let repeat =
+                |key| Repeat::of(&failed(key), &job(image), &secrets, variables(&overrides));
+            assert_eq!(
+                repeat(Some("v1")).err(),
+                Some(Obstacle::OtherWork(difference))
+            );
+            assert!(repeat(None).unwrap().options.repeats.is_none());
+        }
+    }
+
+    #[test]
+    fn a_variable_that_is_set_as_it_was_changes_nothing() {
+        for same in [("MODE", "dry"), ("HOST", "new")] {
+            let repeat = Repeat::of(&failed(Some("v1")), &job("app:1"), &[], variables(&[same]));
+            assert_eq!(repeat.unwrap().inputs.env, variables(&[("MODE", "dry")]));
+        }
+    }
+}

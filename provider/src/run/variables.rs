@@ -50,3 +50,64 @@ pub fn are_hidden(job: &Definition, runs: &[Run]) -> bool {
         && runs.iter().all(|run| run.environment_variables.is_empty())
         && runs.iter().any(|run| is_unchanged_since(job, run))
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+
+    fn variables(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
+        let pairs = pairs.iter();
+        pairs
+            .map(|&(name, value)| (name.into(), value.into()))
+            .collect()
+    }
+
+    fn job(updated_at: i64) -> Definition {
+        Definition {
+            environment_variables: variables(&[("SAME", "1"), ("OTHER", "job")]),
+            updated_at: Timestamp::from_second(updated_at).ok(),
+            ..Definition::default()
+        }
+    }
+
+    /// One that was made at second 10.
+    fn run(shown: &[(&str, &str)]) -> Run {
+        Run {
+            environment_variables: variables(shown),
+            created_at: Timestamp::from_second(10).ok(),
+            ..Run::default()
+        }
+    }
+
+    #[test]
+    fn without_a_marker_a_value_is_surely_the_runs_only_if_the_job_cannot_have_had_it() {
+        let run = run(&[
+            ("SAME", "1"),
+            ("OTHER", "run"),
+            ("NEW", "1"),
+            ("TF_JOB_META", "x"),
+        ]);
+        let of = |job| {
+            let OwnVariables { known, doubtful } = OwnVariables::of(&run, &job);
+            (known, doubtful)
+        };
+        assert_eq!(
+            of(job(9)),
+            (variables(&[("OTHER", "run"), ("NEW", "1")]), variables(&[]))
+        );
+        assert_eq!(
+            of(job(11)),
+            (variables(&[("NEW", "1")]), variables(&[("OTHER", "run")]))
+        );
+    }
+
+    #[test]
+    fn variables_are_hidden_only_if_a_run_must_have_some_and_none_shows_any() {
+        assert!(are_hidden(&job(9), &[run(&[])]));
+        assert!(!are_hidden(&job(11), &[run(&[])]));
+        assert!(!are_hidden(&job(9), &[run(&[]), run(&[("SAME", "1")])]));
+        assert!(!are_hidden(&Definition::default(), &[run(&[])]));
+    }
+}

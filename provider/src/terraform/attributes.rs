@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plugin::{AttributePath, Declared, Diagnostic, Diagnostics, Object, error, warning};
+use plugin::{AttributePath, Declared, Diagnostic, Diagnostics, Object, Result, error, warning};
 use scaleway::{Id, Region};
 
 use super::{Attribute, BareId};
@@ -43,6 +43,15 @@ pub static SEARCH_REGION: Attribute<Option<Region>> = Attribute::sticky(
 /// A list of the words of a command line.
 pub const fn words(name: &'static str, description: &'static str) -> Attribute<Vec<String>> {
     Attribute::<Vec<String>>::optional(name, description).rule(|word| rules::word(word))
+}
+
+/// The words of an attribute, unless it is null.
+///
+/// # Errors
+/// If they are unknown.
+pub fn if_given(values: &Object, words: &Attribute<Vec<String>>) -> Result<Option<Vec<String>>> {
+    let given = !values.is_null(words);
+    given.then(|| values.get(words)).transpose()
 }
 
 /// What is doubtful about the `command` and the `args` that a job, a trigger, a run or a task has.

@@ -10,8 +10,8 @@ mod session;
 pub use self::{
     attributes::{
         ID, JOB_DEFINITION_ID, PROJECT_ID, REGION, SEARCH_PROJECT_ID, SEARCH_REGION,
-        check_at_most_one, check_command, check_exactly_one, command_advice, plain_variables,
-        words,
+        check_at_most_one, check_command, check_exactly_one, command_advice, if_given,
+        plain_variables, words,
     },
     codecs::{BareId, Blankable, Tag, Time},
     diagnostics::{OrFail, diagnostic, outcome, warn, warn_of_all, warn_of_check, warn_of_drift},

@@ -7,6 +7,7 @@ mod following;
 mod inheritance;
 mod pause;
 pub mod terraform;
+mod words;
 
 use scaleway::{
     Client, Optional,

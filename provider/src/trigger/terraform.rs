@@ -8,7 +8,10 @@ use scaleway::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{following, inheritance, pause};
+use super::{
+    following, inheritance, pause,
+    words::{Mismatch, Words},
+};
 use crate::{
     message::{Audience, Explain},
     platform::{During, Platform},
@@ -16,7 +19,7 @@ use crate::{
     schedule::{self, terraform::TIMEZONE},
     terraform::{
         self, Attribute, Context, JOB_DEFINITION_ID, OrFail, REGIONAL_IDENTITY, configured,
-        diagnostic, import_by_id, own_id, platform, warn_of_check, words,
+        diagnostic, if_given, import_by_id, own_id, platform, warn_of_check, words,
     },
 };
 
@@ -115,6 +118,34 @@ async fn follow_job(cx: &Context, plan: &mut Plan) -> Result<()> {
     Ok(())
 }
 
+/// Refuses an empty list where the job has words, and warns of arguments that its script never sees.
+async fn check_words(cx: &Context, platform: &Platform, values: &Object) -> Result<()> {
+    let (Some(job), Ok(command), Ok(args)) = (
+        values.peek(&JOB_DEFINITION_ID),
+        if_given(values, &COMMAND),
+        if_given(values, &ARGS),
+    ) else {
+        return Ok(());
+    };
+    let words = Words { command, args };
+    if !words.depend_on_job() {
+        return Ok(());
+    }
+    // The write reports a job that is gone.
+    let seen = platform
+        .at(&job)
+        .client_for(job.uuid)
+        .seen_job(job.uuid)
+        .await;
+    let seen = seen.optional().during("read the trigger's job").or_fail()?;
+    match seen.and_then(|job| words.mismatch(&job)) {
+        Some(advice @ Mismatch::UnseenArguments(_)) => terraform::warn(cx, &advice),
+        Some(refusal) => return Err(diagnostic(refusal.explain(Audience::Terraform)).into()),
+        None => {}
+    }
+    Ok(())
+}
+
 /// `scwjobs_job_trigger`.
 pub struct JobTrigger;
 
@@ -131,6 +162,13 @@ impl Resource<Platform> for JobTrigger {
     async fn plan(&self, cx: &Context, plan: &mut Plan) -> Result<()> {
         if plan.config.is_null(&PAUSED) {
             follow_job(cx, plan).await?;
+        }
+        // Only the apply knows the words of a job that changes.
+        if let Some((platform, job)) = configured(cx).zip(plan.planned.peek(&JOB_DEFINITION_ID))
+            && plan.prior.is_some()
+            && following::planned(&platform, job.uuid).is_none_or(|job| !job.has_change)
+        {
+            check_words(cx, &platform, &plan.config).await?;
         }
         let exists = plan
             .prior
@@ -157,6 +195,7 @@ impl Resource<Platform> for JobTrigger {
             planned.set(&ID, None);
             return Ok(planned.into());
         }
+        check_words(cx, &platform, &planned).await?;
         let created = super::create(&platform, job.uuid, &fields(&planned)?)
             .await
             .or_fail()?;
@@ -202,6 +241,7 @@ impl Resource<Platform> for JobTrigger {
         } else if !SCHEMA.agree(&prior.values, &planned) {
             let id = own_id(&prior.values)?;
             let platform = platform(cx)?.at(&id);
+            check_words(cx, &platform, &planned).await?;
             super::update(
                 &platform,
                 id.uuid,

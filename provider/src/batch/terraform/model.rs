@@ -16,12 +16,8 @@ use crate::{
         spec::{Division, Overrides},
     },
     platform::Platform,
-    run::{
-        Options,
-        marker::Series,
-        terraform::arguments::{SUCCESS_EXIT_CODES, if_given},
-    },
-    terraform::JOB_DEFINITION_ID,
+    run::{Options, marker::Series, terraform::arguments::SUCCESS_EXIT_CODES},
+    terraform::{JOB_DEFINITION_ID, if_given},
 };
 
 fn count(number: i64) -> usize {

@@ -8,7 +8,7 @@ use scaleway::{GoDuration, Id};
 use crate::{
     rules::{self, require},
     run::{Inputs, Options, WaitUntil},
-    terraform::{Attribute, plain_variables, words},
+    terraform::{Attribute, if_given, plain_variables, words},
 };
 
 pub static JOB: Attribute<Id> = Attribute::required(
@@ -166,15 +166,6 @@ pub fn inputs(values: &Object) -> Result<Inputs> {
     };
     inputs.set_words(if_given(values, &COMMAND)?, if_given(values, &ARGS)?);
     Ok(inputs)
-}
-
-/// The words of an attribute, unless it is null.
-///
-/// # Errors
-/// If they are unknown.
-pub fn if_given(values: &Object, words: &Attribute<Vec<String>>) -> Result<Option<Vec<String>>> {
-    let given = !values.is_null(words);
-    given.then(|| values.get(words)).transpose()
 }
 
 /// Inputs that have only the overrides among `values`. `None` if one is unknown.
