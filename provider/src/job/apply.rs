@@ -178,6 +178,7 @@ async fn converge(
     report.job.may_share_name |= wanted.name != current.name;
     if result.is_ok() {
         report.job.serial = prior.serial.max(serial_of(&definition));
+        report.job.has_stale_note = false;
     }
     report.job.basis = match result {
         Ok(()) => Basis::after(prior, spec),

@@ -88,6 +88,8 @@ pub struct Job {
     basis: Basis,
     /// The serial of the last note whose change `basis` and `secrets` have taken in whole.
     serial: u32,
+    /// Whether an apply that did not finish has left a note with other references than the job has.
+    has_stale_note: bool,
 }
 
 impl Job {
@@ -110,6 +112,7 @@ impl Job {
             may_share_name: false,
             is_paused: false,
             serial: serial_of(definition),
+            has_stale_note: false,
         }
     }
 
@@ -130,7 +133,9 @@ impl Job {
     /// Takes in what such an apply changed, which would otherwise pass for drift.
     fn catch_up(&mut self, note: &Note) {
         self.basis.take_over(&note.fingerprint);
-        if self.basis.check_references(&self.secrets.existing) {
+        let are_in_place = self.basis.check_references(&self.secrets.existing);
+        self.has_stale_note = note.references != noting::marks(&self.secrets.existing);
+        if are_in_place && !self.has_stale_note {
             self.serial = note.serial;
         }
     }

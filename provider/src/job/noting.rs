@@ -101,7 +101,7 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
 }
 
 /// What stands for these references in a note.
-fn marks(existing: &ExistingSecrets) -> BTreeSet<String> {
+pub fn marks(existing: &ExistingSecrets) -> BTreeSet<String> {
     let references = existing.iter();
     references
         .map(|(target, pointer)| reference_mark(target, pointer.secret))

@@ -38,6 +38,7 @@ pub async fn read(platform: &Platform, prior: &Job) -> Result<Reading> {
         Lookup::Found(definition) => {
             let status = observed.status(platform, &prior.secrets).await?;
             let mut report = Report::new(prior.clone(), &definition, status);
+            report.job.has_stale_note = false;
             if let Some(note) = prior.missed_note(&definition) {
                 report.job.catch_up(&note);
             }

@@ -136,7 +136,7 @@ async fn an_answer_that_is_not_a_whole_list_is_an_error_that_names_the_field() {
         let client = crate::testing::client(&emulator);
         let read_on = |_| std::ops::ControlFlow::Continue(());
         let runs = client
-            .scan_runs(Scope::Job(Uuid::nil()), &[], 100, read_on)
+            .scan_runs(Scope::Project(Uuid::nil()), &[], 100, read_on)
             .await;
         let message = chain(&runs.unwrap_err());
         assert!(
@@ -175,9 +175,13 @@ async fn a_list_that_ignores_its_job_gives_nothing_of_another_job() {
             "secret_manager_id": job, "secret_manager_version": "1", "env_var": { "name": "A" },
         })
     });
-    let body =
+    let list =
         json!({ "triggers": entries, "secrets": entries, "job_runs": entries, "total_count": 2 });
-    let _fault = inject(&emulator, move |_| Some(answer(200, body.clone())));
+    let job = json!({ "id": ours, "project_id": ours, "name": "a", "image_uri": "a", "cpu_limit": 1, "memory_limit": 1 });
+    let _fault = inject(&emulator, move |call| {
+        let is_of_job = call.path.contains("/job-definitions/");
+        Some(answer(200, if is_of_job { &job } else { &list }.clone()))
+    });
 
     let client = Client::over(emulator.clone(), &credentials(&emulator));
     let runs = client.newest_runs(Scope::Job(ours), &[], 10).await;

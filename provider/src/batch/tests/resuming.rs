@@ -129,18 +129,12 @@ async fn a_lost_answer_to_a_start_doubles_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn where_markers_are_hidden_the_state_still_resumes_and_a_warning_says_what_is_lost() {
+async fn where_markers_are_hidden_no_task_begins() {
     for reading in [Reading::HiddenVariables, Reading::VariablesHiddenInLists] {
         let mut bench = Bench::new(json!({ "tasks": tasks("a b c"), "max_concurrent": 1 }));
         bench.emulator.set_readings([reading]);
-        let mut codes = [0, 1, 0].into_iter();
-        bench
-            .emulator
-            .script_runs(move |_| vec![Attempt::exits(codes.next().unwrap_or(0))]);
-        bench.try_apply().await.unwrap_err();
-        bench.try_apply().await.unwrap();
-        assert_eq!(bench.states(), "succeeded failed succeeded succeeded");
-        assert_snapshot!("hidden_markers", told(bench.driver.warnings.last()));
+        assert_snapshot!("hidden_markers", bench.try_apply().await.unwrap_err());
+        assert_eq!(bench.states(), "interrupted");
     }
 }
 

@@ -125,7 +125,7 @@ async fn side_by_side(trial: &Trial<'_>) {
         trial.check("prompt-grants", requests::prompt_grants).await;
         trial.check("reference-rights", references::rights).await;
     };
-    // The last two have to catch a moment, so they wait until the rush of requests is over.
+    // The last has to catch a moment, so it waits until the rush of requests is over.
     let on_jobs = async {
         join!(
             trial.check("quota-errors", references::quota_errors),
@@ -141,10 +141,7 @@ async fn side_by_side(trial: &Trial<'_>) {
             trial.check("one-source-a-name", references::one_source_a_name),
             trial.check("partial-batches", references::partial_batches),
         );
-        join!(
-            trial.check("retries-keep-the-run", runs::retries),
-            trial.check("early-stop-refused", runs::early_stop_refused),
-        );
+        trial.check("retries-keep-the-run", runs::retries).await;
     };
     join!(
         on_the_spare_secret,
@@ -164,6 +161,10 @@ async fn side_by_side(trial: &Trial<'_>) {
         trial.check("logs-oldest-first", logs::oldest_first),
         trial.check("prompt-logs", logs::prompt),
     );
+    // Its stop has to arrive within a moment of its start, so it goes alone.
+    trial
+        .check("early-stop-refused", runs::early_stop_refused)
+        .await;
 }
 
 impl Trial<'_> {

@@ -86,7 +86,8 @@ impl<'a> Own<'a> {
             .query
             .split('&')
             .any(|pair| pair.starts_with("page=") && pair != "page=1");
-        let is_of_the_account = self.scopes.iter().any(|scope| line.query.contains(scope));
+        let is_of_the_account = !line.query.contains("job_definition_id=")
+            && self.scopes.iter().any(|scope| line.query.contains(scope));
         for list in LISTS {
             let Some(entries) = answer.get_mut(list).and_then(Json::as_array_mut) else {
                 continue;

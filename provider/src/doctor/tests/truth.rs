@@ -3,6 +3,8 @@
 use scwjobs_emulator::{Latency, Reading, Timing};
 use tokio::time::Instant;
 
+use std::collections::HashMap;
+
 use super::{
     recording::{assert_disguised, differences, record},
     *,
@@ -210,9 +212,12 @@ async fn what_went_by_too_fast_to_be_seen_does_not_hold() {
     });
     emulator.script_runs(as_under_sh);
     emulator.set_latency(Latency::Recorded);
-    let (began, blackout) = (Instant::now(), Duration::from_secs(12));
+    let (mut first_reads, blackout) = (HashMap::new(), Duration::from_secs(12));
     let _fault = inject(&emulator, move |call| {
         let is_read = call.method == "GET" && call.path.contains("/job-runs/");
+        let began = first_reads
+            .entry(call.path.clone())
+            .or_insert_with(Instant::now);
         (is_read && began.elapsed() < blackout).then(|| answer(429, Json::Null))
     });
     let checks = Doctor::new(&emulator).try_all().await;

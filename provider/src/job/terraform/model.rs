@@ -53,6 +53,8 @@ pub struct Private {
     may_share_name: bool,
     #[serde(default)]
     serial: u32,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_stale_note: bool,
 }
 
 impl Private {
@@ -66,6 +68,7 @@ impl Private {
             secretless_at: job.secretless_at,
             may_share_name: job.may_share_name,
             serial: job.serial,
+            has_stale_note: job.has_stale_note,
         }
     }
 
@@ -189,6 +192,7 @@ pub fn job(state: &State) -> Result<Job> {
         secretless_at: None,
         may_share_name: false,
         serial: 0,
+        has_stale_note: false,
     });
     let has_stored_values = STORED_MAPS
         .iter()
@@ -209,6 +213,7 @@ pub fn job(state: &State) -> Result<Job> {
         is_paused: is_paused(values),
         basis: private.basis,
         serial: private.serial,
+        has_stale_note: private.has_stale_note,
     })
 }
 

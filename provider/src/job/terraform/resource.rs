@@ -53,9 +53,11 @@ impl Resource<Platform> for JobDefinition {
             ),
             None => planned.set_unknown(&SECRET_ENV_WO_KEYS),
         }
+        // An unknown output is what makes Terraform update a job whose arguments are all as configured.
+        let has_stale_note = prior.as_ref().is_some_and(|job| job.has_stale_note);
         match model::planned_fingerprint(planned, prior.as_ref()) {
-            Some(fingerprint) => planned.set(&FINGERPRINT, fingerprint),
-            None => planned.set_unknown(&FINGERPRINT),
+            Some(fingerprint) if !has_stale_note => planned.set(&FINGERPRINT, fingerprint),
+            _ => planned.set_unknown(&FINGERPRINT),
         }
         if let Some(state) = &plan.prior
             && state
@@ -152,7 +154,13 @@ impl Resource<Platform> for JobDefinition {
         warn_of_all(cx, &warnings);
         outcome(
             updated,
-            |report| Ok(State::from(planned.clone()).with_private(&Private::of(&report.job))),
+            |report| {
+                let mut values = planned.clone();
+                if !values.is_known(&FINGERPRINT) {
+                    values.set(&FINGERPRINT, report.job.fingerprint());
+                }
+                Ok(State::from(values).with_private(&Private::of(&report.job)))
+            },
             |report| model::after_failure(&report, platform.region(), &prior.values, &planned),
         )
     }

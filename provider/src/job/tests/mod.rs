@@ -48,6 +48,7 @@ pub fn job(settings: Settings) -> Job {
         may_share_name: false,
         is_paused: false,
         serial: 0,
+        has_stale_note: false,
     }
 }
 

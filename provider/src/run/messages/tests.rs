@@ -6,7 +6,7 @@ use scaleway::{GoDuration, Halt};
 
 use super::*;
 use crate::run::{
-    Warning,
+    Refusal, Warning,
     error::{Abandoned, Cause, Ending, FailedRun, Failure, Fate, Log, Purpose},
 };
 
@@ -157,6 +157,18 @@ fn abandoned_waits() -> Vec<Abandoned> {
 
 fn errors() -> Vec<Error> {
     let mut all = vec![
+        Refusal::KeyNamesOtherImage {
+            job: job(),
+            image: "app:1".to_owned(),
+        }
+        .into(),
+        Refusal::CannotEmpty {
+            job: job(),
+            part: Override::Args,
+        }
+        .into(),
+        Refusal::MarkersHidden { begun: Some(id()) }.into(),
+        Refusal::UnreadableMarker { run: id() }.into(),
         Error::VariableIsSecret {
             job: job(),
             name: "TOKEN".to_owned(),

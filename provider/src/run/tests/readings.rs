@@ -147,11 +147,9 @@ async fn a_marker_that_lists_do_not_show_is_called_out_where_it_matters() {
             "{reading}"
         );
         bench.inputs.idempotency_key = Some("v1".to_owned());
-        assert_eq!(
-            bench.run_for_warnings().await,
-            ["The idempotency key cannot be honoured"],
-            "{reading}"
-        );
+        let refusal = bench.run().await.unwrap_err();
+        assert!(refusal.contains("does not show which work"), "{refusal}");
+        assert_eq!(bench.states().last().unwrap(), "interrupted");
     }
 }
 
