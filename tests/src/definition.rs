@@ -25,7 +25,7 @@ on_both_clis! {
     fn a_job_is_created_updated_in_place_and_destroyed(lab) {
         lab.configure(&job(FULL)).apply();
         let created = lab.definition();
-        assert_has(&created, json!({
+        assert_has(&without_note(created.clone()), json!({
             "description": "Builds the report", "startup_command": ["report"], "args": ["--since", "1d"],
             "cpu_limit": 250, "memory_limit": 512, "local_storage_capacity": 2000, "job_timeout": "7200s",
             "retry_policy": { "max_retries": 2 }, "environment_variables": { "WORKERS": "4", "lower": "" },
@@ -120,9 +120,9 @@ fn drift_shows_in_the_plan_and_is_repaired_without_moving_the_fingerprint() {
     }));
     assert_eq!(lab.changes(), [format!("update {JOB}")]);
     assert_eq!(lab.writes_during(|| lab.apply()).len(), 1);
-    let mut repaired = lab.definition();
+    let mut repaired = without_note(lab.definition());
     repaired["updated_at"] = wanted["updated_at"].clone();
-    assert_eq!(repaired, wanted);
+    assert_eq!(repaired, without_note(wanted));
     assert_eq!(lab.state(JOB)["fingerprint"], fingerprint);
 }
 
@@ -222,8 +222,8 @@ fn destroy_switches_the_schedule_off_stops_runs_and_deletes_the_job_last() {
 
     let writes = lab.writes_during(|| lab.run("destroy -auto-approve").ok());
     assert_eq!(
-        writes[0].body,
-        json!({ "cron_schedule": { "schedule": null, "timezone": null } })
+        writes[0].body["cron_schedule"],
+        json!({ "schedule": null, "timezone": null })
     );
     assert!(is(&writes[1], "POST", "/stop"));
     assert!(

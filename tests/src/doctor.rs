@@ -148,7 +148,8 @@ fn on_a_terminal_it_asks_first() {
         command.args(["doctor", "--live"]).env("TERM", "dumb");
         command.stdin(terminal()).stderr(terminal());
         keyboard.write_all(answer.as_bytes()).unwrap();
-        assert_eq!(command.output().unwrap().status.success(), is_consent);
+        // With this key it checks nothing, even if it may go ahead.
+        assert_eq!(command.output().unwrap().status.code(), Some(1));
         assert_eq!(
             lab.emulator
                 .calls()
@@ -163,8 +164,9 @@ fn on_a_terminal_it_asks_first() {
 fn a_read_only_key_checks_the_account_and_names_what_the_probes_need() {
     let mut lab = Lab::new();
     lab.restrict_key(&["AllProductsReadOnly"], &["IAMReadOnly"]);
-    let outcome = lab.scwjobs("doctor --live --yes --json").ok();
-    assert_eq!(having("not_checked", &outcome).len(), 40);
+    let outcome = lab.scwjobs("doctor --live --yes --json").exits(1);
+    // Every probe, and the quota of runs.
+    assert_eq!(having("not_checked", &outcome).len(), 42);
     outcome.says("The key needs ServerlessJobsFullAccess.");
     let calls = lab.emulator.calls();
     assert_eq!(calls.iter().filter(|call| call.method != "GET").count(), 1);
@@ -204,7 +206,7 @@ fn the_next_doctor_removes_what_a_killed_one_has_left() {
     lab.set_env("SCWJOBS_CLOCK_SPEED", "5");
     let next = lab.start_scwjobs(&["doctor", "--live", "--yes"]);
     wait_until("its probes have begun", || {
-        next.printed().contains("[1/40]")
+        next.printed().contains("[1/41]")
     });
     next.interrupt().says("which had stopped");
     assert_eq!(lab.leftovers(), [theirs]);

@@ -225,3 +225,17 @@ fn a_period_beyond_the_history_names_what_scaleway_keeps() {
         lab.apply().says("60 days");
     }
 }
+
+#[test]
+fn a_key_whose_run_was_stopped_halfway_is_not_healthy() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::endless()]);
+    let running = lab.start_scwjobs(&["run", "--job", "report", "--idempotency-key", "v1"]);
+    lab.await_running(1);
+    running.interrupt().fails();
+    lab.scwjobs("status").exits(1).says("stopped halfway");
+    lab.script([]);
+    lab.scwjobs("run --job report --idempotency-key v1").ok();
+    lab.scwjobs("status").ok();
+}

@@ -43,9 +43,7 @@ fn a_secret_that_this_process_never_sent_is_masked_on_every_path() {
         let job =
             job("secret_env = { A = \"hunter2-x9\" }\nfiles = { \"/key\" = \"key-of-a-file\" }");
         lab.configure(&job).apply();
-        let batch = format!(
-            "resource \"scwjobs_job_batch\" \"batch\" {{\njob_definition_id = {JOB}.id\nname = \"b\"\nshards = 1\nlog_lines = 5\n}}\n"
-        );
+        let batch = batch("shards = 1\nlog_lines = 5");
         let mut outcomes = Vec::new();
         for resource in [run("log_lines = 5"), batch] {
             lab.configure(&(job.clone() + &resource));
@@ -148,4 +146,27 @@ fn the_output_of_a_run_is_not_shown_once_an_apply_has_deleted_a_value_that_it_ha
             .fails()
             .says("got nothing there");
     }
+}
+
+#[test]
+fn a_reference_that_has_changed_since_the_run_shows_no_value_that_it_had() {
+    let lab = Lab::new();
+    let secret = lab.foreign_secret("password", "hunter2-x9");
+    add_version(
+        &lab,
+        &format!("{SECRETS}/secrets/{secret}"),
+        "another-value",
+    );
+    let reference = |version| {
+        job(&format!(
+            "secret_reference {{\nsecret_id = \"{secret}\"\nsecret_version = \"{version}\"\nenvironment = \"A\"\n}}"
+        ))
+    };
+    lab.configure(&reference("1")).apply();
+    lab.script(failing_with("hunter2-x9"));
+    lab.scwjobs("run --job report").fails();
+    lab.configure(&reference("latest")).apply();
+    logs(&lab, "").ok().says("got [redacted] there");
+    lab.configure(&job("")).apply();
+    logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
 }

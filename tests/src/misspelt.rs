@@ -4,12 +4,6 @@ use serde_json::json;
 
 use crate::harness::*;
 
-fn batch(arguments: &str) -> String {
-    format!(
-        "resource \"scwjobs_job_batch\" \"batch\" {{\njob_definition_id = {JOB}.id\nname = \"b\"\n{arguments}\n}}\n"
-    )
-}
-
 on_both_clis! {
     fn a_misspelt_or_misshapen_attribute_of_an_object_fails_the_plan(lab) {
         for (resource, phrase) in [

@@ -107,6 +107,12 @@ fn a_reference_that_the_job_took_over_outlives_the_wiring() {
     assert_eq!(lab.wired(), map([("A", "x")]));
     lab.expect_empty_plan();
 
+    // A wiring that stays keeps the secret when the job lets go of it.
+    lab.configure(&(job(scheduled) + &wiring)).apply();
+    lab.configure(&(holding + &wiring)).apply();
+    lab.configure(&(job(scheduled) + &wiring)).apply();
+    assert_eq!(lab.wired(), map([("A", "x")]));
+
     // Once the job has let go, a wiring takes its reference with it again.
     lab.configure(&job(scheduled)).apply();
     lab.configure(&(job(scheduled) + &wiring)).apply();
@@ -185,7 +191,7 @@ fn nothing_may_set_it() {
             .says("is reserved");
     }
     lab.scwjobs(&format!("run --job report -e {NOTE}=x"))
-        .fails()
+        .exits(2)
         .says("is reserved");
 }
 

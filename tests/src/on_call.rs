@@ -149,7 +149,6 @@ fn rerun_leaves_to_the_job_what_the_job_now_gives() {
 
     lab.scwjobs(&format!("rerun {first} -e DAY=2"))
         .ok()
-        .says("defines them: LEVEL")
         .says("as secrets: DB_URL");
     let mut run = newest_run(&lab);
     run["environment_variables"]
@@ -200,19 +199,15 @@ fn fail_once(lab: &Lab, job_env: &str, work: &str) -> String {
 }
 
 #[test]
-fn a_rerun_never_passes_other_work_off_as_a_key_or_a_task() {
+fn a_rerun_keeps_the_variable_that_a_key_or_a_task_laid_over_its_jobs() {
     for work in [
         run("idempotency_key = \"v1\"\nenv = { REGION = \"us\" }"),
         batch("tasks = { us = { env = { REGION = \"us\" } } }"),
     ] {
         let lab = Lab::new();
         let failed = fail_once(&lab, "{ REGION = \"eu\" }", &work);
-        lab.expect_no_write(|| {
-            lab.scwjobs(&format!("rerun {failed}"))
-                .fails()
-                .says("-e REGION=")
-        });
-        lab.scwjobs(&format!("rerun {failed} -e REGION=us")).ok();
+        lab.expect_no_write(|| lab.scwjobs(&format!("rerun {failed} -e REGION=eu")).fails());
+        lab.scwjobs(&format!("rerun {failed}")).ok();
         assert_eq!(newest_run(&lab)["environment_variables"]["REGION"], "us");
     }
 }
@@ -316,7 +311,7 @@ fn the_flags_of_the_account_win_over_the_environment() {
     let mut lab = Lab::new();
     let other = "11111111-2222-4333-8444-555555555555";
     lab.foreign_job("report", json!({ "project_id": other }));
-    lab.scwjobs("status").ok().says("There is no job");
+    lab.scwjobs("status").exits(1).says("There is no job");
     lab.configure("data \"scwjobs_job_status\" \"all\" {}")
         .apply()
         .says("There is no job");

@@ -102,17 +102,27 @@ fn a_pause_or_a_resume_that_fails_is_proposed_again() {
 }
 
 #[test]
-fn a_trigger_that_a_killed_resume_has_left_is_named() {
+fn a_killed_resume_can_be_finished_or_reverted() {
+    for (then, count) in [(false, 2), (true, 1)] {
+        let lab = Lab::new();
+        lab.configure(&scheduled(false, true)).apply();
+        lab.configure(&scheduled(false, false));
+        let running = lab.apply_until(|call| is(call, "POST", "/triggers"), Fault::HangAfter);
+        wait_until("the trigger exists", || live(&lab) == 2);
+        running.kill();
+        lab.configure(&scheduled(false, then)).apply();
+        assert_eq!(live(&lab), count);
+    }
+}
+
+#[test]
+fn another_trigger_of_a_paused_ones_name_is_named_and_left_alone() {
     let lab = Lab::new();
     lab.configure(&scheduled(false, true)).apply();
-    lab.configure(&scheduled(false, false));
-    let running = lab.apply_until(|call| is(call, "POST", "/triggers"), Fault::HangAfter);
-    wait_until("the trigger exists", || live(&lab) == 2);
-    running.kill();
-    lab.configure(&scheduled(false, true))
-        .run("plan")
-        .ok()
-        .says("A trigger named weekly still fires");
+    let cron = json!({ "schedule": "1 2 3 4 *", "timezone": "UTC" });
+    let theirs = json!({ "job_definition_id": lab.definition()["id"], "name": "weekly", "cron_config": cron });
+    lab.api("POST", &format!("{JOBS}/triggers"), theirs);
+    lab.expect_no_write(|| lab.apply().says("A trigger named weekly still fires"));
 }
 
 fn following(paused: &str) -> String {

@@ -16,9 +16,7 @@ fn every_list_of_runs_names_the_project_of_its_job_although_the_default_is_anoth
         "SCW_DEFAULT_PROJECT_ID",
         "11111111-2222-4333-8444-555555555555",
     );
-    let batch = format!(
-        "resource \"scwjobs_job_batch\" \"batch\" {{\njob_definition_id = {JOB}.id\nname = \"b\"\nshards = 2\n}}\n"
-    );
+    let batch = batch("shards = 2");
     let job = job(&format!("project_id = {project:?}"));
     lab.configure(&(job + &run("idempotency_key = \"once\"") + &batch))
         .apply();
@@ -35,7 +33,8 @@ fn every_list_of_runs_names_the_project_of_its_job_although_the_default_is_anoth
     lab.scwjobs(&format!("stop --job {id}")).ok();
     assert!(lab.run_states().contains(&"interrupted".to_owned()));
     lab.foreign_run(&job);
-    lab.destroy();
+    lab.run("destroy -auto-approve").ok();
+    assert_eq!(lab.emulator.snapshot().definitions.len(), 0);
 
     let calls = lab.emulator.calls();
     let mut lists = calls

@@ -130,6 +130,7 @@ fn a_create_that_leaves_its_run_going_says_how_to_prevent_a_second() {
 #[test]
 fn twelve_identical_instances_get_twelve_runs_even_across_a_kill() {
     let mut lab = Lab::new();
+    lab.emulator.set_run_quota(12);
     lab.configure(&job("")).apply();
     lab.script([Attempt::endless()]);
     let running = lab
@@ -246,12 +247,6 @@ fn an_idempotency_key_holds_after_the_state_is_lost() {
         lab.run(&format!("apply -auto-approve -replace={RUN}")).ok();
     });
     assert_eq!(lab.state(RUN)["id"], recorded);
-
-    lab.emulator.echo_run_environment(false);
-    lab.configure(&migration("idempotency_key = \"v2\""))
-        .apply()
-        .says("The idempotency key cannot be honoured");
-    assert_eq!(lab.runs().len(), 2);
 }
 
 #[test]

@@ -307,9 +307,9 @@ fn a_trigger_runs_the_words_that_it_says() {
     lab.try_apply().fails().says("cannot take away");
     assert_eq!(lab.emulator.snapshot().triggers.len(), 0);
     lab.configure(&(purging.clone() + &trigger("null"))).apply();
+    lab.configure(&(job("") + &trigger("[]"))).apply();
     lab.configure(&(purging + &trigger("[]")));
     lab.run("plan").fails().says("cannot take away");
-    lab.configure(&(job("") + &trigger("[]"))).apply();
 
     let script = job("command = [\"sh\", \"-c\", \"purge --all\"]");
     lab.configure(&(script + &trigger("[\"--dry-run\"]")));
@@ -325,4 +325,53 @@ fn a_plain_variable_that_looks_like_a_secret_gets_a_warning() {
         .ok()
         .says("DB_PASSWORD is a plain variable")
         .omits("hunter2");
+}
+
+#[test]
+fn a_rerun_does_not_count_once_the_job_has_other_arguments() {
+    for work in keyed_and_batched() {
+        let lab = Lab::new();
+        let failed = fail_once(&lab, &(job("args = [\"x\"]") + &work));
+        lab.patch_job(json!({ "args": ["y"] }));
+        lab.expect_no_write(|| rerun(&lab, &failed, "").fails().says("other arguments"));
+    }
+}
+
+#[test]
+fn a_rerun_of_a_run_from_elsewhere_tells_its_variables_from_its_jobs_or_asks() {
+    let lab = Lab::new();
+    lab.configure(&job("env = { SKIP = 1, MODE = \"live\" }"))
+        .apply();
+    let plain = lab.foreign_run(&lab.definition());
+    let path = format!(
+        "{JOBS}/job-definitions/{}/start",
+        text(&lab.definition()["id"])
+    );
+    let dry = lab.api(
+        "POST",
+        &path,
+        json!({ "environment_variables": { "MODE": "dry" } }),
+    );
+    lab.configure(&job("env = { MODE = \"live\" }")).apply();
+    wait_until("both have ended", || lab.run_states() == ["succeeded"; 2]);
+
+    rerun(&lab, &plain, "").ok();
+    assert!(newest_run(&lab)["environment_variables"]["SKIP"].is_null());
+    lab.expect_no_write(|| rerun(&lab, &dry["job_runs"][0], "").fails().says("MODE"));
+}
+
+#[test]
+fn an_exit_code_that_is_accepted_only_after_its_run_does_not_count() {
+    let lab = Lab::new();
+    lab.script([Attempt::exits(3)]);
+    let config = |codes| {
+        job("")
+            + &run(&format!(
+                "idempotency_key = \"v1\"\nsuccess_exit_codes = {codes}"
+            ))
+    };
+    lab.configure(&config("[0]")).try_apply().fails();
+    lab.configure(&config("[0, 3]")).apply();
+    lab.scwjobs("status").ok();
+    lab.expect_no_write(|| lab.scwjobs("run --job report --idempotency-key v1").ok());
 }

@@ -343,6 +343,12 @@ fn a_version_that_another_apply_adds_is_not_taken_for_one_that_was_lost() {
         );
         Some(Fault::DropBefore)
     });
-    lab.configure(&job("secret_env = { A = \"two\" }")).apply();
+    lab.configure(&job("secret_env = { A = \"two\" }"))
+        .try_apply()
+        .ok();
+    assert_eq!(lab.wired(), map([("A", "two")]));
+    lab.heal();
+    lab.apply()
+        .says("left an extra secret, version or reference");
     assert_eq!(lab.wired(), map([("A", "two")]));
 }

@@ -1,11 +1,9 @@
 //! What a resource has at hand during one call.
 
-use std::{
-    panic::AssertUnwindSafe,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Diagnostic, Diagnostics, Failure, Result, logging};
@@ -37,12 +35,12 @@ impl<S> Context<S> {
 
     /// Adds a warning, which is shown whether or not the call succeeds.
     pub fn warn(&self, warning: Diagnostic) {
-        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warnings = self.warnings.lock();
         warnings.push(warning);
     }
 
     pub(crate) fn take_warnings(&self) -> Diagnostics {
-        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warnings = self.warnings.lock();
         Diagnostics {
             errors: Vec::new(),
             warnings: std::mem::take(&mut warnings),

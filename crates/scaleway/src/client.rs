@@ -2,12 +2,13 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
+    sync::{Arc, atomic::AtomicBool},
     time::Duration,
 };
 
 use http::Method;
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::{Instant, sleep};
 use url::Url;
@@ -240,7 +241,7 @@ impl Client {
 
     fn lowered_page_sizes(&self) -> MutexGuard<'_, HashMap<Product, usize>> {
         let sizes = &self.session.lowered_page_sizes;
-        sizes.lock().unwrap_or_else(PoisonError::into_inner)
+        sizes.lock()
     }
 
     pub(crate) fn largest_page(&self, product: Product) -> usize {

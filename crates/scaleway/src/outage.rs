@@ -1,12 +1,9 @@
 //! Remembers that a product is down, so that a process sits out one back-off and not one for each
 //! request.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, time::Duration};
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
 use crate::{Error, Region, request::Product};
@@ -43,7 +40,7 @@ pub struct Outages {
 
 impl Outages {
     fn health(&self) -> MutexGuard<'_, HashMap<Service, Health>> {
-        self.health.lock().unwrap_or_else(PoisonError::into_inner)
+        self.health.lock()
     }
 
     /// Why nothing should be sent to the product just now, if so.

@@ -3,13 +3,10 @@
 //! Two rules hold a request back: this process sends no more than the limit in any second, and
 //! no more than the API says is left of the current one, which others may share.
 
-use std::{
-    collections::VecDeque,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::VecDeque, time::Duration};
 
 use http::HeaderMap;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::{Instant, sleep_until};
 
 /// The limit's second, with a margin for requests that arrive closer together than they left.
@@ -51,7 +48,7 @@ struct Allowance {
 
 impl Pacer {
     fn budget(&self) -> MutexGuard<'_, Budget> {
-        self.budget.lock().unwrap_or_else(PoisonError::into_inner)
+        self.budget.lock()
     }
 
     /// Waits until a request may leave.

@@ -1,12 +1,9 @@
 //! Keeps secrets, and whatever may hold one, out of text that a server sends back.
 
-use std::{
-    collections::HashSet,
-    ops::Range,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashSet, ops::Range};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{Secret, secret::MASK};
 
@@ -52,7 +49,7 @@ enum Author {
 
 impl Scrubber {
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock()
     }
 
     pub fn learn(&self, secret: &Secret) {

@@ -1,10 +1,8 @@
 //! What answers have said of each job, so that it need not be read again for that.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::HashMap;
 
+use parking_lot::{Mutex, MutexGuard};
 use uuid::Uuid;
 
 use crate::{Client, Result, jobs::Definition};
@@ -35,7 +33,7 @@ impl From<&Definition> for SeenJob {
 
 impl SeenJobs {
     fn all(&self) -> MutexGuard<'_, HashMap<Uuid, SeenJob>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub fn note(&self, job: &Definition) {

@@ -1,9 +1,8 @@
 //! The server's clock, as the `Date` header of its answers shows it.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use http::{HeaderMap, header::DATE};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
 /// The latest `Date`, with the moment at which it came.
@@ -12,7 +11,7 @@ pub struct ServerTime(Mutex<Option<(Timestamp, Instant)>>);
 
 impl ServerTime {
     fn latest(&self) -> MutexGuard<'_, Option<(Timestamp, Instant)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     /// Takes in an answer's headers. A `Date` that is missing or malformed changes nothing.

@@ -1,12 +1,9 @@
 //! A copy of what a client sends and gets.
 
-use std::{
-    mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{mem, sync::Arc, time::Duration};
 
 use http::{Method, StatusCode};
+use parking_lot::{Mutex, MutexGuard};
 use url::Url;
 
 use crate::Secret;
@@ -35,7 +32,7 @@ pub struct Traffic(Arc<Mutex<Vec<Exchange>>>);
 
 impl Traffic {
     fn exchanges(&self) -> MutexGuard<'_, Vec<Exchange>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub(crate) fn add(&self, exchange: Exchange) {

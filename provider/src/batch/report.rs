@@ -1,7 +1,6 @@
 //! From the board at the end to the ledger, and to an outcome.
 
-use std::sync::{Mutex, PoisonError};
-
+use parking_lot::Mutex;
 use scaleway::{GoDuration, jobs::Definition, runs::Run};
 
 use super::{
@@ -176,10 +175,7 @@ async fn add_log(
     let warnings = Mutex::new(warnings);
     let listener = |event| {
         if let Event::Warning(warning) = event {
-            warnings
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push(Warning::Run(warning));
+            warnings.lock().push(Warning::Run(warning));
         }
     };
     failure.log = run::log_of_failure(platform, job, run, spec.options.log_lines, &listener).await;

@@ -57,7 +57,7 @@ enum Command {
     Logs(logs::Arguments),
     /// Start a job once and wait for it. Ctrl-C stops the run
     Run(run::Arguments),
-    /// Start a job again with one run's command and arguments, and the variables that the job does not define
+    /// Start a job again with one run's command and arguments, and the variables that it set itself
     Rerun(rerun::Arguments),
     /// Wait for a run, and exit with 1 unless it succeeds. Ctrl-C leaves it going
     Wait(wait::Arguments),

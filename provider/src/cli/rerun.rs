@@ -13,6 +13,7 @@ use crate::{
     message::Message,
     run::{
         self, Refusal, history,
+        marker::Series,
         repeat::{Difference, Obstacle, Repeat},
     },
 };
@@ -52,6 +53,14 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
             Obstacle::OtherWork(difference) => {
                 other_work(account, &platform.id(job.id), &difference)
             }
+            Obstacle::DoubtfulVariables(names) => {
+                let detail = format!(
+                    "The run set variables of its own, and its job has been changed since. Say with -e which value \
+                     each of these is to have: {}.",
+                    names.join(", ")
+                );
+                Failure(Message::new("No run was started", detail))
+            }
             Obstacle::HiddenVariables => {
                 run::Error::from(Refusal::MarkersHidden { begun: None }).into()
             }
@@ -62,6 +71,12 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
         })?;
     for remark in remarks(&repeat) {
         screen.remark(&paragraph("", &remark));
+    }
+    if Series::text_on(&run).is_some() {
+        screen.remark(&paragraph(
+            "",
+            "This is one task of a batch. Only an apply runs any others that are not done.",
+        ));
     }
     start(
         screen,
@@ -77,6 +92,7 @@ fn other_work(account: &Account, job: &Id, difference: &Difference) -> Failure {
     let cause = match difference {
         Difference::Image => "The job has another image now".to_owned(),
         Difference::Job => "The job has been changed, and may have another image now".to_owned(),
+        Difference::Words => "The job has another command or other arguments now".to_owned(),
         Difference::Variables(names) => format!("This would change {}", names.join(", ")),
     };
     let detail = format!(

@@ -2,11 +2,11 @@
 
 use std::{
     io::{self, IsTerminal},
-    sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use parking_lot::{Mutex, MutexGuard};
 use scaleway::GoDuration;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -153,7 +153,7 @@ impl Screen {
     }
 
     fn status(&self) -> MutexGuard<'_, String> {
-        self.status.lock().unwrap_or_else(PoisonError::into_inner)
+        self.status.lock()
     }
 
     /// The live status with the time since `began`, if there is one.

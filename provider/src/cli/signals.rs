@@ -5,7 +5,7 @@ use std::{io, process, thread};
 use tokio::runtime;
 use tokio_util::sync::CancellationToken;
 
-use crate::platform::{Claim, Platform};
+use crate::{platform::Platform, run::claims::Claim};
 
 /// Cancels `interrupt` at the first signal, and ends the process at the second. It listens on a thread of its
 /// own, since the main one may be waiting for its output to be read.

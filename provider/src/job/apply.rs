@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     job_secrets::{Change, Record},
-    platform::{Claim, Partial, PlannedPause, Platform},
+    platform::{JobPlan, Partial, Platform},
     references,
     secret_store::Expectation,
 };
@@ -42,11 +42,14 @@ pub async fn create(
     let fields = first.fields_to_create(project);
     let fields = noting::with_note(fields, None, &unfinished, platform.now());
     let mut definition = definition::post(platform, project, &fields).await?;
-    platform.claim(Claim::Pause(PlannedPause {
-        job: definition.id,
-        is_paused: Some(spec.is_paused),
+    let plan = JobPlan {
         has_change: true,
-    }));
+        is_paused: Some(spec.is_paused),
+        command: Some(spec.settings.command.clone()),
+        args: Some(spec.settings.args.clone()),
+        ..JobPlan::default()
+    };
+    platform.note_job_plan(definition.id, plan);
 
     let mut job = Job::starting_from(&definition, Record::default());
     job.basis = Basis::new(&spec.settings, &spec.existing_secrets());

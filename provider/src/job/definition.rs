@@ -12,7 +12,7 @@ use super::{
     Error, Result, Settings, decide,
     noting::{self, Intent},
 };
-use crate::platform::{self, Claim, During, Freshness, Platform};
+use crate::platform::{self, During, Freshness, NewJob, Platform};
 
 /// How long the look at a job may take after a write whose outcome is unknown.
 const LAST_LOOK: Duration = Duration::from_secs(5);
@@ -49,7 +49,7 @@ pub async fn post(
         .await
         .during("create the job")
         .map_err(|error| refusal(error, fields))?;
-    platform.claim(Claim::NewJob(job.id));
+    platform.claim(NewJob(job.id));
     platform.note_job(&job);
     Ok(job)
 }

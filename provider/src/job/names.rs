@@ -4,14 +4,33 @@
 //! jobs may have to change places, so it only warns.
 
 use jiff::SignedDuration;
-use scaleway::jobs::Definition;
+use scaleway::{Region, jobs::Definition};
 use uuid::Uuid;
 
 use super::{Error, Job, Result, Warning, unfinished};
 use crate::platform::{
-    self, Claim, During, Freshness, Lookup, Namesake, Patience, Platform, Rename, Reservation,
-    UniqueName,
+    self, During, Freshness, Lookup, Namesake, Patience, Platform, Reservation, UniqueName,
 };
+
+/// The claim that a job of this name is planned.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct PlannedJob {
+    region: Region,
+    name: UniqueName,
+}
+
+/// A job with its new name. As a claim, nobody has checked yet whether that name stays shared.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Rename {
+    region: Region,
+    project: Uuid,
+    job: Uuid,
+    name: String,
+}
+
+/// The claim to be making that check, for all the renamed jobs.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct NameWatch;
 
 /// Jobs of one name that were made within this time most likely come from one block.
 const JUST_BEFORE: SignedDuration = SignedDuration::from_mins(2);
@@ -141,7 +160,7 @@ pub async fn check_free(platform: &Platform, project: Uuid, name: &str) -> Resul
         project,
         name: name.to_owned(),
     };
-    let is_first = platform.claim(Claim::PlannedJob {
+    let is_first = platform.claim(PlannedJob {
         region: platform.region().clone(),
         name: unique.clone(),
     });
@@ -220,8 +239,8 @@ async fn shared_name(platform: &Platform, rename: &Rename) -> platform::Result<O
 /// Terraform changes only ten resources at once, so if each rename waited, none would be left to give way. One
 /// waits for all, and warns for all. A look that fails is left to the next plan, which looks again.
 pub async fn watch_rename(platform: &Platform, job: &Job) -> Vec<Warning> {
-    platform.claim(Claim::JobRename(rename_of(platform, job)));
-    if !platform.claim(Claim::NameWatch) {
+    platform.claim(rename_of(platform, job));
+    if !platform.claim(NameWatch) {
         return Vec::new();
     }
     if let Err(error) = wait_for_renames(platform).await {
@@ -230,11 +249,11 @@ pub async fn watch_rename(platform: &Platform, job: &Job) -> Vec<Warning> {
             scaleway::chain(&error)
         );
     }
-    let renames = pending_renames(platform);
+    let renames = platform.claimed::<Rename>();
     for rename in &renames {
-        platform.withdraw(&Claim::JobRename(rename.clone()));
+        platform.withdraw(rename);
     }
-    platform.withdraw(&Claim::NameWatch);
+    platform.withdraw(&NameWatch);
 
     let mut warnings = Vec::new();
     for rename in &renames {
@@ -246,19 +265,12 @@ pub async fn watch_rename(platform: &Platform, job: &Job) -> Vec<Warning> {
     warnings
 }
 
-fn pending_renames(platform: &Platform) -> Vec<Rename> {
-    platform.claimed(|claim| match claim {
-        Claim::JobRename(rename) => Some(rename.clone()),
-        _ => None,
-    })
-}
-
 /// Waits until no renamed job shares its name, or no more are being renamed.
 async fn wait_for_renames(platform: &Platform) -> platform::Result<()> {
     let mut patience = Patience::new();
     let mut renames_so_far = 0;
     loop {
-        let renames = pending_renames(platform);
+        let renames = platform.claimed::<Rename>();
         if renames.len() > renames_so_far {
             renames_so_far = renames.len();
             patience = Patience::new();
@@ -267,7 +279,7 @@ async fn wait_for_renames(platform: &Platform) -> platform::Result<()> {
         for rename in &renames {
             is_any_shared |= !others_listed(platform, rename).await?.is_empty();
         }
-        let has_seen_all = pending_renames(platform).len() == renames.len();
+        let has_seen_all = platform.claimed::<Rename>().len() == renames.len();
         if (has_seen_all && !is_any_shared) || patience.has_run_out() {
             return Ok(());
         }

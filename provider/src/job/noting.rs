@@ -142,6 +142,7 @@ pub fn next(
         serial: last.serial.max(intent.serial).saturating_add(1),
         fingerprint: intent.fingerprint.clone(),
         references: intent.references.clone(),
+        variables: last.variables,
     }
 }
 
@@ -164,11 +165,14 @@ pub fn with_note(
     let schedule = fields.cron_schedule.clone();
     let schedule = schedule.or_else(|| Some(job?.cron_schedule.clone()));
     let schedule = schedule.unwrap_or_default();
-    let text = next(job, &schedule, intent, now).text(&schedule);
-    fields
+    let variables = fields
         .environment_variables
-        .get_or_insert_with(|| job.map(note::plain_variables).unwrap_or_default())
-        .insert(note::VARIABLE.to_owned(), text);
+        .get_or_insert_with(|| job.map(note::plain_variables).unwrap_or_default());
+    let note = Note {
+        variables: note::variables_mark(variables),
+        ..next(job, &schedule, intent, now)
+    };
+    variables.insert(note::VARIABLE.to_owned(), note.text(&schedule));
     fields
 }
 

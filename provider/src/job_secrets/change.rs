@@ -10,9 +10,9 @@ use super::{
     decide::{self, Goal, Goals, Steps},
 };
 use crate::{
-    platform::{Claim, Platform},
-    references::{self, References},
-    secret_store::{Label, Store, Stored},
+    platform::Platform,
+    references::{self, ReferenceInUse, References},
+    secret_store::{Label, SecretInUse, Store, Stored},
 };
 
 /// One apply of a resource's entries. Its stages are [`store_values`](Self::store_values),
@@ -224,10 +224,10 @@ impl<'a> Change<'a> {
     fn claim_what_is_in_use(&self) {
         for target in self.entries.keys() {
             if let Some(reference) = self.references.own_at(target) {
-                self.platform.claim(Claim::ReferenceInUse(reference.id));
+                self.platform.claim(ReferenceInUse(reference.id));
             }
             if let Some(stored) = self.record.values.get(target) {
-                self.platform.claim(Claim::SecretInUse(stored.secret));
+                self.platform.claim(SecretInUse(stored.secret));
             }
         }
     }

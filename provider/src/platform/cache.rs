@@ -1,11 +1,8 @@
 //! One list of a project's objects, shared by all the resources of a provider process.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use scaleway::{Client, Region};
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -55,7 +52,7 @@ impl<T> Default for ListCache<T> {
 
 impl<T: Clone> ListCache<T> {
     fn entry(&self, client: &Client, project: Uuid) -> Entry<T> {
-        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = self.0.lock();
         entries
             .entry((client.region.clone(), project))
             .or_default()

@@ -2,12 +2,10 @@
 //!
 //! A list is a hint: it may lag, or skip an object. What it lacks is confirmed by id.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::HashMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::{Mutex, MutexGuard};
 use scaleway::{
     Kind, LIST_LAG, Optional, Region,
     jobs::{Definition, Reference},
@@ -140,11 +138,7 @@ impl Platform {
     }
 
     fn written_jobs(&self) -> MutexGuard<'_, WrittenJobs> {
-        self.shared
-            .lists
-            .written_jobs
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.shared.lists.written_jobs.lock()
     }
 
     /// The live secrets in [`SECRET_FOLDER`] that `wanted` picks, oldest first.

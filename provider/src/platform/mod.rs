@@ -2,8 +2,10 @@
 //! rule on unique names.
 
 mod cache;
+mod claims;
 mod digest;
 mod error;
+mod job_plans;
 mod lists;
 mod locks;
 mod merge;
@@ -23,10 +25,11 @@ pub use self::{
     cache::Freshness,
     digest::{digest, nonce, slow_digest},
     error::{During, Error, Partial, Result},
+    job_plans::JobPlan,
     lists::{Lookup, RunList, SECRET_FOLDER},
-    locks::{Claim, Guard, Lock, PlannedPause, Rename},
+    locks::{Guard, Lock},
     merge::rebased,
-    names::{Namesake, Patience, Reservation, UniqueName},
+    names::{ConfiguredJob, Namesake, NewJob, Patience, Reservation, UniqueName},
 };
 
 /// How many secret references Scaleway documents that a job takes.
@@ -48,7 +51,7 @@ struct ProcessState {
     cockpit_token: Option<Secret>,
     reference_limits: tokio::sync::Mutex<HashMap<Region, usize>>,
     lists: lists::Lists,
-    locks: locks::Locks,
+    singletons: claims::Singletons,
 }
 
 impl Platform {
@@ -151,7 +154,7 @@ impl Platform {
 
     /// The client for requests about `job`, which retries a 404 if this process has just made it.
     pub fn client_for(&self, job: Uuid) -> Client {
-        if self.is_claimed(&Claim::NewJob(job)) {
+        if self.is_claimed(&NewJob(job)) {
             self.client.retrying_not_found()
         } else {
             self.client.clone()

@@ -9,7 +9,19 @@ use std::{fmt, time::Duration};
 use scaleway::jobs::Target;
 use uuid::Uuid;
 
-use super::{Claim, During, Error, Guard, Lock, Platform, Result};
+use super::{During, Error, Guard, Lock, Platform, Result};
+
+/// The claim to have made this job, which may answer 404 for a while.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct NewJob(pub Uuid);
+
+/// The claim to manage this job, with no plan to give up its name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ConfiguredJob(pub Uuid);
+
+/// The claim to be renaming or destroying this object, whose name is worth waiting for however long that takes.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct GivingUpName(Uuid);
 
 /// A name, with the place in which it must be unique.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -104,14 +116,16 @@ impl Patience {
 impl Platform {
     /// Does `work`, by which the object `holder` gives up its name. Whoever wants that name waits for it.
     pub async fn giving_up_name<T>(&self, holder: Uuid, work: impl Future<Output = T>) -> T {
-        self.while_claiming(&[Claim::GivingUpName(holder)], Box::pin(work))
-            .await
+        self.claim(GivingUpName(holder));
+        let done = Box::pin(work).await;
+        self.withdraw(&GivingUpName(holder));
+        done
     }
 
     /// The refusal of a `name` that `holder` has.
     pub fn name_taken(&self, name: UniqueName, holder: Uuid) -> Error {
-        let is_sibling = self.is_claimed(&Claim::NewJob(holder))
-            || self.is_claimed(&Claim::ConfiguredJob(holder));
+        let is_sibling =
+            self.is_claimed(&NewJob(holder)) || self.is_claimed(&ConfiguredJob(holder));
         match name {
             UniqueName::Job { name, .. } if is_sibling => Error::NameGivenTwice { name },
             name => Error::NameTaken {
@@ -146,7 +160,7 @@ impl Platform {
                     _guard: guard,
                 });
             };
-            if self.is_claimed(&Claim::GivingUpName(holder)) {
+            if self.is_claimed(&GivingUpName(holder)) {
                 patience = Patience::new();
             }
             if patience.has_run_out() {

@@ -6,7 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use scaleway::jobs::{CronSchedule, Definition, Target};
+use scaleway::{
+    jobs::{CronSchedule, Definition, Target},
+    runs::Run,
+};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -35,6 +38,8 @@ pub struct Note {
     /// The [`reference_mark`] of each reference to an existing secret that the job's own resource holds, or is
     /// about to make.
     pub references: BTreeSet<String>,
+    /// The [`variables_mark`] of the job's plain variables.
+    pub variables: String,
 }
 
 /// Short, since Scaleway may take no more than 1000 characters.
@@ -54,6 +59,7 @@ struct Stored {
     fingerprint: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     references: String,
+    variables: String,
 }
 
 impl Note {
@@ -61,6 +67,14 @@ impl Note {
     /// changed behind it, it says nothing of schedules or of a pause.
     pub fn of(job: &Definition) -> Option<Self> {
         Self::parse(job.environment_variables.get(VARIABLE)?, &job.cron_schedule)
+    }
+
+    /// The note that the run's job had at the start, which the run shows among its variables.
+    pub fn on(run: &Run) -> Option<Self> {
+        Self::parse(
+            run.environment_variables.get(VARIABLE)?,
+            &CronSchedule::default(),
+        )
     }
 
     fn parse(text: &str, schedule: &CronSchedule) -> Option<Self> {
@@ -76,6 +90,7 @@ impl Note {
             serial: stored.serial,
             fingerprint: words(&stored.fingerprint).collect(),
             references: words(&stored.references).collect(),
+            variables: stored.variables,
             ..Self::default()
         };
         if stored.cron != schedule_digest(schedule) {
@@ -104,6 +119,7 @@ impl Note {
             withheld: withheld.map(|cron| (cron.schedule, cron.timezone)),
             fingerprint: self.fingerprint.join(" "),
             references: Vec::from_iter(self.references.clone()).join(" "),
+            variables: self.variables.clone(),
         })
         .to_string();
         format!("{VERSION}:{}:{json}", short_digest(&json))
@@ -120,6 +136,11 @@ pub fn plain_variables(job: &Definition) -> BTreeMap<String, String> {
 /// What stands in a note for a reference from `target` to any version of `secret`.
 pub fn reference_mark(target: &Target, secret: Uuid) -> String {
     short_digest(&(target, secret))
+}
+
+/// What stands in a note for these plain variables.
+pub fn variables_mark(variables: &BTreeMap<String, String>) -> String {
+    short_digest(variables)
 }
 
 fn schedule_digest(schedule: &CronSchedule) -> String {
@@ -155,6 +176,7 @@ mod tests {
             serial: 7,
             fingerprint: vec!["ab".to_owned(), "cd".to_owned()],
             references: [reference_mark(&"A".to_owned().into(), Uuid::nil())].into(),
+            variables: variables_mark(&BTreeMap::new()),
         }
     }
 
@@ -201,6 +223,7 @@ mod tests {
             serial: 7,
             fingerprint: full().fingerprint,
             references: full().references,
+            variables: full().variables,
             ..Note::default()
         };
         for (written, found) in [

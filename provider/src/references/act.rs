@@ -1,8 +1,7 @@
 //! The writes to a job's references. Each that is known to have succeeded shows in [`References::own`].
 
-use std::sync::{Mutex, PoisonError};
-
 use futures::future::join_all;
+use parking_lot::Mutex;
 use scaleway::{
     Kind,
     jobs::{Pointer, Reference, Target},
@@ -89,10 +88,7 @@ async fn attach(
     let client = &platform.client.retrying_not_found();
     let arrived = &Mutex::new(Vec::<Reference>::new());
     let send = || async move {
-        let mut all = arrived
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone();
+        let mut all = arrived.lock().clone();
         let mut rest = wanted.to_vec();
         rest.retain(|(target, _)| all.iter().all(|reference| reference.target != *target));
         all.extend(client.create_references(job, &rest).await?);
@@ -105,10 +101,7 @@ async fn attach(
                 .iter()
                 .any(|(target, pointer)| each.target == *target && each.pointer == *pointer)
         });
-        arrived
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone_from(&found);
+        arrived.lock().clone_from(&found);
         let is_whole = wanted
             .iter()
             .all(|(target, _)| found.iter().any(|each| each.target == *target));

@@ -22,6 +22,10 @@ pub use self::{
 };
 use crate::platform::{self, During, Platform};
 
+/// The claim that a resource needs this reference, so one that it takes over from must not delete that.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ReferenceInUse(pub uuid::Uuid);
+
 /// What is to be at a variable or path. At any other, none of our references is.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wanted {

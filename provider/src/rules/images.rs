@@ -92,12 +92,11 @@ pub fn names_other_image(text: &str, image: &str) -> bool {
             }
         }
     }
-    // Other words may follow an image, as in `app:1-acme`, but `app:10` and `app:1.1` are other tags.
+    // Whatever can go on a tag makes it another, as in `app:1-hotfix`.
     let is_just = |version: &str, own: &str| {
         let rest = version.strip_prefix(own).filter(|_| !own.is_empty());
         rest.is_some_and(|rest| {
-            !rest.starts_with(char::is_alphanumeric)
-                && !rest.trim_start_matches('.').starts_with(char::is_numeric)
+            !rest.starts_with(|next: char| next.is_alphanumeric() || "-._".contains(next))
                 && (digest.is_empty() || !rest.starts_with('@') || rest.starts_with(digest))
         })
     };
@@ -125,7 +124,8 @@ mod tests {
             ("app:1@sha256:bb", pinned, true),
             ("app:1", "app@sha256:aa", true),
             ("host:5000/acme/app:1", tagged, false),
-            ("eu-host:5000/acme/app:1-eu", tagged, false),
+            ("eu-host:5000/acme/app:1/eu", tagged, false),
+            ("host:5000/acme/app:1-hotfix", tagged, true),
             ("app:0-to-app:1", tagged, false),
             ("other/app:2", tagged, false),
             ("webapp:2", tagged, false),

@@ -17,7 +17,7 @@ use super::{
     start::Started,
     watch::{Watch, is_going},
 };
-use crate::platform::Claim;
+use crate::run::claims::Claim;
 
 impl Execution<'_> {
     /// For a start that has no rivals, finds out whether a list misled the decision to make it, and gives

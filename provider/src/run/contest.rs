@@ -16,7 +16,10 @@ use super::{
     start::Started,
     watch::Watch,
 };
-use crate::platform::{Claim, Platform, RunList};
+use crate::{
+    platform::{Platform, RunList},
+    run::claims::Claim,
+};
 
 /// How long the looks go on for a run that is not waited for.
 const UNWAITED: Duration = Duration::from_secs(5);
@@ -220,7 +223,7 @@ impl Execution<'_> {
             since: history::newest_time(&started.before),
         };
         let read = async {
-            let horizons = platform.claimed(|claim| match claim {
+            let horizons = platform.run_claims(|claim| match claim {
                 Claim::Contest { job: of, since, .. } if *of == job => Some(*since),
                 _ => None,
             });

@@ -13,7 +13,10 @@ use super::{
     verdict,
     watch::Watch,
 };
-use crate::platform::{Claim, Partial, Platform};
+use crate::{
+    platform::{Partial, Platform},
+    run::claims::Claim,
+};
 
 /// How long the runs are still attended to after an interruption.
 const STOPPING: Duration = Duration::from_secs(8);
@@ -143,7 +146,7 @@ impl Execution<'_> {
     fn time_to_stop(&self, runs: &[Run]) -> Duration {
         let started = self
             .platform
-            .claimed(|claim| matches!(claim, Claim::StartedRun(_)).then_some(()));
+            .run_claims(|claim| matches!(claim, Claim::StartedRun(_)).then_some(()));
         time_to_stop(started.len().max(runs.len()))
     }
 

@@ -21,7 +21,10 @@ use super::{
     marker::Marker,
     retry::{self, may_be_retried},
 };
-use crate::platform::{Claim, During, Platform};
+use crate::{
+    platform::{During, Platform},
+    run::claims::Claim,
+};
 
 /// How many of the newest runs are read at once.
 pub const PAGE: usize = 100;
@@ -160,7 +163,7 @@ pub async fn unlisted(
     job: Uuid,
     family: Option<&str>,
 ) -> scaleway::Result<Vec<Run>> {
-    let claims = platform.claimed(|claim| match claim {
+    let claims = platform.run_claims(|claim| match claim {
         Claim::UnlistedRun {
             job: its_job,
             family: its_family,

@@ -13,7 +13,10 @@ use super::{
     verdict::succeeded,
     watch::is_going,
 };
-use crate::platform::{Claim, During, Platform};
+use crate::{
+    platform::{During, Platform},
+    run::claims::Claim,
+};
 
 /// The run that makes a start under its key needless.
 #[derive(Debug)]
@@ -90,7 +93,7 @@ impl Keyed<'_> {
     }
 
     fn none_before(&self) -> Option<Timestamp> {
-        let times = self.platform.claimed(|claim| match claim {
+        let times = self.platform.run_claims(|claim| match claim {
             Claim::KeySearched {
                 job,
                 family,

@@ -5,6 +5,7 @@
 //! `confirm` that this doubled nothing, `contest` it with any `rivals`, and `follow` it to a `verdict`.
 
 mod attempt;
+pub mod claims;
 mod confirm;
 mod contest;
 pub mod error;

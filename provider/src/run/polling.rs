@@ -8,7 +8,10 @@ use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
 use super::history;
-use crate::platform::{Claim, Platform, RunList};
+use crate::{
+    platform::{Platform, RunList},
+    run::claims::Claim,
+};
 
 /// How many polls in a row may fail, each after the client's own retries.
 const OUTAGE_POLLS: u32 = 20;
@@ -79,7 +82,7 @@ async fn poll_with_others(
     let read = async {
         has_read = true;
         let mut awaited = wanted.clone();
-        awaited.extend(platform.claimed(|claim| match *claim {
+        awaited.extend(platform.run_claims(|claim| match *claim {
             Claim::AwaitedRun {
                 job: of,
                 run,

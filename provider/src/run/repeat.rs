@@ -26,6 +26,8 @@ pub enum Obstacle {
     /// The API does not show its variables.
     HiddenVariables,
     UnreadableMarker,
+    /// It has set variables of its own, and these may be among them.
+    DoubtfulVariables(Vec<String>),
     /// It has a key or is a task, which other work would pass for.
     OtherWork(Difference),
 }
@@ -36,6 +38,8 @@ pub enum Difference {
     Image,
     /// The job has been changed, and the marker is too old to say what it had.
     Job,
+    /// The run had its job's command or arguments, and the job has others now.
+    Words,
     Variables(Vec<String>),
 }
 
@@ -59,6 +63,9 @@ impl Repeat {
         let secret: Vec<String> = secret.into_keys().collect();
         let mut doubtful: Vec<String> = own.doubtful.into_keys().collect();
         doubtful.retain(|name| !overrides.contains_key(name));
+        if own.has_set_any && !doubtful.is_empty() {
+            return Err(Obstacle::DoubtfulVariables(doubtful));
+        }
 
         let mut changed = secret.clone();
         for (name, value) in overrides {
@@ -74,6 +81,7 @@ impl Repeat {
         let difference = match facts.had_image(&job.image_uri) {
             Some(false) => Some(Difference::Image),
             None if !variables::is_unchanged_since(job, run) => Some(Difference::Job),
+            _ if has_former_words_of(job, run) => Some(Difference::Words),
             _ if !changed.is_empty() => Some(Difference::Variables(changed)),
             _ => None,
         };
@@ -97,6 +105,18 @@ impl Repeat {
             secret,
         })
     }
+}
+
+fn has_former_words_of(job: &Definition, run: &Run) -> bool {
+    let own = Override::differing(&Inputs::default(), run);
+    let is_former = |part, shown: &Option<Vec<String>>, now| {
+        !own.contains(&part) && shown.as_ref().is_some_and(|shown| shown != now)
+    };
+    is_former(
+        Override::Command,
+        &run.startup_command,
+        &job.startup_command,
+    ) || is_former(Override::Args, &run.args, &job.args)
 }
 
 /// Inputs with the run's command and arguments, even where it had none.

@@ -15,7 +15,7 @@ use super::{
     verdict::succeeded,
     watch::{Phase, Watch, is_going},
 };
-use crate::platform::{Claim, During};
+use crate::{platform::During, run::claims::Claim};
 
 impl Execution<'_> {
     /// The runs of the last attempt, if it had these inputs and each replica is going or has succeeded.

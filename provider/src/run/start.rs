@@ -22,10 +22,7 @@ use super::{
     marker::Marker,
     polling::Polling,
 };
-use crate::{
-    platform::{self, Claim},
-    rules::MARKER_VARIABLE,
-};
+use crate::{platform, rules::MARKER_VARIABLE, run::claims::Claim};
 
 /// For how long after it was sent a lost start with rivals is looked for without a break.
 const QUICK_LOOKS_FOR: Duration = Duration::from_secs(7);

@@ -16,7 +16,10 @@ use super::{
     history,
     watch::{Watch, is_going},
 };
-use crate::platform::{Claim, During, Platform};
+use crate::{
+    platform::{During, Platform},
+    run::claims::Claim,
+};
 
 /// How long stopped runs may take to end, unless the caller sets a limit.
 pub const ENDING: Duration = Duration::from_secs(10 * 60);

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use scaleway::{jobs::Definition, runs::Run};
 
 use super::marker::Facts;
-use crate::rules;
+use crate::{
+    platform::note::{Note, variables_mark},
+    rules,
+};
 
 /// The variables in which a run differs from what its job gives.
 #[derive(Debug, Default, PartialEq)]
@@ -14,10 +17,12 @@ pub struct OwnVariables {
     pub known: BTreeMap<String, String>,
     /// Those for which the job has another value now, and may have had this one then.
     pub doubtful: BTreeMap<String, String>,
+    /// Whether the run is known to have set something, so that a doubtful variable is likely its own.
+    pub has_set_any: bool,
 }
 
 impl OwnVariables {
-    /// As the run's marker has them, or else as far as the job tells.
+    /// As the run's marker has them, or else as far as the job and its note tell.
     pub fn of(run: &Run, job: &Definition) -> Self {
         let mut shown = run.environment_variables.clone();
         shown.retain(|name, _| rules::variable_name(name).is_ok());
@@ -30,12 +35,23 @@ impl OwnVariables {
                 ..Self::default()
             };
         }
+        let note = Note::on(run);
+        if note
+            .as_ref()
+            .is_some_and(|note| note.variables == variables_mark(&shown))
+        {
+            return Self::default();
+        }
         let of_the_job = &job.environment_variables;
         shown.retain(|name, value| of_the_job.get(name) != Some(value));
         let (known, doubtful) = shown
             .into_iter()
             .partition(|(name, _)| is_unchanged_since(job, run) || !of_the_job.contains_key(name));
-        Self { known, doubtful }
+        Self {
+            known,
+            doubtful,
+            has_set_any: note.is_some(),
+        }
     }
 }
 
@@ -90,7 +106,9 @@ mod tests {
             ("TF_JOB_META", "x"),
         ]);
         let of = |job| {
-            let OwnVariables { known, doubtful } = OwnVariables::of(&run, &job);
+            let OwnVariables {
+                known, doubtful, ..
+            } = OwnVariables::of(&run, &job);
             (known, doubtful)
         };
         assert_eq!(

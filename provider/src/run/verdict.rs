@@ -17,24 +17,25 @@ use crate::platform::Platform;
 /// platform ended the run.
 ///
 /// The run's marker says which codes count, so that all who look at it agree. `success_exit_codes` stand in where it
-/// does not, and add to them: to accept the code of a run that has failed does not repeat that run.
+/// does not.
 pub fn succeeded(run: &Run, success_exit_codes: &[i64]) -> bool {
-    let marked = || Facts::on(run).ok()?.success_exit_codes;
+    let is_accepted = |code| {
+        let marked = Facts::on(run)
+            .ok()
+            .and_then(|facts| facts.success_exit_codes);
+        marked
+            .as_deref()
+            .unwrap_or(success_exit_codes)
+            .contains(&code)
+    };
     let program_exited = matches!(
         run.reason.as_deref(),
         None | Some("" | "exited_with_error" | "unknown_reason")
     );
     match (run.state.as_str(), run.exit_code) {
         (state::SUCCEEDED, None) => true,
-        (state::SUCCEEDED, Some(code)) => marked()
-            .as_deref()
-            .unwrap_or(success_exit_codes)
-            .contains(&code),
-        (state::FAILED, Some(code)) => {
-            let is_accepted = success_exit_codes.contains(&code)
-                || marked().is_some_and(|codes| codes.contains(&code));
-            program_exited && code != 0 && is_accepted
-        }
+        (state::SUCCEEDED, Some(code)) => is_accepted(code),
+        (state::FAILED, Some(code)) => program_exited && code != 0 && is_accepted(code),
         _ => false,
     }
 }

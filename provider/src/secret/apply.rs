@@ -8,8 +8,8 @@ use super::{
     namesakes,
 };
 use crate::{
-    platform::{Claim, Freshness, Partial, Platform},
-    secret_store::{self, Label, Store, Value},
+    platform::{Freshness, Partial, Platform},
+    secret_store::{self, Label, SecretInUse, Store, Value},
 };
 
 /// Makes the secret, stores the value, and last tags it as its own. Until then it counts as unclaimed, and the next
@@ -54,7 +54,7 @@ pub async fn update(
 ) -> Result<Report, Partial<Report, Error>> {
     if let Some(current) = &prior.versions.current {
         // It may have been imported from a block that this apply destroys.
-        platform.claim(Claim::SecretInUse(current.secret));
+        platform.claim(SecretInUse(current.secret));
     }
     let secrets = prior
         .observe(platform, Freshness::Fresh)

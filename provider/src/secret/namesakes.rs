@@ -6,8 +6,8 @@ use uuid::Uuid;
 
 use super::error::{Result, Warning};
 use crate::{
-    platform::{Claim, During, Freshness, Platform},
-    secret_store::{self, Attempt, Owner, Slot},
+    platform::{During, Freshness, Platform},
+    secret_store::{self, Attempt, MadeSecret, Owner, Slot},
 };
 
 /// Deletes the secrets of this name that no resource has claimed, and warns of the claimed ones that no job uses.
@@ -16,7 +16,7 @@ pub async fn make_way(platform: &Platform, project: Uuid, name: &str) -> Result<
     let is_namesake = |secret: &SecretInfo| {
         secret.description == name
             && Slot::only().is_on(secret)
-            && !platform.is_claimed(&Claim::NewSecret(secret.id))
+            && !platform.is_claimed(&MadeSecret(secret.id))
     };
     let listed = platform
         .secrets(project, Freshness::Cached, is_namesake)

@@ -1,8 +1,7 @@
 //! The writes to Secret Manager.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use futures::future::join_all;
+use parking_lot::{Mutex, MutexGuard};
 use scaleway::{
     Client, Kind,
     jobs::{Pointer, Target},
@@ -11,12 +10,13 @@ use scaleway::{
 use uuid::Uuid;
 
 use super::{
-    Attempt, Destination, Error, OwnSecrets, Owner, Retirement, Slot, Stored, Value, is_released,
+    Attempt, Destination, Error, MadeSecret, OwnSecrets, Owner, Retirement, SecretInUse, Slot,
+    Stored, Value, is_released,
     observe::OwnSecret,
     tags::{Tag, tags},
     value::Note,
 };
-use crate::platform::{Claim, During, Platform, SECRET_FOLDER, nonce};
+use crate::platform::{During, Platform, SECRET_FOLDER, nonce};
 
 /// What a value is for, as people see it in the console and in messages.
 #[derive(Clone, Copy)]
@@ -111,7 +111,7 @@ impl<'a> Store<'a> {
     }
 
     fn lock(&self) -> MutexGuard<'_, OwnSecrets> {
-        self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
+        self.secrets.lock()
     }
 
     /// Stores a value as one new version, and deletes nothing. `counter` is how many values its entry has then had.
@@ -246,7 +246,7 @@ impl<'a> Store<'a> {
     /// Whether the secret was released, and another resource of this process has made it its own again.
     fn is_wanted_back(&self, secret: Uuid) -> bool {
         self.lock().get(secret).is_some_and(is_released)
-            && self.platform.is_claimed(&Claim::SecretInUse(secret))
+            && self.platform.is_claimed(&SecretInUse(secret))
     }
 
     /// After a failure, waits until the list shows the secrets that this process has made. Terraform drops the
@@ -255,7 +255,7 @@ impl<'a> Store<'a> {
         let secrets = self.secrets();
         let client = &self.platform.client.failing_fast();
         for OwnSecret { info, .. } in secrets.secrets.values() {
-            if !self.platform.is_claimed(&Claim::NewSecret(info.id)) {
+            if !self.platform.is_claimed(&MadeSecret(info.id)) {
                 continue;
             }
             let list = || client.secrets(secrets.project, "name", &info.name);
@@ -304,7 +304,7 @@ async fn create_secret(
         Err(source) if source.is(Kind::Quota) => return Err(Error::QuotaReached { source }),
         created => created?,
     };
-    platform.claim(Claim::NewSecret(info.id));
+    platform.claim(MadeSecret(info.id));
     Ok(OwnSecret {
         info,
         versions: Vec::new(),

@@ -5,10 +5,10 @@ use scaleway::{Kind, secrets::SecretInfo};
 use uuid::Uuid;
 
 use super::{
-    Error, OwnSecrets, Owner, Warning, is_released,
+    Error, OwnSecrets, Owner, SecretInUse, Warning, is_released,
     tags::{Tag, tags},
 };
-use crate::platform::{Claim, During, Freshness, Platform, SECRET_FOLDER};
+use crate::platform::{During, Freshness, Platform, SECRET_FOLDER};
 
 /// Deletes the secrets, side by side. One that another job still references is released instead: it stays,
 /// and goes when this provider removes its last reference. Terraform destroys a removed secret before it
@@ -39,7 +39,7 @@ pub async fn destroy(platform: &Platform, secrets: &OwnSecrets) -> Result<Vec<Wa
 
     let mut disposals = Vec::new();
     for secret in secrets.secrets.values() {
-        if platform.is_claimed(&Claim::SecretInUse(secret.info.id)) {
+        if platform.is_claimed(&SecretInUse(secret.info.id)) {
             continue;
         }
         if !secret.is_surely_ours() {

@@ -7,6 +7,7 @@
 //! Nothing here creates or changes a job or a reference, and no value is ever read back.
 
 mod act;
+mod claims;
 mod decide;
 mod destroy;
 mod error;
@@ -21,6 +22,7 @@ mod value;
 
 pub use self::{
     act::{Label, Store},
+    claims::{MadeSecret, SecretInUse},
     decide::{Damage, Destination, Placement, Retirement},
     destroy::destroy,
     error::{Error, Warning},

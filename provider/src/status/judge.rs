@@ -227,7 +227,15 @@ impl<'a> Case<'a> {
                 judged.insert(Piece::Plain(run.work, run.extras));
             }
         }
-        failures.reverse();
+        // No other run has ended in its place, so its work is left half done.
+        failures.extend(self.runs.iter().rev().filter(|run| {
+            run.outcome == Outcome::Cancelled
+                && run.began_at.is_some()
+                && run.ended_at >= Some(since)
+                && !matches!(run.piece(), Piece::Plain(..))
+                && judged.insert(run.piece())
+        }));
+        failures.sort_by_key(|run| run.created_at);
         failures
     }
 
@@ -252,6 +260,7 @@ fn about(kind: Kind, timetable: Option<&Timetable>, run: &Past) -> Problem {
         task: run.task().map(str::to_owned),
         ending: match &run.outcome {
             Outcome::Failed(words) => Some(words.to_string()),
+            Outcome::Cancelled => Some("stopped halfway".to_owned()),
             _ => None,
         },
         ..Problem::without_run(kind, timetable, run.created_at)

@@ -182,6 +182,7 @@ fn extras(run: &Run, job: &Definition, has_succeeded: bool) -> Option<Words> {
     let OwnVariables {
         mut known,
         doubtful,
+        ..
     } = OwnVariables::of(run, job);
     if has_succeeded {
         known.extend(doubtful);

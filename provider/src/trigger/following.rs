@@ -1,6 +1,6 @@
 //! A trigger that does not set `paused` follows its job.
 //!
-//! Terraform plans a job before its triggers, so in one configuration the job's claim says what it is about to be.
+//! Terraform plans a job before its triggers, so in one configuration the job's plan says what it is about to be.
 //! Anywhere else the job's note says what it is.
 
 use scaleway::{Kind, jobs::Definition};
@@ -8,21 +8,12 @@ use uuid::Uuid;
 
 use crate::{
     message::{Audience, Explain, Message},
-    platform::{Claim, During, PlannedPause, Platform, Result, note::Note},
+    platform::{During, JobPlan, Platform, Result, note::Note},
 };
-
-/// What the job's own resource has planned, if this process manages it.
-pub fn planned(platform: &Platform, job: Uuid) -> Option<PlannedPause> {
-    let mut claims = platform.claimed(|claim| match claim {
-        Claim::Pause(planned) if planned.job == job => Some(*planned),
-        _ => None,
-    });
-    claims.pop()
-}
 
 /// Whether the job is paused, or is about to be. `None` if nothing says.
 pub async fn is_job_paused(platform: &Platform, job: Uuid) -> Result<Option<bool>> {
-    match planned(platform, job).and_then(|planned| planned.is_paused) {
+    match platform.job_plan(job).and_then(|planned| planned.is_paused) {
         Some(is_paused) => Ok(Some(is_paused)),
         None => in_account(platform, job).await,
     }
@@ -46,15 +37,12 @@ fn shows_pause(job: &Definition) -> Option<bool> {
     }
 }
 
-/// What a trigger's `paused` is to be, or `None` if only the apply will know. `refreshed` is what its refresh
-/// learnt of the job, and `is_paused` what it is now.
-///
-/// Terraform plans again at apply, in a new process, and the answer must be the same. Only a job that has a change
-/// is planned again too, so no other's claim counts here.
-pub fn decide(job: Option<PlannedPause>, refreshed: Option<bool>, is_paused: bool) -> Option<bool> {
-    match job {
-        Some(job) if job.has_change => job.is_paused,
-        _ => Some(refreshed.unwrap_or(is_paused)),
+/// What a trigger's `paused` is to be, or `None` if only the apply will know. `change` is the one that is planned for
+/// its job, `refreshed` what its refresh learnt of the job, and `is_paused` what it is now.
+pub fn decide(change: Option<JobPlan>, refreshed: Option<bool>, is_paused: bool) -> Option<bool> {
+    match change {
+        Some(job) => job.is_paused,
+        None => Some(refreshed.unwrap_or(is_paused)),
     }
 }
 
@@ -63,8 +51,9 @@ pub struct UnnotedPause;
 
 /// Looks for that.
 pub async fn check_new(platform: &Platform, job: Uuid) -> Result<Option<UnnotedPause>> {
-    let stays_paused =
-        planned(platform, job).is_some_and(|job| !job.has_change && job.is_paused == Some(true));
+    let stays_paused = platform
+        .job_plan(job)
+        .is_some_and(|job| !job.has_change && job.is_paused == Some(true));
     let is_unnoted = stays_paused && in_account(platform, job).await? != Some(true);
     Ok(is_unnoted.then_some(UnnotedPause))
 }
@@ -84,24 +73,18 @@ impl Explain for UnnotedPause {
 mod tests {
     use super::*;
 
-    fn job(is_paused: Option<bool>, has_change: bool) -> Option<PlannedPause> {
-        Some(PlannedPause {
-            job: Uuid::nil(),
-            is_paused,
-            has_change,
-        })
-    }
-
     #[test]
     fn a_job_that_changes_decides_and_then_the_refresh() {
         for is_paused in [true, false] {
             for planned in [Some(true), Some(false), None] {
-                assert_eq!(decide(job(planned, true), Some(true), is_paused), planned);
+                let change = JobPlan {
+                    is_paused: planned,
+                    ..JobPlan::default()
+                };
+                assert_eq!(decide(Some(change), Some(true), is_paused), planned);
             }
-            for job in [None, job(Some(true), false)] {
-                assert_eq!(decide(job, Some(!is_paused), is_paused), Some(!is_paused));
-                assert_eq!(decide(job, None, is_paused), Some(is_paused));
-            }
+            assert_eq!(decide(None, Some(!is_paused), is_paused), Some(!is_paused));
+            assert_eq!(decide(None, None, is_paused), Some(is_paused));
         }
     }
 }

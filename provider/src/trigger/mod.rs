@@ -16,8 +16,16 @@ use scaleway::{
 use uuid::Uuid;
 
 use crate::platform::{
-    Claim, During, Namesake, Platform, Reservation, Result, UniqueName, nonce, rebased,
+    During, Namesake, Platform, Reservation, Result, UniqueName, nonce, rebased,
 };
+
+/// The claim to be renaming this trigger, which may itself be waiting for a name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct TriggerRename(Uuid);
+
+/// The claim to have given this trigger a temporary name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct TriggerSteppedAside(Uuid);
 
 /// Creates a trigger exactly once.
 ///
@@ -52,7 +60,7 @@ async fn update(
     let fields = merged(wanted, prior, &current);
     let mut _reservation = None;
     if fields.name != current.name {
-        platform.claim(Claim::TriggerRename(id));
+        platform.claim(TriggerRename(id));
         _reservation = Some(
             reserve(
                 platform,
@@ -100,12 +108,13 @@ async fn reserve(
     renamed: Option<&Trigger>,
 ) -> Result<Reservation> {
     let namesakes = || async {
-        let mut holders = holders(platform, job, name).await?;
+        let holders = holders(platform, job, name).await?;
+        let mut holders: Vec<Uuid> = holders.iter().map(|holder| holder.id).collect();
         holders.retain(|&holder| renamed.is_none_or(|own| own.id != holder));
         if let Some(own) = renamed
             && holders
                 .iter()
-                .any(|&holder| platform.is_claimed(&Claim::TriggerRename(holder)))
+                .any(|&holder| platform.is_claimed(&TriggerRename(holder)))
         {
             step_aside(platform, own).await?;
         }
@@ -125,7 +134,7 @@ async fn reserve(
 /// Gives up the trigger's name for a temporary one, once. Two triggers that change places would otherwise each wait
 /// for the other, and Scaleway may refuse them one name.
 async fn step_aside(platform: &Platform, trigger: &Trigger) -> Result<()> {
-    if platform.claim(Claim::TriggerSteppedAside(trigger.id)) {
+    if platform.claim(TriggerSteppedAside(trigger.id)) {
         let fields = TriggerFields {
             name: format!("renaming-{}", nonce()),
             cron_config: trigger.cron_config.clone(),
@@ -140,17 +149,13 @@ async fn step_aside(platform: &Platform, trigger: &Trigger) -> Result<()> {
 }
 
 /// The triggers that have the name now. A lagging list shows one that was renamed or deleted.
-async fn holders(platform: &Platform, job: Uuid, name: &str) -> Result<Vec<Uuid>> {
+async fn holders(platform: &Platform, job: Uuid, name: &str) -> Result<Vec<Trigger>> {
     let listed = listed(&platform.client_for(job), job, name).await;
     let mut holders = Vec::new();
     for trigger in listed.during("list the job's triggers")? {
         let now = platform.client.trigger(trigger.id).await.optional();
-        if now
-            .during("read a trigger of the same name")?
-            .is_some_and(|now| now.name == name)
-        {
-            holders.push(trigger.id);
-        }
+        let now = now.during("read a trigger of the same name")?;
+        holders.extend(now.filter(|now| now.name == name));
     }
     Ok(holders)
 }

@@ -9,7 +9,8 @@ use scaleway::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    following, inheritance, pause,
+    following, inheritance,
+    pause::{self, Live},
     words::{Mismatch, Words},
 };
 use crate::{
@@ -104,7 +105,7 @@ async fn follow_job(cx: &Context, plan: &mut Plan) -> Result<()> {
         }
         return Ok(());
     };
-    let planned = job.and_then(|(platform, job)| following::planned(&platform, job.uuid));
+    let planned = job.and_then(|(platform, job)| platform.job_change(job.uuid));
     let refreshed = prior
         .private::<Private>()?
         .and_then(|private| private.is_job_paused);
@@ -131,14 +132,20 @@ async fn check_words(cx: &Context, platform: &Platform, values: &Object) -> Resu
     if !words.depend_on_job() {
         return Ok(());
     }
-    // The write reports a job that is gone.
-    let seen = platform
-        .at(&job)
-        .client_for(job.uuid)
-        .seen_job(job.uuid)
-        .await;
-    let seen = seen.optional().during("read the trigger's job").or_fail()?;
-    match seen.and_then(|job| words.mismatch(&job)) {
+    let of_job = match platform.job_plan(job.uuid) {
+        Some(planned) => planned.command.zip(planned.args),
+        // The write reports a job that cannot be read.
+        None => {
+            let seen = platform
+                .at(&job)
+                .client
+                .failing_fast()
+                .seen_job(job.uuid)
+                .await;
+            seen.ok().map(|job| (job.startup_command, job.args))
+        }
+    };
+    match of_job.and_then(|(command, args)| words.mismatch(&command, &args)) {
         Some(advice @ Mismatch::UnseenArguments(_)) => terraform::warn(cx, &advice),
         Some(refusal) => return Err(diagnostic(refusal.explain(Audience::Terraform)).into()),
         None => {}
@@ -163,11 +170,7 @@ impl Resource<Platform> for JobTrigger {
         if plan.config.is_null(&PAUSED) {
             follow_job(cx, plan).await?;
         }
-        // Only the apply knows the words of a job that changes.
-        if let Some((platform, job)) = configured(cx).zip(plan.planned.peek(&JOB_DEFINITION_ID))
-            && plan.prior.is_some()
-            && following::planned(&platform, job.uuid).is_none_or(|job| !job.has_change)
-        {
+        if let Some(platform) = configured(cx) {
             check_words(cx, &platform, &plan.config).await?;
         }
         let exists = plan
@@ -195,7 +198,6 @@ impl Resource<Platform> for JobTrigger {
             planned.set(&ID, None);
             return Ok(planned.into());
         }
-        check_words(cx, &platform, &planned).await?;
         let created = super::create(&platform, job.uuid, &fields(&planned)?)
             .await
             .or_fail()?;
@@ -208,11 +210,16 @@ impl Resource<Platform> for JobTrigger {
             return Ok(Some(state));
         };
         if is_paused(&state.values) {
-            let (job, name) = (
-                state.values.get(&JOB_DEFINITION_ID)?,
-                state.values.get(&NAME)?,
-            );
-            warn_of_check(cx, pause::check(&platform.at(&job), job.uuid, name).await);
+            let job = state.values.get(&JOB_DEFINITION_ID)?;
+            match pause::look(&platform.at(&job), job.uuid, &fields(&state.values)?).await {
+                Ok(Some(Live::Itself(id))) => {
+                    state.values.set(&ID, id);
+                    state.values.set(&PAUSED, Some(false));
+                }
+                Ok(Some(Live::Other(other))) => terraform::warn(cx, &other),
+                Ok(None) => {}
+                Err(error) => terraform::warn(cx, &error),
+            }
             return with_job_pause(&platform, state).await.map(Some);
         }
         let id = own_id(&state.values)?;
@@ -241,7 +248,6 @@ impl Resource<Platform> for JobTrigger {
         } else if !SCHEMA.agree(&prior.values, &planned) {
             let id = own_id(&prior.values)?;
             let platform = platform(cx)?.at(&id);
-            check_words(cx, &platform, &planned).await?;
             super::update(
                 &platform,
                 id.uuid,

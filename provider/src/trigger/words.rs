@@ -1,7 +1,5 @@
 //! What a trigger's command and arguments come to beside its job's. No I/O.
 
-use scaleway::SeenJob;
-
 use crate::{
     message::{Audience, Explain, Message},
     rules,
@@ -30,13 +28,13 @@ impl Words {
             && !(is_set(&self.command) && is_set(&self.args))
     }
 
-    pub fn mismatch(&self, job: &SeenJob) -> Option<Mismatch> {
-        let command = self.command.as_ref().unwrap_or(&job.startup_command);
-        let args = self.args.as_ref().unwrap_or(&job.args);
-        if command.is_empty() && !job.startup_command.is_empty() {
+    pub fn mismatch(&self, job_command: &[String], job_args: &[String]) -> Option<Mismatch> {
+        let command = self.command.as_deref().unwrap_or(job_command);
+        let args = self.args.as_deref().unwrap_or(job_args);
+        if command.is_empty() && !job_command.is_empty() {
             return Some(Mismatch::CannotEmpty("command"));
         }
-        if args.is_empty() && !job.args.is_empty() {
+        if args.is_empty() && !job_args.is_empty() {
             return Some(Mismatch::CannotEmpty("args"));
         }
         rules::unseen_arguments_advice(command, args).map(Mismatch::UnseenArguments)

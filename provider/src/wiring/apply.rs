@@ -13,12 +13,19 @@ use super::{
 use crate::{
     job_secrets::{self, Change, Entries, Entry},
     platform::{
-        Claim, During, Lock, Namesake, Partial, Patience, Platform,
+        During, Lock, Namesake, Partial, Patience, Platform,
         note::{Note, reference_mark},
     },
-    references::{self, References},
+    references::{self, ReferenceInUse, References},
     secret_store,
 };
+
+/// The claim to be wiring this variable or path, which takes room on the job although no list shows it yet.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Room {
+    job: Uuid,
+    target: Target,
+}
 
 /// Wires `entry` at a variable or path that the job does not have yet.
 ///
@@ -50,7 +57,7 @@ pub async fn create(
     let wiring = Wiring::new(job, definition.project_id, target.clone());
     let mut created = converge(platform, &definition, wiring, entry).await;
     if let Err(failure) = &mut created {
-        platform.withdraw(&Claim::Target {
+        platform.withdraw(&Room {
             job,
             target: target.clone(),
         });
@@ -69,13 +76,12 @@ async fn claim_room(platform: &Platform, job: Uuid, target: &Target) -> Result<(
     loop {
         let listed = references::list(platform, job).await?;
         let mut targets: BTreeSet<Target> = listed.into_iter().map(|found| found.target).collect();
-        targets.extend(platform.claimed(|claim| match claim {
-            Claim::Target {
-                job: claimed,
-                target,
-            } if *claimed == job => Some(target.clone()),
-            _ => None,
-        }));
+        let claimed = platform.claimed::<Room>().into_iter();
+        targets.extend(
+            claimed
+                .filter(|room| room.job == job)
+                .map(|room| room.target),
+        );
         targets.insert(target.clone());
         match references::check_count(targets.len(), limit) {
             Ok(()) => break,
@@ -83,7 +89,7 @@ async fn claim_room(platform: &Platform, job: Uuid, target: &Target) -> Result<(
             Err(_) => patience.pause(platform).await?,
         }
     }
-    platform.claim(Claim::Target {
+    platform.claim(Room {
         job,
         target: target.clone(),
     });
@@ -178,7 +184,7 @@ pub async fn destroy(platform: &Platform, prior: &Wiring) -> Result<Vec<secret_s
             ours.insert(reference.id);
         }
     }
-    ours.retain(|&id| !platform.is_claimed(&Claim::ReferenceInUse(id)));
+    ours.retain(|&id| !platform.is_claimed(&ReferenceInUse(id)));
     if !ours.is_empty() {
         for id in held_by_job(platform, prior, &observed.references).await? {
             ours.remove(&id);
@@ -192,7 +198,7 @@ pub async fn destroy(platform: &Platform, prior: &Wiring) -> Result<Vec<secret_s
             .during(format!("take the {target} off the job"))?;
         platform.note_deleted_reference(*project, id).await;
     }
-    platform.withdraw(&Claim::Target {
+    platform.withdraw(&Room {
         job: *job,
         target: target.clone(),
     });

@@ -397,7 +397,7 @@ pub const RUN: &str = "scwjobs_job_run.run";
 /// `scwjobs_job_batch.batch`, of [`job`], with more arguments.
 pub fn batch(arguments: &str) -> String {
     format!(
-        "resource \"scwjobs_job_batch\" \"batch\" {{\njob_definition_id = {JOB}.id\nname = \"b\"\n{arguments}\n}}"
+        "resource \"scwjobs_job_batch\" \"batch\" {{\njob_definition_id = {JOB}.id\nname = \"b\"\n{arguments}\n}}\n"
     )
 }
 

@@ -1,7 +1,8 @@
 //! Terraform's side of the protocol, with no socket: each call is encoded, served and decoded.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value as Json;
 use tonic::{Request, Response, Status};
 
@@ -86,7 +87,7 @@ impl<P: Provider> Process<P> {
 
     /// The warnings of all calls since this was last asked.
     pub fn take_warnings(&self) -> Vec<Diagnostic> {
-        std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.warnings.lock())
     }
 
     /// Opens the stored state and reads the resource. `None` if it is gone.
@@ -324,7 +325,7 @@ impl<P: Provider> Process<P> {
 
     /// Keeps the warnings, and fails with the errors.
     fn check(&self, diagnostics: Vec<pb::Diagnostic>) -> Result<()> {
-        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warnings = self.warnings.lock();
         let mut errors = Vec::new();
         for each in diagnostics {
             let severity = each.severity();

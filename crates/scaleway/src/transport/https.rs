@@ -1,11 +1,9 @@
 //! The transport over a real network.
 
-use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use rustls::CertificateError;
 use url::Url;
 
@@ -50,7 +48,7 @@ impl Http {
     }
 
     fn pool(&self) -> MutexGuard<'_, reqwest::Client> {
-        self.pool.lock().unwrap_or_else(PoisonError::into_inner)
+        self.pool.lock()
     }
 
     fn classify(&self, error: &reqwest::Error) -> TransportError {

@@ -5,18 +5,33 @@ mod model;
 mod preview;
 mod schema;
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use plugin::{Declared, Diagnostics, Failure, Object, Plan, Resource, Result, Schema, State};
 use scaleway::runs::Run;
+use uuid::Uuid;
 
 use self::schema::{ID, INPUTS, NAME, SCHEMA};
 use super::{Ledger, Spec, Warning, stop::stop_tasks, work::execute};
 use crate::{
     message::{Audience, Explain},
-    platform::{Claim, Platform},
+    platform::Platform,
     run,
     terraform::{self, Context, JOB_DEFINITION_ID, OrFail},
 };
+
+/// The claim to be the batch of this job and name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct BatchName {
+    job: Uuid,
+    name: String,
+}
+
+/// The ledgers of the batches that this process has destroyed, by their series.
+#[derive(Default)]
+struct Handovers(Mutex<HashMap<String, Ledger>>);
 
 /// Runs each of its tasks once.
 pub struct JobBatch;
@@ -75,7 +90,7 @@ impl Resource<Platform> for JobBatch {
         let platform = locate(cx, &planned)?;
         let spec = model::spec(&planned)?;
         warn_of_namesake(cx, &planned)?;
-        let mut ledger = inherit(&platform, &spec);
+        let mut ledger = take_over(&platform, &spec);
         let has_done_any =
             |ledger: &Ledger| ledger.receipts(&spec.tasks).iter().any(Option::is_some);
         let has_inherited = has_done_any(&ledger);
@@ -124,7 +139,7 @@ impl Resource<Platform> for JobBatch {
         stop_tasks(&platform, &spec.series, &ledger, limit)
             .await
             .or_fail()?;
-        bequeath(&platform, &spec, &ledger);
+        hand_over(&platform, &spec, ledger);
         Ok(())
     }
 }
@@ -144,7 +159,7 @@ async fn run_tasks(
 /// Terraform reads or creates each resource once in a process, so a second call for a name is for another.
 fn warn_of_namesake(cx: &Context, values: &Object) -> Result<()> {
     let (job, name) = (values.get(&JOB_DEFINITION_ID)?.uuid, values.get(&NAME)?);
-    let claim = Claim::BatchName {
+    let claim = BatchName {
         job,
         name: name.clone(),
     };
@@ -180,18 +195,13 @@ fn locate(cx: &Context, values: &Object) -> Result<Platform> {
 
 /// Terraform gives the create of a replacement nothing of the resource before it. That is destroyed first, by
 /// the same process, and so can hand over which tasks are done.
-fn bequeath(platform: &Platform, spec: &Spec, ledger: &Ledger) {
-    platform.claim(Claim::Bequest {
-        heir: spec.series.to_string(),
-        json: serde_json::to_string(ledger).expect("a ledger is plain data"),
-    });
+fn hand_over(platform: &Platform, spec: &Spec, ledger: Ledger) {
+    let handovers = platform.singleton::<Handovers>();
+    handovers.0.lock().insert(spec.series.to_string(), ledger);
 }
 
-fn inherit(platform: &Platform, spec: &Spec) -> Ledger {
-    let name = spec.series.to_string();
-    let bequests = platform.claimed(|claim| match claim {
-        Claim::Bequest { heir, json } if *heir == name => serde_json::from_str(json).ok(),
-        _ => None,
-    });
-    bequests.into_iter().next().unwrap_or_default()
+fn take_over(platform: &Platform, spec: &Spec) -> Ledger {
+    let handovers = platform.singleton::<Handovers>();
+    let ledger = handovers.0.lock().get(&spec.series.to_string()).cloned();
+    ledger.unwrap_or_default()
 }

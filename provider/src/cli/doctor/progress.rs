@@ -1,6 +1,6 @@
 //! What `doctor --live` shows while it works.
 
-use std::sync::{Mutex, PoisonError};
+use parking_lot::Mutex;
 
 use super::report;
 use crate::{assumptions::probed, cli::screen::Screen, doctor::Progress};
@@ -32,7 +32,7 @@ impl<'a> ProgressLine<'a> {
                 "Removing what was made (or else the next doctor --live will)".to_owned()
             }
             Progress::Tried(check) => {
-                let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut open = self.open.lock();
                 open.retain(|name| *name != check.name);
                 let total = probed().count();
                 let count = format!("[{}/{total}]", total - open.len());

@@ -1,11 +1,8 @@
 //! Making the objects that the probes work on, and remembering each.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::OnceLock, time::Duration};
 
+use parking_lot::{Mutex, MutexGuard};
 use scaleway::{
     Client, GoDuration, Result,
     cockpit::NewToken,
@@ -57,7 +54,7 @@ impl<'a> Throwaways<'a> {
     }
 
     pub fn made(&self) -> MutexGuard<'_, Made> {
-        self.made.lock().unwrap_or_else(PoisonError::into_inner)
+        self.made.lock()
     }
 
     fn client(&self) -> &Client {

@@ -13,11 +13,9 @@ mod runners;
 mod runs;
 mod secrets;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, PoisonError},
-};
+use std::collections::BTreeMap;
 
+use parking_lot::Mutex;
 use scaleway::{
     Client, Clock,
     jobs::{Definition, DefinitionFields},
@@ -94,7 +92,7 @@ pub async fn try_all(
     trial.check("rate-limit", requests::rate_limit).await;
 
     let checks = trial.checks.into_inner();
-    let mut checks = checks.unwrap_or_else(PoisonError::into_inner);
+    let mut checks = checks;
     probed()
         .filter_map(|assumption| checks.remove(assumption.name))
         .collect()
@@ -176,7 +174,7 @@ impl Trial<'_> {
             check.detail += &format!(" What it means for you: {}", assumption.if_wrong);
         }
         (self.listener)(Progress::Tried(&check));
-        let mut checks = self.checks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut checks = self.checks.lock();
         checks.insert(name, check);
     }
 

@@ -7,9 +7,9 @@ use scaleway::{Region, jobs::Target};
 
 use super::{model, schema::*};
 use crate::{
-    job::{Job, Report, Warning, names},
+    job::{Job, Report, Warning, names, noting::marks},
     message::{Audience, Explain},
-    platform::{Claim, PlannedPause, Platform},
+    platform::{ConfiguredJob, JobPlan, Platform},
     references::{
         self,
         terraform::{ENVIRONMENT, FILE, check_region, target},
@@ -80,14 +80,18 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Job>) -> Result<()> 
         && plan.replace.is_empty()
         && plan.planned.peek(&NAME).as_ref() == Some(&job.settings.name)
     {
-        platform.claim(Claim::ConfiguredJob(job.id));
+        platform.claim(ConfiguredJob(job.id));
     }
     if let (Some(platform), Some(job), Some(state)) = (configured(cx), prior, &plan.prior) {
-        platform.claim(Claim::Pause(PlannedPause {
-            job: job.id,
-            is_paused: plan.planned.peek(&PAUSED),
+        let kept = model::existing_secrets(&plan.planned).unwrap_or_default();
+        let planned = JobPlan {
             has_change: !SCHEMA.agree(&state.values, &plan.planned),
-        }));
+            is_paused: plan.planned.peek(&PAUSED),
+            command: plan.planned.peek(&COMMAND),
+            args: plan.planned.peek(&ARGS),
+            dropped_references: &marks(&job.secrets.existing) - &marks(&kept),
+        };
+        platform.note_job_plan(job.id, planned);
     }
     // Validation has passed, and saw the configuration without what `ignore_changes` keeps.
     if let Some(mut mistake) = duplicates(&plan.planned).pop() {

@@ -107,7 +107,7 @@ fn is_paused(values: &Object) -> bool {
     values.peek(&PAUSED) == Some(true)
 }
 
-fn existing_secrets(values: &Object) -> Result<ExistingSecrets> {
+pub fn existing_secrets(values: &Object) -> Result<ExistingSecrets> {
     let mut existing = ExistingSecrets::new();
     for block in values.nested(&SECRET_REFERENCE) {
         let pointer = Pointer {

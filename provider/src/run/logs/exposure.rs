@@ -40,16 +40,9 @@ impl Span {
         made.is_none_or(|at| at <= self.until) && ceased.is_none_or(|at| at >= self.from)
     }
 
-    /// `pointed_at` is the version that the job's reference names now. A number may have been any other then.
-    pub fn exposure(self, versions: &[Version], pointed_at: &str) -> Exposure {
+    /// The job's reference may have named any version then.
+    pub fn exposure(self, versions: &[Version]) -> Exposure {
         let is_older = |version: &&Version| version.created_at.is_some_and(|at| at < self.from);
-        let is_superseded = |revision: u32| {
-            pointed_at == "latest"
-                && versions
-                    .iter()
-                    .filter(is_older)
-                    .any(|it| it.revision > revision)
-        };
         let mut readable = Vec::new();
         for version in versions {
             // One that has been purged leaves only a gap.
@@ -61,7 +54,7 @@ impl Span {
                 return Exposure::Lost(previous);
             }
             let ceased = version.ceased_at().filter(|_| !version.is_enabled());
-            if !self.meets(version.created_at, ceased) || is_superseded(version.revision) {
+            if !self.meets(version.created_at, ceased) {
                 continue;
             }
             if !version.is_enabled() {
@@ -95,13 +88,13 @@ mod tests {
     }
 
     /// For a run from second 10 to second 20.
-    fn exposure(versions: &[Json], pointed_at: &str) -> Exposure {
+    fn exposure(versions: &[Json]) -> Exposure {
         let versions: Vec<Version> = serde_json::from_value(json!(versions)).unwrap();
         Span {
             from: at(10),
             until: at(20),
         }
-        .exposure(&versions, pointed_at)
+        .exposure(&versions)
     }
 
     #[test]
@@ -112,37 +105,36 @@ mod tests {
             version(3, 15, None),
             version(4, 30, None),
         ];
-        assert_eq!(exposure(&versions, "4"), Readable(vec![1, 2, 3]));
-        assert_eq!(exposure(&versions, "latest"), Readable(vec![2, 3]));
+        assert_eq!(exposure(&versions), Readable(vec![1, 2, 3]));
     }
 
     #[test]
     fn a_version_that_went_before_the_run_is_no_loss_and_one_that_went_since_is() {
         assert_eq!(
-            exposure(&[version(1, 1, Some(6)), version(2, 5, None)], "2"),
+            exposure(&[version(1, 1, Some(6)), version(2, 5, None)]),
             Readable(vec![2])
         );
-        assert_eq!(exposure(&[version(2, 5, None)], "2"), Readable(vec![2]));
+        assert_eq!(exposure(&[version(2, 5, None)]), Readable(vec![2]));
         assert_eq!(
-            exposure(&[version(1, 1, Some(31)), version(2, 30, None)], "2"),
+            exposure(&[version(1, 1, Some(31)), version(2, 30, None)]),
             Lost(1)
         );
-        assert_eq!(exposure(&[version(2, 30, None)], "2"), Lost(1));
+        assert_eq!(exposure(&[version(2, 30, None)]), Lost(1));
         assert_eq!(
-            exposure(&[json!({ "revision": 1, "status": "disabled" })], "1"),
+            exposure(&[json!({ "revision": 1, "status": "disabled" })]),
             Lost(1)
         );
     }
 
     #[test]
     fn a_secret_that_is_younger_than_the_run_says_nothing_of_it() {
-        assert_eq!(exposure(&[version(1, 30, None)], "1"), TooYoung);
+        assert_eq!(exposure(&[version(1, 30, None)]), TooYoung);
     }
 
     #[test]
     fn a_version_that_a_read_would_use_up_is_left_alone() {
         let mut once = version(1, 1, None);
         once["ephemeral_properties"] = json!({ "expires_once_accessed": true });
-        assert_eq!(exposure(&[once], "1"), Readable(Vec::new()));
+        assert_eq!(exposure(&[once]), Readable(Vec::new()));
     }
 }

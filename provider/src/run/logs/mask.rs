@@ -14,7 +14,11 @@ use super::{
     withheld::Withheld,
 };
 use crate::{
-    platform::{Claim, During, Platform, SECRET_FOLDER},
+    platform::{
+        During, Platform, SECRET_FOLDER,
+        note::{Note, reference_mark},
+    },
+    run::claims::Claim,
     secret_store::Owner,
 };
 
@@ -24,6 +28,8 @@ type Result<T> = std::result::Result<T, Withheld>;
 pub struct Mask<'a> {
     job: &'a Definition,
     span: Span,
+    /// The marks of the references to existing secrets that the runs had, by their copies of the job's note.
+    had: BTreeSet<String>,
     /// Whether this process has only just started the runs, so that they have the values of now.
     are_fresh: bool,
     /// Whether an attempt may yet begin, and read the secrets anew.
@@ -41,6 +47,11 @@ impl<'a> Mask<'a> {
         Self {
             job,
             span: Span::of(runs),
+            had: runs
+                .iter()
+                .filter_map(Note::on)
+                .flat_map(|note| note.references)
+                .collect(),
             are_fresh: runs.iter().all(is_fresh),
             may_read_again: !runs.iter().all(Run::has_ended)
                 && (runs.len() > 1 || job.retries() > 0),
@@ -58,7 +69,12 @@ impl<'a> Mask<'a> {
             return Ok(());
         }
         let references = client.references(self.job.id).await;
-        for reference in references.during("list the job's secrets")? {
+        let references = references.during("list the job's secrets")?;
+        let mark = |each: &Reference| reference_mark(&each.target, each.pointer.secret);
+        if !self.had.is_subset(&references.iter().map(mark).collect()) {
+            return Err(Withheld::Unwired);
+        }
+        for reference in references {
             if !self.concealed.contains(&reference.pointer) {
                 self.conceal(client, &reference).await?;
             }
@@ -91,7 +107,7 @@ impl<'a> Mask<'a> {
                 }
                 listed => listed?,
             };
-        let revisions = match self.span.exposure(&versions, &pointer.version) {
+        let revisions = match self.span.exposure(&versions) {
             Exposure::Readable(revisions) => revisions,
             Exposure::Lost(revision) => {
                 return Err(Withheld::Rotated {

@@ -13,12 +13,9 @@ mod source;
 mod token;
 mod withheld;
 
-use std::{
-    collections::VecDeque,
-    slice,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::VecDeque, slice};
 
+use parking_lot::Mutex;
 use scaleway::{jobs::Definition, runs::Run};
 use tokio_util::sync::CancellationToken;
 
@@ -102,17 +99,14 @@ pub async fn follow_tail(
     let followed = async {
         let last = Mutex::new(VecDeque::new());
         let keep = |line| {
-            let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut last = last.lock();
             last.push_back(line);
             if last.len() > count {
                 last.pop_front();
             }
         };
         let at_first = reader.pass_on_new(&keep).await?;
-        last.into_inner()
-            .unwrap_or_else(PoisonError::into_inner)
-            .into_iter()
-            .for_each(listener);
+        last.into_inner().into_iter().for_each(listener);
         Ok::<_, super::Error>(at_first + reader.follow(over, listener).await?)
     };
     let count = followed.await;

@@ -19,6 +19,9 @@ pub enum Withheld {
     /// The secret at this target is not one that the run can have had.
     #[error("The job's output is not shown")]
     Replaced(Target),
+    /// A reference that the run had is gone, and nothing says to which secret it led.
+    #[error("The job's output is not shown")]
+    Unwired,
     /// One of the job's own secrets has been deleted since.
     #[error("The job's output is not shown")]
     Deleted { name: String },
@@ -39,6 +42,10 @@ impl Explain for Withheld {
                 format!(
                     "The secret of the {target} has been added, replaced or deleted since the run began."
                 )
+            }
+            Self::Unwired => {
+                "A `secret_reference` of the job has been removed or changed since the run began."
+                    .to_owned()
             }
             Self::Deleted { name } => {
                 format!("The job's secret {name} has been deleted since the run began.")

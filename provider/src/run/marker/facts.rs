@@ -46,6 +46,8 @@ impl Facts {
     /// Those that every start records.
     pub(super) fn new(inputs: &Inputs, success_exit_codes: &[i64], image: &str) -> Self {
         Self {
+            command: Some(Override::Command.digest(inputs)),
+            args: Some(Override::Args.digest(inputs)),
             env: Some(Override::Env.digest(inputs)),
             names: Some(inputs.env.keys().map(|name| name_digest(name)).collect()),
             image: Some(short_digest(&image)),

@@ -56,11 +56,7 @@ impl Marker {
         // A run that nobody waits for is meant to be going, so it is no sign of a killed apply.
         let is_resumable = options.resume != Resume::Never && options.wait.is_some();
         let (kind, family) = match (&inputs.idempotency_key, &options.follows) {
-            (Some(key), _) => {
-                facts.command = Some(Override::Command.digest(inputs));
-                facts.args = Some(Override::Args.digest(inputs));
-                (Kind::Key, Family::of_key(inputs.job, key))
-            }
+            (Some(key), _) => (Kind::Key, Family::of_key(inputs.job, key)),
             (None, Some(recorded)) => {
                 facts.follows = Some(recorded.name.clone());
                 (Kind::Update, Family::of_inputs(inputs))

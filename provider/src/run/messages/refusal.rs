@@ -14,7 +14,7 @@ impl Explain for Refusal {
             Self::KeyNamesOtherImage { job, image } => {
                 let detail = format!(
                     "The job {job} has the image {image}, which would use up the key of another. Give the job \
-                     that image first, or use a key that names no image."
+                     that image first. If the key only has more words after the image, put them before it."
                 );
                 Message::new(summary, detail).at("idempotency_key")
             }

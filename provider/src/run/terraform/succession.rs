@@ -1,8 +1,11 @@
 //! How a resource's own runs stay its own across `-replace`.
 //!
 //! Terraform gives the private state of a replacement's plan to its destroy, and none to its create. So the plan
-//! names an heir, the destroy leaves a claim for it, and the create of the same process finds that.
+//! names an heir, the destroy hands the runs over under that name, and the create of the same process finds that.
 
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
 use plugin::Object;
 
 use super::{
@@ -10,9 +13,13 @@ use super::{
     private::Private,
 };
 use crate::{
-    platform::{Claim, Platform, digest},
+    platform::{Platform, digest},
     run::OwnRuns,
 };
+
+/// The runs of the resources that this process has destroyed, by the names of their heirs.
+#[derive(Default)]
+struct Handovers(Mutex<HashMap<String, OwnRuns>>);
 
 /// Stands for the keyed work of a resource with these `values`. `None` if it has no key, or is not known yet.
 pub fn heir(values: &Object) -> Option<String> {
@@ -30,19 +37,19 @@ pub fn heir(values: &Object) -> Option<String> {
 
 /// Leaves the runs of a resource that is being destroyed to its heir, if it has one.
 pub fn bequeath(platform: &Platform, private: &Private) {
-    if let Some(heir) = private.heir.clone()
-        && let Ok(json) = serde_json::to_string(&private.own_runs())
-    {
-        platform.claim(Claim::Bequest { heir, json });
+    if let Some(heir) = private.heir.clone() {
+        let handovers = platform.singleton::<Handovers>();
+        handovers.0.lock().insert(heir, private.own_runs());
     }
 }
 
 /// The runs of the resource that this process has destroyed to make way for one with these `values`.
 pub fn inherit(platform: &Platform, values: &Object) -> Option<OwnRuns> {
-    let own_name = heir(values)?;
-    let mut bequests = platform.claimed(|claim| match claim {
-        Claim::Bequest { heir, json } if *heir == own_name => serde_json::from_str(json).ok(),
-        _ => None,
-    });
-    bequests.pop()
+    let heir = heir(values)?;
+    platform
+        .singleton::<Handovers>()
+        .0
+        .lock()
+        .get(&heir)
+        .cloned()
 }

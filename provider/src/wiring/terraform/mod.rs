@@ -16,7 +16,7 @@ use scaleway::{
 use self::{model::Private, schema::*};
 use super::{Wiring, apply, read};
 use crate::{
-    platform::{During, Platform},
+    platform::{During, Platform, note::reference_mark},
     references::terraform::{check_region, set_target, target},
     rules,
     secret_store::terraform as value,
@@ -25,6 +25,21 @@ use crate::{
         configured, import_id, outcome, platform, warn_of_all,
     },
 };
+
+/// Whether this plan removes a `secret_reference` of the job that is the very reference of the wiring.
+fn is_dropped_by_job(cx: &Context, planned: &Object) -> bool {
+    let (Some(platform), Some(job), Some(Some(secret)), Some(target)) = (
+        configured(cx),
+        planned.peek(&JOB_DEFINITION_ID),
+        planned.peek(&SECRET_ID),
+        target(planned),
+    ) else {
+        return false;
+    };
+    let mark = reference_mark(&target, secret.uuid);
+    let change = platform.job_change(job.uuid);
+    change.is_some_and(|job| job.dropped_references.contains(&mark))
+}
 
 /// `scwjobs_secret_wiring`.
 pub struct SecretWiring;
@@ -89,7 +104,11 @@ impl Resource<Platform> for SecretWiring {
             !planned.agrees_with(&prior.values, &SECRET_ID)
                 || !planned.agrees_with(&prior.values, &SECRET_VERSION)
         });
-        if repair.is_needed || is_repointed || value::may_change(planned, stored) {
+        if repair.is_needed
+            || is_repointed
+            || is_dropped_by_job(cx, planned)
+            || value::may_change(planned, stored)
+        {
             planned.set_unknown(&ID);
             planned.set_unknown(&REVISION);
         }
