@@ -43,7 +43,7 @@ on_both_clis! {
         lab.configure(&job(""));
         assert_eq!(lab.changes(), [format!("update {JOB}")]);
         lab.apply();
-        assert_has(&lab.definition(), json!({
+        assert_has(&without_note(lab.definition()), json!({
             "id": created["id"], "description": "", "startup_command": [], "args": [], "cpu_limit": 1000,
             "memory_limit": 2048, "local_storage_capacity": 1024, "job_timeout": "86400s",
             "retry_policy": null, "environment_variables": {}, "cron_schedule": null,

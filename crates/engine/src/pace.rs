@@ -1,0 +1,55 @@
+//! How many runs go at once, when the quota allows fewer than were asked for.
+
+use std::time::Duration;
+
+use crate::{Time, Wanted};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pace {
+    /// How many may go now.
+    pub limit: usize,
+    /// Nothing is started before this.
+    pub resumes_at: Time,
+    next_pause: Duration,
+    /// Since when the quota has let no run begin.
+    shut_out_since: Option<Time>,
+}
+
+impl Pace {
+    pub fn new(wanted: &Wanted) -> Self {
+        Self {
+            limit: wanted.max_concurrent,
+            resumes_at: Time::ZERO,
+            next_pause: wanted.timing.quota_pause,
+            shut_out_since: None,
+        }
+    }
+
+    /// The quota has refused a run. It may have room for `room` at once.
+    pub fn slow_down(&mut self, room: usize, now: Time) {
+        self.limit = self.limit.min(room).max(1);
+        if room == 0 {
+            self.shut_out_since.get_or_insert(now);
+        }
+        if now >= self.resumes_at {
+            self.resumes_at = now + self.next_pause;
+            self.next_pause = LONGEST_PAUSE.min(2 * self.next_pause);
+        }
+    }
+
+    pub fn is_out_of_patience(&self, now: Time, wanted: &Wanted) -> bool {
+        let limit = self.shut_out_since.zip(wanted.quota_patience);
+        limit.is_some_and(|(since, patience)| now >= since + patience)
+    }
+
+    /// A run has had its turn. Once the quota has been quiet for a while, each lets one more go at once.
+    pub fn note_end(&mut self, now: Time, wanted: &Wanted) {
+        self.shut_out_since = None;
+        self.next_pause = wanted.timing.quota_pause;
+        if now >= self.resumes_at + LONGEST_PAUSE {
+            self.limit = wanted.max_concurrent.min(self.limit.saturating_add(1));
+        }
+    }
+}

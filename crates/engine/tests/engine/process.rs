@@ -1,0 +1,230 @@
+//! One engine, with a driver that turns the model's runs into sightings.
+
+use std::collections::VecDeque;
+
+use engine::{
+    Closure, Effect, Ending, Engine, Goal, Input, Markers, Poll, Question, Report, Role, Run, ServerTime, Sighting, Start,
+    State, Time, Wanted,
+};
+use uuid::Uuid;
+
+use crate::{
+    cloud::{Cloud, Retry, Status},
+    world::{Bug, Scenario},
+};
+
+/// What a process is there for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Purpose {
+    pub wanted: Wanted,
+    /// Processes with one key do the same work, if it is shared. An update's key is the state that it follows.
+    pub key: u8,
+    /// Under one key, another version clashes. For a batch, it is an outdated task.
+    pub version: u8,
+    pub is_batch: bool,
+    /// The earlier process of the same resource, whose runs are this one's own.
+    pub inherits: Option<usize>,
+    pub arrives_at: Time,
+}
+
+/// Something that the process waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Message {
+    Request(Effect),
+    Answer(Input),
+}
+
+/// How a process has ended, unless it was killed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Summary {
+    pub reports: Vec<Report>,
+    pub closure: Option<Closure>,
+    pub has_checked: bool,
+    pub ended_at: Time,
+}
+
+/// What has been done to a process. Each failure of its must be explained by one of these, or by a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Harm {
+    pub is_killed: bool,
+    pub is_interrupted: bool,
+    pub has_lost_start: bool,
+    pub has_refused_start: bool,
+    /// A poll or a stop was lost or slow, or any answer was.
+    pub is_delayed: bool,
+    pub has_outage: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Process {
+    pub has_arrived: bool,
+    /// `None` unless it is going.
+    pub engine: Option<Engine>,
+    pub messages: VecDeque<(Time, Message)>,
+    pub wakes_at: Option<Time>,
+    /// For `wait` and `stop`, the runs that it was given.
+    pub given: Vec<usize>,
+    /// The runs of which an answer has told it that they are its own.
+    pub started: Vec<usize>,
+    pub harm: Harm,
+    pub outage_ends_at: Time,
+    pub summary: Option<Summary>,
+}
+
+pub fn id(run: usize) -> Uuid {
+    Uuid::from_u128(run as u128)
+}
+
+pub fn index(id: Uuid) -> usize {
+    id.as_u128() as usize
+}
+
+/// How one process sees the cloud.
+pub struct Eyes<'a> {
+    pub scenario: &'a Scenario,
+    pub cloud: &'a Cloud,
+    pub number: usize,
+    pub process: &'a Process,
+    pub now: Time,
+}
+
+impl Eyes<'_> {
+    fn purpose(&self) -> &Purpose {
+        self.scenario.purpose(self.number)
+    }
+
+    fn server_time(&self, time: Time) -> ServerTime {
+        ServerTime(self.scenario.platform.epoch + time.as_micros() as i64)
+    }
+
+    pub fn sighting(&self, index: usize, status: Status) -> Sighting {
+        let (run, platform) = (&self.cloud.runs[index], &self.scenario.platform);
+        let marker = run.marker.filter(|_| !platform.hides_markers || self.process.started.contains(&index));
+        let hash = marker.map_or(0, |it| (it.process as u64) << 40 | (it.task as u64) << 20 | u64::from(it.number));
+        let start = match marker {
+            None => Start::Unmarked,
+            Some(marker) if marker.process == self.number => Start::Sent(marker.number),
+            Some(marker) if Some(marker.process) == self.purpose().inherits => Start::Inherited(hash),
+            Some(_) => Start::Foreign(hash),
+        };
+        let theirs = marker.map(|marker| (self.scenario.purpose(marker.process), marker.task));
+        let ours = self.purpose();
+        let role = match theirs {
+            _ if self.process.given.contains(&index) => Role::Same(0),
+            Some((_, task)) if start.is_own() && ours.wanted.goal.starts_runs() => Role::Same(task),
+            Some((theirs, task)) if ours.shares_work_with(theirs) || self.scenario.bug == Some(Bug::IgnoresKeys) => {
+                match (theirs.version == ours.version, ours.is_batch) {
+                    _ if task >= ours.wanted.tasks => Role::Unrelated,
+                    (true, _) => Role::Same(task),
+                    (false, false) => Role::Clashing(task),
+                    (false, true) => Role::Outdated(task),
+                }
+            }
+            _ => Role::Unrelated,
+        };
+        let state = match (status.state, self.scenario.bug) {
+            (State::Ended(Ending::Failed), Some(Bug::TakesFailureForSuccess)) => State::Ended(Ending::Succeeded),
+            (State::Ended(Ending::Cancelled), Some(Bug::NeverSeesStopsEnd)) => State::Stopping,
+            (state, _) => state,
+        };
+        let has_ended = matches!(state, State::Ended(_));
+        let run = Run {
+            id: id(index),
+            start,
+            words: 0,
+            state,
+            created_at: self.server_time(run.created_at()),
+            updated_at: self.server_time(status.since),
+            began_at: status.began_at.map(|time| self.server_time(time)),
+            ended_at: has_ended.then(|| self.server_time(status.since)),
+            // Whether Scaleway counts attempts from 0 is not known, so the last is doubted too.
+            may_be_retried: state == State::Ended(Ending::Failed) && platform.retry != Retry::None,
+            is_exclusive: theirs.is_some_and(|(theirs, _)| theirs.wanted.is_exclusive),
+        };
+        Sighting { run, role }
+    }
+
+    pub fn read(&self, run: usize) -> Sighting {
+        self.sighting(run, self.cloud.runs[run].now())
+    }
+
+    /// The runs that the list shows, each as it does.
+    pub fn list(&self) -> impl Iterator<Item = (usize, Status)> {
+        let then = self.now.checked_sub(self.scenario.platform.lag);
+        let runs = self.cloud.runs.iter().enumerate();
+        runs.filter_map(move |(index, run)| Some((index, run.at(then?)?)))
+    }
+
+    pub fn poll(&self, question: &Question) -> Poll {
+        let mut poll = Poll {
+            sent_at: Some(self.server_time(self.now)),
+            ..Poll::default()
+        };
+        for (index, status) in self.list().filter(|_| question.lists) {
+            let sighting = self.sighting(index, status);
+            poll.newest = poll.newest.max(Some(sighting.run.created_at));
+            poll.markers = poll.markers.max(match sighting.run.start {
+                Start::Unmarked => Markers::Unknown,
+                _ if self.scenario.platform.hides_markers => Markers::Hidden,
+                _ => Markers::Shown,
+            });
+            poll.listed.push(sighting);
+        }
+        let is_listed = |run: &&Uuid| poll.listed.iter().any(|each| each.run.id == **run);
+        let unlisted = question.pending.iter().filter(|run| !is_listed(run));
+        poll.read = unlisted.chain(&question.doubted).map(|&run| self.read(index(run))).collect();
+        poll
+    }
+}
+
+impl Purpose {
+    pub fn shares_work_with(&self, other: &Self) -> bool {
+        self.wanted.is_shared && other.wanted.is_shared && self.key == other.key
+    }
+
+    pub fn waits_to_the_end(&self) -> bool {
+        self.wanted.goal == Goal::Succeeded
+    }
+}
+
+impl Process {
+    /// Gives the engine an input, and queues what it asks for.
+    pub fn step(&mut self, tasks: usize, now: Time, input: Input) {
+        let Some(engine) = &mut self.engine else {
+            return;
+        };
+        for effect in engine.step(now, input) {
+            match effect {
+                Effect::WakeAt(time) => self.wakes_at = Some(time),
+                Effect::Done => {
+                    self.summary = Some(Summary {
+                        reports: (0..tasks).map(|task| engine.report(task)).collect(),
+                        closure: engine.closure(),
+                        has_checked: engine.has_checked(),
+                        ended_at: now,
+                    });
+                    return self.end();
+                }
+                request => {
+                    if matches!(request, Effect::Poll(_)) {
+                        self.messages.retain(|(_, message)| !message.is_of_poll());
+                    }
+                    self.messages.push_back((now, Message::Request(request)));
+                }
+            }
+        }
+    }
+
+    pub fn end(&mut self) {
+        self.engine = None;
+        self.messages.clear();
+        self.wakes_at = None;
+        self.started.clear();
+    }
+}
+
+impl Message {
+    fn is_of_poll(&self) -> bool {
+        matches!(self, Self::Request(Effect::Poll(_)) | Self::Answer(Input::Polled(_) | Input::PollFailed))
+    }
+}
