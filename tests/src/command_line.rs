@@ -146,12 +146,14 @@ fn on_a_terminal_progress_is_one_line_that_is_rewritten() {
 
 /// `run --logs` of a talkative job, into a pipe that nobody reads. It returns once that pipe is full.
 #[cfg(unix)]
-fn run_into_a_full_pipe(lab: &Lab) -> Running {
+fn run_into_a_full_pipe(lab: &Lab, flags: &str) -> Running {
     lab.foreign_job("report", json!({}));
     let lines = (0..4000).map(|n| format!("{n:0100}"));
     lab.script([Attempt::endless().logging(lines)]);
-    let script = "mkfifo pipe && exec terraform-provider-scwjobs run --job report --logs 1<>pipe";
-    let running = Running::start(lab.command("sh").args(["-c", script]));
+    let script = format!(
+        "mkfifo pipe && exec terraform-provider-scwjobs run --job report --logs {flags} 1<>pipe"
+    );
+    let running = Running::start(lab.command("sh").args(["-c", &script]));
     let mut first = [0];
     wait_until("the pipe exists", || lab.path("pipe").exists());
     std::io::Read::read_exact(
@@ -166,7 +168,7 @@ fn run_into_a_full_pipe(lab: &Lab) -> Running {
 #[test]
 fn sigterm_stops_the_run_although_nobody_reads_the_log() {
     let lab = Lab::new();
-    let running = run_into_a_full_pipe(&lab);
+    let running = run_into_a_full_pipe(&lab, "");
     running.send("TERM");
     running.wait().exits(1).says("The run was stopped");
     assert_eq!(lab.run_states(), ["interrupted"]);
@@ -175,9 +177,19 @@ fn sigterm_stops_the_run_although_nobody_reads_the_log() {
 
 #[cfg(unix)]
 #[test]
+fn the_timeout_stops_the_run_although_nobody_reads_the_log() {
+    let lab = Lab::new();
+    let running = run_into_a_full_pipe(&lab, "--timeout 4s");
+    wait_until("the run is stopped", || lab.run_states() == ["interrupted"]);
+    running.send("TERM");
+    running.wait().exits(1).says("timed out");
+}
+
+#[cfg(unix)]
+#[test]
 fn a_second_signal_exits_at_once() {
     let lab = Lab::new();
-    let running = run_into_a_full_pipe(&lab);
+    let running = run_into_a_full_pipe(&lab, "");
     lab.inject(|call| is(call, "POST", "/stop").then_some(Fault::HangBefore));
     running.send("TERM");
     wait_until("the stop is sent", || {

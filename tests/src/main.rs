@@ -13,6 +13,7 @@ mod data_sources;
 mod definition;
 mod doctor;
 mod end_to_end;
+mod engine;
 mod examples;
 mod faults;
 mod health;

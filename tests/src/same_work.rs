@@ -150,6 +150,62 @@ fn going_back_to_the_inputs_of_an_earlier_killed_update_runs_again() {
 }
 
 #[test]
+fn the_run_of_a_killed_update_is_stopped_before_the_next_change_runs() {
+    for key in ["", "idempotency_key = \"v@\""] {
+        let lab = Lab::new();
+        let config = |number: u32| version(number, &key.replace('@', &number.to_string()));
+        lab.configure(&config(1)).apply();
+        lab.script([Attempt::endless()]);
+        let applying = lab.configure(&config(2)).start("apply -auto-approve");
+        lab.await_running(1);
+        applying.kill();
+        lab.script([]);
+        lab.configure(&config(3)).apply();
+        assert_eq!(
+            lab.run_states(),
+            ["succeeded", "interrupted", "succeeded"],
+            "{key}"
+        );
+    }
+}
+
+#[test]
+fn going_back_to_the_recorded_job_after_a_killed_update_has_run_runs_again() {
+    let lab = Lab::new();
+    let config = job("") + &run(&format!("triggers = {{ job = {JOB}.fingerprint }}"));
+    lab.configure(&config).apply();
+    let state = lab.read("terraform.tfstate");
+    kill_and_finish(&lab, &config.replace("alpine:3", "alpine:4"), 1);
+    lab.write("terraform.tfstate", state);
+    lab.configure(&config).run("plan").ok().says("run a job");
+    lab.apply();
+    assert_eq!(lab.run_states(), ["succeeded"; 3]);
+}
+
+#[test]
+fn a_start_that_has_waited_takes_the_job_as_it_is_by_then() {
+    let lab = Lab::new();
+    let job = lab.foreign_job("report", json!({ "startup_command": ["old"] }));
+    lab.script([Attempt::endless()]);
+    lab.foreign_run(&job);
+    let waiting = lab.start_scwjobs(&["run", "--job", "report", "--exclusive", "--", "now"]);
+    wait_until("it waits", || {
+        waiting.printed().contains("Waiting for 1 other")
+    });
+    lab.patch_job(json!({ "startup_command": ["new"] }));
+    for _ in 0..5 {
+        lab.await_running(1);
+    }
+    lab.script([]);
+    lab.finish_runs();
+    waiting.wait().ok();
+    assert_has(
+        &newest_run(&lab),
+        json!({ "startup_command": ["new"], "args": ["now"] }),
+    );
+}
+
+#[test]
 fn two_applies_from_one_state_make_one_run() {
     for arguments in ["", "wait = false"] {
         let lab = Lab::new();

@@ -41,7 +41,9 @@ pub fn group_attempts<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Vec<Attemp
     // The failures that no retry has followed yet, each with its group.
     let mut failures: Vec<(&Run, usize)> = Vec::new();
     for (index, run) in runs.into_iter().enumerate() {
-        let retried = failures.iter().rposition(|(failed, _)| run.is_retry_of(failed));
+        let retried = failures
+            .iter()
+            .rposition(|(failed, _)| run.is_retry_of(failed));
         let group = match retried {
             Some(position) => failures.remove(position).1,
             None => {

@@ -65,9 +65,17 @@ pub enum StopReason {
 }
 
 impl StopReason {
+    /// Whether our own run makes way for another.
+    pub(crate) fn backs_out(self) -> bool {
+        matches!(self, Self::Duplicate | Self::GivingWayTo(_))
+    }
+
     /// Whether a run is to be left alone once its program has begun. A list may be out of date, so the driver reads
     /// the run first. If it has begun, that is the answer.
     pub fn spares_begun_run(self) -> bool {
-        matches!(self, Self::LaterCopy | Self::GivingWayTo(_) | Self::Unrecognisable)
+        matches!(
+            self,
+            Self::LaterCopy | Self::GivingWayTo(_) | Self::Unrecognisable
+        )
     }
 }

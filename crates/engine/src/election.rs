@@ -1,7 +1,8 @@
 //! Which of a task's runs count. Every process that sees the same runs elects the same.
 
 use crate::{
-    Attempts, Double, Ending, Goal, ServerTime, Start, State, StopReason, Verdict, Wanted, group_attempts,
+    Attempts, Double, Ending, Goal, ServerTime, Start, State, StopReason, Verdict, Wanted,
+    group_attempts,
     tracked::{Phase, Tracked},
 };
 
@@ -58,7 +59,12 @@ impl<'a> Candidate<'a> {
 
     /// Whether its program had not ended when the other's began.
     pub fn outlasts_beginning_of(&self, other: &Self) -> bool {
-        other.has_begun() && self.last.run.ended_at.is_none_or(|end| Some(end) > other.began_at)
+        other.has_begun()
+            && self
+                .last
+                .run
+                .ended_at
+                .is_none_or(|end| Some(end) > other.began_at)
     }
 }
 
@@ -88,7 +94,11 @@ impl<'a> Election<'a> {
             None => 3,
         });
         let standing = elected.partition_point(|each| each.verdict.is_some());
-        let places = if wanted.goal.starts_runs() { wanted.replicas } else { standing };
+        let places = if wanted.goal.starts_runs() {
+            wanted.replicas
+        } else {
+            standing
+        };
         let mut others = elected.split_off(standing.min(places));
         elected.sort_by_key(|each| each.first.run.rank());
         others.sort_by_key(|each| each.first.run.rank());
@@ -101,7 +111,11 @@ impl<'a> Election<'a> {
 
     /// Whether `other`, which is not elected, is a later copy that its own process would stop. It may have been killed.
     pub fn is_later_copy(&self, other: &Candidate<'_>) -> bool {
-        !other.has_begun() && self.elected.iter().all(|each| each.is_before(other) && !each.has_failed())
+        !other.has_begun()
+            && self
+                .elected
+                .iter()
+                .all(|each| each.is_before(other) && !each.has_failed())
     }
 
     /// Two programs that began although the work had no place for both. One that is old news does not count.
@@ -110,15 +124,21 @@ impl<'a> Election<'a> {
         begun.sort_by_key(|each| (each.began_at, each.first.run.rank()));
         (replicas..begun.len()).find_map(|index| {
             let later = begun[index];
-            let holds_a_place =
-                |each: &&&Candidate<'_>| each.has_ended_as(Ending::Succeeded) || each.outlasts_beginning_of(later);
+            // An engine never tries again after its own run has failed, so two of its own come from a resend.
+            let holds_a_place = |each: &&&Candidate<'_>| {
+                each.has_ended_as(Ending::Succeeded)
+                    || each.outlasts_beginning_of(later)
+                    || (each.is_sent() && later.is_sent())
+            };
             let holders: Vec<_> = begun[..index].iter().filter(holds_a_place).collect();
             let earlier = holders.get(replicas - 1)?;
             let is_own = later.is_sent() || holders.iter().any(|each| each.is_sent());
-            (is_own || later.first.was_seen_going || earlier.first.was_seen_going).then_some(Double {
-                runs: [earlier.last.run.id, later.last.run.id],
-                is_own,
-            })
+            (is_own || later.first.was_seen_going || earlier.first.was_seen_going).then_some(
+                Double {
+                    runs: [earlier.last.run.id, later.last.run.id],
+                    is_own,
+                },
+            )
         })
     }
 }
@@ -142,13 +162,18 @@ fn verdict(candidate: &Candidate<'_>, all: &[Candidate<'_>], wanted: &Wanted) ->
 /// Whether this engine has sent its start, or has seen any run of that going.
 fn is_followed(candidate: &Candidate<'_>, all: &[Candidate<'_>]) -> bool {
     candidate.is_sent()
-        || all
-            .iter()
-            .any(|each| each.start() == candidate.start() && (each.first.was_seen_going || each.last.was_seen_going))
+        || all.iter().any(|each| {
+            each.start() == candidate.start()
+                && (each.first.was_seen_going || each.last.was_seen_going)
+        })
 }
 
 /// A run that was stopped for the sake of the protocol leaves its place free. One that a person stopped is a failure.
-fn verdict_on_cancelled(candidate: &Candidate<'_>, all: &[Candidate<'_>], wanted: &Wanted) -> Option<Verdict> {
+fn verdict_on_cancelled(
+    candidate: &Candidate<'_>,
+    all: &[Candidate<'_>],
+    wanted: &Wanted,
+) -> Option<Verdict> {
     let has_begun = candidate.has_begun();
     let is_failure = match candidate.last.stop_reason {
         Some(StopReason::GivenUp) => true,
@@ -156,7 +181,9 @@ fn verdict_on_cancelled(candidate: &Candidate<'_>, all: &[Candidate<'_>], wanted
         Some(_) => false,
         None if !candidate.start().is_own() => has_begun && !wanted.replaces_cancelled,
         // Only a list that shows it can show the contender that stopped it.
-        None if wanted.is_shared && candidate.first.unlisted_since.is_some() => return Some(Verdict::Pending),
+        None if wanted.is_shared && candidate.first.unlisted_since.is_some() => {
+            return Some(Verdict::Pending);
+        }
         None => has_begun || !all.iter().any(|other| may_have_stopped(other, candidate)),
     };
     is_failure.then_some(Verdict::Failed)
@@ -169,5 +196,7 @@ fn may_have_stopped(contender: &Candidate<'_>, copy: &Candidate<'_>) -> bool {
         && contender.start() != copy.start()
         && (run.may_be_retried
             || contender.has_ended_as(Ending::Succeeded)
-            || run.ended_at.is_none_or(|end| end >= copy.first.run.created_at))
+            || run
+                .ended_at
+                .is_none_or(|end| end >= copy.first.run.created_at))
 }

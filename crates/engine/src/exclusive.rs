@@ -37,7 +37,9 @@ impl Bystanders {
 
     /// A run whose program has been going at the same time as that of `own`.
     pub fn overlap_with(&self, own: &Candidate<'_>) -> Option<Uuid> {
-        let overlaps = |other: &&Candidate<'_>| own.outlasts_beginning_of(other) && other.outlasts_beginning_of(own);
+        let overlaps = |other: &&Candidate<'_>| {
+            own.outlasts_beginning_of(other) && other.outlasts_beginning_of(own)
+        };
         let all = Candidate::all_of(&self.0);
         all.iter().find(overlaps).map(|other| other.last.run.id)
     }
@@ -45,7 +47,11 @@ impl Bystanders {
     /// Takes out a run that is the retry of one of `runs`.
     pub fn take_retry(&mut self, runs: &[Tracked]) -> Option<Tracked> {
         let candidates = Candidate::all_of(runs);
-        let is_retry = |other: &Tracked| candidates.iter().any(|each| other.run.is_retry_of(&each.last.run));
+        let is_retry = |other: &Tracked| {
+            candidates
+                .iter()
+                .any(|each| other.run.is_retry_of(&each.last.run))
+        };
         Some(self.0.remove(self.0.iter().position(is_retry)?))
     }
 }

@@ -35,6 +35,7 @@ pub use self::{
     input::{Input, Markers, Poll, Role, Sighting, StartFailure},
     report::{Closure, Double, Elected, GiveUp, Outcome, Report, Verdict},
     run::{Ending, Run, ServerTime, Start, State},
+    task::MOST_TURNS,
     wanted::{Goal, Timing, Wanted},
 };
 

@@ -39,9 +39,10 @@ impl Pace {
         }
     }
 
-    pub fn is_out_of_patience(&self, now: Time, wanted: &Wanted) -> bool {
+    /// Whether the next try would come too late.
+    pub fn is_out_of_patience(&self, wanted: &Wanted) -> bool {
         let limit = self.shut_out_since.zip(wanted.quota_patience);
-        limit.is_some_and(|(since, patience)| now >= since + patience)
+        limit.is_some_and(|(since, patience)| self.resumes_at > since + patience)
     }
 
     /// A run has had its turn. Once the quota has been quiet for a while, each lets one more go at once.

@@ -43,7 +43,10 @@ impl Polling {
     /// For an engine whose history was asked for at `now`.
     pub fn new(now: Time) -> Self {
         Self {
-            in_flight: Some(InFlight { sent_at: now, lists: true }),
+            in_flight: Some(InFlight {
+                sent_at: now,
+                lists: true,
+            }),
             polled_at: now,
             answered_at: now,
             failures_in_a_row: 0,
@@ -118,7 +121,10 @@ impl Polling {
             _ if self.failures_in_a_row < 5 => 4,
             _ => 32,
         };
-        let interval = timing.quick_poll.max(Duration::from_secs(seconds)).as_nanos();
+        let interval = timing
+            .quick_poll
+            .max(Duration::from_secs(seconds))
+            .as_nanos();
         Time::from_nanos_u128((self.answered_at.as_nanos() / interval + 1) * interval)
     }
 }

@@ -16,7 +16,7 @@ impl ServerTime {
 }
 
 /// The start request that made a run. Its replicas and their retries have the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Start {
     /// This engine's, with the number that its [effect](crate::Effect::Start) had.
     Sent(u32),
@@ -25,6 +25,7 @@ pub enum Start {
     /// Anybody else's, by a hash of its marker.
     Foreign(u64),
     /// It shows no marker, as a schedule's run does.
+    #[default]
     Unmarked,
 }
 
@@ -36,9 +37,10 @@ impl Start {
 }
 
 /// How far a run has got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum State {
     /// It waits for an attempt to begin, or is in a state that is new to us.
+    #[default]
     Queued,
     /// Its program is going.
     Running,
@@ -62,7 +64,7 @@ pub enum Ending {
 }
 
 /// One run at one moment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Run {
     /// Scaleway's.
     pub id: Uuid,

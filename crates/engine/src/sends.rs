@@ -105,14 +105,19 @@ impl Sends {
 
     /// When the start that made `run` was sent, if no answer has shown its runs.
     pub fn sent_at(&self, run: &Run) -> Option<Time> {
-        let send = self.unconfirmed.iter().find(|send| send.number.is_some() && send.made(run));
+        let send = self
+            .unconfirmed
+            .iter()
+            .find(|send| send.number.is_some() && send.made(run));
         send.map(|send| send.sent_at)
     }
 
     /// Takes note of a listed run that shows no marker.
     pub fn suspect(&mut self, run: &Run) {
         let may_have_made = |send: &Unconfirmed| {
-            send.number.is_some() && send.fate != Fate::InFlight && Some(run.created_at) > send.after
+            send.number.is_some()
+                && send.fate != Fate::InFlight
+                && Some(run.created_at) > send.after
         };
         if self.unconfirmed.iter().any(may_have_made) && !self.suspects.contains(&run.id) {
             self.suspects.push(run.id);
@@ -136,17 +141,24 @@ impl Sends {
     }
 
     pub fn is_in_flight(&self) -> bool {
-        self.unconfirmed.last().is_some_and(|send| send.fate == Fate::InFlight)
+        self.unconfirmed
+            .last()
+            .is_some_and(|send| send.fate == Fate::InFlight)
     }
 
     /// Whether lists are being given time to show the runs of a lost start.
     pub fn is_searching(&self) -> bool {
-        self.unconfirmed.iter().any(|send| matches!(send.fate, Fate::Lost(_)))
+        self.unconfirmed
+            .iter()
+            .any(|send| matches!(send.fate, Fate::Lost(_)))
     }
 
     /// How many runs the start that is in flight or searched for may make.
     pub fn expected_runs(&self) -> usize {
-        let open = self.unconfirmed.iter().filter(|send| send.fate != Fate::Traceless);
+        let open = self
+            .unconfirmed
+            .iter()
+            .filter(|send| send.fate != Fate::Traceless);
         open.map(|send| send.replicas).sum()
     }
 
@@ -156,12 +168,18 @@ impl Sends {
 
     /// The runs of which one may be that of a start which left no other trace.
     pub fn ambiguity(&self) -> Option<Outcome> {
-        let is_traceless = self.unconfirmed.iter().any(|send| send.fate == Fate::Traceless);
-        (is_traceless && !self.suspects.is_empty()).then(|| Outcome::StartAmbiguous(self.suspects.clone()))
+        let is_traceless = self
+            .unconfirmed
+            .iter()
+            .any(|send| send.fate == Fate::Traceless);
+        (is_traceless && !self.suspects.is_empty())
+            .then(|| Outcome::StartAmbiguous(self.suspects.clone()))
     }
 
     /// Whether starts have left no trace, and no more may be sent.
     pub fn is_spent(&self) -> bool {
-        self.has_unconfirmed() && self.expected_runs() == 0 && (self.is_exhausted || self.unconfirmed.len() >= MOST_LOST)
+        self.has_unconfirmed()
+            && self.expected_runs() == 0
+            && (self.is_exhausted || self.unconfirmed.len() >= MOST_LOST)
     }
 }

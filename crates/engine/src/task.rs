@@ -3,7 +3,8 @@
 use uuid::Uuid;
 
 use crate::{
-    Closure, Elected, Ending, GiveUp, Goal, Markers, Outcome, Report, Start, State, StopReason, Time, Verdict, Wanted,
+    Closure, Elected, Ending, GiveUp, Goal, Markers, Outcome, Report, Start, State, StopReason,
+    Time, Verdict, Wanted,
     election::{Candidate, Election},
     exclusive::Bystanders,
     sends::Sends,
@@ -11,7 +12,7 @@ use crate::{
 };
 
 /// How often an exclusive task gives way. Each time, another run has had its turn.
-const MOST_TURNS: usize = 100;
+pub const MOST_TURNS: usize = 100;
 
 /// What a task is judged in.
 #[derive(Clone, Copy)]
@@ -67,7 +68,7 @@ pub struct Standing {
     pub load: usize,
     /// The runs to stop.
     pub stops: Vec<(Uuid, StopReason)>,
-    /// The runs to read before any duplicate is stopped for their sake.
+    /// The runs to read before it backs out for their sake.
     pub doubted: Vec<Uuid>,
     /// Whether the engine has to go on for its sake.
     pub is_awaited: bool,
@@ -97,27 +98,44 @@ impl Task {
             && self.sends.expected_runs() == 0
             && !is_held_back
             && !elected.iter().any(Candidate::has_failed);
-        let has_duplicate = election.others.iter().any(|each| each.is_pending() && each.start().is_own());
+        let has_duplicate = election
+            .others
+            .iter()
+            .any(|each| each.is_pending() && each.start().is_own());
         let is_awaited = match outcome {
             _ if self.sends.is_in_flight() => true,
             None => is_busy || (is_held_back && cx.closure.is_none()),
-            Some(_) => self.stops_until.is_none_or(|end| cx.now < end) && self.is_cleaning_up(&election, &stops),
+            Some(_) => {
+                self.stops_until.is_none_or(|end| cx.now < end)
+                    && self.is_cleaning_up(&election, &stops)
+            }
         };
-        let is_cancelled_by_others =
-            |each: &Candidate<'_>| each.last.run.state == State::Stopping && each.last.stop_reason.is_none();
+        let is_cancelled_by_others = |each: &Candidate<'_>| {
+            each.last.run.state == State::Stopping && each.last.stop_reason.is_none()
+        };
         let was_turned_away = |each: &&Candidate<'_>| {
-            each.verdict.is_none() && each.has_ended_as(Ending::OverQuota) && (each.is_sent() || each.first.was_seen_going)
+            each.verdict.is_none()
+                && each.has_ended_as(Ending::OverQuota)
+                && (each.is_sent() || each.first.was_seen_going)
         };
-        let doubted = self.doubted(&election);
-        stops.retain(|&(_, reason)| reason != StopReason::Duplicate || doubted.is_empty());
+        let doubted = self.doubted(&election, &stops, cx);
+        stops.retain(|&(_, reason)| !reason.backs_out() || doubted.is_empty());
         Standing {
             doubted,
-            wants: if can_start { cx.wanted.replicas - elected.len() } else { 0 },
+            wants: if can_start {
+                cx.wanted.replicas - elected.len()
+            } else {
+                0
+            },
             load: (pending + self.sends.expected_runs())
-                .max(usize::from(has_duplicate || (has_outdated && outcome.is_none())))
+                .max(usize::from(
+                    has_duplicate || (has_outdated && outcome.is_none()),
+                ))
                 .min(cx.wanted.replicas),
             is_awaited,
-            can_give_way: election.all().any(|each| each.is_sent() && each.is_pending() && !each.has_begun()),
+            can_give_way: election
+                .all()
+                .any(|each| each.is_sent() && each.is_pending() && !each.has_begun()),
             is_being_cancelled: elected.iter().any(is_cancelled_by_others),
             ended: elected.len() - pending,
             turned_away: election.others.iter().filter(was_turned_away).count(),
@@ -126,64 +144,113 @@ impl Task {
         }
     }
 
-    /// A task that has backed out for a run which had ended already trusts no list with that again. Otherwise two
-    /// processes could back out for each other's cancelled runs for ever.
-    fn doubted(&self, election: &Election<'_>) -> Vec<Uuid> {
-        let has_backed_out = |known: &Tracked| known.stop_reason == Some(StopReason::Duplicate) && !known.is_going();
-        let is_to_back_out = |each: &Candidate<'_>| each.start().is_own() && each.last.is_going();
-        if !self.runs.iter().any(has_backed_out) || !election.others.iter().any(is_to_back_out) {
+    /// The runs for whose sake it is to back out, if only a list has shown them and it has backed out before. A list
+    /// may be out of date, and two processes could back out for each other's cancelled runs for ever.
+    fn doubted(
+        &self,
+        election: &Election<'_>,
+        stops: &[(Uuid, StopReason)],
+        cx: Context<'_>,
+    ) -> Vec<Uuid> {
+        let has_backed_out = |known: &Tracked| {
+            known.stop_reason.is_some_and(StopReason::backs_out) && !known.is_going()
+        };
+        if !self.runs.iter().any(has_backed_out) {
             return Vec::new();
         }
-        let elected = election.elected.iter().filter(|each| !each.start().is_own());
-        let unread = elected.filter(|each| each.last.is_going() && !each.last.was_read);
-        unread.map(|each| each.last.run.id).collect()
+        let has_reason = |wanted| stops.iter().any(|&(_, reason)| reason == wanted);
+        let winners = election
+            .elected
+            .iter()
+            .filter(|each| !each.start().is_own() && has_reason(StopReason::Duplicate));
+        let first_in_turn = cx
+            .bystanders
+            .pending()
+            .filter(|other| has_reason(StopReason::GivingWayTo(other.run.id)));
+        let causes = winners.map(|each| each.last).chain(first_in_turn);
+        causes
+            .filter(|known| known.is_going() && !known.was_read)
+            .map(|known| known.run.id)
+            .collect()
     }
 
     /// For a task that has an outcome: whether it still has runs to stop, or to look for.
     fn is_cleaning_up(&self, election: &Election<'_>, stops: &[(Uuid, StopReason)]) -> bool {
         let stops_all = self.given_up.is_some_and(|given_up| given_up.stops_runs);
         let is_to_end = |each: &Candidate<'_>, is_elected: bool| {
-            each.is_pending() && each.start().is_own() && (stops_all || !is_elected || each.last.stop_reason.is_some())
+            each.is_pending()
+                && each.start().is_own()
+                && (stops_all || !is_elected || each.last.stop_reason.is_some())
         };
         !stops.is_empty()
             || election.elected.iter().any(|each| is_to_end(each, true))
             || election.others.iter().any(|each| is_to_end(each, false))
             || (self.sends.is_searching() && (stops_all || self.given_up.is_none()))
-            || self.given_up.is_some_and(|given_up| given_up.needs_last_poll)
+            || self
+                .given_up
+                .is_some_and(|given_up| given_up.needs_last_poll)
     }
 
     /// The only place that decides to stop a run.
     fn stops(&self, election: &Election<'_>, cx: Context<'_>) -> Vec<(Uuid, StopReason)> {
-        let is_unrecognisable = cx.closure == Some(Closure::MarkersHidden) || self.ambiguity(cx).is_some();
+        let is_unrecognisable =
+            cx.closure == Some(Closure::MarkersHidden) || self.ambiguity(cx).is_some();
         // The replicas of one start give way together or not at all.
-        let has_program_going =
-            |start| election.elected.iter().any(|each| each.start() == start && each.is_pending() && each.has_begun());
+        let has_program_going = |start| {
+            election
+                .elected
+                .iter()
+                .any(|each| each.start() == start && each.is_pending() && each.has_begun())
+        };
         let of_elected = |each: &Candidate<'_>| match cx.wanted.goal {
             Goal::Watched => None,
             Goal::Stopped => Some(StopReason::Asked),
             _ if !each.start().is_own() => None,
-            _ if self.given_up.is_some_and(|given_up| given_up.stops_runs) => Some(StopReason::GivenUp),
+            _ if self.given_up.is_some_and(|given_up| given_up.stops_runs) => {
+                Some(StopReason::GivenUp)
+            }
             _ if each.has_begun() => None,
             _ if is_unrecognisable => Some(StopReason::Unrecognisable),
             _ if !cx.wanted.is_exclusive || has_program_going(each.start()) => None,
-            _ => cx.bystanders.goes_before(each, cx.markers).map(StopReason::GivingWayTo),
+            _ => cx
+                .bystanders
+                .goes_before(each, cx.markers)
+                .map(StopReason::GivingWayTo),
         };
         let of_other = |each: &Candidate<'_>| match each.start().is_own() {
             true => Some(StopReason::Duplicate),
-            false => (self.given_up.is_none() && election.is_later_copy(each)).then_some(StopReason::LaterCopy),
+            false => (self.given_up.is_none() && election.is_later_copy(each))
+                .then_some(StopReason::LaterCopy),
         };
         let is_going = |each: &&Candidate<'_>| each.last.is_going();
-        let elected = election.elected.iter().filter(is_going).map(|each| (each, of_elected(each)));
-        let others = election.others.iter().filter(is_going).map(|each| (each, of_other(each)));
+        let elected = election
+            .elected
+            .iter()
+            .filter(is_going)
+            .map(|each| (each, of_elected(each)));
+        let others = election
+            .others
+            .iter()
+            .filter(is_going)
+            .map(|each| (each, of_other(each)));
         let stops = elected.chain(others);
-        stops.filter_map(|(each, reason)| Some((each.last.run.id, reason?))).collect()
+        stops
+            .filter_map(|(each, reason)| Some((each.last.run.id, reason?)))
+            .collect()
     }
 
     fn ambiguity(&self, cx: Context<'_>) -> Option<Outcome> {
-        self.sends.ambiguity().filter(|_| cx.markers != Markers::Shown)
+        self.sends
+            .ambiguity()
+            .filter(|_| cx.markers != Markers::Shown)
     }
 
-    fn outcome(&self, election: &Election<'_>, stops: &[(Uuid, StopReason)], cx: Context<'_>) -> Option<Outcome> {
+    fn outcome(
+        &self,
+        election: &Election<'_>,
+        stops: &[(Uuid, StopReason)],
+        cx: Context<'_>,
+    ) -> Option<Outcome> {
         let elected = &election.elected;
         if let Some(clashing) = elected.iter().find(|each| each.first.is_clashing) {
             return Some(Outcome::Clash(clashing.last.run.id));
@@ -195,7 +262,11 @@ impl Task {
             true => elected.len() == cx.wanted.replicas,
             false => !self.sends.is_searching(),
         };
-        if is_whole && elected.iter().all(|each| self.has_reached_goal(each, stops, cx)) {
+        if is_whole
+            && elected
+                .iter()
+                .all(|each| self.has_reached_goal(each, stops, cx))
+        {
             return Some(Outcome::Done);
         }
         if let Some(given_up) = self.given_up {
@@ -213,7 +284,8 @@ impl Task {
                 _ => Outcome::Cancelled,
             });
         }
-        let gave_way = |known: &&Tracked| matches!(known.stop_reason, Some(StopReason::GivingWayTo(_)));
+        let gave_way =
+            |known: &&Tracked| matches!(known.stop_reason, Some(StopReason::GivingWayTo(_)));
         if is_whole {
             None
         } else if self.sends.is_spent() {
@@ -225,16 +297,25 @@ impl Task {
         }
     }
 
-    fn has_reached_goal(&self, elected: &Candidate<'_>, stops: &[(Uuid, StopReason)], cx: Context<'_>) -> bool {
+    fn has_reached_goal(
+        &self,
+        elected: &Candidate<'_>,
+        stops: &[(Uuid, StopReason)],
+        cx: Context<'_>,
+    ) -> bool {
         let last = elected.last;
-        let is_to_go_on = last.is_going() && last.stop_reason.is_none() && stops.iter().all(|(run, _)| *run != last.run.id);
+        let is_to_go_on = last.is_going()
+            && last.stop_reason.is_none()
+            && stops.iter().all(|(run, _)| *run != last.run.id);
         match cx.wanted.goal {
             Goal::Stopped => !elected.is_pending(),
             _ if elected.verdict == Some(Verdict::Succeeded) => true,
             Goal::Succeeded | Goal::Watched => false,
             Goal::Running => is_to_go_on && last.run.state == State::Running,
             Goal::Started => {
-                let may_give_way = elected.is_sent() && !elected.has_begun() && self.looks_until(cx.wanted) > Some(cx.now);
+                let may_give_way = elected.is_sent()
+                    && !elected.has_begun()
+                    && self.looks_until(cx.wanted) > Some(cx.now);
                 is_to_go_on && !may_give_way
             }
         }
@@ -257,7 +338,12 @@ impl Task {
     /// A run that is running, and is no longer to be stopped, goes on as if it had never been asked to.
     pub fn forget_stops_that_came_too_late(&mut self) {
         for known in &mut self.runs {
-            let is_to_stop = known.is_stop_in_flight || self.standing.stops.iter().any(|(run, _)| *run == known.run.id);
+            let is_to_stop = known.is_stop_in_flight
+                || self
+                    .standing
+                    .stops
+                    .iter()
+                    .any(|(run, _)| *run == known.run.id);
             if known.run.state == State::Running && !is_to_stop {
                 known.stop_reason = None;
             }
@@ -270,12 +356,19 @@ impl Task {
 
     /// Its runs that may still change. One that a retry has replaced does not.
     pub fn pending(&self) -> impl Iterator<Item = &Tracked> {
-        let lasts = Candidate::all_of(&self.runs).into_iter().map(|each| each.last);
-        lasts.chain(&self.outdated).filter(|known| known.is_pending())
+        let lasts = Candidate::all_of(&self.runs)
+            .into_iter()
+            .map(|each| each.last);
+        lasts
+            .chain(&self.outdated)
+            .filter(|known| known.is_pending())
     }
 
     pub fn find(&mut self, run: Uuid) -> Option<&mut Tracked> {
-        self.runs.iter_mut().chain(&mut self.outdated).find(|known| known.run.id == run)
+        self.runs
+            .iter_mut()
+            .chain(&mut self.outdated)
+            .find(|known| known.run.id == run)
     }
 
     pub fn report(&self, cx: Context<'_>) -> Report {
@@ -283,12 +376,24 @@ impl Task {
         let id = |each: &Candidate<'_>| each.last.run.id;
         let own_others = || election.others.iter().filter(|each| each.start().is_own());
         let was_stopped_in_time = |each: &Candidate<'_>| {
-            each.last.phase == Phase::Ended && !each.has_begun() && each.last.stop_reason == Some(StopReason::Duplicate)
+            each.last.phase == Phase::Ended
+                && !each.has_begun()
+                && each.last.stop_reason == Some(StopReason::Duplicate)
         };
         let blockers = cx.bystanders.pending().filter(|_| cx.wanted.is_exclusive);
-        let overlap = |each| cx.bystanders.overlap_with(each).filter(|_| cx.wanted.is_exclusive);
-        let latest_start = self.runs.iter().map(|known| known.run.start).rfind(|start| matches!(start, Start::Sent(_)));
-        let was_turned_away = |each: &Candidate<'_>| Some(each.start()) == latest_start && each.has_ended_as(Ending::OverQuota);
+        let overlap = |each| {
+            cx.bystanders
+                .overlap_with(each)
+                .filter(|_| cx.wanted.is_exclusive)
+        };
+        let latest_start = self
+            .runs
+            .iter()
+            .map(|known| known.run.start)
+            .rfind(|start| matches!(start, Start::Sent(_)));
+        let was_turned_away = |each: &Candidate<'_>| {
+            Some(each.start()) == latest_start && each.has_ended_as(Ending::OverQuota)
+        };
         let elected = election.elected.iter().filter_map(|each| {
             Some(Elected {
                 run: id(each),
@@ -301,12 +406,21 @@ impl Task {
             elected: elected.collect(),
             pending: self.pending().map(|known| known.run.id).collect(),
             blockers: blockers.map(|known| known.run.id).collect(),
-            unstopped: own_others().filter(|each| each.last.is_going()).map(id).collect(),
+            unstopped: own_others()
+                .filter(|each| each.last.is_going())
+                .map(id)
+                .collect(),
             has_stopped_duplicate: own_others().any(was_stopped_in_time),
             has_unconfirmed_start: self.sends.has_unconfirmed(),
             is_over_quota: self.is_start_over_quota || election.others.iter().any(was_turned_away),
-            double: election.double(cx.wanted.replicas).filter(|_| cx.wanted.goal.starts_runs()),
-            overlap: election.elected.iter().chain(own_others()).find_map(overlap),
+            double: election
+                .double(cx.wanted.replicas)
+                .filter(|_| cx.wanted.goal.starts_runs()),
+            overlap: election
+                .elected
+                .iter()
+                .chain(own_others())
+                .find_map(overlap),
         }
     }
 }

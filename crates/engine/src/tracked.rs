@@ -95,8 +95,12 @@ impl Tracked {
             self.phase = first_phase(&run, observation.now);
         }
         self.was_seen_going |= run.is_going();
-        if let (Phase::AwaitingRetry(since), Some(delay)) = (self.phase, observation.retry_shows_after) {
-            let age = observation.server_time.map(|time| time.since(run.updated_at));
+        if let (Phase::AwaitingRetry(since), Some(delay)) =
+            (self.phase, observation.retry_shows_after)
+        {
+            let age = observation
+                .server_time
+                .map(|time| time.since(run.updated_at));
             if observation.sent_at >= since + delay || age >= Some(delay + CLOCK_SLACK) {
                 self.phase = Phase::Ended;
             }
@@ -106,7 +110,11 @@ impl Tracked {
     /// Takes in a 404.
     pub fn observe_missing(&mut self, observation: Observation<'_>) {
         self.phase = match self.phase {
-            Phase::Missing(since) if observation.sent_at >= since + observation.timing.missing_limit => Phase::Vanished,
+            Phase::Missing(since)
+                if observation.sent_at >= since + observation.timing.missing_limit =>
+            {
+                Phase::Vanished
+            }
             Phase::Unfinished | Phase::AwaitingRetry(_) => Phase::Missing(observation.now),
             phase => phase,
         };
@@ -122,7 +130,11 @@ fn first_phase(run: &Run, now: Time) -> Phase {
 }
 
 /// Takes a sighting into `runs`, which stay in the order of their ranks. Gives the run, and whether it is new there.
-pub fn track<'a>(runs: &'a mut Vec<Tracked>, run: Run, observation: Observation<'_>) -> (&'a mut Tracked, bool) {
+pub fn track<'a>(
+    runs: &'a mut Vec<Tracked>,
+    run: Run,
+    observation: Observation<'_>,
+) -> (&'a mut Tracked, bool) {
     if let Some(index) = runs.iter().rposition(|known| known.run.id == run.id) {
         runs[index].observe(run, observation);
         return (&mut runs[index], false);

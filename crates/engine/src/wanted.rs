@@ -33,8 +33,10 @@ pub struct Wanted {
     pub replicas: usize,
     /// How far those have to get.
     pub goal: Goal,
-    /// Whether other processes may start the same work, as under a key. Its runs must then show their markers.
+    /// Whether other processes may start the same work, as under a key.
     pub is_shared: bool,
+    /// Whether it must not run at all if lists show no markers, since nobody could find it again.
+    pub needs_markers: bool,
     /// Whether a run begins only while the job has no other going.
     pub is_exclusive: bool,
     /// Whether an earlier apply sent a start and never saw its runs, which lists may yet show.
@@ -63,6 +65,7 @@ impl Default for Wanted {
             replicas: 1,
             goal: Goal::Succeeded,
             is_shared: false,
+            needs_markers: false,
             is_exclusive: false,
             has_lost_start: false,
             replaces_cancelled: false,

@@ -63,7 +63,12 @@ impl Clock {
 
     /// A clock for cleaning up, which runs for `limit` even if this one has halted.
     pub fn for_cleanup(&self, limit: Duration) -> Self {
-        Self::new(self.speed).within(limit)
+        self.unhalted().within(limit)
+    }
+
+    /// A clock that never halts, for requests that their caller ends by dropping them.
+    pub fn unhalted(&self) -> Self {
+        Self::new(self.speed)
     }
 
     /// Looks at the clock without waiting.
@@ -80,7 +85,8 @@ impl Clock {
         }
     }
 
-    pub(crate) async fn halted(&self) -> Halt {
+    /// Waits until the clock halts, which may be never.
+    pub async fn halted(&self) -> Halt {
         let timed_out = async {
             let Some(Deadline { at, limit }) = self.deadline else {
                 return future::pending().await;

@@ -105,7 +105,7 @@ pub fn chain(error: &dyn std::error::Error) -> String {
 
 impl Error {
     /// This error, after the `look` for the request's effect has failed as well.
-    pub(crate) fn unconfirmed(self, look: Self) -> Self {
+    pub fn unconfirmed(self, look: Self) -> Self {
         Self::Unconfirmed {
             request: Box::new(self),
             look: Box::new(look),

@@ -9,7 +9,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use crate::{
-    Client, Identified, Kind, Result,
+    Client, Kind, Result,
     answer::{self, Flaw},
     or_default,
     request::Product::Jobs,
@@ -105,12 +105,22 @@ impl Run {
     /// Whether its program has been started, in this attempt or an earlier one. That of a run which a quota
     /// turned away has not, whatever times the run shows.
     pub fn has_begun(&self) -> bool {
-        if self.reason.as_deref() == Some("quota_exceeded") {
+        if self.is_over_quota() {
             return false;
         }
         self.started_at.is_some()
             || self.exit_code.is_some()
             || [state::RUNNING, state::SUCCEEDED].contains(&self.state.as_str())
+    }
+
+    /// Whether it is doing its work or is about to: it has not ended, and is not being stopped.
+    pub fn is_going(&self) -> bool {
+        !self.has_ended() && self.state != state::INTERRUPTING
+    }
+
+    /// Whether a quota has turned it away.
+    pub fn is_over_quota(&self) -> bool {
+        self.reason.as_deref() == Some("quota_exceeded")
     }
 
     /// Whether somebody has stopped it, as opposed to a timeout or a preemption. It may not have ended yet.
@@ -213,15 +223,9 @@ pub enum Scope {
     Project(Uuid),
 }
 
-impl Identified for Run {
-    fn identifier(&self) -> String {
-        self.id.to_string()
-    }
-}
-
 impl Client {
-    /// Starts a job, and gives its new runs, of which there is at least one. Send it through
-    /// [`once`](Self::once).
+    /// Starts a job, and gives its new runs, of which there is at least one. After an error that
+    /// [is uncertain](crate::Error::is_uncertain), look for them before sending it again.
     pub async fn start(&self, job: Uuid, overrides: &Overrides) -> Result<Vec<Run>> {
         #[derive(Deserialize)]
         struct Started {

@@ -21,7 +21,7 @@ pub enum Error {
 }
 
 /// What came of a batch that is not done, or in which this apply has doubled a task.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Undone {
     pub name: String,
     pub counts: Counts,
@@ -35,6 +35,8 @@ pub struct Undone {
     pub cut: Option<Cut>,
     /// Set if it kept tasks from starting.
     pub max_failures: Option<usize>,
+    /// Whether a task that somebody cancelled kept others from starting.
+    pub was_cancelled: bool,
     /// Whether lists showed no marker, which ends the batch.
     pub are_markers_hidden: bool,
     /// Whether a quota has turned away the last start of any task.
@@ -99,8 +101,8 @@ pub enum Cut {
 pub enum Warning {
     /// Others have doubled these tasks.
     Doubled(Vec<Double>),
-    /// A list never showed a run, or the batch was cut short before it would have shown a rival's.
-    RivalsUnchecked,
+    /// A list never showed a run, or the batch was cut short before it would have shown another apply's.
+    Unchecked,
     /// Two resources are the batch of this name.
     SharedName(String),
     /// Of reading a failed task's log.

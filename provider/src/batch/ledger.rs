@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::spec::Assignment;
+use crate::run::marker::Marker;
 
 /// How many tasks are remembered that are no longer in the batch, or not yet in its results.
 const REMEMBERED: usize = 20_000;
@@ -38,9 +39,18 @@ pub struct Ledger {
     /// The runs that a failed apply left going, with their markers. An id finds a run even where a list lags or
     /// hides markers.
     pub left_going: BTreeMap<Uuid, String>,
+    /// The sender in the markers of its tasks. Another resource with the same job and name has another.
+    pub sender: String,
 }
 
 impl Ledger {
+    /// Whether a run of the batch's job and name is this resource's. The marker of an earlier release does not say,
+    /// and counts as its own.
+    pub fn owns(&self, run: &Run) -> bool {
+        let sender = Marker::on(run).and_then(Marker::named_sender_in);
+        sender.is_none_or(|sender| sender == self.sender) || self.left_going.contains_key(&run.id)
+    }
+
     pub fn note_done(&mut self, task: &Assignment, receipt: Receipt) {
         self.done.push((task.family.to_string(), receipt));
     }

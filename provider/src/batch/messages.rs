@@ -5,11 +5,10 @@ use scaleway::{GoDuration, Halt};
 use super::{
     Error, Warning,
     error::{Counts, Cut, Double, FailedTask, GoingRun, Reason, Undone},
-    pace::PATIENCE,
 };
 use crate::{
     message::{Audience, Explain, Message, api, bullets},
-    run::Refusal,
+    run::{QUOTA_PATIENCE, Refusal},
 };
 
 /// How many failed or doubled tasks are described.
@@ -54,11 +53,14 @@ impl Explain for Undone {
                 "No more were started once {most} had failed, as `max_failures` says."
             ));
         }
+        if self.was_cancelled {
+            message = message.and("No more were started once somebody had stopped one.");
+        }
         if self.is_over_quota {
             message = message.and(format!(
                 "A quota, such as that of parallel runs, has turned runs away. Wait for other runs to end, or ask \
                  Scaleway to raise it. A batch waits up to {} for room, or as long as `timeouts.create` says.",
-                GoDuration(PATIENCE)
+                GoDuration(QUOTA_PATIENCE)
             ));
         }
         if !self.doubles.is_empty() {
@@ -198,7 +200,7 @@ impl Explain for Warning {
             Self::Doubled(all) => {
                 Message::new(format!("{} ran twice", tasks(all.len())), doubles(all))
             }
-            Self::RivalsUnchecked => Message::new(
+            Self::Unchecked => Message::new(
                 "A task may have run twice",
                 "Scaleway's list may not have shown all runs of this batch by the time the apply ended. If another \
                  apply ran it at the same time, check the job's runs.",
@@ -207,7 +209,7 @@ impl Explain for Warning {
                 "Two batches have the same name",
                 format!(
                     "Another batch of this job is named {name:?} too. A task that one has done counts as done for \
-                     the other, and destroying one stops the runs of both. Rename one, which runs all its tasks."
+                     the other. Rename one, which runs all its tasks."
                 ),
             )
             .at("name"),

@@ -1,23 +1,20 @@
 //! Many runs of one job as one piece of work, each of which is done once.
 //!
-//! A task is started, marked, ranked against its rivals and judged as a keyed run is, by the code of `run`. What
-//! is the batch's own is the order of things: one `survey` of the job's runs serves all tasks, each `task` draws
-//! its conclusions from that, the `board` says which may start, and `work` keeps it all going.
+//! The run engine does that. A batch only says which tasks it wants (`spec`, `execute`), finds what the job's `history`
+//! and its own `ledger` know of them, and words the outcome (`report`).
 
-mod board;
 mod error;
+mod execute;
+mod history;
 mod ledger;
 mod messages;
-mod pace;
 mod report;
 mod spec;
 mod stop;
-mod survey;
-mod task;
+mod tasks;
 pub mod terraform;
 #[cfg(test)]
 mod tests;
-mod work;
 
 pub use self::{
     error::{Error, Warning},

@@ -1,18 +1,21 @@
-//! From the board at the end to the ledger, and to an outcome.
+//! From the engine's reports to the ledger, and to an outcome.
 
+use engine::{Closure, GiveUp, Outcome, Report, Role};
 use parking_lot::Mutex;
-use scaleway::{GoDuration, jobs::Definition, runs::Run};
+use scaleway::{GoDuration, runs::Run};
 
 use super::{
-    Error, Ledger, Spec, Warning,
-    board::{Board, is_halt},
+    Error, Ledger, Warning,
     error::{Counts, Cut, Double, FailedTask, GoingRun, Reason, Undone},
     ledger::Receipt,
-    task::{Rules, Status, Task},
+    tasks::Tasks,
 };
-use crate::{
-    platform::Platform,
-    run::{self, Event, error::RunStatus, marker::Marker, verdict},
+use crate::run::{
+    self, Event, Refusal,
+    error::{NextTry, RunStatus},
+    marker::Marker,
+    progress::Progress,
+    verdict,
 };
 
 /// Records what is done and what is left going.
@@ -20,151 +23,184 @@ use crate::{
 /// # Errors
 /// Unless every task is done, and none was doubled by this apply.
 pub async fn conclude(
-    platform: &Platform,
-    spec: &Spec,
-    job: &Definition,
-    mut board: Board<'_>,
-    cut: Option<Cut>,
+    tasks: &Tasks<'_>,
+    mut progress: Progress,
     ledger: &mut Ledger,
     warnings: &mut Vec<Warning>,
 ) -> Result<(), Error> {
-    let rules = &board.rules;
-    let mut counts = Counts {
-        done: spec.tasks.len() - board.tasks.len(),
-        ..Counts::default()
+    let (spec, closure) = (tasks.spec, progress.engine.closure());
+    let lost_sight = progress
+        .failed_poll
+        .clone()
+        .filter(|_| closure == Some(Closure::LostSight));
+    let mut undone = Undone {
+        name: spec.name.clone(),
+        counts: Counts {
+            done: spec.tasks.len() - tasks.undone.len(),
+            ..Counts::default()
+        },
+        cut: progress
+            .halt
+            .map(Cut::Halted)
+            .or(lost_sight.map(Cut::LostSight)),
+        are_markers_hidden: closure == Some(Closure::MarkersHidden),
+        ..Undone::default()
     };
-    let mut failures = Vec::new();
+    let mut doubles_of_others = Vec::new();
     let mut first_failed_run = None;
-    let (mut doubles, mut doubles_of_others) = (Vec::new(), Vec::new());
-    let (mut going, mut spares) = (Vec::new(), Vec::new());
-    ledger
-        .left_going
-        .retain(|run, _| !board.by_run.contains_key(run));
+    ledger.left_going.retain(|run, _| {
+        progress
+            .runs
+            .get(run)
+            .is_none_or(|known| known.role == Role::Unrelated)
+    });
 
-    for task in &mut board.tasks {
-        for known in task.pending(rules) {
-            let run = &known.tracked.run;
+    for (number, task) in tasks.undone.iter().enumerate() {
+        let report = progress.engine.report(number);
+        let status = |run| RunStatus::of(tasks.platform, progress.run(run));
+        let is_done = report.outcome == Some(Outcome::Done);
+        for &run in &report.pending {
+            let has_other_inputs = matches!(progress.runs[&run].role, Role::Outdated(_));
             ledger
                 .left_going
-                .extend(Marker::on(run).map(|marker| (run.id, marker.to_owned())));
-            if task.status != Status::Done {
-                going.push(GoingRun {
-                    key: task.assignment.key.clone(),
-                    run: RunStatus::of(platform, run),
-                    has_other_inputs: !task.assignment.family.includes(run),
+                .extend(Marker::on(progress.run(run)).map(|marker| (run, marker.to_owned())));
+            if !is_done {
+                undone.going.push(GoingRun {
+                    key: task.key.clone(),
+                    run: status(run),
+                    has_other_inputs,
                 });
             }
         }
-        if let Some(runs) = task.double(rules) {
-            let list = if runs.iter().any(|run| task.is_own(run)) {
-                &mut doubles
+        if let Some(double) = report.double {
+            let list = if double.is_own {
+                &mut undone.doubles
             } else {
                 &mut doubles_of_others
             };
             list.push(Double {
-                key: task.assignment.key.clone(),
-                runs: runs.each_ref().map(|run| RunStatus::of(platform, run)),
+                key: task.key.clone(),
+                runs: double.runs.map(status),
             });
         }
-        spares.extend(task.spare(rules).map(|run| RunStatus::of(platform, run)));
-        if let Some(run) = task.success(rules) {
-            ledger.note_done(task.assignment, Receipt::of(run));
+        if let Some(success) = report.elected.first().filter(|_| is_done) {
+            ledger.note_done(task, Receipt::of(progress.run(success.run)));
+            undone
+                .spares
+                .extend(report.unstopped.iter().copied().map(status));
         }
-        *count_for(task, rules, &mut counts) += 1;
-        if let Some((reason, run)) = reason(platform, job, task, rules) {
-            if failures.is_empty() {
+        undone.is_over_quota |= report.is_over_quota && !is_done;
+        *count_for(&report, &mut undone.counts) += 1;
+        if let Some((reason, run)) = reason(tasks, &mut progress, number, &report) {
+            if undone.failures.is_empty() {
                 first_failed_run = run;
             }
-            let key = task.assignment.key.clone();
-            failures.push(FailedTask { key, reason });
+            undone.failures.push(FailedTask {
+                key: task.key.clone(),
+                reason,
+            });
         }
     }
 
-    let are_all_done = counts.done == spec.tasks.len();
-    if board.has_unlisted_run || (are_all_done && !board.has_caught_up()) {
-        warnings.push(Warning::RivalsUnchecked);
+    let are_all_done = undone.counts.done == spec.tasks.len();
+    if (are_all_done || undone.cut.is_none()) && !progress.engine.has_checked() {
+        warnings.push(Warning::Unchecked);
     }
     if !doubles_of_others.is_empty() {
         warnings.push(Warning::Doubled(doubles_of_others));
     }
-    if are_all_done && doubles.is_empty() && spares.is_empty() && !board.lists_hide_markers {
+    if are_all_done
+        && undone.doubles.is_empty()
+        && undone.spares.is_empty()
+        && !undone.are_markers_hidden
+    {
         return Ok(());
     }
-    if let (Some(first), Some(run)) = (failures.first_mut(), first_failed_run) {
-        add_log(platform, spec, job, first, &run, warnings).await;
+    if undone.counts.not_started > 0 {
+        undone.max_failures = spec
+            .max_failures
+            .filter(|_| closure == Some(Closure::TooManyFailures));
+        undone.was_cancelled = closure == Some(Closure::Cancelled);
     }
-    let max_failures = spec
-        .max_failures
-        .filter(|&most| failures.len() >= most && counts.not_started > 0);
-    Err(Error::Undone(Box::new(Undone {
-        name: spec.name.clone(),
-        counts,
-        failures,
-        doubles,
-        going,
-        spares,
-        cut,
-        max_failures,
-        are_markers_hidden: board.lists_hide_markers,
-        is_over_quota: board
-            .tasks
-            .iter()
-            .any(|task| task.status == Status::OverQuota),
-    })))
+    if let (Some(first), Some(run)) = (undone.failures.first_mut(), first_failed_run) {
+        add_log(tasks, first, &run, warnings).await;
+    }
+    Err(Error::Undone(Box::new(undone)))
 }
 
-fn count_for<'c>(task: &Task<'_>, rules: &Rules<'_>, counts: &'c mut Counts) -> &'c mut usize {
-    let has_run = task.current(rules).is_some();
-    let may_have_started = task
-        .failed_start
-        .as_ref()
-        .is_some_and(|error| !matches!(error, run::Error::Platform(_)));
-    match task.status {
-        Status::Done => &mut counts.done,
-        _ if task.is_busy(rules) || (may_have_started && !has_run) => &mut counts.left_going,
-        Status::Failed => &mut counts.failed,
-        Status::GivenUp if task.is_overdue(rules) => &mut counts.failed,
-        Status::GivenUp if has_run => &mut counts.stopped,
-        _ => &mut counts.not_started,
+fn count_for<'c>(report: &Report, counts: &'c mut Counts) -> &'c mut usize {
+    match report.outcome {
+        Some(Outcome::Done) => &mut counts.done,
+        _ if !report.pending.is_empty() => &mut counts.left_going,
+        _ if report.has_unconfirmed_start && report.elected.is_empty() => &mut counts.left_going,
+        Some(Outcome::GivenUp(GiveUp::Overdue)) => &mut counts.failed,
+        Some(Outcome::GivenUp(_)) if !report.elected.is_empty() => &mut counts.stopped,
+        Some(Outcome::GivenUp(_)) | None => &mut counts.not_started,
+        Some(_) => &mut counts.failed,
     }
 }
 
 /// Why the task has failed, if it has, and the run whose log may say more.
 fn reason(
-    platform: &Platform,
-    job: &Definition,
-    task: &mut Task<'_>,
-    rules: &Rules<'_>,
+    tasks: &Tasks<'_>,
+    progress: &mut Progress,
+    number: usize,
+    report: &Report,
 ) -> Option<(Reason, Option<Run>)> {
-    match task.status {
-        Status::GivenUp if task.is_overdue(rules) => {
-            let run = task
-                .known
-                .last()
-                .map(|known| RunStatus::of(platform, &known.tracked.run));
-            let limit = GoDuration(rules.limit?);
-            return Some((Reason::Overdue { limit, run }, None));
+    let Tasks { platform, job, .. } = *tasks;
+    let error = match report.outcome.as_ref()? {
+        Outcome::GivenUp(GiveUp::Overdue) => {
+            let last = report
+                .elected
+                .first()
+                .map(|each| each.run)
+                .or(report.pending.last().copied());
+            let run = last.map(|run| RunStatus::of(platform, progress.run(run)));
+            return Some((
+                Reason::Overdue {
+                    limit: GoDuration(tasks.task_limit()?),
+                    run,
+                },
+                None,
+            ));
         }
-        Status::Failed => {}
-        _ => return None,
-    }
-    let Some(current) = task.current(rules) else {
-        let error = task.failed_start.take().filter(|error| !is_halt(error))?;
-        return Some((Reason::Run(error), None));
+        Outcome::Failed | Outcome::Cancelled => {
+            let (failure, run) = verdict::failure(platform, job, &progress.verdicts(report))?;
+            return Some((
+                Reason::Run(run::Error::Failed(Box::new(failure))),
+                Some(run.clone()),
+            ));
+        }
+        Outcome::Clash(run) => Refusal::UnreadableMarker {
+            run: platform.id(*run),
+        }
+        .into(),
+        Outcome::StartAmbiguous(runs) => run::Error::StartAmbiguous {
+            candidates: runs.iter().map(|&run| platform.id(run)).collect(),
+        },
+        Outcome::StartRefused => progress.start_errors.remove(&number)?,
+        Outcome::StartUnconfirmed => match progress.start_errors.remove(&number)? {
+            run::Error::Platform(error) => run::Error::StartUnconfirmed {
+                job: job.name.clone(),
+                next_try: NextTry::Recognises,
+                source: Box::new(error.api()?.clone()),
+            },
+            error => error,
+        },
+        // The last three take replicas or `exclusive`, which a task does not have.
+        Outcome::Done
+        | Outcome::GivenUp(_)
+        | Outcome::TooFewReplicas
+        | Outcome::GaveWayTooLate(_)
+        | Outcome::NoTurn => {
+            return None;
+        }
     };
-    let judged = [(&current.tracked.run, current.tracked.phase(rules.retries))];
-    let (failure, run) =
-        verdict::failure(platform, job, &judged, &rules.options.success_exit_codes)?;
-    Some((
-        Reason::Run(run::Error::Failed(Box::new(failure))),
-        Some(run.clone()),
-    ))
+    Some((Reason::Run(error), None))
 }
 
 async fn add_log(
-    platform: &Platform,
-    spec: &Spec,
-    job: &Definition,
+    tasks: &Tasks<'_>,
     failed: &mut FailedTask,
     run: &Run,
     warnings: &mut Vec<Warning>,
@@ -178,5 +214,12 @@ async fn add_log(
             warnings.lock().push(Warning::Run(warning));
         }
     };
-    failure.log = run::log_of_failure(platform, job, run, spec.options.log_lines, &listener).await;
+    failure.log = run::log_of_failure(
+        tasks.platform,
+        tasks.job,
+        run,
+        tasks.spec.options.log_lines,
+        &listener,
+    )
+    .await;
 }

@@ -8,11 +8,11 @@ use uuid::Uuid;
 use super::Ledger;
 use crate::{
     platform::{During, Platform},
-    run::{self, history, marker::Series},
+    run::{self, claims::TakenOver, history, marker::Series},
 };
 
-/// Stops every unfinished run of the batch, whatever its inputs and whoever started it, and waits for them to
-/// end. A job that is gone is no error.
+/// Stops the unfinished runs that the resource has started or taken over, whatever their inputs, and waits for them
+/// to end. Those that another resource has taken over go on. A job that is gone is no error.
 ///
 /// # Errors
 /// If the runs cannot be listed or stopped, or have not ended within `limit`.
@@ -31,12 +31,15 @@ pub async fn stop_tasks(
     let Some(job) = job else {
         return Ok(());
     };
-    let mut runs = history::unfinished(platform, &job).await?;
-    runs.retain(|run| series.includes(run) && !ledger.left_going.contains_key(&run.id));
+    let mut runs = run::unfinished(platform, &job).await?;
+    runs.retain(|run| {
+        series.includes(run) && ledger.owns(run) && !ledger.left_going.contains_key(&run.id)
+    });
     let known: Vec<Uuid> = ledger.left_going.keys().copied().collect();
     let read = history::read(&platform.client, &known).await;
     runs.extend(read.during("read the runs that were left going")?);
-    run::stop_and_wait(platform, runs, job.retries()).await?;
+    runs.retain(|run| !platform.is_claimed(&TakenOver(run.id)));
+    run::stop_and_wait(platform, &job, runs).await?;
     Ok(())
 }
 

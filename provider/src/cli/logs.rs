@@ -96,7 +96,7 @@ async fn newest_run(
         limit: 1,
     };
     let is_wanted =
-        |run: &Run| !only_failed || !(run.is_cancelled() || run::verdict::succeeded_as_marked(run));
+        |run: &Run| !only_failed || !(run.is_cancelled() || run::success::succeeded_as_marked(run));
     let Some(run) = listing::find_where(&platform, Scope::Job(job.id), &filter, is_wanted)
         .await?
         .pop()

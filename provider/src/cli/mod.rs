@@ -87,8 +87,9 @@ pub async fn main() -> ExitCode {
     }
     let cli = Cli::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit());
     let screen = Screen::new();
-    let work = Box::pin(carry_out(&screen, &cli.account, cli.command));
-    let status = match screen.while_busy(work).await {
+    let outcome = Box::pin(carry_out(&screen, &cli.account, cli.command)).await;
+    screen.finish_status();
+    let status = match outcome {
         Ok(status) => status,
         Err(Failure(message)) => {
             screen.error(&message);

@@ -1,112 +1,106 @@
-//! Writing to a pipe that nobody may be reading, without going deaf to signals.
+//! Writing to a pipe that nobody may be reading, without holding up a stop or going deaf to signals.
 
 use std::{
     io::{self, Write},
-    mem,
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    },
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-/// How many bytes may wait to be written before a writer has to.
-const BACKLOG: usize = 64 * 1024;
-/// How often a writer that waits looks for an interruption.
-const CHECK: Duration = Duration::from_millis(50);
-/// How long a reader is given after an interruption, before all further output is dropped.
+/// How long a reader is given after an interruption, before it is waited for no more.
 const GRACE: Duration = Duration::from_millis(500);
+
+type Task = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + Send>;
 
 /// An output stream with a thread of its own. A write that fails must not end the wait for a run, so it is
 /// only noted.
 pub struct Outlet {
-    shared: Arc<Shared>,
+    tasks: Sender<Task>,
+    failure: Arc<Mutex<Option<io::Error>>>,
     interrupt: CancellationToken,
+    is_given_up: Arc<AtomicBool>,
 }
 
-#[derive(Default)]
-struct Shared {
-    queue: Mutex<Queue>,
-    changed: Condvar,
-}
-
-#[derive(Default)]
-struct Queue {
-    bytes: Vec<u8>,
-    /// Whether the thread has taken bytes that it has not written yet.
-    is_writing: bool,
-    is_given_up: bool,
-    failure: Option<io::Error>,
-}
-
-impl Shared {
-    fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn write_forever(&self, mut stream: impl Write) {
-        loop {
-            let waited = self
-                .changed
-                .wait_while(self.queue(), |queue| queue.bytes.is_empty());
-            let mut queue = waited.unwrap_or_else(PoisonError::into_inner);
-            let bytes = mem::take(&mut queue.bytes);
-            queue.is_writing = true;
-            drop(queue);
-
-            let written = stream.write_all(&bytes).and_then(|()| stream.flush());
-            let mut queue = self.queue();
-            queue.is_writing = false;
-            if let Err(error) = written
-                && error.kind() != io::ErrorKind::BrokenPipe
-            {
-                queue.failure = Some(error);
-            }
-            self.changed.notify_all();
-        }
-    }
+/// A place in an outlet's queue.
+pub struct Mark {
+    reached: Receiver<()>,
+    interrupt: CancellationToken,
+    is_given_up: Arc<AtomicBool>,
 }
 
 impl Outlet {
-    /// An outlet that stops waiting for its reader once `interrupt` is cancelled.
-    pub fn new(stream: impl Write + Send + 'static, interrupt: CancellationToken) -> Self {
-        let shared = Arc::new(Shared::default());
-        let for_thread = shared.clone();
-        thread::spawn(move || for_thread.write_forever(stream));
-        Self { shared, interrupt }
-    }
-
-    /// Queues `text`. It blocks while the reader is far behind, which keeps a long log out of memory.
-    pub fn write(&self, text: &str) {
-        let mut queue = self.wait_until(|queue| queue.bytes.len() < BACKLOG);
-        if !queue.is_given_up {
-            queue.bytes.extend(text.as_bytes());
-            self.shared.changed.notify_all();
-        }
-    }
-
-    /// Blocks until all that was queued has been written.
-    pub fn flush(&self) {
-        drop(self.wait_until(|queue| queue.bytes.is_empty() && !queue.is_writing));
-    }
-
-    /// Flushes, and tells why output was lost since the last call. A reader that has left, as `head` does, lost none.
-    pub fn take_failure(&self) -> Option<io::Error> {
-        self.flush();
-        self.shared.queue().failure.take()
-    }
-
-    fn wait_until(&self, is_ready: impl Fn(&Queue) -> bool) -> MutexGuard<'_, Queue> {
-        let mut queue = self.shared.queue();
-        let mut interrupted_at = None;
-        while !is_ready(&queue) && !queue.is_given_up {
-            let waited = self.shared.changed.wait_timeout(queue, CHECK);
-            (queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
-            if self.interrupt.is_cancelled() {
-                queue.is_given_up =
-                    interrupted_at.get_or_insert_with(Instant::now).elapsed() > GRACE;
+    /// An outlet whose reader is waited for only until `interrupt` is cancelled.
+    pub fn new(mut stream: impl Write + Send + 'static, interrupt: CancellationToken) -> Self {
+        let (tasks, queue) = mpsc::channel::<Task>();
+        let failure = Arc::new(Mutex::new(None));
+        let noted = failure.clone();
+        thread::spawn(move || {
+            for task in queue {
+                // A reader that has left, as `head` does, has lost nothing.
+                if let Err(error) = task(&mut stream).and_then(|()| stream.flush())
+                    && error.kind() != io::ErrorKind::BrokenPipe
+                {
+                    *noted.lock() = Some(error);
+                }
             }
+        });
+        Self {
+            tasks,
+            failure,
+            interrupt,
+            is_given_up: Arc::default(),
         }
-        queue
+    }
+
+    /// Has the thread do this after all that is queued. It never blocks.
+    pub fn queue(&self, task: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static) {
+        // The thread ends only with the outlet.
+        drop(self.tasks.send(Box::new(task)));
+    }
+
+    /// Drops `value` once all that is queued has been written.
+    pub fn then_drop(&self, value: impl Send + 'static) {
+        self.queue(move |_| {
+            drop(value);
+            Ok(())
+        });
+    }
+
+    /// The end of what is queued.
+    pub fn mark(&self) -> Mark {
+        let (sender, reached) = mpsc::channel();
+        self.then_drop(sender);
+        Mark {
+            reached,
+            interrupt: self.interrupt.clone(),
+            is_given_up: self.is_given_up.clone(),
+        }
+    }
+
+    /// Blocks until all has been written, and tells why output was lost since the last call.
+    pub fn take_failure(&self) -> Option<io::Error> {
+        self.mark().wait();
+        self.failure.lock().take()
+    }
+}
+
+impl Mark {
+    /// Blocks until the outlet has got there, or is given up after an interruption.
+    pub fn wait(self) {
+        while !self.is_given_up.load(Ordering::Relaxed) {
+            let was_interrupted = self.interrupt.is_cancelled();
+            if self.reached.recv_timeout(GRACE) != Err(RecvTimeoutError::Timeout) {
+                return;
+            }
+            self.is_given_up
+                .fetch_or(was_interrupted, Ordering::Relaxed);
+        }
     }
 }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     message::Message,
     run::{
-        self, Refusal, history,
+        self, Refusal,
         marker::Series,
         repeat::{Difference, Obstacle, Repeat},
     },
@@ -38,7 +38,7 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
     let variables = flags::variables(&arguments.variable);
     let FoundRun { platform, job, run } =
         find_run(&account.connect(screen)?, &arguments.run).await?;
-    if let Some(going) = history::going_attempt(&platform, &job, &run).await? {
+    if let Some(going) = run::unfinished_attempt(&platform, &job, &run).await? {
         let id = platform.id(going.id).to_string();
         let detail = format!(
             "The run {id} is going or may yet be retried, and a second would double its work. Wait for it, or stop \

@@ -2,13 +2,14 @@
 
 use std::{
     io::{self, IsTerminal},
+    mem,
     time::Duration,
 };
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use parking_lot::{Mutex, MutexGuard};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use parking_lot::Mutex;
 use scaleway::GoDuration;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{Failure, outlet::Outlet};
@@ -17,33 +18,41 @@ use crate::{
     run::Event,
 };
 
-const ERASE_LINE: &str = "\r\x1b[2K";
-const SPINNER: [char; 4] = ['|', '/', '-', '\\'];
 const FRAME: Duration = Duration::from_millis(120);
 /// The most that text is wrapped at, however wide the terminal.
 const WIDEST: usize = 100;
 
-/// The process's stdout and stderr. [`Screen::flush`] must be called.
+#[derive(Clone, Copy, PartialEq)]
+enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// The process's stdout and stderr. Nothing blocks but [`Screen::flush`], which must be called.
 pub struct Screen {
     /// Once it is cancelled, output that nobody reads is dropped.
     pub interrupt: CancellationToken,
     stdout: Outlet,
     stderr: Outlet,
+    last_written: Mutex<Stream>,
     /// Whether stderr is a terminal, on which a line can be rewritten.
     pub is_live: bool,
-    status: Mutex<String>,
+    began: Instant,
+    /// The live status, and the spinner that shows it.
+    status: Mutex<Option<(String, ProgressBar)>>,
 }
 
 impl Screen {
     /// A screen with no status yet.
     pub fn new() -> Self {
-        let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
         let interrupt = CancellationToken::new();
         Self {
             stdout: Outlet::new(io::stdout(), interrupt.clone()),
             stderr: Outlet::new(io::stderr(), interrupt.clone()),
+            last_written: Mutex::new(Stream::Stderr),
             interrupt,
-            is_live: io::stderr().is_terminal() && !is_dumb,
+            is_live: !ProgressDrawTarget::stderr().is_hidden(),
+            began: Instant::now(),
             status: Mutex::default(),
         }
     }
@@ -53,18 +62,14 @@ impl Screen {
         match event {
             Event::Status(status) => self.set_status(escape_controls(&status)),
             Event::Output(line) => self.output(&line),
+            Event::Pause(pause) => self.stdout.then_drop(pause),
             Event::Warning(warning) => self.warning(&warning.explain(Audience::CommandLine)),
         }
     }
 
     /// Prints a line on stdout, as it is.
     pub fn output(&self, line: &str) {
-        if self.is_live {
-            self.write_over_status("");
-        }
-        // The two may be one terminal or file, which gets them in order.
-        self.stderr.flush();
-        self.stdout.write(&format!("{line}\n"));
+        self.write(Stream::Stdout, format!("{line}\n"));
     }
 
     /// Prints a JSON document on stdout.
@@ -96,80 +101,104 @@ impl Screen {
 
     /// Blocks until everything has been written, or given up after an interruption.
     pub fn flush(&self) {
-        self.stdout.flush();
-        self.stderr.flush();
+        self.stdout.mark().wait();
+        self.stderr.mark().wait();
     }
 
     /// Prints a warning on stderr, with control characters escaped.
     pub fn warning(&self, message: &Message) {
-        self.write_over_status(&render("Warning", message));
+        self.remark(&render("Warning", message));
     }
 
     /// Prints an error on stderr, with control characters escaped.
     pub fn error(&self, message: &Message) {
-        self.write_over_status(&render("Error", message));
-    }
-
-    /// Animates the status line until `work` is done, and leaves its last state.
-    pub async fn while_busy<T>(&self, work: impl Future<Output = T>) -> T {
-        let began = Instant::now();
-        let mut work = std::pin::pin!(work);
-        let mut frame = 0;
-        let done = loop {
-            tokio::select! {
-                done = &mut work => break done,
-                () = sleep(FRAME), if self.is_live => {}
-            }
-            if let Some(line) = self.status_line(began) {
-                // A status line that wraps could not be erased.
-                let room = width().saturating_sub(4);
-                self.write_over_status(&format!("{} {line:.room$}", SPINNER[frame]));
-            }
-            frame = (frame + 1) % SPINNER.len();
-        };
-        if let Some(line) = self.status_line(began) {
-            self.write_over_status(&format!("{line}\n"));
-        }
-        done
+        self.remark(&render("Error", message));
     }
 
     /// Prints text on stderr, as it is.
     pub fn remark(&self, text: &str) {
-        self.write_over_status(text);
-    }
-
-    /// Ends the live status, and leaves nothing of it.
-    pub fn clear_status(&self) {
-        self.status().clear();
+        self.write(Stream::Stderr, text.to_owned());
     }
 
     /// Replaces the live status, or else prints it as a line on stderr.
     pub fn set_status(&self, status: String) {
-        if self.is_live {
-            *self.status() = status;
-        } else {
-            self.write_over_status(&format!("{status}\n"));
+        if !self.is_live {
+            return self.remark(&format!("{status}\n"));
+        }
+        let mut live = self.status.lock();
+        let spinner = live
+            .take()
+            .map_or_else(|| self.spinner(), |(_, spinner)| spinner);
+        *live = Some((status.clone(), spinner.clone()));
+        self.stderr.queue(move |_| {
+            spinner.set_message(status);
+            spinner.enable_steady_tick(FRAME);
+            Ok(())
+        });
+    }
+
+    /// Ends the live status, and leaves nothing of it. Gives its text.
+    pub fn clear_status(&self) -> Option<String> {
+        let (status, spinner) = self.status.lock().take()?;
+        self.outlet(Stream::Stderr).queue(move |_| {
+            spinner.finish_and_clear();
+            Ok(())
+        });
+        Some(status)
+    }
+
+    /// Ends the live status, and leaves its last state with the time that has passed.
+    pub fn finish_status(&self) {
+        if let Some(status) = self.clear_status() {
+            let elapsed = GoDuration(Duration::from_secs(self.began.elapsed().as_secs()));
+            self.remark(&format!("{status} ({elapsed})\n"));
         }
     }
 
-    fn status(&self) -> MutexGuard<'_, String> {
-        self.status.lock()
+    fn spinner(&self) -> ProgressBar {
+        let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})")
+            .expect("this template is valid");
+        ProgressBar::new_spinner()
+            .with_style(style)
+            .with_elapsed(self.began.elapsed())
     }
 
-    /// The live status with the time since `began`, if there is one.
-    fn status_line(&self, began: Instant) -> Option<String> {
-        let status = self.status();
-        if status.is_empty() {
-            return None;
+    fn write(&self, stream: Stream, text: String) {
+        let is_beside_status =
+            stream == Stream::Stderr || (self.is_live && io::stdout().is_terminal());
+        let spinner = self
+            .status
+            .lock()
+            .as_ref()
+            .filter(|_| is_beside_status)
+            .map(|(_, spinner)| spinner.clone());
+        self.outlet(stream).queue(move |stream| {
+            let mut write = || {
+                stream
+                    .write_all(text.as_bytes())
+                    .and_then(|()| stream.flush())
+            };
+            match spinner {
+                Some(spinner) => spinner.suspend(write),
+                None => write(),
+            }
+        });
+    }
+
+    /// The two may be one terminal or file, which gets them in order. So each waits for what the other has queued.
+    fn outlet(&self, stream: Stream) -> &Outlet {
+        let (outlet, other) = match stream {
+            Stream::Stdout => (&self.stdout, &self.stderr),
+            Stream::Stderr => (&self.stderr, &self.stdout),
+        };
+        if mem::replace(&mut *self.last_written.lock(), stream) != stream {
+            let mark = other.mark();
+            outlet.queue(move |_| {
+                mark.wait();
+                Ok(())
+            });
         }
-        let elapsed = GoDuration(Duration::from_secs(began.elapsed().as_secs()));
-        Some(format!("{status} ({elapsed})"))
-    }
-
-    fn write_over_status(&self, text: &str) {
-        let erase = if self.is_live { ERASE_LINE } else { "" };
-        self.stdout.flush();
-        self.stderr.write(&format!("{erase}{text}"));
+        outlet
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{
     batch,
     platform::note,
     rules::MARKER_VARIABLE,
-    run::{marker::Series, verdict, watch::Phase},
+    run::{marker::Series, success, verdict},
 };
 
 // The comments on the fields are the text of `--help`.
@@ -67,12 +67,10 @@ fn variable_names(found: &FoundRun) -> Vec<&str> {
 
 fn why_it_ended(found: &FoundRun) -> Option<String> {
     let FoundRun { platform, job, run } = found;
-    let phase = if run.has_ended() {
-        Phase::Ended
-    } else {
-        Phase::Unfinished
-    };
-    let (failure, _) = verdict::failure(platform, job, &[(run, phase)], &[0])?;
+    if !run.has_ended() || success::succeeded_as_marked(run) {
+        return None;
+    }
+    let (failure, _) = verdict::failure(platform, job, &[(run, engine::Verdict::Failed)])?;
     Some(failure.cause_and_remedy())
 }
 

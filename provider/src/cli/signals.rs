@@ -5,7 +5,7 @@ use std::{io, process, thread};
 use tokio::runtime;
 use tokio_util::sync::CancellationToken;
 
-use crate::{platform::Platform, run::claims::Claim};
+use crate::{platform::Platform, run::claims::HungUp};
 
 /// Cancels `interrupt` at the first signal, and ends the process at the second. It listens on a thread of its
 /// own, since the main one may be waiting for its output to be read.
@@ -21,7 +21,7 @@ pub fn listen(platform: Platform, interrupt: CancellationToken) -> io::Result<()
     thread::spawn(move || {
         runtime.block_on(async {
             if signals.next().await == Signal::Hangup {
-                platform.claim(Claim::HungUp);
+                platform.claim(HungUp);
             }
             interrupt.cancel();
             // A terminal that closes sends more than one.

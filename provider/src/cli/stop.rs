@@ -34,7 +34,7 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
     let mut by_job: Vec<(Platform, Definition, Vec<Run>)> = Vec::new();
     if let Some(job) = &arguments.job {
         let (platform, job) = find_job(&platform, job).await?;
-        let runs = history::unfinished(&platform, &job).await?;
+        let runs = run::unfinished(&platform, &job).await?;
         if runs.is_empty() {
             screen.remark(&escape_controls(&format!(
                 "{} has no unfinished run.\n",
@@ -57,7 +57,7 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
     screen.set_status(format!("Stopping {count} run(s)"));
     let stops = by_job.into_iter().map(async |(platform, job, runs)| {
         let platform = platform.with_clock(platform.clock().within(run::ENDING));
-        let runs = run::stop_and_wait(&platform, runs, job.retries()).await?;
+        let runs = run::stop_and_wait(&platform, &job, runs).await?;
         for run in runs.iter().filter(|run| run.has_ended()) {
             let line = format!("{} {}", platform.id(run.id), run.state);
             screen.output(&escape_controls(&line));

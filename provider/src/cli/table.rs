@@ -10,7 +10,7 @@ use scaleway::{
 };
 
 use super::screen::escape_controls;
-use crate::run::verdict;
+use crate::run::success;
 
 /// Stands in a cell that has nothing to show.
 pub const NOTHING: &str = "-";
@@ -68,13 +68,13 @@ pub fn text(text: &str) -> Cell {
 /// The run's state and, if it has failed, why.
 pub fn state(run: &Run) -> Cell {
     match run.state.as_str() {
-        state::SUCCEEDED if verdict::succeeded_as_marked(run) => text(&run.state).fg(Color::Green),
-        _ if verdict::succeeded_as_marked(run) => {
-            text(&format!("{}: {}", state::SUCCEEDED, verdict::in_brief(run))).fg(Color::Green)
+        state::SUCCEEDED if success::succeeded_as_marked(run) => text(&run.state).fg(Color::Green),
+        _ if success::succeeded_as_marked(run) => {
+            text(&format!("{}: {}", state::SUCCEEDED, success::in_brief(run))).fg(Color::Green)
         }
         _ if run.has_ended() && run.is_cancelled() => text("cancelled"),
         _ if run.has_ended() => {
-            text(&format!("{}: {}", run.state, verdict::in_brief(run))).fg(Color::Red)
+            text(&format!("{}: {}", run.state, success::in_brief(run))).fg(Color::Red)
         }
         _ => text(&run.state).fg(Color::Yellow),
     }

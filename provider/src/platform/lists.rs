@@ -1,4 +1,4 @@
-//! A project's jobs, secrets and references, and a job's runs, listed once for all the resources of a process.
+//! A project's jobs, secrets and references, listed once for all the resources of a process.
 //!
 //! A list is a hint: it may lag, or skip an object. What it lacks is confirmed by id.
 
@@ -9,10 +9,9 @@ use parking_lot::{Mutex, MutexGuard};
 use scaleway::{
     Kind, LIST_LAG, Optional, Region,
     jobs::{Definition, Reference},
-    runs::Run,
     secrets::SecretInfo,
 };
-use tokio::time::{Instant, sleep_until};
+use tokio::time::sleep_until;
 use uuid::Uuid;
 
 use super::{During, Error, Freshness, Platform, Result, cache::ListCache};
@@ -31,17 +30,6 @@ pub(super) struct Lists {
     written_jobs: Mutex<WrittenJobs>,
     secrets: ListCache<SecretInfo>,
     references: ListCache<Reference>,
-    awaited_runs: ListCache<Run>,
-    recent_runs: ListCache<Run>,
-}
-
-/// A reading of a job's runs that the resources of a process share.
-#[derive(Clone, Copy)]
-pub enum RunList {
-    /// Those that any of them waits for.
-    Awaited,
-    /// Those among which any of them looks for a rival.
-    Recent,
 }
 
 /// What became of a job.
@@ -197,31 +185,6 @@ impl Platform {
             }
         });
         lists.buffer_unordered(CONCURRENT_LISTS).try_concat().await
-    }
-
-    /// The runs that `wanted` picks from a reading that was asked for at `tick` or later. `read` is awaited
-    /// only if no other resource has made one.
-    pub async fn runs(
-        &self,
-        list: RunList,
-        job: Uuid,
-        tick: Instant,
-        read: impl Future<Output = scaleway::Result<Vec<Run>>>,
-        wanted: impl Fn(&Run) -> bool,
-    ) -> scaleway::Result<Vec<Run>> {
-        let cache = match list {
-            RunList::Awaited => &self.shared.lists.awaited_runs,
-            RunList::Recent => &self.shared.lists.recent_runs,
-        };
-        // Another resource's request must not hold this one past its own deadline.
-        let found = cache.find(
-            &self.client,
-            job,
-            Freshness::Since(tick),
-            Box::pin(read),
-            wanted,
-        );
-        self.clock().race(found).await?
     }
 
     /// Records that this process has made a reference, or pointed it elsewhere.

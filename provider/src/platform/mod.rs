@@ -26,7 +26,7 @@ pub use self::{
     digest::{digest, nonce, slow_digest},
     error::{During, Error, Partial, Result},
     job_plans::JobPlan,
-    lists::{Lookup, RunList, SECRET_FOLDER},
+    lists::{Lookup, SECRET_FOLDER},
     locks::{Guard, Lock},
     merge::rebased,
     names::{ConfiguredJob, Namesake, NewJob, Patience, Reservation, UniqueName},
@@ -108,12 +108,15 @@ impl Platform {
         &self.client.clock
     }
 
-    /// The next of the instants that are `period` apart. They are the same for all resources of the process,
-    /// so those that wait for one can share a request.
-    pub fn next_tick(&self, period: Duration) -> Instant {
-        let period = self.clock().scaled(period).as_nanos().max(1);
-        let ticks = self.process_began.elapsed().as_nanos() / period + 1;
-        self.process_began + Duration::from_nanos_u128(ticks * period)
+    /// How long after the process began `instant` is, on this clock. All its resources count from that moment, so
+    /// that their polls fall together.
+    pub fn uptime_at(&self, instant: Instant) -> Duration {
+        self.clock().unscaled(instant - self.process_began)
+    }
+
+    /// The reverse of [`uptime_at`](Self::uptime_at). `None` if that is too far off to tell.
+    pub fn instant_at(&self, uptime: Duration) -> Option<Instant> {
+        self.process_began.checked_add(self.clock().scaled(uptime))
     }
 
     /// The time by the server's clock or, until an answer has shown that, by this machine's.

@@ -1,7 +1,7 @@
 //! The record of a start, by which a later execution knows its runs.
 
 use jiff::Timestamp;
-use scaleway::{Id, LIST_LAG, Optional, runs::Run};
+use scaleway::{Id, Optional, runs::Run};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -26,9 +26,9 @@ pub struct Unsettled {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
     /// The job, with its region.
-    #[serde(with = "id_as_text")]
+    #[serde(with = "serde_with::As::<serde_with::DisplayFromStr>")]
     pub job: Id,
-    /// The whole text of its marker. `None` for runs that were taken over and showed none.
+    /// The whole text of its last marker. `None` for runs that were taken over and showed none.
     pub marker: Option<String>,
     /// The digest of its inputs. `None` once others have been recorded, so that it is only stopped.
     pub inputs: Option<String>,
@@ -42,14 +42,20 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    /// A start that is about to be sent. `before` are the job's newest runs.
-    pub fn starting(platform: &Platform, inputs: &Inputs, marker: &Marker, before: &[Run]) -> Self {
+    /// The starts of one execution, the last of which had this `marker`.
+    pub fn started(
+        job: Id,
+        inputs: &Inputs,
+        marker: String,
+        not_before: Option<Timestamp>,
+        runs: Vec<Uuid>,
+    ) -> Self {
         Self {
-            job: platform.id(inputs.job),
-            marker: Some(marker.to_string()),
+            job,
+            marker: Some(marker),
             inputs: Some(digest_of(inputs)),
-            not_before: history::newest_time(before),
-            runs: Vec::new(),
+            not_before,
+            runs,
             was_picked_up: false,
         }
     }
@@ -73,25 +79,19 @@ impl Attempt {
 
     /// Whether the run comes from this start, or is a retry of one that does.
     pub fn made(&self, run: &Run) -> bool {
-        let has_marker = self.marker.is_some() && Marker::on(run) == self.marker.as_deref();
-        has_marker || self.runs.contains(&run.id)
+        let sender = self.marker.as_deref().map(Marker::sender_in);
+        (sender.is_some() && Marker::sender_on(run) == sender) || self.runs.contains(&run.id)
     }
 
-    /// Its runs in every state, oldest first. If they were never seen and fewer than `expected` are
-    /// listed, the list is first given time to catch up.
+    /// Its runs in every state, oldest first.
     ///
     /// # Errors
     /// If the history cannot be read. A job that is gone has no runs, which is no error.
-    pub async fn find(&self, platform: &Platform, expected: usize) -> Result<Vec<Run>> {
+    pub async fn find(&self, platform: &Platform) -> Result<Vec<Run>> {
         const STEP: &str = "look for the run of an earlier start";
 
         let platform = platform.at(&self.job);
         let mut runs = self.listed(&platform).await.during(STEP)?;
-        if self.runs.is_empty() && runs.len() < expected {
-            platform.clock().sleep(LIST_LAG).await.during(STEP)?;
-            runs = self.listed(&platform).await.during(STEP)?;
-        }
-
         let mut unlisted = self.runs.clone();
         unlisted.retain(|&id| runs.iter().all(|run| run.id != id));
         let read = history::read(&platform.client, &unlisted).await;
@@ -109,18 +109,4 @@ impl Attempt {
 
 fn digest_of(inputs: &Inputs) -> String {
     digest(&(marker::digest_without_key(inputs), &inputs.idempotency_key))
-}
-
-mod id_as_text {
-    use scaleway::Id;
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
-
-    pub fn serialize<S: Serializer>(id: &Id, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(id)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Id, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        text.parse().map_err(D::Error::custom)
-    }
 }

@@ -32,7 +32,7 @@ pub enum Error {
     },
     /// The start's answer was lost, and runs with no marker have appeared since.
     #[error("Cannot tell whether the run started")]
-    StartAmbiguous { candidates: Vec<RunStatus> },
+    StartAmbiguous { candidates: Vec<Id> },
     /// The start was sent again, and a run with no marker may come from its first try.
     #[error("Cannot tell whether the run started")]
     ResendAmbiguous { candidate: Id },
@@ -54,15 +54,10 @@ pub enum Error {
     /// The programs of two starts under one key both began.
     #[error("The job {job} ran twice under one key")]
     RanTwice { job: String, runs: Vec<RunStatus> },
-    /// An exclusive start gave way to `other`, and was not stopped whole before it began.
+    /// An exclusive start gave way to `other`, and was stopped only after it had begun.
     #[error("The run of {job} gave way too late")]
-    StoppedTooLate {
-        job: String,
-        other: Id,
-        /// Why it may still be going. Without this, it was stopped after it had begun.
-        source: Option<Box<WaitError>>,
-    },
-    /// Rivals came first every time.
+    StoppedTooLate { job: String, other: Id },
+    /// Other runs came first every time.
     #[error("The run of {job} never got its turn")]
     NoTurn { job: String, rounds: usize },
     #[error("Not every replica started")]
@@ -190,8 +185,6 @@ pub enum Purpose {
     Stop,
     /// An exclusive run comes after them.
     Exclusive,
-    /// They are earlier tries of the same work, and may yet succeed.
-    EarlierTry,
     /// Somebody wants their log or their outcome.
     Watch,
 }
@@ -201,7 +194,6 @@ impl fmt::Display for Purpose {
         f.write_str(match self {
             Self::Stop => "stop the unfinished runs",
             Self::Exclusive => "wait for the job's other runs",
-            Self::EarlierTry => "wait for the outcome of an earlier run",
             Self::Watch => "wait for the run",
         })
     }
@@ -349,10 +341,8 @@ pub struct Abandoned {
 /// What became of a run that was given up on.
 #[derive(Debug)]
 pub enum Fate {
-    /// It was not to be stopped. `last_look` is why a last poll failed, if it did.
-    LeftGoing {
-        last_look: Option<scaleway::Error>,
-    },
+    /// It was not to be stopped.
+    LeftGoing,
     Stopped,
     /// The stop was accepted, and the wait for its end was cut short.
     Stopping(Box<WaitError>),

@@ -1,29 +1,25 @@
 //! What a job's history says of an idempotency key. A key names one piece of work.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use scaleway::runs::Run;
+use uuid::Uuid;
 
 use super::{
     Error, Inputs, Options, Refusal, Result,
     error::RunStatus,
-    history::{self, PAGE, Search},
-    marker::{Facts, Family, Override},
-    verdict::succeeded,
-    watch::is_going,
+    feed::Feed,
+    history::{self, Search},
+    marker::{Facts, Family, Marker, Override},
+    success::succeeded,
 };
-use crate::{
-    platform::{During, Platform},
-    run::claims::Claim,
-};
+use crate::platform::{During, Platform};
 
-/// The run that makes a start under its key needless.
-#[derive(Debug)]
-pub enum Holder {
-    Succeeded(Run),
-    Going(Run),
-}
+/// For each job and key that this process has searched the whole history for, a time before which no run has the key.
+#[derive(Default)]
+struct Searched(Mutex<HashMap<(Uuid, String), Timestamp>>);
 
 /// Some work, and the key that it is to be done under.
 pub struct Keyed<'a> {
@@ -41,36 +37,37 @@ impl Keyed<'_> {
     pub async fn runs(&self) -> Result<Vec<Run>> {
         const STEP: &str = "search the job's history for the idempotency key";
 
-        let family = self.family.to_string();
-        let unlisted = history::unlisted(self.platform, self.family.job(), Some(&family)).await;
-        let mut runs = unlisted.during(STEP)?;
-        let (mut listed, count) = self.search().await.during(STEP)?;
-        if count > PAGE && !self.is_done_by_any(&listed) {
-            // That took its time, and others may have started meanwhile.
-            (listed, _) = self.search().await.during(STEP)?;
-        }
-        runs.retain(|run| !history::contains(&listed, run));
+        let (job, family) = (self.family.job(), self.family.to_string());
+        let has_key = |marker: &str| marker.split('.').next() == Some(&family);
+        let feed = Feed::of(self.platform, job);
+        let mut runs = feed
+            .read_unlisted(&self.platform.client, has_key)
+            .await
+            .during(STEP)?;
+        let mut listed = self.search().await.during(STEP)?;
+        listed.retain(|run| !history::contains(&runs, run));
         runs.extend(listed);
         runs.sort_by_key(|run| Reverse((run.created_at, run.id)));
         Ok(runs)
     }
 
-    /// The listed runs under the key, and how many were read to find them. A process reads the whole history
-    /// only once for each key.
-    async fn search(&self) -> scaleway::Result<(Vec<Run>, usize)> {
-        let job = self.family.job();
-        let search = match self.none_before() {
-            Some(time) => Search::recent(job, Some(time)),
+    /// The listed runs under the key. A process reads the whole history only once for each key.
+    async fn search(&self) -> scaleway::Result<Vec<Run>> {
+        let searched = self.platform.singleton::<Searched>();
+        let (job, key) = (
+            self.family.job(),
+            (self.family.job(), self.family.to_string()),
+        );
+        let search = match searched.0.lock().get(&key) {
+            Some(&time) => Search::recent(job, Some(time)),
             None => Search {
                 job,
                 since: None,
                 page_size: usize::MAX,
             },
         };
-        let mut count = 0;
         let mut newest = None;
         let is_wanted = |run: &Run| {
-            count += 1;
             newest = newest.max(run.created_at);
             self.family.includes(run)
         };
@@ -83,27 +80,9 @@ impl Keyed<'_> {
         if let Some(none_before) = oldest.or(newest)
             && !self.is_done_by_any(&runs)
         {
-            self.platform.claim(Claim::KeySearched {
-                job,
-                family: self.family.to_string(),
-                none_before,
-            });
+            searched.0.lock().insert(key, none_before);
         }
-        Ok((runs, count))
-    }
-
-    fn none_before(&self) -> Option<Timestamp> {
-        let times = self.platform.run_claims(|claim| match claim {
-            Claim::KeySearched {
-                job,
-                family,
-                none_before,
-            } if *job == self.family.job() && *family == self.family.to_string() => {
-                Some(*none_before)
-            }
-            _ => None,
-        });
-        times.into_iter().max()
+        Ok(runs)
     }
 
     fn is_done_by_any(&self, runs: &[Run]) -> bool {
@@ -115,46 +94,56 @@ impl Keyed<'_> {
         succeeded(run, &self.options.success_exit_codes)
     }
 
-    /// Which of the key's `runs`, newest first, has done the work or is doing it.
+    /// For a plan: which of the key's `runs`, newest first, has done the work or is doing it.
     ///
     /// # Errors
     /// [`Error::KeyClash`] if that run does other work.
-    pub fn holder(&self, runs: &[Run]) -> Result<Option<Holder>> {
+    pub fn holder<'r>(&self, runs: &'r [Run]) -> Result<Option<&'r Run>> {
         let mut clash = None;
         for run in runs.iter().filter(|run| self.has_succeeded(run)) {
             match self.check_same_work(run) {
-                Ok(()) => return Ok(Some(Holder::Succeeded(run.clone()))),
+                Ok(()) => return Ok(Some(run)),
                 Err(error) => clash = Some(error),
             }
         }
         if let Some(error) = clash {
             return Err(error);
         }
-        // Any later one is a rival that is about to give way.
-        let Some(earliest) = runs.iter().rfind(|run| is_going(run)) else {
+        // Any later one is a duplicate that is about to give way.
+        let Some(earliest) = runs
+            .iter()
+            .rfind(|run| run.is_going() && !Marker::says_again(run))
+        else {
             return Ok(None);
         };
         self.check_same_work(earliest)?;
-        Ok(Some(Holder::Going(earliest.clone())))
+        Ok(Some(earliest))
     }
 
     /// Refuses to let another's run under the key stand for this work, if its overrides differ.
     pub fn check_same_work(&self, run: &Run) -> Result<()> {
-        if Facts::on(run).is_err() {
-            let run = self.platform.id(run.id);
-            return Err(Refusal::UnreadableMarker { run }.into());
-        }
-        let differing = Override::differing(self.inputs, run);
         // A repeat has the overrides of its run merged with those of the job.
-        if differing.is_empty()
+        let is_same = Override::differing(self.inputs, run).is_empty()
             || self.options.repeats.is_some()
-            || self.options.own_runs.includes(run)
-        {
-            return Ok(());
+            || self.options.own_runs.includes(run);
+        if is_same && Facts::on(run).is_ok() {
+            Ok(())
+        } else {
+            Err(self.clash_with(run))
         }
-        Err(Error::KeyClash {
+    }
+
+    /// Why a run under the key cannot stand for this work.
+    pub fn clash_with(&self, run: &Run) -> Error {
+        if Facts::on(run).is_err() {
+            return Refusal::UnreadableMarker {
+                run: self.platform.id(run.id),
+            }
+            .into();
+        }
+        Error::KeyClash {
             run: RunStatus::of(self.platform, run),
-            differing,
-        })
+            differing: Override::differing(self.inputs, run),
+        }
     }
 }

@@ -13,7 +13,7 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use super::{history::PAGE, verdict::succeeded_as_marked};
+use super::{history::PAGE, success::succeeded_as_marked};
 use crate::platform::{During, Freshness, Platform, Result};
 
 /// Which runs to list.

@@ -1,40 +1,41 @@
-//! Running a job once and telling the truth about it. The resource, the action and the command line
-//! all come through [`execute`]. A batch takes the same steps for many runs at once, so those are public.
+//! Running a job once and telling the truth about it.
 //!
-//! An execution first tries to `resume` earlier work, and waits for its `turn`. Only then does it `start` a run,
-//! `confirm` that this doubled nothing, `contest` it with any `rivals`, and `follow` it to a `verdict`.
+//! The protocol is the crate `engine`, and `driver` carries it out over the job's `feed`. The resource, the action and
+//! the command line say what they want through [`execute`], a batch through the driver itself, and whoever only waits
+//! or stops through `watch`.
 
 mod attempt;
 pub mod claims;
-mod confirm;
-mod contest;
+mod conclusion;
+pub mod driver;
+mod earlier;
 pub mod error;
-mod execution;
-mod follow;
+mod execute;
+pub mod feed;
 pub mod history;
 mod key;
 pub mod listing;
 pub mod logs;
-mod look_back;
 pub mod marker;
 mod messages;
+mod narrator;
+mod output;
 mod own_runs;
-pub mod polling;
+pub mod progress;
 pub mod refusal;
 pub mod repeat;
-mod resume;
 pub mod retry;
-pub mod rivals;
 pub mod sequel;
+mod single;
 mod start;
 mod stop;
+pub mod success;
 pub mod terraform;
 #[cfg(test)]
 mod tests;
-mod turn;
 pub mod variables;
 pub mod verdict;
-pub mod watch;
+mod watch;
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -44,12 +45,13 @@ use uuid::Uuid;
 pub use self::{
     attempt::Unsettled,
     error::{Error, Result, Warning},
-    execution::{default_limit, execute, secret_names, start_once},
-    follow::{await_success, log_of_failure, time_to_stop},
+    execute::{execute, secret_names},
+    output::log_of_failure,
     own_runs::OwnRuns,
     refusal::Refusal,
-    stop::{ENDING, check_for_unfinished, stop_all, stop_and_wait},
-    watch::await_end,
+    single::{DUPLICATE_WINDOW, QUOTA_PATIENCE},
+    stop::{ENDING, check_for_unfinished, stop_all},
+    watch::{await_end, await_success, stop_and_wait, unfinished, unfinished_attempt},
 };
 
 /// What makes one run differ from another.
@@ -190,6 +192,9 @@ pub enum Event {
     Status(String),
     /// A line of a run's log, with known secrets masked.
     Output(String),
+    /// The end of some lines. No more are read until this is dropped, which lets a slow listener keep a long log out
+    /// of memory without blocking.
+    Pause(tokio::sync::oneshot::Sender<()>),
     /// Something that does not change the outcome.
     Warning(Warning),
 }

@@ -20,7 +20,7 @@ const REMEMBERED: usize = 100;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OwnRuns {
-    /// A short digest of each marker, oldest first.
+    /// A short digest of the sender in each marker, oldest first.
     starts: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     presumed: Option<Presumed>,
@@ -71,7 +71,7 @@ impl OwnRuns {
 
     /// Adds the start with this marker. Past a limit, the oldest is forgotten.
     pub fn remember(&mut self, marker: &str) {
-        let start = short_digest(&marker);
+        let start = short_digest(&Marker::sender_in(marker));
         if !self.starts.contains(&start) {
             self.starts.push(start);
         }
@@ -82,7 +82,7 @@ impl OwnRuns {
 
     /// Whether the run is one of them.
     pub fn includes(&self, run: &Run) -> bool {
-        Marker::on(run).is_some_and(|marker| self.starts.contains(&short_digest(&marker)))
+        Marker::sender_on(run).is_some_and(|sender| self.starts.contains(&short_digest(&sender)))
             || self
                 .presumed
                 .as_ref()

@@ -11,6 +11,9 @@ pub enum Refusal {
     /// The job's present `image` would use up the key.
     #[error("The idempotency key names another image")]
     KeyNamesOtherImage { job: String, image: String },
+    /// A repeat would count for work that was to be done on the job's former image.
+    #[error("No run was started")]
+    ImageChanged { job: String },
     /// The API takes an empty list for none, and runs the job's.
     #[error("A run cannot take away what its job has")]
     CannotEmpty { job: String, part: Override },

@@ -1,13 +1,18 @@
-//! Scaleway's own retries. A run may show `failed` between two tries, and a retry may be a new run.
+//! Scaleway's own retries, and a run as the engine sees it. No I/O.
 
-use std::time::Duration;
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+    time::Duration,
+};
 
-use scaleway::runs::{Run, state};
+use engine::{Ending, ServerTime, Start, State};
+use jiff::Timestamp;
+use scaleway::{
+    jobs::Definition,
+    runs::{Run, state},
+};
 
-use super::marker::Marker;
-
-/// How long a run with retries left may show `failed` before its retry shows.
-pub const DELAY: Duration = Duration::from_secs(5);
+use super::{marker::Marker, success::succeeded};
 
 /// Whether a job that allows `retries` may try this run again. It is not known whether `attempts`
 /// counts from 0 or from 1, so the last try is doubted too.
@@ -17,10 +22,85 @@ pub fn may_be_retried(run: &Run, retries: i64) -> bool {
         && run.attempts.is_none_or(|attempts| attempts <= retries)
 }
 
-/// Whether `run` can be the retry of `failed`, where a retry is a run of its own.
-pub fn is_retry_of(run: &Run, failed: &Run, retries: i64) -> bool {
-    may_be_retried(failed, retries)
-        && Marker::on(failed).is_some()
-        && Marker::on(failed) == Marker::on(run)
-        && run.created_at > failed.started_at.or(failed.updated_at)
+/// How long after a failure its retry may still show in a list.
+pub fn retry_window() -> Duration {
+    let timing = engine::Timing::default();
+    timing.retry_delay + timing.list_lag
+}
+
+/// How long a run can take with all its retries.
+pub fn longest_run(job: &Definition) -> Duration {
+    /// Allowed for each try to be scheduled and to pull its image.
+    const QUEUEING: Duration = Duration::from_mins(15);
+
+    let tries = u32::try_from(job.retries()).unwrap_or(0).saturating_add(1);
+    job.timeout()
+        .0
+        .saturating_add(QUEUEING)
+        .saturating_mul(tries)
+}
+
+/// The last attempt of each replica among `runs`, oldest first.
+pub fn last_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<Run> {
+    runs.sort_by_key(|run| (run.created_at, run.id));
+    runs.dedup_by_key(|run| run.id);
+    let seen: Vec<_> = runs
+        .iter()
+        .map(|run| for_engine(run, start_of(run), retries, &[0]))
+        .collect();
+    let groups = engine::group_attempts(&seen);
+    groups
+        .iter()
+        .map(|group| runs[group.last].clone())
+        .collect()
+}
+
+/// The start that made the run, for a process that has not sent it.
+pub fn start_of(run: &Run) -> Start {
+    Marker::on(run).map_or(Start::Unmarked, |marker| Start::Foreign(hash(marker)))
+}
+
+/// What the engine is told of a run that `start` made.
+pub fn for_engine(
+    run: &Run,
+    start: Start,
+    retries: i64,
+    success_exit_codes: &[i64],
+) -> engine::Run {
+    let state = match run.state.as_str() {
+        state::RUNNING => State::Running,
+        state::INTERRUPTING => State::Stopping,
+        _ if !run.has_ended() => State::Queued,
+        _ if succeeded(run, success_exit_codes) => State::Ended(Ending::Succeeded),
+        _ if run.is_over_quota() => State::Ended(Ending::OverQuota),
+        _ if run.is_cancelled() => State::Ended(Ending::Cancelled),
+        _ => State::Ended(Ending::Failed),
+    };
+    let time = |at: Option<Timestamp>| at.map(server_time).unwrap_or_default();
+    engine::Run {
+        id: run.id,
+        start,
+        // A marker stands for the words of its start.
+        words: match start {
+            Start::Unmarked => hash((&run.startup_command, &run.args)),
+            _ => 0,
+        },
+        state,
+        created_at: time(run.created_at),
+        updated_at: time(run.updated_at),
+        began_at: run
+            .has_begun()
+            .then(|| time(run.started_at.or(run.created_at))),
+        ended_at: run.has_ended().then(|| time(run.ended_at())),
+        may_be_retried: may_be_retried(run, retries),
+        is_exclusive: Marker::says_exclusive(run),
+    }
+}
+
+pub fn server_time(at: Timestamp) -> ServerTime {
+    ServerTime(at.as_microsecond())
+}
+
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }

@@ -1,13 +1,13 @@
-//! Which runs belong to an update without a key. No I/O.
+//! Which runs belong to an update. No I/O.
 //!
-//! The marker of such an update names the state that it started from. So after a kill the next apply finds its runs,
-//! and so does another apply from that state. Updates from one state take *turns*: a turn is over once it has failed
-//! or other inputs have had theirs, and only the latest can count.
+//! The marker of an update names the state that it started from. So after a kill the next apply finds its runs,
+//! and so does another apply from that state. Updates without a key take *turns*: a turn is over once other inputs
+//! have had theirs or some of its replicas have failed, and only the latest can count.
 
 use scaleway::runs::Run;
 use uuid::Uuid;
 
-use super::marker::{Facts, Family, Marker, short_digest};
+use super::marker::{Facts, Family, short_digest};
 
 /// The state that an update starts from.
 #[derive(Clone, Debug)]
@@ -29,35 +29,28 @@ impl Recorded {
     /// The latest turn among the `followers`, which are newest first.
     pub fn latest_turn(&self, followers: &[Run]) -> Option<Turn> {
         let latest = turn_of(followers.first()?);
-        let mut starts: Vec<Vec<Run>> = Vec::new();
-        for run in followers.iter().rev().filter(|run| turn_of(run) == latest) {
-            match starts
-                .iter_mut()
-                .find(|start| Marker::on(&start[0]) == Marker::on(run))
-            {
-                Some(start) => start.push(run.clone()),
-                None => starts.push(vec![run.clone()]),
-            }
-        }
+        let runs = followers.iter().filter(|run| turn_of(run) == latest);
         Some(Turn {
-            starts,
+            runs: runs.cloned().collect(),
             next: format!("{}-{}", self.name, short_digest(&latest)),
+            name: latest.1?,
         })
     }
 }
 
 /// The starts that have the same inputs and follow the same.
 pub struct Turn {
-    /// The runs of each, oldest first.
-    pub starts: Vec<Vec<Run>>,
-    /// What a start follows if none of these does its work. Every apply that sees this turn derives the same.
+    pub runs: Vec<Run>,
+    /// What they follow.
+    pub name: String,
+    /// What a start follows if they cannot count. Every apply that sees this turn derives the same.
     pub next: String,
 }
 
 impl Turn {
     /// Whether its inputs are those of this `family`.
     pub fn is_of(&self, family: &Family) -> bool {
-        self.starts.iter().flatten().any(|run| family.includes(run))
+        self.runs.iter().any(|run| family.includes(run))
     }
 }
 
@@ -69,7 +62,7 @@ fn turn_of(run: &Run) -> (Option<&str>, Option<String>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::run::{Inputs, Options};
+    use crate::run::{Inputs, Options, marker::Marker};
 
     fn state(name: &str) -> Recorded {
         Recorded {
@@ -119,7 +112,7 @@ mod tests {
         ];
         let turn = state("a1").latest_turn(&followers).unwrap();
         assert!(turn.is_of(&second.family));
-        assert_eq!(Vec::from_iter(turn.starts.iter().map(Vec::len)), [2, 1]);
+        assert_eq!((turn.runs.len(), turn.name.as_str()), (3, "a1"));
         assert_eq!(
             turn.next,
             state("a1").latest_turn(&followers[1..]).unwrap().next

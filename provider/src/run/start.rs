@@ -1,242 +1,129 @@
-//! Starting a run, and finding it if the answer is lost.
+//! Sending one start.
 
-use std::{
-    collections::HashSet,
-    sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use engine::StartFailure;
+use parking_lot::Mutex;
 use scaleway::{
-    Client, Clock,
+    Kind,
+    jobs::Definition,
     runs::{Overrides, Run},
 };
 use tokio::time::Instant;
 
-use super::{
-    Error, Result,
-    attempt::Attempt,
-    contest::QUICK_LOOK,
-    error::RunStatus,
-    execution::Execution,
-    history::{self, Search},
-    marker::Marker,
-    polling::Polling,
+use super::{Error, Inputs, Result, claims::Started, feed::Feed, marker::Marker};
+use crate::{
+    platform::{self, Platform},
+    rules::MARKER_VARIABLE,
 };
-use crate::{platform, rules::MARKER_VARIABLE, run::claims::Claim};
 
-/// For how long after it was sent a lost start with rivals is looked for without a break.
-const QUICK_LOOKS_FOR: Duration = Duration::from_secs(7);
+/// A start relies on a reading of its job that is at most this old. Its marker names the job's image, and it repeats
+/// the job's command or arguments.
+const JOB_IS_FRESH_FOR: Duration = Duration::from_secs(2);
 
-/// A start that has been answered, or whose runs have been found.
-pub struct Started {
-    /// Its runs, which may be fewer than were asked for.
-    pub runs: Vec<Run>,
-    /// The job's newest runs just before it.
-    pub before: Vec<Run>,
-    /// If so, an earlier request may have made runs too.
-    pub was_resent: bool,
-    /// When its first request went out.
-    pub sent_at: Instant,
+/// Sends the starts of one engine.
+pub struct Starter<'a> {
+    platform: &'a Platform,
+    feed: &'a Feed,
+    /// With the time at which it was read.
+    job: tokio::sync::Mutex<(Instant, Arc<Definition>)>,
+    /// The task and the number of each start, by its marker.
+    sent: Mutex<HashMap<String, (usize, u32)>>,
 }
 
-/// What a start, or the look after its lost answer, came to.
-enum Found {
-    Own(Vec<Run>),
-    /// New runs that show no marker, and so may be anybody's.
-    Ambiguous(Vec<Run>),
-}
-
-/// What the job's list of runs shows of one start.
-struct Sighting {
-    /// The runs with its marker, oldest first.
-    own: Vec<Run>,
-    /// New runs that could be its own, because the list shows no markers at all.
-    candidates: Vec<Run>,
-}
-
-impl Sighting {
-    /// `None` if the start has left no trace.
-    fn into_found(self) -> Option<Found> {
-        if !self.own.is_empty() {
-            Some(Found::Own(self.own))
-        } else if !self.candidates.is_empty() {
-            Some(Found::Ambiguous(self.candidates))
-        } else {
-            None
+impl<'a> Starter<'a> {
+    /// For a `job` that was read at `read_at`.
+    pub fn new(platform: &'a Platform, feed: &'a Feed, job: &Definition, read_at: Instant) -> Self {
+        Self {
+            platform,
+            feed,
+            job: (read_at, Arc::new(job.clone())).into(),
+            sent: Mutex::default(),
         }
     }
-}
 
-impl Execution<'_> {
-    /// Starts the job, whose newest runs are `before`. Unless the start surely had no effect, it becomes
-    /// the last `attempt`.
-    pub(super) async fn start(
+    /// The job as it is now.
+    pub async fn job(&self) -> Result<Arc<Definition>> {
+        let mut job = self.job.lock().await;
+        if self.platform.clock().unscaled(job.0.elapsed()) > JOB_IS_FRESH_FOR {
+            let read = self.platform.job(job.1.id).await;
+            *job = (
+                Instant::now(),
+                Arc::new(read.map_err(Error::UnreadableJob)?),
+            );
+        }
+        Ok(job.1.clone())
+    }
+
+    /// Sends the start with this task and number, and never sends it again if it may have arrived.
+    pub async fn send(
         &self,
-        before: Vec<Run>,
-        attempt: &mut Option<Attempt>,
-    ) -> Result<Started> {
-        let client = self.platform.client_for(self.job.id);
-        self.platform.claim(Claim::Marker(self.marker.to_string()));
-
-        let sent_at = Instant::now();
-        let overrides = self.overrides();
-        let deadline = self.timed().clock().clone();
-        // A resend that is refused says nothing of the sends before it, so each is noted.
-        let may_have_started = AtomicBool::new(false);
-        let send = || async {
-            let answer = client.start(self.job.id, &overrides).await;
-            if answer.as_ref().is_err_and(scaleway::Error::is_uncertain) {
-                may_have_started.store(true, Ordering::Relaxed);
-            }
-            answer.map(Found::Own)
-        };
-        let sent = client
-            .once(send, |client, is_last| {
-                let sighting = self.look_while_queued(client, &before, sent_at, &deadline);
-                async move {
-                    let sighting = sighting.await?;
-                    // More replicas may yet be listed. After the last look, `None` sends again.
-                    let is_whole = sighting.own.len() >= self.inputs.run_count();
-                    if is_whole || is_last {
-                        return Ok(sighting.into_found());
-                    }
-                    Ok(None)
-                }
-            })
+        id: (usize, u32),
+        job: &Definition,
+        marker: &Marker,
+        inputs: &Inputs,
+        replicas: usize,
+    ) -> Result<Vec<Run>> {
+        let marker = marker.to_string();
+        self.sent.lock().insert(marker.clone(), id);
+        let overrides = overrides(job, inputs, marker.clone(), replicas);
+        let answer = self
+            .platform
+            .client_for(job.id)
+            .start(job.id, &overrides)
             .await;
-
-        let starting = Attempt::starting(self.platform, self.inputs, &self.marker, &before);
-        let made = match sent {
-            Ok(made) => made,
-            Err(error) if may_have_started.load(Ordering::Relaxed) => {
-                *attempt = Some(starting);
-                return Err(Error::StartUnconfirmed {
-                    job: self.job.name.clone(),
-                    next_try: self.next_try(),
-                    source: Box::new(error),
-                });
-            }
-            Err(error) => {
-                return Err(Error::Platform(platform::Error::Request {
-                    step: format!("start the job {}", self.job.name),
-                    source: Box::new(error),
-                }));
-            }
-        };
-
-        let attempt = attempt.insert(starting);
-        match made.object {
-            Found::Own(runs) => {
-                for run in &runs {
-                    self.platform.claim(Claim::StartedRun(run.id));
-                    if self.is_contested() {
-                        self.platform.claim(self.unlisted_claim(run));
-                    }
-                    attempt.runs.push(run.id);
-                }
-                Ok(Started {
-                    runs,
-                    before,
-                    was_resent: made.was_resent,
-                    sent_at,
-                })
-            }
-            Found::Ambiguous(runs) => {
-                let candidates = runs.iter().map(|run| RunStatus::of(self.platform, run));
-                Err(Error::StartAmbiguous {
-                    candidates: candidates.collect(),
-                })
-            }
+        let runs = answer.map_err(|error| platform::Error::Request {
+            step: format!("start the job {}", job.name),
+            source: Box::new(error),
+        })?;
+        for run in &runs {
+            self.platform.claim(Started(run.id));
+            self.feed.note_start(run.id, marker.clone());
         }
+        Ok(runs)
     }
 
-    fn overrides(&self) -> Overrides {
-        let mut environment_variables = self.inputs.env.clone();
-        environment_variables.insert(MARKER_VARIABLE.to_owned(), self.marker.to_string());
-        let mut overrides = Overrides {
-            command: self.inputs.deprecated_command.clone(),
-            startup_command: self.inputs.command.clone(),
-            args: self.inputs.args.clone(),
-            environment_variables,
-            replicas: self.inputs.replicas,
-        };
-        // It is not known whether a start that sets one of these keeps the job's others.
-        if !overrides.startup_command.is_empty()
-            || !overrides.args.is_empty()
-            || !overrides.command.is_empty()
-        {
-            overrides.startup_command = self.inputs.command_on(&self.job).to_vec();
-            overrides.args = self.inputs.args_on(&self.job).to_vec();
-            if overrides.startup_command.is_empty() && overrides.command.is_empty() {
-                overrides.command.clone_from(&self.job.command);
-            }
-        }
-        overrides
+    /// The task and the number of the start that made the run, if it is one of these.
+    pub fn start_of(&self, run: &Run) -> Option<(usize, u32)> {
+        self.sent.lock().get(Marker::on(run)?).copied()
     }
+}
 
-    /// Looks for the start's runs. A start with rivals has to be found while it can still give way, so for that
-    /// one this keeps looking for a while.
-    async fn look_while_queued(
-        &self,
-        client: Client,
-        before: &[Run],
-        sent_at: Instant,
-        deadline: &Clock,
-    ) -> scaleway::Result<Sighting> {
-        loop {
-            let sighting = self.look_through_outage(&client, before, deadline).await?;
-            let is_early = deadline.unscaled(sent_at.elapsed()) < QUICK_LOOKS_FOR;
-            let goes_on = self.is_contested() && sighting.own.is_empty() && is_early;
-            if !goes_on || deadline.sleep(QUICK_LOOK).await.is_err() {
-                return Ok(sighting);
-            }
-        }
+/// What the error of a start means for its task and the others.
+pub fn failure(error: &Error) -> StartFailure {
+    let (Error::Platform(cause) | Error::UnreadableJob(cause)) = error else {
+        return StartFailure::Refused;
+    };
+    match cause.api() {
+        Some(scaleway::Error::Halted(_)) => StartFailure::NeverSent,
+        _ if matches!(error, Error::UnreadableJob(_)) => StartFailure::Denied,
+        Some(api) if api.is_uncertain() => StartFailure::Lost,
+        Some(api) if api.is(Kind::Quota) => StartFailure::OverQuota,
+        Some(api) if api.is(Kind::Other) => StartFailure::Refused,
+        _ => StartFailure::Denied,
     }
+}
 
-    /// Looks for the start's runs, and rides out failures as the wait for a run does. A create that
-    /// gives up here can leave no record of the start.
-    async fn look_through_outage(
-        &self,
-        client: &Client,
-        before: &[Run],
-        deadline: &Clock,
-    ) -> scaleway::Result<Sighting> {
-        let began = Instant::now();
-        let mut polling = Polling::default();
-        loop {
-            let error = match self.look(client, before).await {
-                Ok(sighting) => return Ok(sighting),
-                Err(error) => error,
-            };
-            if deadline.check().is_err() || !polling.rides_out(&error) {
-                return Err(error);
-            }
-            let pause = polling.next_pause(deadline.unscaled(began.elapsed()));
-            if deadline.sleep(pause).await.is_err() {
-                return Err(error);
-            }
+fn overrides(job: &Definition, inputs: &Inputs, marker: String, replicas: usize) -> Overrides {
+    let mut environment_variables = inputs.env.clone();
+    environment_variables.insert(MARKER_VARIABLE.to_owned(), marker);
+    let mut overrides = Overrides {
+        command: inputs.deprecated_command.clone(),
+        startup_command: inputs.command.clone(),
+        args: inputs.args.clone(),
+        environment_variables,
+        replicas: replicas as i64,
+    };
+    // It is not known whether a start that sets one of these keeps the job's others.
+    if !overrides.startup_command.is_empty()
+        || !overrides.args.is_empty()
+        || !overrides.command.is_empty()
+    {
+        overrides.startup_command = inputs.command_on(job).to_vec();
+        overrides.args = inputs.args_on(job).to_vec();
+        if overrides.startup_command.is_empty() && overrides.command.is_empty() {
+            overrides.command.clone_from(&job.command);
         }
     }
-
-    async fn look(&self, client: &Client, before: &[Run]) -> scaleway::Result<Sighting> {
-        let search = Search::recent(self.job.id, history::newest_time(before));
-        let listed = search.all(client, |_| true).await?;
-        let own = listed.iter().rev().filter(|run| self.marker.is_on(run));
-        let own = own.cloned().collect();
-
-        let shows_markers = listed.iter().any(|run| Marker::on(run).is_some());
-        if shows_markers {
-            return Ok(Sighting {
-                own,
-                candidates: Vec::new(),
-            });
-        }
-        let known: HashSet<_> = before.iter().map(|run| run.id).collect();
-        let candidates = listed
-            .into_iter()
-            .take_while(|run| !known.contains(&run.id))
-            .filter(|run| !self.platform.is_claimed(&Claim::StartedRun(run.id)))
-            .collect();
-        Ok(Sighting { own, candidates })
-    }
+    overrides
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use scaleway::{
-    Id, Kind, Optional,
+    Id, Kind, LIST_LAG, Optional,
     jobs::Definition,
     runs::{Run, Scope, state},
 };
@@ -12,14 +12,12 @@ use uuid::Uuid;
 use super::{
     Result, Unsettled, Warning,
     attempt::Attempt,
-    error::{Purpose, RunStatus},
+    claims::TakenOver,
+    error::RunStatus,
     history,
-    watch::{Watch, is_going},
+    watch::{stop_and_wait, unfinished},
 };
-use crate::{
-    platform::{During, Platform},
-    run::claims::Claim,
-};
+use crate::platform::{During, Platform};
 
 /// How long stopped runs may take to end, unless the caller sets a limit.
 pub const ENDING: Duration = Duration::from_secs(10 * 60);
@@ -30,8 +28,8 @@ pub const ENDING: Duration = Duration::from_secs(10 * 60);
 /// If the runs cannot be listed or stopped, or have not ended after ten minutes.
 pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<()> {
     let platform = platform.with_clock(platform.clock().within(ENDING));
-    let runs = history::unfinished(&platform, job).await?;
-    stop_and_wait(&platform, runs, job.retries()).await?;
+    let runs = unfinished(&platform, job).await?;
+    stop_and_wait(&platform, job, runs).await?;
     Ok(())
 }
 
@@ -55,7 +53,9 @@ pub async fn check_for_unfinished(
         Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Vec::new(),
         listed => listed.during("list the runs of the job to destroy")?,
     };
-    let going = listed.iter().filter(|run| is_going(run) && would_stop(run));
+    let going = listed
+        .iter()
+        .filter(|run| run.is_going() && would_stop(run));
     let runs: Vec<_> = going.map(|run| RunStatus::of(platform, run)).collect();
     if runs.is_empty() {
         return Ok(None);
@@ -74,7 +74,7 @@ pub async fn stop_unsettled(
     limit: Option<Duration>,
 ) -> Result<()> {
     let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
-    let is_picked_up = |run: &Run| platform.is_claimed(&Claim::PickedUpRun(run.id));
+    let is_picked_up = |run: &Run| platform.is_claimed(&TakenOver(run.id));
     stop_by_id(&platform, &unsettled.superseded, is_picked_up).await?;
     if let Some(attempt) = &unsettled.attempt {
         stop_attempt(&platform, attempt, is_picked_up).await?;
@@ -106,28 +106,32 @@ pub async fn stop_attempt(
     attempt: &Attempt,
     may_go_on: impl Fn(&Run) -> bool,
 ) -> Result<()> {
-    let mut runs = attempt.find(platform, 1).await?;
+    let mut runs = attempt.find(platform).await?;
+    if runs.is_empty() && attempt.runs.is_empty() {
+        // The answer to its start was lost, and a list may yet show a run.
+        platform
+            .clock()
+            .sleep(LIST_LAG)
+            .await
+            .during("look for the run of an earlier start")?;
+        runs = attempt.find(platform).await?;
+    }
     runs.retain(|run| !may_go_on(run));
     stop_unfinished(&platform.at(&attempt.job), runs).await
 }
 
 /// Stops those of one job's runs that have not ended for good. The job may be gone.
 async fn stop_unfinished(platform: &Platform, mut runs: Vec<Run>) -> Result<()> {
-    runs.retain(|run| !run.has_ended() || history::is_recent(&platform.client, run));
-    let Some(run) = runs.iter().find(|run| run.state != state::SUCCEEDED) else {
+    runs.retain(|run| !run.has_ended() || run.state == state::FAILED);
+    let Some(id) = runs.first().map(|run| run.job_definition_id) else {
         return Ok(());
     };
-    let job = platform.client.definition(run.job_definition_id).await;
+    let job = platform.client.definition(id).await;
     let job = job.optional().during("read the job")?;
-    let retries = job.as_ref().map_or(0, Definition::retries);
-    stop_and_wait(platform, runs, retries).await?;
+    let job = job.unwrap_or(Definition {
+        id,
+        ..Definition::default()
+    });
+    stop_and_wait(platform, &job, runs).await?;
     Ok(())
-}
-
-/// Stops runs of a job that allows `retries`, and gives them once they have ended.
-pub async fn stop_and_wait(platform: &Platform, runs: Vec<Run>, retries: i64) -> Result<Vec<Run>> {
-    let mut watch = Watch::new(platform, runs, retries);
-    let stopped = watch.stop().await;
-    stopped.map_err(|error| error.during(Purpose::Stop))?;
-    Ok(watch.runs())
 }

@@ -1,5 +1,6 @@
-//! Whether a run succeeded and, if not, why.
+//! Why a run did not succeed. No I/O.
 
+use engine::Verdict;
 use scaleway::{
     jobs::Definition,
     runs::{Run, state},
@@ -7,71 +8,23 @@ use scaleway::{
 
 use super::{
     error::{Cause, Ending, FailedRun, Failure, Log, RunStatus},
-    marker::Facts,
     retry::may_be_retried,
-    watch::Phase,
 };
 use crate::platform::Platform;
-
-/// Whether the run has ended well. An exit code counts only if the program chose it, and not when the
-/// platform ended the run.
-///
-/// The run's marker says which codes count, so that all who look at it agree. `success_exit_codes` stand in where it
-/// does not.
-pub fn succeeded(run: &Run, success_exit_codes: &[i64]) -> bool {
-    let is_accepted = |code| {
-        let marked = Facts::on(run)
-            .ok()
-            .and_then(|facts| facts.success_exit_codes);
-        marked
-            .as_deref()
-            .unwrap_or(success_exit_codes)
-            .contains(&code)
-    };
-    let program_exited = matches!(
-        run.reason.as_deref(),
-        None | Some("" | "exited_with_error" | "unknown_reason")
-    );
-    match (run.state.as_str(), run.exit_code) {
-        (state::SUCCEEDED, None) => true,
-        (state::SUCCEEDED, Some(code)) => is_accepted(code),
-        (state::FAILED, Some(code)) => program_exited && code != 0 && is_accepted(code),
-        _ => false,
-    }
-}
-
-/// Whether the run has ended well, for one who has no exit codes of their own.
-pub fn succeeded_as_marked(run: &Run) -> bool {
-    succeeded(run, &[0])
-}
-
-/// Why a run that has ended did not succeed, in two or three words.
-pub fn in_brief(run: &Run) -> String {
-    let reason = run
-        .reason
-        .as_deref()
-        .filter(|reason| !matches!(*reason, "" | "exited_with_error" | "unknown_reason"));
-    match (reason, run.exit_code) {
-        (Some(reason), _) => reason.replace('_', " "),
-        (None, Some(code)) => format!("exit code {code}"),
-        (None, None) => "no reason given".to_owned(),
-    }
-}
 
 /// What went wrong with the replicas of one start, and the first run that it went wrong for. `None` if
 /// each has succeeded or may yet. The failure holds nothing of the log.
 pub fn failure<'a>(
     platform: &Platform,
     job: &Definition,
-    replicas: &[(&'a Run, Phase)],
-    success_exit_codes: &[i64],
+    replicas: &[(&'a Run, Verdict)],
 ) -> Option<(Failure, &'a Run)> {
     let mut failed = Vec::new();
-    for (index, &(run, phase)) in replicas.iter().enumerate() {
-        let ending = match phase {
-            Phase::Vanished => None,
-            Phase::Ended if !succeeded(run, success_exit_codes) => Some(ending(platform, run)),
-            Phase::Ended | Phase::Unfinished | Phase::Doubtful => continue,
+    for (index, &(run, verdict)) in replicas.iter().enumerate() {
+        let ending = match verdict {
+            Verdict::Vanished => None,
+            Verdict::Failed => Some(ending(platform, run)),
+            Verdict::Succeeded | Verdict::Pending => continue,
         };
         failed.push(FailedRun {
             replica: index + 1,
@@ -81,8 +34,8 @@ pub fn failure<'a>(
     }
 
     let (first, others) = failed.split_first()?;
-    let (run, phase) = replicas[first.replica - 1];
-    let cause = if phase == Phase::Vanished {
+    let (run, verdict) = replicas[first.replica - 1];
+    let cause = if verdict == Verdict::Vanished {
         Cause::Vanished
     } else {
         cause(run, job)
@@ -173,30 +126,6 @@ mod tests {
         (platform, job)
     }
 
-    #[test]
-    fn only_an_accepted_exit_code_that_the_program_chose_is_a_success() {
-        let cases = [
-            (run("succeeded", "", Some(0)), vec![0], true),
-            (run("succeeded", "", None), vec![2], true),
-            (run("succeeded", "", Some(0)), vec![2], false),
-            (
-                run("failed", "exited_with_error", Some(2)),
-                vec![0, 2],
-                true,
-            ),
-            (run("failed", "unknown_reason", Some(2)), vec![2], true),
-            (run("failed", "exited_with_error", Some(3)), vec![2], false),
-            (run("failed", "", Some(0)), vec![0], false),
-            (run("failed", "", None), vec![0], false),
-            (run("failed", "timeout", Some(2)), vec![2], false),
-            (run("interrupted", "", Some(0)), vec![0], false),
-            (run("running", "", Some(0)), vec![0], false),
-        ];
-        for (run, codes, expected) in cases {
-            assert_eq!(succeeded(&run, &codes), expected, "{run:?} with {codes:?}");
-        }
-    }
-
     #[tokio::test]
     async fn a_known_reason_comes_before_the_state_and_the_exit_code() {
         let (_, job) = job().await;
@@ -244,15 +173,15 @@ mod tests {
         let bad = run("failed", "exited_with_error", Some(1));
         let going = run("running", "", None);
         let replicas = [
-            (&good, Phase::Ended),
-            (&going, Phase::Unfinished),
-            (&bad, Phase::Doubtful),
-            (&going, Phase::Vanished),
-            (&bad, Phase::Ended),
+            (&good, Verdict::Succeeded),
+            (&going, Verdict::Pending),
+            (&bad, Verdict::Pending),
+            (&going, Verdict::Vanished),
+            (&bad, Verdict::Failed),
         ];
-        assert!(failure(&platform, &job, &replicas[..3], &[0]).is_none());
+        assert!(failure(&platform, &job, &replicas[..3]).is_none());
 
-        let (failure, first) = failure(&platform, &job, &replicas, &[0]).unwrap();
+        let (failure, first) = failure(&platform, &job, &replicas).unwrap();
         assert_eq!(first.state, "running");
         assert_eq!(failure.cause, Cause::Vanished);
         assert_eq!(failure.first.replica, 4);

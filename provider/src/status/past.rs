@@ -1,27 +1,22 @@
 //! What is kept of a run to judge a job by. A job may have 86,400 of them.
 
-use std::{
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
-    time::Duration,
-};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
+use engine::Start;
 use jiff::Timestamp;
 use scaleway::{jobs::Definition, runs::Run};
 use uuid::Uuid;
 
-use super::{after, before};
+use super::before;
 use crate::{
     batch,
     run::{
         marker::{Facts, Family, Marker, Series},
-        retry::{self, may_be_retried},
+        retry::{self, may_be_retried, server_time},
+        success,
         variables::OwnVariables,
-        verdict,
     },
 };
-
-/// How soon after a failure its retry is made, where a retry is a run of its own.
-const RETRY_WITHIN: Duration = Duration::from_secs(60);
 
 /// A hash of a command, of arguments or of a marker, which is all it takes to compare them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -87,12 +82,12 @@ impl Past {
     /// `None` if the API does not say when the run was made.
     pub fn of(run: &Run, job: &Definition) -> Option<Self> {
         let created_at = run.created_at?;
-        let outcome = if verdict::succeeded_as_marked(run) {
+        let outcome = if success::succeeded_as_marked(run) {
             Outcome::Succeeded
         } else if run.is_cancelled() {
             Outcome::Cancelled
         } else if run.has_ended() {
-            Outcome::Failed(verdict::in_brief(run).into())
+            Outcome::Failed(success::in_brief(run).into())
         } else if !run.has_begun() {
             Outcome::Waiting(created_at)
         } else if run.is_queued() {
@@ -148,16 +143,28 @@ impl Past {
 
     /// Whether it shows a failure so fresh that a retry may yet follow.
     pub fn awaits_retry(&self, now: Timestamp) -> bool {
-        self.may_be_retried && self.ended_at > Some(before(now, 2 * retry::DELAY))
+        self.may_be_retried && self.ended_at > Some(before(now, retry::retry_window()))
     }
 
     /// Whether it can be the retry of `failed`, where a retry is a run of its own.
     pub fn is_retry_of(&self, failed: &Self) -> bool {
-        let follows = |end| (end..after(end, RETRY_WITHIN)).contains(&self.created_at);
-        failed.may_be_retried
-            && failed.ended_at.is_some_and(follows)
-            && self.work == failed.work
-            && self.marker == failed.marker
+        self.for_engine().is_retry_of(&failed.for_engine())
+    }
+
+    /// As much as the engine's rule on retries needs.
+    fn for_engine(&self) -> engine::Run {
+        engine::Run {
+            id: self.id,
+            start: self
+                .marker
+                .map_or(Start::Unmarked, |marker| Start::Foreign(marker.0)),
+            words: Words::of(self.work).0,
+            created_at: server_time(self.created_at),
+            began_at: self.began_at.map(server_time),
+            ended_at: self.ended_at.map(server_time),
+            may_be_retried: self.may_be_retried,
+            ..engine::Run::default()
+        }
     }
 }
 

@@ -62,20 +62,37 @@ impl Engine {
                 self.take_in_stop(task, run);
                 self.judge(task);
             }
-            Input::StopFailed { task, run, may_pass } => {
+            Input::StopFailed {
+                task,
+                run,
+                may_pass,
+            } => {
                 self.take_in_stop_failure(task, run, may_pass);
                 self.judge(task);
             }
             Input::Tick => {
                 self.wakes_at = None;
-                let count_given_up = |engine: &Self| engine.active_tasks().filter(|task| task.given_up.is_some()).count();
+                let count_given_up = |engine: &Self| {
+                    engine
+                        .active_tasks()
+                        .filter(|task| task.given_up.is_some())
+                        .count()
+                };
                 let before = count_given_up(self);
                 self.judge_active();
                 moment.may_stop = count_given_up(self) > before;
                 moment.polls_now = moment.may_stop;
             }
-            Input::Interrupted { may_stop_runs, within } => {
-                self.cut_short(Closure::Interrupted, GiveUp::Interrupted, may_stop_runs, within);
+            Input::Interrupted {
+                may_stop_runs,
+                within,
+            } => {
+                self.cut_short(
+                    Closure::Interrupted,
+                    GiveUp::Interrupted,
+                    may_stop_runs,
+                    within,
+                );
                 self.judge_active();
                 moment.may_stop = true;
                 moment.polls_now = true;
@@ -84,7 +101,13 @@ impl Engine {
         moment
     }
 
-    fn cut_short(&mut self, closure: Closure, cause: GiveUp, may_stop_runs: bool, within: Duration) {
+    fn cut_short(
+        &mut self,
+        closure: Closure,
+        cause: GiveUp,
+        may_stop_runs: bool,
+        within: Duration,
+    ) {
         self.close(closure);
         self.is_cut_short = true;
         for number in self.active.clone() {
@@ -116,7 +139,7 @@ impl Engine {
         self.note_last_poll();
         self.newest = self.newest.max(poll.newest);
         self.markers = self.markers.max(poll.markers);
-        if self.markers == Markers::Hidden && self.wanted.is_shared {
+        if self.markers == Markers::Hidden && self.wanted.needs_markers {
             // It casts doubt on every outcome, and so outweighs any other reason.
             self.closure = Some(Closure::MarkersHidden);
         }
@@ -130,11 +153,17 @@ impl Engine {
             self.note_listed(sighting);
         }
         for sighting in poll.read {
-            let Some(number) = self.observe(sighting, observation) else {
-                continue;
+            let number = self.observe(sighting, observation);
+            touched.extend(number);
+            let known = match number {
+                Some(number) => self.tasks[number].find(sighting.run.id),
+                None => self
+                    .bystanders
+                    .0
+                    .iter_mut()
+                    .find(|known| known.run.id == sighting.run.id),
             };
-            touched.insert(number);
-            if let Some(known) = self.tasks[number].find(sighting.run.id) {
+            if let Some(known) = known {
                 known.was_read = true;
             }
         }
@@ -147,7 +176,9 @@ impl Engine {
             while !self.wanted.goal.starts_runs()
                 && let Some(retry) = self.bystanders.take_retry(&task.runs)
             {
-                track(&mut task.runs, retry.run, observation).0.is_presumed_retry = true;
+                track(&mut task.runs, retry.run, observation)
+                    .0
+                    .is_presumed_retry = true;
             }
             if asked.lists {
                 task.sends.confirm(&task.runs, asked.sent_at, &timing);
@@ -158,7 +189,11 @@ impl Engine {
     }
 
     /// Gives the number of the task that the run is of.
-    fn observe(&mut self, Sighting { run, role }: Sighting, observation: Observation<'_>) -> Option<usize> {
+    fn observe(
+        &mut self,
+        Sighting { run, role }: Sighting,
+        observation: Observation<'_>,
+    ) -> Option<usize> {
         let number = match role {
             Role::Same(number) | Role::Clashing(number) => number,
             Role::Outdated(number) => {
@@ -172,7 +207,11 @@ impl Engine {
                 return None;
             }
             // It may be a retry, which a task has taken in or is about to.
-            Role::Unrelated => match self.tasks.iter_mut().position(|task| task.find(run.id).is_some()) {
+            Role::Unrelated => match self
+                .tasks
+                .iter_mut()
+                .position(|task| task.find(run.id).is_some())
+            {
                 Some(number) => number,
                 None => {
                     self.bystanders.observe(run, observation);
@@ -194,12 +233,19 @@ impl Engine {
         match role {
             Role::Same(number) => {
                 let task = &mut self.tasks[number];
-                let Some(sent_at) = task.find(run.id).and_then(|known| known.unlisted_since.take()) else {
+                let Some(sent_at) = task
+                    .find(run.id)
+                    .and_then(|known| known.unlisted_since.take())
+                else {
                     return;
                 };
                 // A contender may have started until now, and is hidden for as long as this run was.
-                let lag = self.polling.note_listed(sent_at, self.now, &self.wanted.timing);
-                if task.sends.has_resent || (self.wanted.is_contested() && self.wanted.goal != Goal::Started) {
+                let lag = self
+                    .polling
+                    .note_listed(sent_at, self.now, &self.wanted.timing);
+                if task.sends.has_resent
+                    || (self.wanted.is_contested() && self.wanted.goal != Goal::Started)
+                {
                     self.polling.check_again_from(self.now + lag);
                 }
             }
@@ -215,7 +261,10 @@ impl Engine {
     fn observe_missing(&mut self, missing: &[Uuid], observation: Observation<'_>) {
         let missing = BTreeSet::from_iter(missing);
         let observe = |runs: &mut Vec<Tracked>| {
-            for known in runs.iter_mut().filter(|known| missing.contains(&known.run.id)) {
+            for known in runs
+                .iter_mut()
+                .filter(|known| missing.contains(&known.run.id))
+            {
                 known.observe_missing(observation);
             }
         };

@@ -109,6 +109,11 @@ impl Engine {
         !self.has_unlisted_run && !self.needs_check() && !self.tasks.iter().any(is_unconfirmed)
     }
 
+    /// What lists have said of markers.
+    pub fn markers(&self) -> Markers {
+        self.markers
+    }
+
     /// How far the job's list was last seen to lag.
     pub fn list_lag(&self) -> Option<Duration> {
         self.polling.list_lag
@@ -147,7 +152,9 @@ impl Engine {
 
     fn is_done(&self) -> bool {
         // A task that was given up keeps its places, and is not waited for.
-        let given_up = self.active_tasks().filter(|task| matches!(task.standing.outcome, Some(Outcome::GivenUp(_))));
+        let given_up = self
+            .active_tasks()
+            .filter(|task| matches!(task.standing.outcome, Some(Outcome::GivenUp(_))));
         let lost_places: usize = given_up.map(|task| task.standing.load).sum();
         let can_start = self.has_tasks_to_start() && lost_places < self.pace.limit;
         let can_check = !self.is_cut_short && !self.polling.is_list_failing();
@@ -176,7 +183,10 @@ impl Engine {
 
         let has_just_ended = before.outcome.is_none() && after.outcome.is_some();
         match after.outcome {
-            Some(_) => drop(task.stops_until.get_or_insert(self.now + self.wanted.timing.duplicate_window)),
+            Some(_) => drop(
+                task.stops_until
+                    .get_or_insert(self.now + self.wanted.timing.duplicate_window),
+            ),
             None => task.stops_until = None,
         }
         task.waiting_since = match after.outcome {
@@ -184,9 +194,15 @@ impl Engine {
             _ => None,
         };
         let is_active = after.is_awaited || after.load > 0 || task.has_unlisted_run();
-        let has_failed = after.outcome.as_ref().is_some_and(|outcome| *outcome != Outcome::Done);
+        let has_failed = after
+            .outcome
+            .as_ref()
+            .is_some_and(|outcome| *outcome != Outcome::Done);
         let is_cancelled = after.outcome == Some(Outcome::Cancelled);
-        let (has_ended_run, was_turned_away) = (after.ended > before.ended, after.turned_away > before.turned_away);
+        let (has_ended_run, was_turned_away) = (
+            after.ended > before.ended,
+            after.turned_away > before.turned_away,
+        );
         set_membership(&mut self.ready, number, after.wants > 0);
         set_membership(&mut self.active, number, is_active);
         set_membership(&mut self.failed, number, has_failed);
@@ -203,7 +219,11 @@ impl Engine {
         if is_cancelled {
             self.close(Closure::Cancelled);
         }
-        if self.wanted.max_failures.is_some_and(|most| self.failed.len() >= most) {
+        if self
+            .wanted
+            .max_failures
+            .is_some_and(|most| self.failed.len() >= most)
+        {
             self.close(Closure::TooManyFailures);
         }
     }
@@ -216,8 +236,16 @@ impl Engine {
                 known.unlisted_since = None;
             }
         }
-        if self.overdue_at(&self.tasks[number]).is_some_and(|limit| self.now >= limit) {
-            self.give_up(number, GiveUp::Overdue, true, self.wanted.timing.stop_window);
+        if self
+            .overdue_at(&self.tasks[number])
+            .is_some_and(|limit| self.now >= limit)
+        {
+            self.give_up(
+                number,
+                GiveUp::Overdue,
+                true,
+                self.wanted.timing.stop_window,
+            );
         }
     }
 
@@ -241,7 +269,7 @@ impl Engine {
 
     fn slow_down(&mut self, room: usize) {
         self.pace.slow_down(room, self.now);
-        if self.pace.is_out_of_patience(self.now, &self.wanted) {
+        if self.pace.is_out_of_patience(&self.wanted) {
             self.close(Closure::OverQuota);
         }
     }
@@ -249,8 +277,12 @@ impl Engine {
     /// One more list has to show whatever has run beside a task that is now over.
     fn check_after_end(&mut self) {
         if self.wanted.is_contested() && self.wanted.goal != Goal::Started {
-            let lag = self.polling.list_lag.filter(|&lag| self.wanted.is_exclusive && lag > HARMLESS_LAG);
-            self.polling.check_again_from(self.polling.polled_at() + lag.unwrap_or_default());
+            let lag = self
+                .polling
+                .list_lag
+                .filter(|&lag| self.wanted.is_exclusive && lag > HARMLESS_LAG);
+            self.polling
+                .check_again_from(self.polling.polled_at() + lag.unwrap_or_default());
         }
     }
 }

@@ -61,6 +61,7 @@ fn purpose(wanted: Wanted) -> Purpose {
 fn keyed() -> Wanted {
     Wanted {
         is_shared: true,
+        needs_markers: true,
         replaces_cancelled: true,
         ..Wanted::default()
     }
@@ -78,6 +79,7 @@ fn batch() -> Wanted {
         tasks: 2,
         max_concurrent: 1,
         is_shared: true,
+        needs_markers: true,
         ..Wanted::default()
     }
 }
@@ -85,31 +87,80 @@ fn batch() -> Wanted {
 /// What three processes want, and how Scaleway differs from the plainest.
 fn families() -> Vec<(&'static str, [Wanted; 3], Platform)> {
     let plain = plain_platform;
-    let retried = |retry| Platform { retry, failing: 1, ..plain() };
-    let both = Wanted { is_exclusive: true, ..keyed() };
-    let unwaited = Wanted { goal: Goal::Started, ..keyed() };
-    let replicas = Wanted { replicas: 2, ..keyed() };
-    let stop = Wanted { goal: Goal::Stopped, ..Wanted::default() };
+    let retried = |retry| Platform {
+        retry,
+        failing: 1,
+        ..plain()
+    };
+    let both = Wanted {
+        is_exclusive: true,
+        ..keyed()
+    };
+    let unwaited = Wanted {
+        goal: Goal::Started,
+        ..keyed()
+    };
+    let replicas = Wanted {
+        replicas: 2,
+        ..keyed()
+    };
+    let stop = Wanted {
+        goal: Goal::Stopped,
+        ..Wanted::default()
+    };
     let all = |wanted: Wanted| [wanted.clone(), wanted.clone(), wanted];
     vec![
         ("one key", all(keyed()), plain()),
-        ("one key, and a failure", [keyed(), keyed(), unwaited], Platform { failing: 1, ..plain() }),
-        ("one key, and a lag longer than the queue", all(keyed()), Platform { lag: 4 * SECOND, ..plain() }),
+        (
+            "one key, and a failure",
+            [keyed(), keyed(), unwaited],
+            Platform {
+                failing: 1,
+                ..plain()
+            },
+        ),
+        (
+            "one key, and a lag longer than the queue",
+            all(keyed()),
+            Platform {
+                lag: 4 * SECOND,
+                ..plain()
+            },
+        ),
         ("exclusive runs", [both.clone(), both, exclusive()], plain()),
         ("a batch", [batch(), batch(), stop], plain()),
-        ("a retry in the same run", all(keyed()), retried(Retry::SameRun)),
+        (
+            "a retry in the same run",
+            all(keyed()),
+            retried(Retry::SameRun),
+        ),
         ("a retry as a new run", all(keyed()), retried(Retry::NewRun)),
-        ("replicas past the quota", [replicas.clone(), replicas, Wanted::default()], Platform { quota: 2, ..plain() }),
+        (
+            "replicas past the quota",
+            [replicas.clone(), replicas, Wanted::default()],
+            Platform {
+                quota: 2,
+                ..plain()
+            },
+        ),
     ]
 }
 
 /// The scenarios in which the second and the third process arrive after these seconds.
-fn scenarios(wanted: &[Wanted; 3], platform: &Platform, faults: u8, arrivals: &[[u64; 2]]) -> Vec<Scenario> {
+fn scenarios(
+    wanted: &[Wanted; 3],
+    platform: &Platform,
+    faults: u8,
+    arrivals: &[[u64; 2]],
+) -> Vec<Scenario> {
     let scenario = |&[second, third]: &[u64; 2]| {
-        let purposes = wanted.iter().zip([0, second, third]).map(|(wanted, seconds)| Purpose {
-            arrives_at: Duration::from_secs(seconds),
-            ..purpose(wanted.clone())
-        });
+        let purposes = wanted
+            .iter()
+            .zip([0, second, third])
+            .map(|(wanted, seconds)| Purpose {
+                arrives_at: Duration::from_secs(seconds),
+                ..purpose(wanted.clone())
+            });
         Scenario {
             platform: platform.clone(),
             purposes: purposes.collect(),
@@ -133,7 +184,12 @@ impl Model for Scenario {
         for action in world.actions(self) {
             actions.push(action);
             if let Action::Serve(number, _) = action {
-                actions.extend(world.faults(number).iter().map(|&fault| Action::Serve(number, Some(fault))));
+                actions.extend(
+                    world
+                        .faults(number)
+                        .iter()
+                        .map(|&fault| Action::Serve(number, Some(fault))),
+                );
             }
         }
     }
@@ -145,7 +201,9 @@ impl Model for Scenario {
     }
 
     fn properties(&self) -> Vec<stateright::Property<Self>> {
-        vec![stateright::Property::always(ALL, |_, world: &World| world.broken.is_none())]
+        vec![stateright::Property::always(ALL, |_, world: &World| {
+            world.broken.is_none()
+        })]
     }
 }
 
@@ -153,14 +211,27 @@ const ALL: &str = "every property";
 
 /// Gives the number of states, or the property that is broken with the shortest history that breaks it.
 fn check(scenario: &Scenario, threads: usize) -> Result<usize, (Property, String)> {
-    let checked = scenario.clone().checker().threads(threads).spawn_dfs().join();
+    let checked = scenario
+        .clone()
+        .checker()
+        .threads(threads)
+        .spawn_dfs()
+        .join();
     if checked.discovery(ALL).is_none() {
         return Ok(checked.unique_state_count());
     }
-    let path = scenario.clone().checker().spawn_bfs().join().discovery(ALL).unwrap();
+    let path = scenario
+        .clone()
+        .checker()
+        .spawn_bfs()
+        .join()
+        .discovery(ALL)
+        .unwrap();
     let end = path.last_state().clone();
     let steps = path.into_vec().into_iter();
-    let mut lines: Vec<_> = steps.filter_map(|(world, action)| world.describe(action?)).collect();
+    let mut lines: Vec<_> = steps
+        .filter_map(|(world, action)| world.describe(action?))
+        .collect();
     lines.extend(end.describe_end());
     Err((end.broken.unwrap(), lines.join("\n")))
 }
@@ -172,7 +243,9 @@ fn check_families(faults: u8, arrivals: &[[u64; 2]], threads: usize) {
         for scenario in scenarios(wanted, platform, faults, arrivals) {
             match check(&scenario, threads) {
                 Ok(count) => states += count,
-                Err((property, history)) => panic!("With {name}, {property:?} is broken:\n{history}"),
+                Err((property, history)) => {
+                    panic!("With {name}, {property:?} is broken:\n{history}")
+                }
             }
         }
         println!("{name}: {states} states");
@@ -197,13 +270,37 @@ fn each_property_is_broken_by_a_deliberate_bug() {
     let families = families();
     let mut found = String::new();
     for (bug, family, property) in [
-        (Bug::TakesFailureForSuccess, "one key, and a failure", Property::DoneOnlyIfSucceeded),
+        (
+            Bug::TakesFailureForSuccess,
+            "one key, and a failure",
+            Property::DoneOnlyIfSucceeded,
+        ),
         (Bug::DropsStops, "one key", Property::NothingIsDoubled),
-        (Bug::KeepsQuietOfDoubles, "one key, and a lag longer than the queue", Property::SurvivorReports),
-        (Bug::IgnoresKeys, "exclusive runs", Property::StopsOnlyItsOwn),
-        (Bug::AllowsOneMore, "a batch", Property::KeepsToMaxConcurrent),
-        (Bug::NeverSeesStopsEnd, "exclusive runs", Property::WorkIsFinished),
-        (Bug::InventsRefusals, "one key", Property::FailureIsExplained),
+        (
+            Bug::KeepsQuietOfDoubles,
+            "one key, and a lag longer than the queue",
+            Property::SurvivorReports,
+        ),
+        (
+            Bug::IgnoresKeys,
+            "exclusive runs",
+            Property::StopsOnlyItsOwn,
+        ),
+        (
+            Bug::AllowsOneMore,
+            "a batch",
+            Property::KeepsToMaxConcurrent,
+        ),
+        (
+            Bug::NeverSeesStopsEnd,
+            "exclusive runs",
+            Property::WorkIsFinished,
+        ),
+        (
+            Bug::InventsRefusals,
+            "one key",
+            Property::FailureIsExplained,
+        ),
     ] {
         let (_, wanted, platform) = families.iter().find(|(name, ..)| *name == family).unwrap();
         let mut scenario = scenarios(wanted, platform, 0, &[[0, 0]]).remove(0);

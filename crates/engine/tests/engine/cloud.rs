@@ -78,7 +78,10 @@ impl CloudRun {
     }
 
     pub fn at(&self, time: Time) -> Option<Status> {
-        self.statuses.iter().rfind(|status| status.since <= time).copied()
+        self.statuses
+            .iter()
+            .rfind(|status| status.since <= time)
+            .copied()
     }
 
     pub fn ended_at(&self) -> Option<Time> {
@@ -91,7 +94,10 @@ impl CloudRun {
     }
 
     fn enter(&mut self, state: State, since: Time, next: Option<(Time, Step)>) {
-        let began_at = self.now().began_at.or((state == State::Running).then_some(since));
+        let began_at = self
+            .now()
+            .began_at
+            .or((state == State::Running).then_some(since));
         let status = Status {
             since,
             state,
@@ -112,9 +118,20 @@ pub struct Cloud {
 
 impl Cloud {
     /// Gives the new runs, or `None` if the quota refuses the start.
-    pub fn start(&mut self, platform: &Platform, now: Time, marker: Option<Marker>, replicas: usize) -> Option<Vec<usize>> {
-        let is_admitted = |run: &&CloudRun| run.next.is_some_and(|(_, step)| step != Step::End(Ending::OverQuota));
-        let room = platform.quota.saturating_sub(self.runs.iter().filter(is_admitted).count());
+    pub fn start(
+        &mut self,
+        platform: &Platform,
+        now: Time,
+        marker: Option<Marker>,
+        replicas: usize,
+    ) -> Option<Vec<usize>> {
+        let is_admitted = |run: &&CloudRun| {
+            run.next
+                .is_some_and(|(_, step)| step != Step::End(Ending::OverQuota))
+        };
+        let room = platform
+            .quota
+            .saturating_sub(self.runs.iter().filter(is_admitted).count());
         if platform.quota_refuses_start && replicas > room {
             return None;
         }
@@ -129,7 +146,14 @@ impl Cloud {
         Some((first..self.runs.len()).collect())
     }
 
-    fn add(&mut self, marker: Option<Marker>, root: usize, since: Time, attempt: u8, next: (Time, Step)) {
+    fn add(
+        &mut self,
+        marker: Option<Marker>,
+        root: usize,
+        since: Time,
+        attempt: u8,
+        next: (Time, Step),
+    ) {
         let queued = Status {
             since,
             state: State::Queued,
@@ -149,7 +173,11 @@ impl Cloud {
     pub fn stop(&mut self, platform: &Platform, now: Time, run: usize, by: usize) -> bool {
         let run = &mut self.runs[run];
         if matches!(run.now().state, State::Queued | State::Running) {
-            run.enter(State::Stopping, now, Some((now + platform.moment, Step::End(Ending::Cancelled))));
+            run.enter(
+                State::Stopping,
+                now,
+                Some((now + platform.moment, Step::End(Ending::Cancelled))),
+            );
             run.stopped_by = Some(by);
         }
         run.now().state == State::Stopping
@@ -166,13 +194,27 @@ impl Cloud {
             match run.next {
                 Some((due, Step::Begin)) if due <= now => {
                     let fails = may_fail && platform.failing >> (self.programs_begun % 64) & 1 == 1;
-                    let ending = if fails { Ending::Failed } else { Ending::Succeeded };
+                    let ending = if fails {
+                        Ending::Failed
+                    } else {
+                        Ending::Succeeded
+                    };
                     self.programs_begun += 1;
-                    run.enter(State::Running, now, Some((now + platform.program, Step::End(ending))));
+                    run.enter(
+                        State::Running,
+                        now,
+                        Some((now + platform.program, Step::End(ending))),
+                    );
                 }
                 Some((due, Step::End(ending))) if due <= now => {
-                    let is_retried = ending == Ending::Failed && platform.retry != Retry::None && run.now().attempt == 1;
-                    run.enter(State::Ended(ending), now, is_retried.then_some((now + platform.moment, Step::Retry)));
+                    let is_retried = ending == Ending::Failed
+                        && platform.retry != Retry::None
+                        && run.now().attempt == 1;
+                    run.enter(
+                        State::Ended(ending),
+                        now,
+                        is_retried.then_some((now + platform.moment, Step::Retry)),
+                    );
                 }
                 Some((due, Step::Retry)) if due <= now => {
                     let begin = (now + platform.queue, Step::Begin);
@@ -192,6 +234,9 @@ impl Cloud {
 
     /// The last attempt of the replica that `run` is of.
     pub fn last_attempt(&self, run: usize) -> &CloudRun {
-        self.runs.iter().rfind(|each| each.root == self.runs[run].root).unwrap()
+        self.runs
+            .iter()
+            .rfind(|each| each.root == self.runs[run].root)
+            .unwrap()
     }
 }

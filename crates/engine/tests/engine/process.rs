@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use engine::{
-    Closure, Effect, Ending, Engine, Goal, Input, Markers, Poll, Question, Report, Role, Run, ServerTime, Sighting, Start,
-    State, Time, Wanted,
+    Closure, Effect, Ending, Engine, Goal, Input, Markers, Poll, Question, Report, Role, Run,
+    ServerTime, Sighting, Start, State, Time, Wanted,
 };
 use uuid::Uuid;
 
@@ -99,12 +99,18 @@ impl Eyes<'_> {
 
     pub fn sighting(&self, index: usize, status: Status) -> Sighting {
         let (run, platform) = (&self.cloud.runs[index], &self.scenario.platform);
-        let marker = run.marker.filter(|_| !platform.hides_markers || self.process.started.contains(&index));
-        let hash = marker.map_or(0, |it| (it.process as u64) << 40 | (it.task as u64) << 20 | u64::from(it.number));
+        let marker = run
+            .marker
+            .filter(|_| !platform.hides_markers || self.process.started.contains(&index));
+        let hash = marker.map_or(0, |it| {
+            (it.process as u64) << 40 | (it.task as u64) << 20 | u64::from(it.number)
+        });
         let start = match marker {
             None => Start::Unmarked,
             Some(marker) if marker.process == self.number => Start::Sent(marker.number),
-            Some(marker) if Some(marker.process) == self.purpose().inherits => Start::Inherited(hash),
+            Some(marker) if Some(marker.process) == self.purpose().inherits => {
+                Start::Inherited(hash)
+            }
             Some(_) => Start::Foreign(hash),
         };
         let theirs = marker.map(|marker| (self.scenario.purpose(marker.process), marker.task));
@@ -112,7 +118,9 @@ impl Eyes<'_> {
         let role = match theirs {
             _ if self.process.given.contains(&index) => Role::Same(0),
             Some((_, task)) if start.is_own() && ours.wanted.goal.starts_runs() => Role::Same(task),
-            Some((theirs, task)) if ours.shares_work_with(theirs) || self.scenario.bug == Some(Bug::IgnoresKeys) => {
+            Some((theirs, task))
+                if ours.shares_work_with(theirs) || self.scenario.bug == Some(Bug::IgnoresKeys) =>
+            {
                 match (theirs.version == ours.version, ours.is_batch) {
                     _ if task >= ours.wanted.tasks => Role::Unrelated,
                     (true, _) => Role::Same(task),
@@ -123,7 +131,9 @@ impl Eyes<'_> {
             _ => Role::Unrelated,
         };
         let state = match (status.state, self.scenario.bug) {
-            (State::Ended(Ending::Failed), Some(Bug::TakesFailureForSuccess)) => State::Ended(Ending::Succeeded),
+            (State::Ended(Ending::Failed), Some(Bug::TakesFailureForSuccess)) => {
+                State::Ended(Ending::Succeeded)
+            }
             (State::Ended(Ending::Cancelled), Some(Bug::NeverSeesStopsEnd)) => State::Stopping,
             (state, _) => state,
         };
@@ -172,7 +182,10 @@ impl Eyes<'_> {
         }
         let is_listed = |run: &&Uuid| poll.listed.iter().any(|each| each.run.id == **run);
         let unlisted = question.pending.iter().filter(|run| !is_listed(run));
-        poll.read = unlisted.chain(&question.doubted).map(|&run| self.read(index(run))).collect();
+        poll.read = unlisted
+            .chain(&question.doubted)
+            .map(|&run| self.read(index(run)))
+            .collect();
         poll
     }
 }
@@ -225,6 +238,9 @@ impl Process {
 
 impl Message {
     fn is_of_poll(&self) -> bool {
-        matches!(self, Self::Request(Effect::Poll(_)) | Self::Answer(Input::Polled(_) | Input::PollFailed))
+        matches!(
+            self,
+            Self::Request(Effect::Poll(_)) | Self::Answer(Input::Polled(_) | Input::PollFailed)
+        )
     }
 }

@@ -37,18 +37,31 @@ fn is_of_work(scenario: &Scenario, run: &CloudRun, process: usize, task: usize) 
 }
 
 fn has_version_of(scenario: &Scenario, run: &CloudRun, process: usize) -> bool {
-    run.marker.is_some_and(|marker| scenario.purpose(marker.process).version == scenario.purpose(process).version)
+    run.marker.is_some_and(|marker| {
+        scenario.purpose(marker.process).version == scenario.purpose(process).version
+    })
 }
 
 pub fn is_success_true(scenario: &Scenario, world: &World, number: usize) -> bool {
-    let (process, wanted, cloud) = (&world.processes[number], &scenario.purpose(number).wanted, &world.cloud);
+    let (process, wanted, cloud) = (
+        &world.processes[number],
+        &scenario.purpose(number).wanted,
+        &world.cloud,
+    );
     let has_succeeded = |run: &CloudRun| run.now().state == State::Ended(Ending::Succeeded);
     let is_true = |(task, report): (usize, &Report)| {
-        let runs = || report.elected.iter().map(|each| &cloud.runs[index(each.run)]);
+        let runs = || {
+            report
+                .elected
+                .iter()
+                .map(|each| &cloud.runs[index(each.run)])
+        };
         let mut roots: Vec<_> = runs().map(|run| run.root).collect();
         roots.sort_unstable();
         roots.dedup();
-        let is_its_work = |run: &CloudRun| is_of_work(scenario, run, number, task) && has_version_of(scenario, run, number);
+        let is_its_work = |run: &CloudRun| {
+            is_of_work(scenario, run, number, task) && has_version_of(scenario, run, number)
+        };
         let is_whole = roots.len() == wanted.replicas && runs().all(is_its_work);
         match wanted.goal {
             Goal::Started => is_whole,
@@ -59,19 +72,41 @@ pub fn is_success_true(scenario: &Scenario, world: &World, number: usize) -> boo
             Goal::Stopped => {
                 let platform = &scenario.platform;
                 let may_mistake_retry = platform.hides_markers && platform.retry == Retry::NewRun;
-                let can_see_retries = platform.lag <= wanted.timing.list_lag && !process.harm.has_outage && !may_mistake_retry;
-                !can_see_retries || process.given.iter().all(|&run| cloud.last_attempt(run).is_over())
+                let can_see_retries = platform.lag <= wanted.timing.list_lag
+                    && !process.harm.has_outage
+                    && !may_mistake_retry;
+                !can_see_retries
+                    || process
+                        .given
+                        .iter()
+                        .all(|&run| cloud.last_attempt(run).is_over())
             }
         }
     };
-    let reports = process.summary.iter().flat_map(|summary| &summary.reports).enumerate();
-    reports.filter(|(_, report)| report.outcome == Some(Outcome::Done)).all(is_true)
+    let reports = process
+        .summary
+        .iter()
+        .flat_map(|summary| &summary.reports)
+        .enumerate();
+    reports
+        .filter(|(_, report)| report.outcome == Some(Outcome::Done))
+        .all(is_true)
 }
 
 pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -> bool {
-    let (process, wanted, cloud) = (&world.processes[number], &scenario.purpose(number).wanted, &world.cloud);
+    let (process, wanted, cloud) = (
+        &world.processes[number],
+        &scenario.purpose(number).wanted,
+        &world.cloud,
+    );
     let (harm, summary) = (process.harm, process.summary.as_ref().unwrap());
-    let has_outcome = |outcome: fn(&Outcome) -> bool| summary.reports.iter().flat_map(|it| &it.outcome).any(outcome);
+    let has_outcome = |outcome: fn(&Outcome) -> bool| {
+        summary
+            .reports
+            .iter()
+            .flat_map(|it| &it.outcome)
+            .any(outcome)
+    };
     let is_closure_explained = match summary.closure {
         // A task that was given up keeps its place.
         None => has_outcome(|outcome| *outcome != Outcome::Done),
@@ -84,13 +119,19 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
         Some(Closure::MarkersHidden) => scenario.platform.hides_markers,
     };
     let is_explained = |report: &Report| {
-        let mut elected = report.elected.iter().map(|each| &cloud.runs[index(each.run)]);
+        let mut elected = report
+            .elected
+            .iter()
+            .map(|each| &cloud.runs[index(each.run)]);
         let has_failed = |run: &CloudRun| {
-            let is_failure = |state| matches!(state, State::Ended(Ending::Failed | Ending::OverQuota));
+            let is_failure =
+                |state| matches!(state, State::Ended(Ending::Failed | Ending::OverQuota));
             run.statuses.iter().any(|status| is_failure(status.state))
         };
-        let is_stopped_by_a_person =
-            |run: &CloudRun| run.stopped_by.is_some_and(|by| scenario.purpose(by).wanted.goal == Goal::Stopped);
+        let is_stopped_by_a_person = |run: &CloudRun| {
+            run.stopped_by
+                .is_some_and(|by| scenario.purpose(by).wanted.goal == Goal::Stopped)
+        };
         // By a person, or by a process that had its reasons and was not at its best.
         let is_cancelled_from_outside = |run: &CloudRun| {
             run.stopped_by.is_some_and(|by| {
@@ -106,14 +147,23 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
             None => is_closure_explained,
             Some(Outcome::Failed) => elected.any(has_failed),
             Some(Outcome::Cancelled) => elected.any(is_cancelled_from_outside),
-            Some(Outcome::Clash(run)) => !has_version_of(scenario, &cloud.runs[index(*run)], number),
+            Some(Outcome::Clash(run)) => {
+                !has_version_of(scenario, &cloud.runs[index(*run)], number)
+            }
             Some(Outcome::StartRefused) => harm.has_refused_start,
-            Some(Outcome::StartUnconfirmed) => harm.has_lost_start && (harm.has_refused_start || harm.has_outage || scenario.faults >= 4),
+            Some(Outcome::StartUnconfirmed) => {
+                harm.has_lost_start
+                    && (harm.has_refused_start || harm.has_outage || scenario.faults >= 4)
+            }
             Some(Outcome::StartAmbiguous(_)) => harm.has_lost_start,
             // A person's stop may have come just before its own.
-            Some(Outcome::GaveWayTooLate(_)) => harm.is_delayed || elected.any(is_stopped_by_a_person),
+            Some(Outcome::GaveWayTooLate(_)) => {
+                harm.is_delayed || elected.any(is_stopped_by_a_person)
+            }
             Some(Outcome::GivenUp(GiveUp::Interrupted)) => harm.is_interrupted,
-            Some(Outcome::GivenUp(GiveUp::Overdue)) => wanted.task_limit.is_some_and(|limit| summary.ended_at >= limit),
+            Some(Outcome::GivenUp(GiveUp::Overdue)) => wanted
+                .task_limit
+                .is_some_and(|limit| summary.ended_at >= limit),
             Some(Outcome::GivenUp(GiveUp::LostSight | GiveUp::StopRefused)) => harm.has_outage,
             Some(Outcome::TooFewReplicas | Outcome::NoTurn) => false,
         }
@@ -121,7 +171,12 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
     summary.reports.iter().all(is_explained)
 }
 
-pub fn is_stop_allowed(scenario: &Scenario, world: &World, number: usize, request: &Effect) -> bool {
+pub fn is_stop_allowed(
+    scenario: &Scenario,
+    world: &World,
+    number: usize,
+    request: &Effect,
+) -> bool {
     let Effect::Stop { task, run, reason } = *request else {
         return true;
     };
@@ -130,14 +185,19 @@ pub fn is_stop_allowed(scenario: &Scenario, world: &World, number: usize, reques
     match purpose.wanted.goal {
         Goal::Watched => false,
         Goal::Stopped => {
-            let is_asked_for = |&given: &usize| runs[given].root == stopped.root || runs[given].marker == stopped.marker;
+            let is_asked_for = |&given: &usize| {
+                runs[given].root == stopped.root || runs[given].marker == stopped.marker
+            };
             let is_unmarked = scenario.platform.hides_markers;
             is_unmarked || world.processes[number].given.iter().any(is_asked_for)
         }
         _ => {
-            let is_own = |marker: Marker| marker.process == number || Some(marker.process) == purpose.inherits;
+            let is_own = |marker: Marker| {
+                marker.process == number || Some(marker.process) == purpose.inherits
+            };
             let is_same_work = |run: &CloudRun| is_of_work(scenario, run, number, task);
-            let is_later_copy = is_same_work(stopped) && runs[..index(run)].iter().any(is_same_work);
+            let is_later_copy =
+                is_same_work(stopped) && runs[..index(run)].iter().any(is_same_work);
             stopped.marker.is_some_and(is_own) || (is_later_copy && reason.spares_begun_run())
         }
     }
@@ -147,11 +207,20 @@ pub fn is_stop_allowed(scenario: &Scenario, world: &World, number: usize, reques
 pub fn is_within_limit(scenario: &Scenario, world: &World, process: usize) -> bool {
     let wanted = &scenario.purpose(process).wanted;
     let going_of = |task| {
-        let is_its = |run: &&CloudRun| run.marker.is_some_and(|it| (it.process, it.task) == (process, task));
-        let going = world.cloud.runs.iter().filter(is_its).filter(|run| run.ended_at().is_none());
+        let is_its = |run: &&CloudRun| {
+            run.marker
+                .is_some_and(|it| (it.process, it.task) == (process, task))
+        };
+        let going = world
+            .cloud
+            .runs
+            .iter()
+            .filter(is_its)
+            .filter(|run| run.ended_at().is_none());
         going.count().min(wanted.replicas)
     };
-    let may_not_see = scenario.platform.lag > wanted.timing.list_lag || scenario.platform.hides_markers;
+    let may_not_see =
+        scenario.platform.lag > wanted.timing.list_lag || scenario.platform.hides_markers;
     may_not_see || (0..wanted.tasks).map(going_of).sum::<usize>() <= wanted.max_concurrent
 }
 
@@ -159,9 +228,12 @@ pub fn has_finished_work(scenario: &Scenario, process: &Process) -> bool {
     let purpose = scenario.purpose(0);
     let is_finished = |report: &Report| match report.outcome {
         Some(Outcome::Done | Outcome::Clash(_)) => true,
-        _ => scenario.platform.hides_markers && purpose.wanted.is_shared,
+        _ => scenario.platform.hides_markers && purpose.wanted.needs_markers,
     };
-    process.summary.as_ref().is_some_and(|summary| summary.reports.iter().all(is_finished))
+    process
+        .summary
+        .as_ref()
+        .is_some_and(|summary| summary.reports.iter().all(is_finished))
 }
 
 /// Whether a list shows a run, and a poll shows that list, before the run leaves the queue.
@@ -172,9 +244,18 @@ fn is_lag_short(scenario: &Scenario) -> bool {
 
 /// Whether the process may not have been there in time to stop a run.
 fn is_impaired(scenario: &Scenario, world: &World, number: usize) -> bool {
-    let (harm, wanted) = (world.processes[number].harm, &scenario.purpose(number).wanted);
-    let has_lost_run = harm.has_lost_start && scenario.platform.lag + scenario.platform.moment > wanted.timing.list_lag;
-    has_lost_run || harm.is_killed || harm.is_interrupted || harm.is_delayed || harm.has_outage || wanted.task_limit.is_some()
+    let (harm, wanted) = (
+        world.processes[number].harm,
+        &scenario.purpose(number).wanted,
+    );
+    let has_lost_run = harm.has_lost_start
+        && scenario.platform.lag + scenario.platform.moment > wanted.timing.list_lag;
+    has_lost_run
+        || harm.is_killed
+        || harm.is_interrupted
+        || harm.is_delayed
+        || harm.has_outage
+        || wanted.task_limit.is_some()
         || (wanted.goal == Goal::Started && wanted.timing.unwaited < scenario.platform.queue)
 }
 
@@ -207,19 +288,33 @@ pub fn broken_by_runs(scenario: &Scenario, world: &World) -> Option<Property> {
         let purpose = scenario.purpose(process);
         let is_same_work = |earlier: &Program| {
             let run = &runs[earlier.root];
-            is_of_work(scenario, run, process, task) && (!purpose.is_batch || has_version_of(scenario, run, process))
+            is_of_work(scenario, run, process, task)
+                && (!purpose.is_batch || has_version_of(scenario, run, process))
         };
         let earlier = || programs[..position].iter();
         let holders: Vec<_> = earlier()
-            .filter(|each| is_same_work(each) && (each.has_succeeded || each.ended_at > later.began_at))
+            .filter(|each| {
+                is_same_work(each) && (each.has_succeeded || each.ended_at > later.began_at)
+            })
             .collect();
         if holders.len() >= purpose.wanted.replicas {
+            // Nobody can tell whose an unmarked run is. Without a key, that is only a warning of the provider's.
+            if scenario.platform.hides_markers
+                && purpose.wanted.is_shared
+                && !purpose.wanted.needs_markers
+            {
+                return None;
+            }
             let says_so = |report: &Report| report.double.is_some() || !report.unstopped.is_empty();
             return judge_collision(scenario, world, later, &holders, says_so);
         }
-        let beside: Vec<_> = earlier().filter(|each| !is_same_work(each) && each.ended_at > later.began_at).collect();
+        let beside: Vec<_> = earlier()
+            .filter(|each| !is_same_work(each) && each.ended_at > later.began_at)
+            .collect();
         if purpose.wanted.is_exclusive && !beside.is_empty() {
-            return judge_collision(scenario, world, later, &[], |report| report.overlap.is_some());
+            return judge_collision(scenario, world, later, &[], |report| {
+                report.overlap.is_some()
+            });
         }
         None
     })
@@ -235,15 +330,22 @@ fn judge_collision(
 ) -> Option<Property> {
     let Marker { process, task, .. } = later.marker?;
     let is_watching = |number: usize| {
-        let has_left = world.processes[number].summary.as_ref().is_some_and(|it| it.ended_at < later.began_at);
-        scenario.purpose(number).waits_to_the_end() && !is_impaired(scenario, world, number) && !has_left
+        let has_left = world.processes[number]
+            .summary
+            .as_ref()
+            .is_some_and(|it| it.ended_at < later.began_at);
+        scenario.purpose(number).waits_to_the_end()
+            && !is_impaired(scenario, world, number)
+            && !has_left
     };
     // It looks for contenders until its own run has begun.
     let could_stop_it = |holder: &&Program| {
-        let is_listed_in_time = world.cloud.runs[later.root].created_at() + scenario.platform.lag < holder.began_at;
+        let is_listed_in_time =
+            world.cloud.runs[later.root].created_at() + scenario.platform.lag < holder.began_at;
         is_listed_in_time && holder.marker.is_some_and(|it| is_watching(it.process))
     };
-    let was_preventable = !is_impaired(scenario, world, process) || (holders.len() == 1 && holders.iter().any(could_stop_it));
+    let was_preventable = !is_impaired(scenario, world, process)
+        || (holders.len() == 1 && holders.iter().any(could_stop_it));
     if is_lag_short(scenario) && was_preventable {
         return Some(Property::NothingIsDoubled);
     }
@@ -252,7 +354,9 @@ fn judge_collision(
     let summary = world.processes[process].summary.as_ref()?;
     let report = &summary.reports[task];
     // It has failed, or said that it could not check, so nobody takes the work for sound.
-    let has_doubts = report.outcome != Some(Outcome::Done) || !summary.has_checked || summary.closure == Some(Closure::MarkersHidden);
+    let has_doubts = report.outcome != Some(Outcome::Done)
+        || !summary.has_checked
+        || summary.closure == Some(Closure::MarkersHidden);
     let is_quiet = purpose.waits_to_the_end() && !says_so(report) && !has_doubts;
     is_quiet.then_some(Property::SurvivorReports)
 }

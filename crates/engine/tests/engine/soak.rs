@@ -32,8 +32,15 @@ fn draw_platform(dice: &mut Rng) -> Platform {
         lag: pick(dice, &[0, 0, 1, 1, 1, 2, 4, 8]) * SECOND,
         quota: pick(dice, &[1, 2, 3, 10, 10, 10, 10]),
         quota_refuses_start: one_in(dice, 3),
-        retry: pick(dice, &[Retry::None, Retry::None, Retry::SameRun, Retry::NewRun]),
-        failing: if dice.bool() { dice.u64(..) & dice.u64(..) } else { 0 },
+        retry: pick(
+            dice,
+            &[Retry::None, Retry::None, Retry::SameRun, Retry::NewRun],
+        ),
+        failing: if dice.bool() {
+            dice.u64(..) & dice.u64(..)
+        } else {
+            0
+        },
         hides_markers: one_in(dice, 12),
         epoch: 500_000 * HOUR + dice.i64(-2 * HOUR..2 * HOUR),
     }
@@ -62,9 +69,19 @@ fn draw_purpose(dice: &mut Rng, kind: Kind, replicas: usize, timing: &Timing) ->
         ..Wanted::default()
     };
     let run = Wanted {
-        goal: pick(dice, &[Goal::Succeeded, Goal::Succeeded, Goal::Succeeded, Goal::Running, Goal::Started]),
+        goal: pick(
+            dice,
+            &[
+                Goal::Succeeded,
+                Goal::Succeeded,
+                Goal::Succeeded,
+                Goal::Running,
+                Goal::Started,
+            ],
+        ),
         is_exclusive: one_in(dice, 3),
         is_shared: kind != Kind::Once,
+        needs_markers: kind == Kind::Keyed,
         replaces_cancelled: true,
         replicas: if kind == Kind::Keyed { 1 } else { replicas },
         ..common.clone()
@@ -74,12 +91,19 @@ fn draw_purpose(dice: &mut Rng, kind: Kind, replicas: usize, timing: &Timing) ->
         Kind::Batch => Wanted {
             tasks: dice.usize(1..5),
             is_shared: true,
+            needs_markers: true,
             max_concurrent: dice.usize(1..4),
             max_failures: one_in(dice, 4).then_some(1),
             ..common
         },
-        Kind::Stop => Wanted { goal: Goal::Stopped, ..common },
-        Kind::Wait => Wanted { goal: Goal::Watched, ..common },
+        Kind::Stop => Wanted {
+            goal: Goal::Stopped,
+            ..common
+        },
+        Kind::Wait => Wanted {
+            goal: Goal::Watched,
+            ..common
+        },
     };
     Purpose {
         wanted,
@@ -94,8 +118,15 @@ fn draw_purpose(dice: &mut Rng, kind: Kind, replicas: usize, timing: &Timing) ->
 fn draw_scenario(dice: &mut Rng) -> Scenario {
     use Kind::*;
 
-    let timing = if one_in(dice, 20) { Timing::default() } else { coarse_timing() };
-    let (main, replicas) = (pick(dice, &[Keyed, Keyed, Update, Batch, Once]), pick(dice, &[1, 1, 2, 3]));
+    let timing = if one_in(dice, 20) {
+        Timing::default()
+    } else {
+        coarse_timing()
+    };
+    let (main, replicas) = (
+        pick(dice, &[Keyed, Keyed, Update, Batch, Once]),
+        pick(dice, &[1, 1, 2, 3]),
+    );
     let mut purposes = vec![draw_purpose(dice, main, replicas, &timing)];
     for _ in 0..dice.usize(0..4) {
         let kind = pick(dice, &[main, main, main, main, Keyed, Once, Stop, Wait]);
@@ -148,15 +179,26 @@ fn take_all(seeds: impl Iterator<Item = u64>) -> BTreeMap<String, usize> {
         let (_, world) = take(seed, |_, _| {});
         if let Some(property) = world.broken {
             let mut lines = Vec::new();
-            let (scenario, world) = take(seed, |world, action| lines.extend(world.describe(action)));
+            let (scenario, world) =
+                take(seed, |world, action| lines.extend(world.describe(action)));
             lines.extend(world.describe_end());
-            panic!("MODEL_SEED={seed} breaks {property:?}:\n{}\n{scenario:?}", lines.join("\n"));
+            panic!(
+                "MODEL_SEED={seed} breaks {property:?}:\n{}\n{scenario:?}",
+                lines.join("\n")
+            );
         }
         let summaries = world.processes.iter().flat_map(|process| &process.summary);
         for report in summaries.flat_map(|summary| &summary.reports) {
-            let outcome = report.outcome.as_ref().map(|outcome| format!("{outcome:?}"));
+            let outcome = report
+                .outcome
+                .as_ref()
+                .map(|outcome| format!("{outcome:?}"));
             let name = outcome.as_deref().and_then(|text| text.split('(').next());
-            let names = [name, report.double.map(|_| "Double"), report.overlap.map(|_| "Overlap")];
+            let names = [
+                name,
+                report.double.map(|_| "Double"),
+                report.overlap.map(|_| "Overlap"),
+            ];
             for name in names.into_iter().flatten() {
                 *counts.entry(name.to_owned()).or_default() += 1;
             }
@@ -177,8 +219,21 @@ fn a_quick_set_of_histories_keeps_every_property() {
         return;
     }
     let counts = take_all(0..QUICK_HISTORIES);
-    for seen in ["Done", "Failed", "Cancelled", "Clash", "GivenUp", "StartAmbiguous", "StartRefused", "Double", "Overlap"] {
-        assert!(counts.contains_key(seen), "no history has {seen}: {counts:?}");
+    for seen in [
+        "Done",
+        "Failed",
+        "Cancelled",
+        "Clash",
+        "GivenUp",
+        "StartAmbiguous",
+        "StartRefused",
+        "Double",
+        "Overlap",
+    ] {
+        assert!(
+            counts.contains_key(seen),
+            "no history has {seen}: {counts:?}"
+        );
     }
 }
 
@@ -191,8 +246,13 @@ fn soak() {
     let mut counts = BTreeMap::<String, usize>::new();
     thread::scope(|scope| {
         let share = |offset| seeds.clone().skip(offset).step_by(threads);
-        let workers: Vec<_> = (0..threads).map(|offset| scope.spawn(move || take_all(share(offset)))).collect();
-        for (name, count) in workers.into_iter().flat_map(|worker| worker.join().unwrap()) {
+        let workers: Vec<_> = (0..threads)
+            .map(|offset| scope.spawn(move || take_all(share(offset))))
+            .collect();
+        for (name, count) in workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap())
+        {
             *counts.entry(name).or_default() += count;
         }
     });

@@ -115,7 +115,10 @@ impl World {
         let due = (0..self.processes.len()).filter(|&number| self.due_message(number).is_some());
         let mut actions: Vec<_> = due.map(|number| Action::Serve(number, None)).collect();
         if actions.is_empty() {
-            actions.push(self.next_event(scenario).map_or(Action::Recover, |_| Action::Wait));
+            actions.push(
+                self.next_event(scenario)
+                    .map_or(Action::Recover, |_| Action::Wait),
+            );
         }
         actions
     }
@@ -124,7 +127,9 @@ impl World {
     pub fn faults(&self, number: usize) -> &'static [Fault] {
         use Fault::*;
         match self.next_message(number).filter(|_| self.faults_left > 0) {
-            Some(Message::Request(Effect::Start { .. })) => &[Lost, AnswerLost, Late, Slow, Refused],
+            Some(Message::Request(Effect::Start { .. })) => {
+                &[Lost, AnswerLost, Late, Slow, Refused]
+            }
             Some(Message::Request(Effect::Stop { .. })) => &[Lost, AnswerLost, Late, Kill],
             Some(Message::Request(_)) => &[Lost, Slow, Kill, CtrlC],
             _ => &[],
@@ -132,7 +137,10 @@ impl World {
     }
 
     fn due_message(&self, number: usize) -> Option<usize> {
-        self.processes[number].messages.iter().position(|(due, _)| *due <= self.now)
+        self.processes[number]
+            .messages
+            .iter()
+            .position(|(due, _)| *due <= self.now)
     }
 
     pub fn next_message(&self, number: usize) -> Option<&Message> {
@@ -140,13 +148,26 @@ impl World {
     }
 
     fn next_event(&self, scenario: &Scenario) -> Option<Time> {
-        let of_processes = self.processes.iter().enumerate().flat_map(|(number, process)| {
-            let arrival = (!process.has_arrived).then(|| scenario.purpose(number).arrives_at);
-            process.messages.iter().map(|(due, _)| *due).chain(process.wakes_at).chain(arrival)
-        });
+        let of_processes = self
+            .processes
+            .iter()
+            .enumerate()
+            .flat_map(|(number, process)| {
+                let arrival = (!process.has_arrived).then(|| scenario.purpose(number).arrives_at);
+                process
+                    .messages
+                    .iter()
+                    .map(|(due, _)| *due)
+                    .chain(process.wakes_at)
+                    .chain(arrival)
+            });
         let firing = scenario.firing.filter(|_| !self.has_fired);
         let late = self.late.iter().map(|(due, ..)| *due);
-        of_processes.chain(late).chain(firing).chain(self.cloud.next_event()).min()
+        of_processes
+            .chain(late)
+            .chain(firing)
+            .chain(self.cloud.next_event())
+            .min()
     }
 
     pub fn take(&mut self, scenario: &Scenario, action: Action) {
@@ -180,7 +201,8 @@ impl World {
     fn advance(&mut self, scenario: &Scenario, now: Time) {
         self.now = now;
         self.require(Property::WorkIsFinished, now < FOREVER);
-        self.cloud.advance(&scenario.platform, now, !self.is_recovering);
+        self.cloud
+            .advance(&scenario.platform, now, !self.is_recovering);
         if !self.has_fired && scenario.firing.is_some_and(|at| at <= now) {
             self.has_fired = true;
             self.cloud.start(&scenario.platform, now, None, 1);
@@ -203,12 +225,20 @@ impl World {
 
     fn arrive(&mut self, scenario: &Scenario, number: usize) {
         let mut wanted = scenario.purpose(number).wanted.clone();
-        wanted.max_concurrent = wanted.max_concurrent.saturating_add(usize::from(scenario.bug == Some(Bug::AllowsOneMore)));
+        wanted.max_concurrent = wanted
+            .max_concurrent
+            .saturating_add(usize::from(scenario.bug == Some(Bug::AllowsOneMore)));
         if self.is_recovering {
             wanted.task_limit = None;
         }
-        let is_unfinished = |(_, status): &(usize, Status)| !matches!(status.state, State::Ended(_));
-        let mut given: Vec<_> = self.eyes(scenario, number).list().filter(is_unfinished).map(|(run, _)| run).collect();
+        let is_unfinished =
+            |(_, status): &(usize, Status)| !matches!(status.state, State::Ended(_));
+        let mut given: Vec<_> = self
+            .eyes(scenario, number)
+            .list()
+            .filter(is_unfinished)
+            .map(|(run, _)| run)
+            .collect();
         given.truncate(match wanted.goal {
             Goal::Stopped => usize::MAX,
             Goal::Watched => 1,
@@ -233,13 +263,25 @@ impl World {
         process.step(scenario.purpose(number).wanted.tasks, now, input);
         if let Some(summary) = &mut process.summary {
             if scenario.bug == Some(Bug::KeepsQuietOfDoubles) {
-                summary.reports.iter_mut().for_each(|report| report.double = None);
+                summary
+                    .reports
+                    .iter_mut()
+                    .for_each(|report| report.double = None);
             }
-            self.require(Property::DoneOnlyIfSucceeded, properties::is_success_true(scenario, self, number));
-            self.require(Property::FailureIsExplained, properties::is_failure_explained(scenario, self, number));
+            self.require(
+                Property::DoneOnlyIfSucceeded,
+                properties::is_success_true(scenario, self, number),
+            );
+            self.require(
+                Property::FailureIsExplained,
+                properties::is_failure_explained(scenario, self, number),
+            );
         } else {
             let process = &self.processes[number];
-            self.require(Property::WorkIsFinished, process.wakes_at.is_some() || !process.messages.is_empty());
+            self.require(
+                Property::WorkIsFinished,
+                process.wakes_at.is_some() || !process.messages.is_empty(),
+            );
         }
     }
 
@@ -256,7 +298,14 @@ impl World {
             Some(Fault::CtrlC) => {
                 process.harm.is_interrupted = true;
                 let within = scenario.purpose(number).wanted.timing.stop_window;
-                return self.step(scenario, number, Input::Interrupted { may_stop_runs: true, within });
+                return self.step(
+                    scenario,
+                    number,
+                    Input::Interrupted {
+                        may_stop_runs: true,
+                        within,
+                    },
+                );
             }
             Some(Fault::Outage(seconds)) => {
                 process.harm.has_outage = true;
@@ -268,11 +317,17 @@ impl World {
             Message::Answer(answer) => return self.step(scenario, number, answer),
             Message::Request(request) => request,
         };
-        let fault = if now < process.outage_ends_at { Some(Fault::Lost) } else { fault };
+        let fault = if now < process.outage_ends_at {
+            Some(Fault::Lost)
+        } else {
+            fault
+        };
         match (fault, &request) {
             (None, _) => {}
             (Some(Fault::Refused), _) => process.harm.has_refused_start = true,
-            (Some(Fault::Lost | Fault::AnswerLost | Fault::Late), Effect::Start { .. }) => process.harm.has_lost_start = true,
+            (Some(Fault::Lost | Fault::AnswerLost | Fault::Late), Effect::Start { .. }) => {
+                process.harm.has_lost_start = true
+            }
             (Some(_), _) => process.harm.is_delayed = true,
         }
 
@@ -297,7 +352,10 @@ impl World {
             }
         };
         match fault {
-            Some(Fault::Slow) => self.process(number).messages.push_back((now + moment, Message::Answer(answer))),
+            Some(Fault::Slow) => self
+                .process(number)
+                .messages
+                .push_back((now + moment, Message::Answer(answer))),
             _ => self.step(scenario, number, answer),
         }
     }
@@ -308,7 +366,12 @@ impl World {
             if reason.spares_begun_run() && self.cloud.runs[index(*run)].now().began_at.is_some())
     }
 
-    fn apply_unless_spared(&mut self, scenario: &Scenario, number: usize, request: &Effect) -> Option<Vec<usize>> {
+    fn apply_unless_spared(
+        &mut self,
+        scenario: &Scenario,
+        number: usize,
+        request: &Effect,
+    ) -> Option<Vec<usize>> {
         match self.is_spared(request) {
             true => Some(Vec::new()),
             false => self.apply(scenario, number, request),
@@ -316,26 +379,58 @@ impl World {
     }
 
     /// Gives the runs that it made, or `None` if it is refused.
-    fn apply(&mut self, scenario: &Scenario, process: usize, request: &Effect) -> Option<Vec<usize>> {
+    fn apply(
+        &mut self,
+        scenario: &Scenario,
+        process: usize,
+        request: &Effect,
+    ) -> Option<Vec<usize>> {
         match *request {
             Effect::Start { .. } if scenario.bug == Some(Bug::InventsRefusals) => None,
-            Effect::Start { task, number, replicas } => {
-                let marker = Marker { process, task, number };
-                let runs = self.cloud.start(&scenario.platform, self.now, Some(marker), replicas);
-                self.require(Property::KeepsToMaxConcurrent, properties::is_within_limit(scenario, self, process));
+            Effect::Start {
+                task,
+                number,
+                replicas,
+            } => {
+                let marker = Marker {
+                    process,
+                    task,
+                    number,
+                };
+                let runs = self
+                    .cloud
+                    .start(&scenario.platform, self.now, Some(marker), replicas);
+                self.require(
+                    Property::KeepsToMaxConcurrent,
+                    properties::is_within_limit(scenario, self, process),
+                );
                 runs
             }
-            Effect::Stop { run, .. } if scenario.bug != Some(Bug::DropsStops) => {
-                self.cloud.stop(&scenario.platform, self.now, index(run), process).then(Vec::new)
-            }
+            Effect::Stop { run, .. } if scenario.bug != Some(Bug::DropsStops) => self
+                .cloud
+                .stop(&scenario.platform, self.now, index(run), process)
+                .then(Vec::new),
             _ => Some(Vec::new()),
         }
     }
 
-    fn answer(&mut self, scenario: &Scenario, number: usize, request: &Effect, made: Option<Vec<usize>>) -> Input {
+    fn answer(
+        &mut self,
+        scenario: &Scenario,
+        number: usize,
+        request: &Effect,
+        made: Option<Vec<usize>>,
+    ) -> Input {
         let Some(made) = made else {
             let is_invented = scenario.bug == Some(Bug::InventsRefusals);
-            return failure(request, if is_invented { StartFailure::Refused } else { StartFailure::OverQuota });
+            return failure(
+                request,
+                if is_invented {
+                    StartFailure::Refused
+                } else {
+                    StartFailure::OverQuota
+                },
+            );
         };
         if scenario.platform.hides_markers {
             self.process(number).started.extend(&made);
@@ -362,11 +457,16 @@ impl World {
         }
         let mut later = self.clone();
         (later.is_over, later.is_recovering, later.faults_left) = (false, true, 0);
-        let is_finished = |world: &Self| properties::has_finished_work(scenario, world.processes.last().unwrap());
+        let is_finished =
+            |world: &Self| properties::has_finished_work(scenario, world.processes.last().unwrap());
         for _ in 0..RECOVERIES {
             later.processes.push(Arc::default());
             later.advance(scenario, later.now);
-            while let Some(&action) = later.actions(scenario).first().filter(|action| **action != Action::Recover) {
+            while let Some(&action) = later
+                .actions(scenario)
+                .first()
+                .filter(|action| **action != Action::Recover)
+            {
                 later.take(scenario, action);
             }
             if later.broken.is_some() || is_finished(&later) {
@@ -375,7 +475,9 @@ impl World {
             // The first may have met a list from the time of the faults. The second does not.
             later.now += scenario.platform.lag;
         }
-        let broken = later.broken.or(properties::broken_by_runs(scenario, &later));
+        let broken = later
+            .broken
+            .or(properties::broken_by_runs(scenario, &later));
         self.broken = broken.or((!is_finished(&later)).then_some(Property::WorkIsFinished));
         if self.broken.is_some() {
             (self.cloud, self.processes) = (later.cloud, later.processes);
@@ -385,10 +487,13 @@ impl World {
     /// What the action is, in words.
     pub fn describe(&self, action: Action) -> Option<String> {
         let Action::Serve(number, fault) = action else {
-            return (action == Action::Recover).then(|| "All is quiet, and applies follow with no fault.".to_owned());
+            return (action == Action::Recover)
+                .then(|| "All is quiet, and applies follow with no fault.".to_owned());
         };
         let what = match self.next_message(number)? {
-            Message::Request(Effect::Start { task, replicas, .. }) => format!("starts {replicas} run(s) of task {task}"),
+            Message::Request(Effect::Start { task, replicas, .. }) => {
+                format!("starts {replicas} run(s) of task {task}")
+            }
             Message::Request(Effect::Stop { run, reason, .. }) => {
                 let reason = format!("{reason:?}");
                 format!("stops run {} ({})", index(*run), reason.split('(').next()?)
@@ -396,28 +501,57 @@ impl World {
             Message::Request(_) if fault.is_some() => "polls".to_owned(),
             _ => return None,
         };
-        let fault = fault.map(|fault| format!(": {fault:?}")).unwrap_or_default();
-        Some(format!("At {:?}, process {number} {what}{fault}.", self.now))
+        let fault = fault
+            .map(|fault| format!(": {fault:?}"))
+            .unwrap_or_default();
+        Some(format!(
+            "At {:?}, process {number} {what}{fault}.",
+            self.now
+        ))
     }
 
     /// The runs and the outcomes, in words.
     pub fn describe_end(&self) -> Vec<String> {
         let runs = self.cloud.runs.iter().enumerate().map(|(index, run)| {
-            let owner = run.marker.map_or("the schedule".to_owned(), |it| format!("process {}, task {}", it.process, it.task));
-            let states: Vec<_> = run.statuses.iter().map(|it| format!("{:?} at {:?}", it.state, it.since)).collect();
+            let owner = run.marker.map_or("the schedule".to_owned(), |it| {
+                format!("process {}, task {}", it.process, it.task)
+            });
+            let states: Vec<_> = run
+                .statuses
+                .iter()
+                .map(|it| format!("{:?} at {:?}", it.state, it.since))
+                .collect();
             format!("Run {index} of {owner}: {}.", states.join(", "))
         });
-        let outcomes = self.processes.iter().enumerate().filter_map(|(number, process)| {
-            let summary = process.summary.as_ref()?;
-            let reports = summary.reports.iter().map(|report| {
-                let double = if report.double.is_some() { " and a double" } else { "" };
-                let overlap = if report.overlap.is_some() { " and an overlap" } else { "" };
-                let outcome = report.outcome.as_ref().map_or("nothing".to_owned(), |it| format!("{it:?}"));
-                format!("{outcome}{double}{overlap}")
+        let outcomes = self
+            .processes
+            .iter()
+            .enumerate()
+            .filter_map(|(number, process)| {
+                let summary = process.summary.as_ref()?;
+                let reports = summary.reports.iter().map(|report| {
+                    let double = if report.double.is_some() {
+                        " and a double"
+                    } else {
+                        ""
+                    };
+                    let overlap = if report.overlap.is_some() {
+                        " and an overlap"
+                    } else {
+                        ""
+                    };
+                    let outcome = report
+                        .outcome
+                        .as_ref()
+                        .map_or("nothing".to_owned(), |it| format!("{it:?}"));
+                    format!("{outcome}{double}{overlap}")
+                });
+                let reports = reports.collect::<Vec<_>>().join(", ");
+                Some(format!(
+                    "At {:?}, process {number} has reported: {reports}.",
+                    summary.ended_at
+                ))
             });
-            let reports = reports.collect::<Vec<_>>().join(", ");
-            Some(format!("At {:?}, process {number} has reported: {reports}.", summary.ended_at))
-        });
         runs.chain(outcomes).collect()
     }
 }
@@ -428,7 +562,11 @@ fn failure(request: &Effect, of_start: StartFailure) -> Input {
             task,
             answer: Err(of_start),
         },
-        Effect::Stop { task, run, .. } => Input::StopFailed { task, run, may_pass: true },
+        Effect::Stop { task, run, .. } => Input::StopFailed {
+            task,
+            run,
+            may_pass: true,
+        },
         _ => Input::PollFailed,
     }
 }

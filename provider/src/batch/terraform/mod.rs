@@ -14,10 +14,10 @@ use scaleway::runs::Run;
 use uuid::Uuid;
 
 use self::schema::{ID, INPUTS, NAME, SCHEMA};
-use super::{Ledger, Spec, Warning, stop::stop_tasks, work::execute};
+use super::{Ledger, Spec, Warning, execute::execute, stop::stop_tasks};
 use crate::{
     message::{Audience, Explain},
-    platform::Platform,
+    platform::{Platform, nonce},
     run,
     terraform::{self, Context, JOB_DEFINITION_ID, OrFail},
 };
@@ -76,9 +76,10 @@ impl Resource<Platform> for JobBatch {
     async fn plan_destroy(&self, cx: &Context, prior: &State) {
         if let Ok(platform) = locate(cx, &prior.values)
             && let Ok(spec) = model::spec(&prior.values)
+            && let Ok(ledger) = model::ledger(prior)
         {
             let subject = format!("The batch {}", spec.name);
-            let is_own = |run: &Run| spec.series.includes(run);
+            let is_own = |run: &Run| spec.series.includes(run) && ledger.owns(run);
             let checked =
                 run::check_for_unfinished(&platform.failing_fast(), spec.job, subject, is_own)
                     .await;
@@ -91,6 +92,7 @@ impl Resource<Platform> for JobBatch {
         let spec = model::spec(&planned)?;
         warn_of_namesake(cx, &planned)?;
         let mut ledger = take_over(&platform, &spec);
+        ledger.sender = nonce();
         let has_done_any =
             |ledger: &Ledger| ledger.receipts(&spec.tasks).iter().any(Option::is_some);
         let has_inherited = has_done_any(&ledger);

@@ -16,7 +16,11 @@ use crate::{
         spec::{Division, Overrides},
     },
     platform::Platform,
-    run::{Options, marker::Series, terraform::arguments::SUCCESS_EXIT_CODES},
+    run::{
+        Options,
+        marker::{Series, short_digest},
+        terraform::arguments::SUCCESS_EXIT_CODES,
+    },
     terraform::{JOB_DEFINITION_ID, if_given},
 };
 
@@ -97,6 +101,14 @@ pub fn delete_limit(values: &Object) -> Result<Option<Duration>> {
 pub fn ledger(state: &State) -> Result<Ledger> {
     let mut ledger: Ledger = state.private()?.unwrap_or_default();
     let results = state.values.entries(&RESULTS)?;
+    if ledger.sender.is_empty() {
+        // The destroy after an update that was killed has to derive the same.
+        let runs: Vec<_> = results
+            .values()
+            .filter_map(|result| result.text("id"))
+            .collect();
+        ledger.sender = short_digest(&runs);
+    }
     for task in spec(&state.values)?.tasks {
         if let Some(result) = results.get(&task.key) {
             let receipt = Receipt {

@@ -9,9 +9,9 @@ use super::{
     schema::{SCHEMA, SHARDS, TASKS},
 };
 use crate::{
-    batch::{Ledger, Spec, messages::tasks, spec::Assignment, survey},
+    batch::{Ledger, Spec, history, messages::tasks, spec::Assignment},
     platform::Platform,
-    run::{marker::Family, verdict::succeeded, watch::is_going},
+    run::{marker::Family, success::succeeded},
 };
 
 /// How many keys are named.
@@ -136,15 +136,16 @@ async fn drop_those_in_the_history(
     if let Some(limit) = spec.options.timeout {
         client = client.with_clock(client.clock.within(limit));
     }
-    let runs = survey::whole_history(&client, spec, undone, &[])
+    let runs = history::search(&client, spec, undone, &[])
         .await
         .ok()?
+        .runs
         .listed;
     let (mut done, mut going) = (HashSet::new(), HashSet::new());
     for run in &runs {
         if succeeded(run, &spec.options.success_exit_codes) {
             done.extend(Family::text_on(run));
-        } else if is_going(run) {
+        } else if run.is_going() {
             going.extend(Family::text_on(run));
         }
     }

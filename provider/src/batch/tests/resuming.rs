@@ -110,15 +110,29 @@ async fn a_destroy_stops_the_batchs_runs_and_no_others() {
     let mut bench = Bench::new(json!({ "tasks": tasks("a") }));
     bench.apply().await;
     bench.emulator.script_runs(|_| vec![Attempt::endless()]);
+    bench.config["tasks"] = tasks("b");
+    bench.apply_and_get_killed(10 * SECOND).await;
     let state = bench.driver.instance.take();
     for name in ["other", "backfill"] {
         bench.config["name"] = json!(name);
-        bench.config["tasks"] = tasks("b");
+        bench.config["tasks"] = tasks("c");
         bench.apply_and_get_killed(10 * SECOND).await;
     }
     bench.driver.instance = state;
     bench.destroy().await;
-    assert_eq!(bench.states(), "succeeded running interrupted");
+    assert_eq!(bench.states(), "succeeded interrupted running running");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_destroy_stops_the_runs_of_a_killed_update_from_a_state_that_names_no_sender() {
+    let mut bench = Bench::new(json!({ "tasks": tasks("a") }));
+    bench.apply().await;
+    bench.driver.instance.as_mut().unwrap().private.clear();
+    bench.emulator.script_runs(|_| vec![Attempt::endless()]);
+    bench.config["tasks"] = tasks("a b");
+    bench.apply_and_get_killed(10 * SECOND).await;
+    bench.destroy().await;
+    assert_eq!(bench.states(), "succeeded interrupted");
 }
 
 #[tokio::test(start_paused = true)]

@@ -18,7 +18,7 @@ use crate::{
         During, Platform, SECRET_FOLDER,
         note::{Note, reference_mark},
     },
-    run::claims::Claim,
+    run::claims::Started,
     secret_store::Owner,
 };
 
@@ -42,8 +42,7 @@ pub struct Mask<'a> {
 impl<'a> Mask<'a> {
     /// Makes no request yet.
     pub fn new(platform: &Platform, job: &'a Definition, runs: &[Run]) -> Self {
-        let is_fresh =
-            |run: &Run| !run.has_ended() && platform.is_claimed(&Claim::StartedRun(run.id));
+        let is_fresh = |run: &Run| !run.has_ended() && platform.is_claimed(&Started(run.id));
         Self {
             job,
             span: Span::of(runs),

@@ -12,6 +12,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use scaleway::{Client, jobs::Definition, runs::Run};
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -133,15 +134,13 @@ impl<'a> Reader<'a> {
                     count += 1;
                 }
             }
+            self.await_listener(listener).await?;
             self.head = self.head.max(shift(newest, INSTANT));
             if pass == Pass::First {
                 self.forget_excess();
             }
             if !is_full {
                 break;
-            }
-            if self.is_time_limited {
-                self.limit_time();
             }
             // The page may end among lines of one instant.
             span.start = if pass == Pass::First && newest > span.start {
@@ -151,6 +150,21 @@ impl<'a> Reader<'a> {
             };
         }
         Ok(count)
+    }
+
+    /// Waits until the listener has dealt with the lines so far. That time does not count against the log host.
+    async fn await_listener(&mut self, listener: Listener<'_>) -> Result<()> {
+        let (pause, over) = oneshot::channel();
+        listener(Event::Pause(pause));
+        let clock = match self.is_time_limited {
+            true => self.client.clock.within(Duration::MAX),
+            false => self.client.clock.clone(),
+        };
+        drop(clock.race(over).await.during("pass on the log")?);
+        if self.is_time_limited {
+            self.limit_time();
+        }
+        Ok(())
     }
 
     /// A page of lines, in which the client can then mask the job's secrets.

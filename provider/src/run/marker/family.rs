@@ -41,7 +41,8 @@ impl Family {
         }
     }
 
-    pub(super) fn of_inputs(inputs: &Inputs) -> Self {
+    /// That of work without a key.
+    pub fn of_inputs(inputs: &Inputs) -> Self {
         let fast = digest_without_key(inputs);
         let mut family = Self::named(inputs.job, format!("inputs-{fast}"));
         if !inputs.triggers.is_empty() {

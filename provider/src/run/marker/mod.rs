@@ -16,18 +16,20 @@ pub use self::{
     facts::{Facts, Override, short_digest},
     family::{Family, Series},
 };
-use super::{Inputs, Options, Resume, verdict::succeeded_as_marked};
+use super::{Inputs, Options, Resume, success::succeeded_as_marked};
 use crate::{
     platform::{digest, nonce},
     rules::MARKER_VARIABLE,
 };
 
-/// The marker of one start, written `<family>.<nonce>.<facts>`.
+/// The marker of one start, written `<family>.<sender>-<nonce>.<facts>`.
 #[derive(Clone, Debug)]
 pub struct Marker {
     /// Shared with every other try of the same work.
     pub family: Family,
     kind: Kind,
+    /// Shared with the other starts of one execution, or of one batch.
+    pub sender: String,
     nonce: String,
     facts: Facts,
 }
@@ -55,28 +57,37 @@ impl Marker {
         facts.is_exclusive = options.exclusive;
         // A run that nobody waits for is meant to be going, so it is no sign of a killed apply.
         let is_resumable = options.resume != Resume::Never && options.wait.is_some();
+        facts.follows = options
+            .follows
+            .as_ref()
+            .map(|recorded| recorded.name.clone());
         let (kind, family) = match (&inputs.idempotency_key, &options.follows) {
             (Some(key), _) => (Kind::Key, Family::of_key(inputs.job, key)),
-            (None, Some(recorded)) => {
-                facts.follows = Some(recorded.name.clone());
-                (Kind::Update, Family::of_inputs(inputs))
-            }
+            (None, Some(_)) => (Kind::Update, Family::of_inputs(inputs)),
             (None, None) if is_resumable => (Kind::Inputs, Family::of_inputs(inputs)),
             (None, None) => (Kind::Once, Family::once(inputs.job)),
         };
         Self {
             family,
             kind,
+            sender: nonce(),
             nonce: nonce(),
             facts,
         }
     }
 
     /// That of a start of a batch's task, whose family covers the overrides.
-    pub fn of_task(family: Family, inputs: &Inputs, options: &Options, image: &str) -> Self {
+    pub fn of_task(
+        family: Family,
+        sender: &str,
+        inputs: &Inputs,
+        options: &Options,
+        image: &str,
+    ) -> Self {
         Self {
             family,
             kind: Kind::Key,
+            sender: sender.to_owned(),
             nonce: nonce(),
             facts: Facts::new(inputs, &options.success_exit_codes, image),
         }
@@ -98,14 +109,23 @@ impl Marker {
         Some(Self {
             family: Family::named(run.job_definition_id, text.to_owned()),
             kind,
+            sender: nonce(),
             nonce: nonce(),
             facts,
         })
     }
 
-    /// Makes it the marker of another start of the same work.
-    pub fn renew(&mut self) {
-        self.nonce = nonce();
+    /// The marker of another start of the same work, for a job that has this `image` by now.
+    pub fn renewed(&self, image: &str) -> Self {
+        let mut marker = self.clone();
+        marker.nonce = nonce();
+        marker.facts.image = Some(short_digest(&image));
+        marker
+    }
+
+    /// Whether it was made for a job with this image.
+    pub fn has_image(&self, image: &str) -> bool {
+        self.facts.had_image(image) == Some(true)
     }
 
     /// Makes an update's marker that of a later [turn](super::sequel).
@@ -118,6 +138,26 @@ impl Marker {
         run.environment_variables
             .get(MARKER_VARIABLE)
             .map(String::as_str)
+    }
+
+    /// Who has sent the start with this marker. An earlier release names none, so its whole marker stands in.
+    pub fn sender_in(text: &str) -> &str {
+        Self::named_sender_in(text).unwrap_or(text)
+    }
+
+    /// Like [`sender_in`](Self::sender_in), with no stand-in.
+    pub fn named_sender_in(text: &str) -> Option<&str> {
+        Some(text.split('.').nth(1)?.split_once('-')?.0)
+    }
+
+    /// Who has sent the run's start, if it shows a marker.
+    pub fn sender_on(run: &Run) -> Option<&str> {
+        Self::on(run).map(Self::sender_in)
+    }
+
+    /// Whether the run's marker says that it repeats a success. Its work is done whatever comes of it.
+    pub fn says_again(run: &Run) -> bool {
+        Facts::on(run).is_ok_and(|facts| facts.is_again)
     }
 
     /// Whether the run's marker says that it gives way to earlier ones.
@@ -140,11 +180,6 @@ impl Marker {
         self.kind != Kind::Once
     }
 
-    /// Whether the run comes from this very start.
-    pub fn is_on(&self, run: &Run) -> bool {
-        Self::on(run) == Some(&self.to_string())
-    }
-
     /// Whether the run comes from any start under the same key, this one included. An update's key is its inputs
     /// with what it follows.
     pub fn shares_key_with(&self, run: &Run) -> bool {
@@ -156,7 +191,7 @@ impl Marker {
 impl fmt::Display for Marker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let facts = self.facts.text(&self.family);
-        write!(f, "{}.{}.{facts}", self.family, self.nonce)
+        write!(f, "{}.{}-{}.{facts}", self.family, self.sender, self.nonce)
     }
 }
 

@@ -38,7 +38,7 @@ fn options(resume: Resume) -> Options {
 fn family(inputs: &Inputs, options: &Options) -> String {
     let text = Marker::new(inputs, options, IMAGE).to_string();
     let parts: Vec<_> = text.split('.').collect();
-    assert!(is_nonce(parts[1]), "{text}");
+    assert!(parts[1].split('-').map(is_nonce).eq([true; 2]), "{text}");
     parts[0].to_owned()
 }
 
@@ -66,6 +66,7 @@ fn the_markers_of_tasks_keep_their_values() {
     let series = Series::new(bare().job, "backfill", &full().triggers);
     let marker = Marker::of_task(
         series.family_of(&full()),
+        "4e5f6a7b",
         &full(),
         &Options::default(),
         IMAGE,
@@ -155,10 +156,13 @@ fn work_that_is_not_resumed_gets_a_new_family_each_time() {
 fn a_marker_tells_its_own_start_from_other_tries_and_other_work() {
     let new = |inputs| Marker::new(&inputs, &options(Resume::Unfinished), IMAGE);
     let marker = new(full());
-    assert!(marker.is_on(&run_with(&marker)));
+    let is_own = |run: &Run| Marker::sender_on(run) == Some(&marker.sender);
+    let renewed = marker.renewed(IMAGE);
+    assert!(is_own(&run_with(&renewed)) && renewed.to_string() != marker.to_string());
+    assert_eq!(Marker::sender_in(SECOND_FORM), SECOND_FORM);
 
     let other_try = run_with(new(full()));
-    assert!(marker.family.includes(&other_try) && !marker.is_on(&other_try));
+    assert!(marker.family.includes(&other_try) && !is_own(&other_try));
     assert!(!marker.family.includes(&run_with(new(bare()))));
     assert!(!marker.family.includes(&Run::default()));
 }
@@ -178,6 +182,7 @@ fn with_every_fact() -> [Marker; 2] {
         ..Options::default()
     };
     [keyed(full()), full()].map(|inputs| Marker {
+        sender: "4e5f6a7b".to_owned(),
         nonce: "0a1b2c3d".to_owned(),
         ..Marker::new(&inputs, &options, IMAGE)
     })
@@ -209,11 +214,11 @@ fn markers_of_the_second_form_are_honoured() {
 fn a_marker_that_is_cut_edited_or_of_a_later_version_is_unreadable() {
     let [marker, _] = with_every_fact();
     let text = marker.to_string();
-    let nonce = text.find("0a1b2c3d").unwrap();
+    let nonce = text.find("4e5f6a7b-0a1b2c3d").unwrap();
     for end in 0..text.len() {
         assert_eq!(Facts::on(&run_with(&text[..end])), Err(Unreadable), "{end}");
         let edited = format!("{}é{}", &text[..end], &text[end + 1..]);
-        let is_in_nonce = (nonce..nonce + 8).contains(&end);
+        let is_in_nonce = (nonce..nonce + 17).contains(&end);
         assert_eq!(
             Facts::on(&run_with(&edited)).is_ok(),
             is_in_nonce,

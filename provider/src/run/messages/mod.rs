@@ -103,17 +103,11 @@ impl Explain for Error {
                 Message::new(summary, cause)
                     .and("Check what the two have done. Once one has succeeded, nothing more starts under this key.")
             }
-            Self::StoppedTooLate { other, source, .. } => {
-                let fate = match source {
-                    None => "It was stopped, but its program had just begun.".to_owned(),
-                    Some(error) => format!(
-                        "It could not be stopped whole, and may still be going: {}. {}",
-                        waiting::awaited(error),
-                        waiting::causes(error, audience)
-                    ),
-                };
-                let cause =
-                    format!("It is exclusive, and had to give way to the run {other}. {fate}");
+            Self::StoppedTooLate { other, .. } => {
+                let cause = format!(
+                    "It is exclusive, and had to give way to the run {other}. It was stopped, but its program had \
+                     just begun."
+                );
                 Message::new(summary, cause)
                     .and("Check what it has done before running it again.")
                     .at("exclusive")

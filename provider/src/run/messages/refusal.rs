@@ -18,6 +18,12 @@ impl Explain for Refusal {
                 );
                 Message::new(summary, detail).at("idempotency_key")
             }
+            Self::ImageChanged { job } => Message::new(
+                summary,
+                format!(
+                    "The job {job} got another image while this waited. Check which image the work needs."
+                ),
+            ),
             Self::CannotEmpty { job, part } => {
                 let (words, attribute) = match part {
                     Override::Command => ("command", "command"),

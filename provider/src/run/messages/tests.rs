@@ -134,16 +134,13 @@ fn abandoned_waits() -> Vec<Abandoned> {
     in_an_outage.failed_poll = Some(request_failure());
     let mut refused = interrupted();
     refused.refused_stop = Some(request_failure());
-    let unseen = Fate::LeftGoing {
-        last_look: Some(request_failure()),
-    };
 
     let cases = [
         (interrupted(), Fate::Stopped),
         (interrupted(), Fate::Stopping(interrupted())),
         (interrupted(), Fate::NotStopped(refused)),
-        (in_an_outage, Fate::LeftGoing { last_look: None }),
-        (wait_error(None), unseen),
+        (in_an_outage, Fate::LeftGoing),
+        (wait_error(None), Fate::LeftGoing),
     ];
     let abandoned = cases.into_iter().map(|(source, fate)| Abandoned {
         job: job(),
@@ -162,6 +159,7 @@ fn errors() -> Vec<Error> {
             image: "app:1".to_owned(),
         }
         .into(),
+        Refusal::ImageChanged { job: job() }.into(),
         Refusal::CannotEmpty {
             job: job(),
             part: Override::Args,
@@ -174,7 +172,7 @@ fn errors() -> Vec<Error> {
             name: "TOKEN".to_owned(),
         },
         Error::StartAmbiguous {
-            candidates: vec![status("queued")],
+            candidates: vec![id()],
         },
         Error::ResendAmbiguous { candidate: id() },
         Error::KeyClash {
@@ -188,12 +186,6 @@ fn errors() -> Vec<Error> {
         Error::StoppedTooLate {
             job: job(),
             other: id(),
-            source: None,
-        },
-        Error::StoppedTooLate {
-            job: job(),
-            other: id(),
-            source: Some(wait_error(None)),
         },
         Error::NoTurn {
             job: job(),
@@ -226,7 +218,7 @@ fn errors() -> Vec<Error> {
             source,
         });
     }
-    for purpose in [Purpose::Exclusive, Purpose::EarlierTry, Purpose::Watch] {
+    for purpose in [Purpose::Exclusive, Purpose::Watch] {
         all.push(wait_error(None).during(purpose));
     }
     let mut of_many = wait_error(None);

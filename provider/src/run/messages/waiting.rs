@@ -33,19 +33,10 @@ impl Explain for Abandoned {
 fn fate(fate: &Fate, next_try: NextTry, audience: Audience) -> String {
     match fate {
         Fate::Stopped => "The run was stopped.".to_owned(),
-        Fate::LeftGoing { last_look } => {
-            let left = format!(
-                "The run was left going. {}",
-                about_next_try(next_try, audience)
-            );
-            match last_look {
-                Some(error) => format!(
-                    "A last look at it failed. {}\n\n{left}",
-                    api::describe(error, audience)
-                ),
-                None => left,
-            }
-        }
+        Fate::LeftGoing => format!(
+            "The run was left going. {}",
+            about_next_try(next_try, audience)
+        ),
         Fate::Stopping(error) => {
             // A run that is being stopped is not picked up.
             let next_try = match next_try {
@@ -76,7 +67,6 @@ pub fn consequence(purpose: Purpose, error: &WaitError, audience: Audience) -> S
             "Nothing was started: {} waits for {awaited}.",
             choose(audience, "`exclusive`", "an exclusive run")
         ),
-        Purpose::EarlierTry => format!("Nothing was started, since {awaited} may yet do the work."),
     }
 }
 

@@ -19,6 +19,7 @@ use crate::terraform::{self, Context};
 fn listener(cx: &Context) -> impl Fn(Event) + Sync {
     move |event| match event {
         Event::Status(line) | Event::Output(line) => (cx.progress)(line),
+        Event::Pause(_) => {}
         Event::Warning(warning) => terraform::warn(cx, &warning),
     }
 }

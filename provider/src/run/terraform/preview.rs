@@ -6,14 +6,17 @@ use scaleway::runs::Run;
 use super::arguments::{self, CREATE_TIMEOUT, IDEMPOTENCY_KEY, INPUTS, JOB};
 use crate::{
     message::Audience,
-    platform::Platform,
+    platform::{During, Platform},
     run::{
         Inputs, Options, OwnRuns, Warning,
         attempt::Attempt,
-        key::{Holder, Keyed},
+        earlier::followers_of,
+        key::Keyed,
         marker::{Family, Override},
         messages::about_differing,
         refusal,
+        sequel::Recorded,
+        success::succeeded_as_marked,
     },
     terraform::{self, Context, OrFail},
 };
@@ -69,12 +72,47 @@ pub async fn check_key(
     };
     match keyed.holder(&runs) {
         Ok(None) => Ok(Key::Free),
-        Ok(Some(Holder::Succeeded(run) | Holder::Going(run))) => {
-            Ok(Key::Taken(skipped(&platform, &run, known_inputs.as_ref())))
-        }
+        Ok(Some(run)) => Ok(Key::Taken(skipped(&platform, run, known_inputs.as_ref()))),
         Err(_) if known_inputs.is_none() => Ok(Key::Unchecked),
         Err(clash) => Err(clash).or_fail(),
     }
+}
+
+/// For a plan whose inputs are the recorded ones: the warning that it runs all the same, if it changes the job back
+/// after an unrecorded update that has done its work with other inputs, or is doing it.
+///
+/// # Errors
+/// If the job's runs cannot be read.
+pub async fn check_for_revert(
+    platform: &Platform,
+    planned: &Object,
+    recorded: Option<Recorded>,
+) -> Result<Option<Diagnostic>> {
+    let (Some(recorded), Ok(inputs)) = (recorded, arguments::inputs(planned)) else {
+        return Ok(None);
+    };
+    if inputs.idempotency_key.is_some() || platform.job_change(inputs.job).is_none() {
+        return Ok(None);
+    }
+    let followers = followers_of(platform, inputs.job, &recorded).await;
+    let followers = followers.during("list the job's runs").or_fail()?;
+    let family = Family::of_inputs(&inputs);
+    let turn = recorded
+        .latest_turn(&followers)
+        .filter(|turn| !turn.is_of(&family));
+    let has_effect = |run: &&Run| run.is_going() || succeeded_as_marked(run);
+    let Some(run) = turn.iter().flat_map(|turn| &turn.runs).find(has_effect) else {
+        return Ok(None);
+    };
+    let detail = format!(
+        "An apply that was cut short has started the run {} with other inputs. Going back from those is a change.",
+        platform.id(run.id)
+    );
+    Ok(Some(warning(
+        "This plan runs a job",
+        detail,
+        AttributePath::root(),
+    )))
 }
 
 /// Warns if the run's command or arguments, together with the job's, have words that a script never sees.

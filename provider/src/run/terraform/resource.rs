@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     message::{Audience, Explain},
-    platform::{self, Partial, Platform},
+    platform::{self, During, Partial, Platform},
     run::{self, Error, Options, Resume, Unsettled, Warning, history, marker::Override, stop},
     terraform::{self, Attribute, Context, OrFail},
 };
@@ -103,6 +103,13 @@ impl Resource<Platform> for JobRun {
                 &RUN_ON,
                 key,
             ));
+        } else if may_run
+            && let Ok(platform) = locate(cx, &plan.planned, prior)
+            && let Some(warning) =
+                preview::check_for_revert(&platform, &plan.planned, private.recorded(prior)).await?
+        {
+            outputs::set_unknown(&mut plan.planned);
+            cx.warn(warning);
         }
         // Under `-replace`, this is all that the second half of the plan gets.
         plan.notes = State::default().with_private(&private);
@@ -181,7 +188,8 @@ impl Resource<Platform> for JobRun {
         let platform = locate(cx, &state.values, &state)?;
         let job = state.values.get(&JOB)?.uuid;
         let ids: Vec<_> = open.iter().map(|id| id.uuid).collect();
-        let current = history::refresh(&platform, job, &ids).await.or_fail()?;
+        let current = history::current(&platform.client, job, &ids).await;
+        let current = current.during("read the runs").or_fail()?;
         outputs::refresh(&platform, &mut state.values, &current);
         Ok(Some(state))
     }
@@ -189,7 +197,8 @@ impl Resource<Platform> for JobRun {
     async fn update(&self, cx: &Context, prior: State, planned: Object) -> Result<State> {
         let mut private = Private::of(&prior)?;
         let platform = locate(cx, &planned, &prior)?;
-        let has_new_inputs = inputs_differ(&prior, &planned);
+        // A revert has the recorded inputs, and is planned as new ones are.
+        let has_new_inputs = inputs_differ(&prior, &planned) || !planned.is_known(&ID);
         if !has_new_inputs || planned.get(&RUN_ON)? != RunOn::Create {
             // Inputs are recorded after the attempt's, so a return to those is a change like any other.
             if let Some(attempt) = &mut private.attempt

@@ -65,7 +65,7 @@ impl Bench {
     }
 
     /// Runs with nothing left by earlier executions.
-    async fn execute(&self, platform: &Platform, listener: Listener<'_>) -> execution::Outcome {
+    async fn execute(&self, platform: &Platform, listener: Listener<'_>) -> conclusion::Outcome {
         let mut unsettled = Unsettled::default();
         execute(
             platform,

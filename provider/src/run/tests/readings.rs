@@ -39,7 +39,7 @@ async fn a_start_that_a_longer_lag_let_be_sent_again_begins_once_or_fails() {
             "{message}"
         );
         let states = bench.states();
-        assert!(states[0] == "running" && states[1..].iter().all(|state| state == "interrupted"));
+        assert!(states[0] == "succeeded" && states[1..].iter().all(|state| state == "interrupted"));
     }
 }
 
@@ -65,7 +65,7 @@ async fn a_killed_run_that_is_not_listed_yet_is_never_doubled_in_silence() {
     bench.run_and_get_killed(SECOND).await;
     assert_eq!(
         bench.run_for_warnings().await,
-        ["A second run was stopped before it began", PICKED_UP]
+        [PICKED_UP, "A second run was stopped before it began"]
     );
     assert_eq!(bench.states(), ["succeeded", "interrupted"]);
 
@@ -352,5 +352,22 @@ async fn a_secret_is_masked_in_the_output_that_a_run_keeps_although_it_is_cut_or
     assert!(
         message.ends_with("run:\n  [redacted]\n  [redacted]\n  the end"),
         "{message}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_the_list_shows_late_is_followed() {
+    let mut bench = lagging(12 * SECOND, 3 * SECOND);
+    let retried = json!({ "retry_policy": { "max_retries": 1 } });
+    bench.inputs.job = seed_job(&bench.emulator, retried);
+    bench
+        .emulator
+        .set_readings([Reading::LaggingLists, Reading::RetryAsNewRun]);
+    bench
+        .emulator
+        .script_runs(|_| vec![Attempt::exits(1).lasting(MINUTE), Attempt::exits(0)]);
+    assert_eq!(
+        bench.run().await.unwrap()[0].id.to_string(),
+        bench.run_id(1)
     );
 }

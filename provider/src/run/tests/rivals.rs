@@ -71,6 +71,7 @@ async fn a_winner_fails_if_a_double_began_that_it_could_not_stop() {
     );
     let (winner, ()) = tokio::join!(bench.run(), after(MOMENT, bench.run_and_get_killed(MOMENT)));
     assert!(winner.unwrap_err().contains("ran twice under one key"));
+    sleep(MINUTE).await;
     assert_eq!(bench.run_for_warnings().await, ["No run was started"]);
 }
 

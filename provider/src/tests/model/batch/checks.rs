@@ -43,8 +43,8 @@ pub struct Command {
     /// Whether lists showed all that earlier commands had done.
     pub began_settled: bool,
     pub has_rival: bool,
-    /// Whether the other apply began from a tainted state.
-    pub rival_replaces: bool,
+    /// The fault that the other apply met.
+    pub rivals_fault: Option<Kind>,
     pub is_success: bool,
     /// Those of the state, after a success.
     pub results: Option<Json>,
@@ -184,12 +184,12 @@ impl Record {
                 run["state"] == "failed"
                     && time(run, "updated_at") > command.began - SignedDuration::from_mins(1)
             });
-            // The replacement of a tainted resource stops what is going, whoever started it.
+            // Ctrl-C stops an apply's own runs, which the other may have been counting on.
             let has_reason = command.fault.is_some()
                 || has_failed_run
                 || command.has_said("twice")
-                || (command.has_rival && command.has_said("was stopped"))
-                || (command.rival_replaces && command.has_said("Somebody stopped it"));
+                || (command.rivals_fault == Some(Kind::CtrlC)
+                    && command.has_said("Somebody stopped it"));
             return if has_reason {
                 Ok(())
             } else {

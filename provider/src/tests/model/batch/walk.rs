@@ -188,17 +188,16 @@ impl<'a> Walk<'a> {
         } else {
             state.clone()
         };
-        let is_tainted = |state: &Option<Instance>| state.as_ref().is_some_and(|it| it.is_tainted);
-        let (replaces, other_replaces) = (is_tainted(&state), is_tainted(&other_state));
         let rival = async {
             sleep(Duration::from_millis(delay_millis)).await;
             self.command(Mode::Apply, &mut other_state, faults[1]).await
         };
         let (own, other) = tokio::join!(self.command(Mode::Apply, &mut state, faults[0]), rival);
+        let (own_fault, other_fault) = (own.fault, other.fault);
         let commands =
-            [(own, other_replaces), (other, replaces)].map(|(command, rival_replaces)| Command {
+            [(own, other_fault), (other, own_fault)].map(|(command, rivals_fault)| Command {
                 has_rival: true,
-                rival_replaces,
+                rivals_fault,
                 ..command
             });
         self.save(state, commands)
@@ -261,7 +260,7 @@ impl<'a> Walk<'a> {
             ended: self.emulator.now(),
             began_settled: self.idle >= SETTLED,
             has_rival: false,
-            rival_replaces: false,
+            rivals_fault: None,
             is_success,
             results,
             said: diagnostics

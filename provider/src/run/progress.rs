@@ -1,0 +1,106 @@
+//! An engine, with the runs and the errors that it knows only by their outlines.
+
+use std::collections::HashMap;
+
+use engine::{Engine, Report, Role, Start, Verdict};
+use scaleway::{Halt, runs::Run};
+use uuid::Uuid;
+
+use super::{
+    Error,
+    error::{RunStatus, WaitError},
+};
+use crate::platform::Platform;
+
+/// A run that the engine may name.
+pub struct Known {
+    /// As it was last seen.
+    pub run: Run,
+    pub role: Role,
+    pub start: Start,
+    /// Whether it was going when it was first seen.
+    pub was_going: bool,
+}
+
+/// How the work stands.
+pub struct Progress {
+    pub engine: Engine,
+    pub runs: HashMap<Uuid, Known>,
+    /// Why the last start of a task failed, by the task's number.
+    pub start_errors: HashMap<usize, Error>,
+    /// The marker of the last start that has made runs, or may have.
+    pub last_marker: Option<String>,
+    /// Set if Ctrl-C or the clock's deadline has cut the work short.
+    pub halt: Option<Halt>,
+    /// Why the last poll failed, if it did.
+    pub failed_poll: Option<scaleway::Error>,
+    /// Why a stop was last refused, if one was.
+    pub refused_stop: Option<scaleway::Error>,
+}
+
+impl Progress {
+    pub fn new(engine: Engine) -> Self {
+        Self {
+            engine,
+            runs: HashMap::new(),
+            start_errors: HashMap::new(),
+            last_marker: None,
+            halt: None,
+            failed_poll: None,
+            refused_stop: None,
+        }
+    }
+
+    /// A run that a report names.
+    pub fn run(&self, id: Uuid) -> &Run {
+        &self.runs[&id].run
+    }
+
+    pub fn statuses(&self, platform: &Platform, ids: &[Uuid]) -> Vec<RunStatus> {
+        ids.iter()
+            .map(|&id| RunStatus::of(platform, self.run(id)))
+            .collect()
+    }
+
+    /// The runs that a task counts on.
+    pub fn elected(&self, report: &Report) -> Vec<Run> {
+        report
+            .elected
+            .iter()
+            .map(|each| self.run(each.run).clone())
+            .collect()
+    }
+
+    /// The same, each with its verdict.
+    pub fn verdicts(&self, report: &Report) -> Vec<(&Run, Verdict)> {
+        report
+            .elected
+            .iter()
+            .map(|each| (self.run(each.run), each.verdict))
+            .collect()
+    }
+
+    /// The runs that this engine has started, oldest first.
+    pub fn started(&self) -> Vec<&Run> {
+        let sent = self
+            .runs
+            .values()
+            .filter(|known| matches!(known.start, Start::Sent(_)));
+        let mut runs: Vec<_> = sent.map(|known| &known.run).collect();
+        runs.sort_by_key(|run| (run.created_at, run.id));
+        runs
+    }
+
+    /// The error of a wait for the `awaited` runs that has ended early: by this `halt`, or else by a failed request.
+    pub fn wait_error(&self, awaited: Vec<RunStatus>, halt: Option<Halt>) -> Box<WaitError> {
+        let failed_request = self.failed_poll.clone().or(self.refused_stop.clone());
+        let source = halt.map(scaleway::Error::from).or(failed_request);
+        Box::new(WaitError {
+            awaited,
+            halt,
+            source: source.unwrap_or(Halt::Cancelled.into()),
+            failed_poll: self.failed_poll.clone(),
+            refused_stop: self.refused_stop.clone(),
+        })
+    }
+}

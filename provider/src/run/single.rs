@@ -1,0 +1,149 @@
+//! One run of a job with its replicas, as work for the engine: a batch of one.
+
+use std::time::Duration;
+
+use engine::{Goal, Role, Timing, Wanted};
+use scaleway::{jobs::Definition, runs::Run};
+
+use super::{
+    Event, Inputs, Listener, Options, Refusal, Result, Resume, WaitUntil, Warning,
+    driver::{Work, time_to_stop},
+    earlier::Earlier,
+    error::NextTry,
+    key::Keyed,
+    marker::Marker,
+    refusal,
+    retry::longest_run,
+    success::succeeded,
+};
+use crate::platform::Platform;
+
+/// How long a quota may turn every run away, unless a time limit is sooner.
+pub const QUOTA_PATIENCE: Duration = Duration::from_mins(15);
+/// How long a duplicate is given to stop.
+pub const DUPLICATE_WINDOW: Duration = Duration::from_secs(60);
+
+pub struct Single<'a> {
+    pub platform: &'a Platform,
+    pub job: &'a Definition,
+    pub inputs: &'a Inputs,
+    pub options: &'a Options,
+    pub listener: Listener<'a>,
+    /// Each start renews it.
+    pub marker: Marker,
+    pub earlier: Earlier,
+    /// Whether the job's history shows that lists hide markers.
+    pub are_markers_hidden: bool,
+}
+
+impl Single<'_> {
+    pub fn wanted(&self) -> Wanted {
+        // A user's limits and the time that requests take are real, however fast the clock goes.
+        let real = |limit| self.platform.clock().unscaled(limit);
+        let is_shared = self.marker.is_keyed() || self.marker.is_update();
+        Wanted {
+            replicas: self.inputs.run_count(),
+            goal: match self.options.wait {
+                None => Goal::Started,
+                Some(WaitUntil::Running) => Goal::Running,
+                Some(WaitUntil::Ended) => Goal::Succeeded,
+            },
+            is_shared,
+            needs_markers: self.marker.is_keyed(),
+            is_exclusive: self.options.exclusive,
+            has_lost_start: self.earlier.has_lost_start(),
+            replaces_cancelled: is_shared,
+            stops_on_give_up: self.options.stop_on_cancel,
+            task_limit: Some(real(self.limit())),
+            quota_patience: Some(QUOTA_PATIENCE.min(real(self.limit()))),
+            timing: Timing {
+                stop_window: real(self.stop_window()),
+                duplicate_window: real(DUPLICATE_WINDOW),
+                ..Timing::default()
+            },
+            ..Wanted::default()
+        }
+    }
+
+    /// The limit of each wait.
+    pub fn limit(&self) -> Duration {
+        self.options
+            .timeout
+            .unwrap_or_else(|| longest_run(self.job))
+    }
+
+    /// How long the runs are given to stop once the wait for them is over.
+    pub fn stop_window(&self) -> Duration {
+        time_to_stop(self.inputs.run_count())
+    }
+
+    /// This work under its key.
+    pub fn keyed<'a>(&'a self, platform: &'a Platform) -> Keyed<'a> {
+        Keyed {
+            platform,
+            family: &self.marker.family,
+            inputs: self.inputs,
+            options: self.options,
+        }
+    }
+
+    /// What another try of this work would make of a run that is left behind.
+    pub fn next_try(&self) -> NextTry {
+        if self.marker.is_keyed() || self.options.resume == Resume::LastAttempt {
+            NextTry::Recognises
+        } else if self.marker.is_resumable() {
+            NextTry::PicksUpUnfinished
+        } else {
+            NextTry::RunsAgain
+        }
+    }
+
+    pub fn warn(&self, warning: Warning) {
+        (self.listener)(Event::Warning(warning));
+    }
+}
+
+impl Work for Single<'_> {
+    fn role(&self, run: &Run, is_history: bool) -> Role {
+        if self.earlier.includes(run) {
+            return Role::Same(0);
+        }
+        let counts =
+            !Marker::says_again(run) || (is_history && succeeded(run, self.success_exit_codes()));
+        if !self.marker.shares_key_with(run) || !counts {
+            Role::Unrelated
+        } else if self.marker.is_keyed() && self.keyed(self.platform).check_same_work(run).is_err()
+        {
+            Role::Clashing(0)
+        } else {
+            Role::Same(0)
+        }
+    }
+
+    fn is_inherited(&self, run: &Run) -> bool {
+        self.earlier.is_inherited(run)
+    }
+
+    fn success_exit_codes(&self) -> &[i64] {
+        &self.options.success_exit_codes
+    }
+
+    fn prepare_start(&self, _task: usize, job: &Definition) -> Result<(Marker, &Inputs)> {
+        refusal::check(job, self.inputs)?;
+        if self.marker.is_keyed() && self.are_markers_hidden {
+            return Err(Refusal::MarkersHidden { begun: None }.into());
+        }
+        if self.options.repeats.is_some() && !self.marker.has_image(&job.image_uri) {
+            return Err(Refusal::ImageChanged {
+                job: job.name.clone(),
+            }
+            .into());
+        }
+        if let Some(advice) = refusal::unseen_arguments(job, self.inputs)
+            && self.options.refuses_unseen_arguments
+        {
+            return Err(Refusal::UnseenArguments(advice).into());
+        }
+        Ok((self.marker.renewed(&job.image_uri), self.inputs))
+    }
+}

@@ -1,0 +1,107 @@
+//! Rules that hold alike for a run, a task and a command, since one engine keeps them.
+
+use scwjobs_emulator::{Attempt, Reading};
+use serde_json::json;
+
+use crate::harness::*;
+
+fn count(lab: &Lab, state: &str) -> usize {
+    lab.run_states()
+        .iter()
+        .filter(|each| *each == state)
+        .count()
+}
+
+on_both_clis! {
+    fn replicas_that_the_quota_turns_away_are_started_again(lab) {
+        lab.configure(&(job("") + &run("replicas = 12"))).apply();
+        assert_eq!(count(&lab, "succeeded"), 12);
+        assert_eq!(lab.state(RUN)["runs"].as_array().unwrap().len(), 12);
+    }
+}
+
+#[test]
+fn a_task_that_has_succeeded_can_be_rerun_while_its_batch_goes_on() {
+    let lab = Lab::new();
+    let is_slow = |run: &serde_json::Value| run["environment_variables"]["TASK_KEY"] == "1";
+    lab.emulator
+        .script_runs(move |run| Vec::from_iter(is_slow(run).then(Attempt::endless)));
+    let applying = lab
+        .configure(&(job("") + &batch("shards = 2")))
+        .start("apply -auto-approve");
+    wait_until("one task has succeeded", || count(&lab, "succeeded") == 1);
+    let done = lab.runs().into_iter().find(|run| !is_slow(run)).unwrap();
+
+    lab.script([Attempt::endless()]);
+    let rerunning = lab.start_scwjobs(&["rerun", text(&done["id"])]);
+    lab.await_running(2);
+    lab.finish_runs();
+    rerunning.wait().ok();
+    applying.wait().ok().omits("twice");
+    assert_eq!(lab.run_states(), ["succeeded"; 3]);
+    lab.expect_empty_plan();
+}
+
+#[test]
+fn a_batch_that_is_destroyed_stops_no_run_of_another_with_its_name() {
+    let lab = Lab::new();
+    let old = job("") + &batch("tasks = { a = {} }");
+    lab.configure(&old).apply();
+
+    lab.script([Attempt::endless()]);
+    let new = batch("tasks = { b = {} }").replace("\"batch\"", "\"renamed\"");
+    let state = lab.read("terraform.tfstate");
+    let applying = lab.configure(&(old + &new)).start("apply -auto-approve");
+    lab.await_running(1);
+    lab.write("other.tfstate", state);
+    lab.run("destroy -auto-approve -state=other.tfstate -target=scwjobs_job_batch.batch")
+        .ok();
+    assert_eq!(lab.run_states(), ["succeeded", "running"]);
+    lab.finish_runs();
+    applying.wait().ok();
+}
+
+#[test]
+fn a_task_that_somebody_stops_halts_its_batch() {
+    let lab = Lab::new();
+    lab.script([Attempt::endless()]);
+    let config = job("") + &batch("shards = 6\nmax_concurrent = 2");
+    let applying = lab.configure(&config).start("apply -auto-approve");
+    lab.await_running(2);
+    lab.script([]);
+    lab.scwjobs("stop --job report").ok();
+    applying
+        .wait()
+        .fails()
+        .says("2 failed, 4 not started")
+        .says("once somebody had stopped one");
+    assert_eq!(lab.run_states(), ["interrupted"; 2]);
+    lab.apply();
+    assert_eq!(count(&lab, "succeeded"), 6);
+}
+
+#[test]
+fn stop_and_wait_follow_a_retry_that_is_a_run_of_its_own() {
+    for is_marked in [true, false] {
+        let lab = Lab::new();
+        lab.emulator.set_readings([Reading::RetryAsNewRun]);
+        let job = lab.foreign_job("report", json!({ "retry_policy": { "max_retries": 1 } }));
+        lab.script([Attempt::exits(1), Attempt::endless()]);
+        let start = |runs: usize| {
+            match is_marked {
+                true => drop(lab.scwjobs("run --job report --no-wait").ok()),
+                false => drop(lab.foreign_run(&job)),
+            }
+            wait_until("the retry is running", || {
+                lab.runs().len() == runs && count(&lab, "running") == 1
+            });
+            text(&lab.runs()[runs - 2]["id"]).to_owned()
+        };
+        lab.scwjobs(&format!("stop {}", start(2))).ok();
+        assert_eq!(lab.run_states(), ["failed", "interrupted"]);
+
+        let failed = start(4);
+        lab.finish_runs();
+        lab.scwjobs(&format!("wait {failed}")).ok();
+    }
+}
