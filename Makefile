@@ -14,7 +14,7 @@ endif
 # Where the command line goes.
 BIN_DIR ?= $(HOME)/.local/bin
 
-.PHONY: help demo test test-versions soak lint audit bench install docs
+.PHONY: help demo test test-versions check-model soak lint audit bench install docs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.* ## /make \1: /p' Makefile
@@ -33,8 +33,12 @@ test-versions: ## Run the core tests on the oldest CLIs that docs/guides/version
 	@scripts/tools.sh protoc
 	@scripts/test-versions.sh
 
-soak: ## Run the model test for 20,000 steps of a fleet, of races and of batches (or MODEL_STEPS from MODEL_SEED), and the doctor's whole sweep
+check-model: ## Try every history of the run engine with three processes and two faults
+	cargo test --locked --package scwjobs-engine --test engine checker:: -- --ignored --nocapture
+
+soak: ## Draw a million histories of the run engine, 20,000 steps of a fleet, of races and of batches, and the doctor's whole sweep
 	@scripts/tools.sh protoc
+	cargo test --locked --package scwjobs-engine --test engine soak::soak -- --ignored --nocapture
 	cargo test --locked --profile soak --package terraform-provider-scwjobs --lib ::soak -- --ignored --nocapture
 
 lint: ## Check formatting, and run the linters

@@ -29,6 +29,7 @@ jobs:
           - { runner: ubuntu-24.04, command: .ci/run }
           - { runner: ubuntu-24.04, command: make test-versions }
           - { runner: ubuntu-24.04, command: make audit }
+          - { runner: ubuntu-24.04, command: make check-model }
           - { runner: macos-15, command: make test }
     name: ${{ matrix.command }} on ${{ matrix.runner }}
     runs-on: ${{ matrix.runner }}

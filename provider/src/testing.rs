@@ -1,13 +1,21 @@
 //! Helpers for this crate's tests.
 
+use std::num::NonZeroU32;
+
 use proptest::test_runner::{Config, RngSeed};
+use scaleway::Client;
 use scwjobs_emulator::Emulator;
 
 use crate::{
     message::{Audience, Explain},
-    platform::{self, During, Platform},
+    platform::{self, During, Platform, SlowDigest},
 };
 pub use scaleway::testing::*;
+
+/// The model tests make tens of thousands of digests.
+pub const ONE_ROUND: SlowDigest = SlowDigest {
+    rounds: NonZeroU32::MIN,
+};
 
 /// Property tests draw the same cases at every run.
 pub fn seeded() -> Config {
@@ -20,7 +28,14 @@ pub fn seeded() -> Config {
 
 /// What a newly started provider process has.
 pub fn platform(emulator: &Emulator) -> Platform {
-    Platform::new(client(emulator), &credentials(emulator))
+    platform_over(client(emulator), emulator)
+}
+
+/// The same, with a client of the test's own.
+pub fn platform_over(client: Client, emulator: &Emulator) -> Platform {
+    let mut platform = Platform::new(client, &credentials(emulator));
+    platform.slow_digest = ONE_ROUND;
+    platform
 }
 
 /// A request that failed, to stand for the cause of another error.

@@ -1,9 +1,9 @@
-//! A batch beside the same work under `for_each`, and at ten times the size.
+//! A batch beside the same work under `for_each`, and at its largest.
 
 use crate::{
     harness::{self, JOB},
     measure::{Figures, measure},
-    subjects::Subject,
+    subjects::{RATE_LIMIT, Subject},
 };
 
 /// Terraform's `range` gives at most 1024 numbers.
@@ -29,17 +29,29 @@ fn for_each(count: usize) -> String {
     ))
 }
 
+/// From its start to its end.
+const RUN_SECONDS: f64 = 6.0;
+
 pub fn batches() {
-    println!("\n| Work | Time | Requests | 429s | Provider's CPU time | Peak memory |");
-    println!("|---|---|---|---|---|---|");
-    for (work, count, block) in [
+    measure_all(&[
         ("A batch of 400 tasks", 400, batch(400)),
-        ("400 `scwjobs_job_run` under `for_each`", 400, for_each(400)),
-        ("A batch of 4000 tasks", 4000, batch(4000)),
-    ] {
+        ("A batch of 10,000 tasks", 10_000, batch(10_000)),
+    ]);
+}
+
+pub fn runs_under_for_each() {
+    measure_all(&[("400 `scwjobs_job_run` under `for_each`", 400, for_each(400))]);
+}
+
+fn measure_all(rows: &[(&str, usize, String)]) {
+    println!(
+        "\n| Work | Time | Times what the rate limit needs | Requests | 429s | Provider's CPU time | Peak memory |"
+    );
+    println!("|---|---|---|---|---|---|---|");
+    for &(work, count, ref block) in rows {
         let lab = Subject::Ours.lab(&harness::job(""));
         lab.try_apply().ok();
-        lab.configure(&(harness::job("") + &block));
+        lab.configure(&(harness::job("") + block));
         let Figures {
             seconds,
             requests,
@@ -52,8 +64,9 @@ pub fn batches() {
             states.iter().filter(|state| *state == "succeeded").count(),
             count
         );
+        let ratio = seconds / (count as f64 / f64::from(RATE_LIMIT) + RUN_SECONDS);
         println!(
-            "| {work} | {seconds:.1} s | {requests} | {limited} | {cpu_seconds:.2} s | {peak_mb:.1} MB |"
+            "| {work} | {seconds:.1} s | {ratio:.2} | {requests} | {limited} | {cpu_seconds:.2} s | {peak_mb:.1} MB |"
         );
     }
 }

@@ -1,6 +1,6 @@
 //! `make bench`: real Terraform against the emulator, with Scaleway's recorded latencies and its
 //! rate limit. The one optional argument is the path of the official provider's binary.
-//! `PART` in the environment picks one of `volume`, `compare`, `scale`, `batches` and `status`.
+//! `PART` in the environment picks one of `volume`, `compare`, `daily`, `scale`, `batches`, `for_each` and `status`.
 
 #![allow(
     clippy::unwrap_used,
@@ -8,6 +8,7 @@
 )]
 
 mod batches;
+mod daily;
 #[allow(
     dead_code,
     unused_imports,
@@ -143,11 +144,13 @@ fn main() {
     println!(
         "Against the emulator, not Scaleway. Only Jobs requests count toward the limit of 50 a second."
     );
-    let parts: [(&str, &dyn Fn()); 5] = [
+    let parts: [(&str, &dyn Fn()); 7] = [
         ("volume", &volume::volume),
         ("compare", &|| compare(official.as_ref())),
+        ("daily", &|| daily::daily(official.as_ref())),
         ("scale", &scale),
         ("batches", &batches::batches),
+        ("for_each", &batches::runs_under_for_each),
         ("status", &status::status),
     ];
     let wanted = env::var("PART").unwrap_or_default();

@@ -46,7 +46,7 @@ impl Subject {
         };
         format!(
             "locals {{\njobs = {keys}\n\
-             names = [for n in range({secrets}) : \"S${{n}}\"]\n}}\n{resources}\n"
+             names = [for n in range({secrets}) : \"S${{n}}\"]\nrotated = {{}}\n}}\n{resources}\n"
         )
     }
 
@@ -84,7 +84,7 @@ resource "scwjobs_job_definition" "job" {
   name       = each.key
   image      = "alpine:3"
   schedule   = "0 3 * * *"
-  secret_env = { for name in local.names : name => "value" }
+  secret_env = { for name in local.names : name => lookup(local.rotated, "${each.key}-${name}", "value") }
 }"#;
 
 const OFFICIAL: &str = r#"
@@ -100,7 +100,7 @@ resource "scaleway_secret" "each" {
 resource "scaleway_secret_version" "each" {
   for_each  = scaleway_secret.each
   secret_id = each.value.id
-  data      = "value"
+  data      = lookup(local.rotated, each.key, "value")
 }
 resource "scaleway_job_definition" "job" {
   for_each               = local.jobs

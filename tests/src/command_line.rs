@@ -135,7 +135,7 @@ fn on_a_terminal_progress_is_one_line_that_is_rewritten() {
         "terraform-provider-scwjobs run --job report",
         "/dev/null",
     ];
-    let running = Running::start(lab.command("script").args(command));
+    let running = Running::start(lab.command("script").env("TERM", "xterm").args(command));
     wait_until("progress shows", || {
         running.printed().matches(": running (").count() > 1
     });

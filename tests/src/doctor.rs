@@ -165,8 +165,11 @@ fn a_read_only_key_checks_the_account_and_names_what_the_probes_need() {
     let mut lab = Lab::new();
     lab.restrict_key(&["AllProductsReadOnly"], &["IAMReadOnly"]);
     let outcome = lab.scwjobs("doctor --live --yes --json").exits(1);
-    // Every probe, and the quota of runs.
-    assert_eq!(having("not_checked", &outcome).len(), 42);
+    // A key for one project cannot count what the organization has.
+    let (quotas, probes): (Vec<_>, Vec<_>) = having("not_checked", &outcome)
+        .into_iter()
+        .partition(|name| name.ends_with("-quota") || name.starts_with("quota-"));
+    assert_eq!((quotas.len(), probes.len()), (3, 41), "{quotas:?}");
     outcome.says("The key needs ServerlessJobsFullAccess.");
     let calls = lab.emulator.calls();
     assert_eq!(calls.iter().filter(|call| call.method != "GET").count(), 1);

@@ -138,7 +138,7 @@ fn wait_until_running_returns_early_and_update_and_destroy_stop_the_old_runs() {
         .script_runs(move |_| vec![attempts.next().unwrap()]);
     // The failure must be there by the time that the first poll is answered.
     lab.emulator.intercept(|call| {
-        let is_poll = call.path.contains("/job-runs/") && call.method == "GET";
+        let is_poll = call.path.contains("/job-runs") && call.method == "GET";
         if is_poll {
             std::thread::sleep(std::time::Duration::from_millis(100));
         }

@@ -201,9 +201,9 @@ fn with_exclusive_a_changed_input_waits_for_the_run_of_a_killed_apply() {
         lab.emulator
             .calls()
             .iter()
-            .filter(|call| call.path.contains("/job-runs/"))
+            .filter(|call| call.path.contains("/job-runs"))
             .count()
-            > 2
+            > 6
     });
     lab.finish_runs();
     running.wait().ok();

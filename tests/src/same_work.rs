@@ -177,7 +177,10 @@ fn going_back_to_the_recorded_job_after_a_killed_update_has_run_runs_again() {
     let state = lab.read("terraform.tfstate");
     kill_and_finish(&lab, &config.replace("alpine:3", "alpine:4"), 1);
     lab.write("terraform.tfstate", state);
-    lab.configure(&config).run("plan").ok().says("run a job");
+    lab.configure(&config)
+        .run("plan")
+        .ok()
+        .says("This plan runs a job");
     lab.apply();
     assert_eq!(lab.run_states(), ["succeeded"; 3]);
 }
@@ -193,7 +196,8 @@ fn a_start_that_has_waited_takes_the_job_as_it_is_by_then() {
         waiting.printed().contains("Waiting for 1 other")
     });
     lab.patch_job(json!({ "startup_command": ["new"] }));
-    for _ in 0..5 {
+    // Twelve polls take longer than a reading of the job stays fresh.
+    for _ in 0..12 {
         lab.await_running(1);
     }
     lab.script([]);

@@ -17,7 +17,7 @@ pub struct Report {
     pub blockers: Vec<Uuid>,
     /// Its own duplicates that may still be going, although they were to be stopped.
     pub unstopped: Vec<Uuid>,
-    /// Whether a duplicate of its own was stopped before it began.
+    /// Whether a duplicate of its own was stopped before it began, by itself or by the process that it follows.
     pub has_stopped_duplicate: bool,
     /// Whether a start may have made runs that were never seen.
     pub has_unconfirmed_start: bool,

@@ -8,7 +8,7 @@ use crate::{
     election::{Candidate, Election},
     exclusive::Bystanders,
     sends::Sends,
-    tracked::{Phase, Tracked},
+    tracked::Tracked,
 };
 
 /// How often an exclusive task gives way. Each time, another run has had its turn.
@@ -376,9 +376,13 @@ impl Task {
         let id = |each: &Candidate<'_>| each.last.run.id;
         let own_others = || election.others.iter().filter(|each| each.start().is_own());
         let was_stopped_in_time = |each: &Candidate<'_>| {
-            each.last.phase == Phase::Ended
+            each.has_ended_as(Ending::Cancelled)
                 && !each.has_begun()
-                && each.last.stop_reason == Some(StopReason::Duplicate)
+                && matches!(each.last.stop_reason, None | Some(StopReason::Duplicate))
+                && election
+                    .elected
+                    .iter()
+                    .any(|elected| !elected.is_sent() || each.last.stop_reason.is_some())
         };
         let blockers = cx.bystanders.pending().filter(|_| cx.wanted.is_exclusive);
         let overlap = |each| {
@@ -410,7 +414,9 @@ impl Task {
                 .filter(|each| each.last.is_going())
                 .map(id)
                 .collect(),
-            has_stopped_duplicate: own_others().any(was_stopped_in_time),
+            has_stopped_duplicate: own_others()
+                .filter(|each| each.is_sent())
+                .any(was_stopped_in_time),
             has_unconfirmed_start: self.sends.has_unconfirmed(),
             is_over_quota: self.is_start_over_quota || election.others.iter().any(was_turned_away),
             double: election

@@ -1,9 +1,8 @@
 //! Attributes, each declared once: schema, validation, docs and typed access all come from here.
 
-use std::collections::BTreeMap;
-
 use crate::{
-    AttributePath, AttributeType, Codec, Diagnostics, Known, Mismatch, Object, Value, error, loose,
+    AttributePath, AttributeType, Codec, Diagnostics, Entries, Known, Mismatch, Object, Value,
+    error, loose,
     value::{entries, has_unknown, object, objects},
     warning,
 };
@@ -412,14 +411,14 @@ impl Nested {
     /// A `for` expression repeats its mistake in every entry, so only the first few are reported.
     fn validate_entries(
         &self,
-        entries: &BTreeMap<String, Value>,
+        entries: &Entries<Value>,
         path: &AttributePath,
         diagnostics: &mut Diagnostics,
     ) {
         const REPORTED: usize = 10;
 
         let mut found = Diagnostics::default();
-        for (key, entry) in entries {
+        for (key, entry) in entries.iter() {
             let path = path.clone().key(key.clone());
             if entry.is_null() {
                 let reason =

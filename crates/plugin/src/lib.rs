@@ -127,6 +127,7 @@ mod context;
 mod diagnostics;
 pub mod docs;
 pub mod driver;
+mod entries;
 mod function;
 mod grpc;
 mod lifecycle;
@@ -145,6 +146,7 @@ pub use attribute::{Attribute, Declared, Literal, Metadata, Nested, Nesting, Pre
 pub use codec::{Codec, Mismatch, parse_text};
 pub use context::{Context, Progress};
 pub use diagnostics::{Failure, Result, error, warning};
+pub use entries::Entries;
 pub use function::{AnyFunction, argument_error, parameter};
 pub use schema::Schema;
 pub use server::{ServeError, is_launched_by_terraform, serve};

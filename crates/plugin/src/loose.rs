@@ -37,8 +37,8 @@ fn convert_value(value: &mut Value, kind: &AttributeType) {
         }
         (Known::Map(entries), AttributeType::Map(inner)) => {
             entries
-                .values_mut()
-                .for_each(|entry| convert_value(entry, inner));
+                .iter_mut()
+                .for_each(|(_, entry)| convert_value(entry, inner));
         }
         _ => {}
     }

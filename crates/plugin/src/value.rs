@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, fmt};
 
 use crate::{
-    Attribute, AttributePath, Codec, Declared, Mismatch, Nested, Presence, Result, error, loose,
+    Attribute, AttributePath, Codec, Declared, Entries, Mismatch, Nested, Presence, Result, error,
+    loose,
 };
 
 /// A Terraform value: known, null, or (while validating and planning) unknown.
@@ -21,7 +22,7 @@ pub enum Known {
     /// A list, a set or a tuple, whose elements may be null or unknown.
     List(Vec<Value>),
     /// A map or an object, whose values may be null or unknown.
-    Map(BTreeMap<String, Value>),
+    Map(Entries<Value>),
     /// The value of an attribute that takes any type, after its type in Terraform's JSON. It goes back as it came.
     Typed(String, Box<Value>),
 }
@@ -55,7 +56,7 @@ pub(crate) fn has_unknown(value: &Value) -> bool {
 /// One that was never set is null. `Debug` shows names and keys, and no value.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Object {
-    attributes: BTreeMap<String, Value>,
+    attributes: Entries<Value>,
 }
 
 impl Object {

@@ -138,7 +138,8 @@ mod tests {
         leaf.prop_recursive(3, 24, 4, |inner| {
             prop_oneof![
                 collection::vec(inner.clone(), 0..4).prop_map(|items| Known::List(items).into()),
-                collection::btree_map(".{0,8}", inner, 0..4).prop_map(|map| Known::Map(map).into()),
+                collection::btree_map(".{0,8}", inner, 0..4)
+                    .prop_map(|map| Known::Map(map.into_iter().collect()).into()),
             ]
         })
     }

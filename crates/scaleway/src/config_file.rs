@@ -13,7 +13,7 @@ use serde::{
     de::{self, IgnoredAny, MapAccess, Visitor},
 };
 
-use crate::credentials::Lookup;
+use crate::environment::Lookup;
 
 const MAX_BYTES: u64 = 1 << 20;
 /// The name that stands for the top level.

@@ -14,6 +14,7 @@ pub mod cockpit;
 pub mod config_file;
 pub mod credentials;
 mod duration;
+mod environment;
 mod error;
 pub mod iam;
 mod id;

@@ -159,6 +159,21 @@ impl Client {
         }
     }
 
+    /// The first page of the list under `key`, and whether its count says that there is no other.
+    pub(crate) async fn first_entries<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+        key: &str,
+        most: usize,
+    ) -> Result<(Vec<T>, bool)> {
+        let (Page { entries, total }, _) = self.first_page(request, key, most).await?;
+        let is_whole = total == Some(entries.len());
+        Ok((
+            entries.into_iter().map(|entry| entry.value).collect(),
+            is_whole,
+        ))
+    }
+
     pub(crate) async fn list_all<T: DeserializeOwned>(
         &self,
         request: Request,

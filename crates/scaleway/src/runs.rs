@@ -12,7 +12,7 @@ use crate::{
     Client, Kind, Result,
     answer::{self, Flaw},
     or_default,
-    request::Product::Jobs,
+    request::{Product::Jobs, Request},
 };
 
 /// How long Scaleway keeps a run.
@@ -298,6 +298,17 @@ impl Client {
         Ok(runs)
     }
 
+    /// One page of the job's runs, newest first, and whether they are known to be all that it has.
+    pub async fn first_runs(&self, job: Uuid, most: usize) -> Result<(Vec<Run>, bool)> {
+        let Some(request) = self.runs_request(Scope::Job(job), &[]).await? else {
+            return Ok((Vec::new(), true));
+        };
+        let (mut runs, are_all): (Vec<Run>, _) =
+            self.first_entries(&request, "job_runs", most).await?;
+        runs.retain(|run| run.job_definition_id == job);
+        Ok((runs, are_all))
+    }
+
     /// Gives `visit` page after page of the runs in any of `states` (all, if there are none), newest
     /// first, until it breaks. A page lacks the runs of earlier ones, so it may be empty.
     pub async fn scan_runs(
@@ -307,6 +318,21 @@ impl Client {
         page_size: usize,
         mut visit: impl FnMut(Vec<Run>) -> ControlFlow<()>,
     ) -> Result<()> {
+        let Some(request) = self.runs_request(scope, states).await? else {
+            return Ok(());
+        };
+        let visit_those_in_scope = |mut page: Vec<Run>| {
+            if let Scope::Job(id) = scope {
+                page.retain(|run| run.job_definition_id == id);
+            }
+            visit(page)
+        };
+        self.scan(request, "job_runs", page_size, visit_those_in_scope)
+            .await
+    }
+
+    /// `None` if the job is gone.
+    async fn runs_request(&self, scope: Scope, states: &[&str]) -> Result<Option<Request>> {
         let request = self.request(Jobs, Method::GET, &["job-runs"]);
         let request = match scope {
             Scope::Job(id) => {
@@ -314,7 +340,7 @@ impl Client {
                 match self.seen_job(id).await {
                     Ok(job) => request.query("project_id", job.project_id),
                     // Its runs have gone with it.
-                    Err(error) if error.is(Kind::NotFound) => return Ok(()),
+                    Err(error) if error.is(Kind::NotFound) => return Ok(None),
                     // So may a deleted job answer. To guess at its project could hide its runs.
                     Err(error) if error.is(Kind::Denied) => request,
                     Err(error) => return Err(error),
@@ -326,13 +352,6 @@ impl Client {
         for state in states {
             request = request.query("states", state);
         }
-        let visit_those_in_scope = |mut page: Vec<Run>| {
-            if let Scope::Job(id) = scope {
-                page.retain(|run| run.job_definition_id == id);
-            }
-            visit(page)
-        };
-        self.scan(request, "job_runs", page_size, visit_those_in_scope)
-            .await
+        Ok(Some(request))
     }
 }

@@ -19,7 +19,7 @@ use crate::{
         self, Refusal,
         driver::{self, Outset},
         feed::Feed,
-        marker::{Facts, Family},
+        marker::{Facts, WorkId},
         refusal,
         success::succeeded,
         variables,
@@ -55,7 +55,7 @@ pub async fn execute(
     };
     let name = Lock::IdempotencyKey {
         job: spec.job,
-        family: spec.series.to_string(),
+        work_id: spec.series.to_string(),
     };
     let _turn = timed.lock(name).await.map_err(run::Error::from)?;
     let job = timed
@@ -112,11 +112,11 @@ fn check_history(
             let run = platform.id(run.id);
             return Err(Refusal::UnreadableMarker { run });
         }
-        done.extend(Family::text_on(run).filter(|_| has_succeeded));
+        done.extend(WorkId::text_on(run).filter(|_| has_succeeded));
     }
     tasks
         .iter()
-        .filter(|task| !done.contains(task.family.to_string().as_str()))
+        .filter(|task| !done.contains(task.work_id.to_string().as_str()))
         .try_for_each(|task| refusal::check(job, &task.inputs))
 }
 

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::spec::{Assignment, KEY_VARIABLE, Spec};
 use crate::{
     rules::MARKER_VARIABLE,
-    run::{feed::Reading, marker::Family, success::succeeded},
+    run::{feed::Reading, marker::WorkId, success::succeeded},
 };
 
 pub struct History {
@@ -39,8 +39,8 @@ pub async fn search(
     tasks: &[&Assignment],
     known: &[Uuid],
 ) -> scaleway::Result<History> {
-    let mut undone: HashSet<String> = tasks.iter().map(|task| task.family.to_string()).collect();
-    let families = undone.clone();
+    let mut undone: HashSet<String> = tasks.iter().map(|task| task.work_id.to_string()).collect();
+    let work_ids = undone.clone();
     let mut runs = Reading::begin(client);
     let mut bare_run = None;
     let visit = |page: Vec<Run>| {
@@ -48,13 +48,13 @@ pub async fn search(
             bare_run = page.first().cloned();
         }
         for run in page {
-            let family = Family::text_on(&run).unwrap_or_default();
+            let work_id = WorkId::text_on(&run).unwrap_or_default();
             let has_succeeded = succeeded(&run, &spec.options.success_exit_codes);
             if has_succeeded {
-                undone.remove(family);
+                undone.remove(work_id);
             }
             let is_of_interest = runs.listed.is_empty()
-                || families.contains(family)
+                || work_ids.contains(work_id)
                 || known.contains(&run.id)
                 || (spec.series.includes(&run) && !has_succeeded);
             if is_of_interest {

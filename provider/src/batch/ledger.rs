@@ -34,7 +34,7 @@ impl Receipt {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
-    /// The tasks that are done, each by the family of its markers, oldest first.
+    /// The tasks that are done, each by the work id of its markers, oldest first.
     done: Vec<(String, Receipt)>,
     /// The runs that a failed apply left going, with their markers. An id finds a run even where a list lags or
     /// hides markers.
@@ -52,7 +52,7 @@ impl Ledger {
     }
 
     pub fn note_done(&mut self, task: &Assignment, receipt: Receipt) {
-        self.done.push((task.family.to_string(), receipt));
+        self.done.push((task.work_id.to_string(), receipt));
     }
 
     /// The receipt of each of `tasks`, in their order.
@@ -60,10 +60,10 @@ impl Ledger {
         let done: BTreeMap<&str, &Receipt> = self
             .done
             .iter()
-            .map(|(family, receipt)| (family.as_str(), receipt))
+            .map(|(work_id, receipt)| (work_id.as_str(), receipt))
             .collect();
         let receipt = |task: &Assignment| {
-            done.get(task.family.to_string().as_str())
+            done.get(task.work_id.to_string().as_str())
                 .map(|&receipt| receipt.clone())
         };
         tasks.iter().map(receipt).collect()
@@ -71,8 +71,8 @@ impl Ledger {
 
     /// What has to be stored beside a state whose results are those of `shown`. The oldest go if it is too much.
     pub fn beside(mut self, shown: &[Assignment]) -> Self {
-        let shown: HashSet<String> = shown.iter().map(|task| task.family.to_string()).collect();
-        self.done.retain(|(family, _)| !shown.contains(family));
+        let shown: HashSet<String> = shown.iter().map(|task| task.work_id.to_string()).collect();
+        self.done.retain(|(work_id, _)| !shown.contains(work_id));
         self.done
             .drain(..self.done.len().saturating_sub(REMEMBERED));
         self

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use crate::run::{
     Inputs, Options,
-    marker::{Family, Series},
+    marker::{Series, WorkId},
 };
 
 pub const KEY_VARIABLE: &str = "TASK_KEY";
@@ -30,7 +30,7 @@ pub struct Assignment {
     pub key: String,
     pub inputs: Inputs,
     /// What the markers of all its runs have in common. It differs for other inputs or triggers.
-    pub family: Family,
+    pub work_id: WorkId,
 }
 
 pub struct Spec {
@@ -65,7 +65,7 @@ impl Division {
             inputs.set_words(overrides.command, overrides.args);
             Assignment {
                 key,
-                family: series.family_of(&inputs),
+                work_id: series.work_id_of(&inputs),
                 inputs,
             }
         };

@@ -18,7 +18,7 @@ use crate::{
         self, DUPLICATE_WINDOW, Inputs, QUOTA_PATIENCE,
         driver::Work,
         history::is_unfinished,
-        marker::{Facts, Family, Marker},
+        marker::{Facts, Marker, WorkId},
         refusal,
         retry::longest_run,
         success::succeeded,
@@ -36,7 +36,7 @@ pub struct Tasks<'a> {
     pub undone: &'a [&'a Assignment],
     /// What the markers name as their sender.
     sender: &'a str,
-    by_family: HashMap<String, usize>,
+    by_work_id: HashMap<String, usize>,
     by_key: HashMap<&'a str, usize>,
 }
 
@@ -55,8 +55,8 @@ impl<'a> Tasks<'a> {
             job,
             undone,
             sender,
-            by_family: numbered()
-                .map(|(task, number)| (task.family.to_string(), number))
+            by_work_id: numbered()
+                .map(|(task, number)| (task.work_id.to_string(), number))
                 .collect(),
             by_key: numbered()
                 .map(|(task, number)| (task.key.as_str(), number))
@@ -106,7 +106,7 @@ impl Work for Tasks<'_> {
         if !self.spec.series.includes(run) {
             return Role::Unrelated;
         }
-        let number = Family::text_on(run).and_then(|family| self.by_family.get(family));
+        let number = WorkId::text_on(run).and_then(|work_id| self.by_work_id.get(work_id));
         let counts =
             !Marker::says_again(run) || (is_history && succeeded(run, self.success_exit_codes()));
         match number {
@@ -127,10 +127,12 @@ impl Work for Tasks<'_> {
     }
 
     fn prepare_start(&self, task: usize, job: &Definition) -> run::Result<(Marker, &Inputs)> {
-        let Assignment { family, inputs, .. } = self.undone[task];
+        let Assignment {
+            work_id, inputs, ..
+        } = self.undone[task];
         refusal::check(job, inputs)?;
         let marker = Marker::of_task(
-            family.clone(),
+            work_id.clone(),
             self.sender,
             inputs,
             &self.spec.options,

@@ -15,7 +15,7 @@ use crate::{
     message::Message,
     platform::Platform,
     rules,
-    run::{self, Inputs, Options, Unsettled},
+    run::{self, Inputs, Leftovers, Options},
 };
 
 // The comments on the fields are the text of `--help`.
@@ -134,7 +134,7 @@ pub async fn start(
         platform,
         inputs,
         &options,
-        &mut Unsettled::default(),
+        &mut Leftovers::default(),
         &listener,
     )
     .await

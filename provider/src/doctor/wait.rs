@@ -8,6 +8,9 @@ use tokio::time::Instant;
 use super::check::Doubt;
 use crate::platform::During;
 
+/// How long a list is given to show what has been made.
+pub const LISTING: Duration = Duration::from_secs(45);
+
 /// Paces the looks: often at first, and then less so. Its limit is real time, as the server's delays are.
 pub struct Wait<'a> {
     clock: &'a Clock,

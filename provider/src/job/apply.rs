@@ -6,9 +6,9 @@ use uuid::Uuid;
 use super::{
     Error, Job, Report, Result, Settings, Spec, Warning, decide, definition,
     fingerprint::Basis,
-    names,
+    leftovers, names,
     noting::{self, Intent},
-    serial_of, unfinished,
+    serial_of,
 };
 use crate::{
     job_secrets::{Change, Record},
@@ -32,7 +32,7 @@ pub async fn create(
             references::check_count(spec.entries.len(), platform.reference_limit().await);
         has_room.map_err(|error| Error::Secrets(error.into()))?;
     }
-    let _reservation = unfinished::make_way(platform, project, spec, warnings).await?;
+    let _reservation = leftovers::make_way(platform, project, spec, warnings).await?;
     let first = decide::first_settings(spec);
     let intent = noting::of_create(spec);
     let unfinished = Intent {

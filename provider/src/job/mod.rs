@@ -8,6 +8,7 @@ mod definition;
 mod destroy;
 mod error;
 mod fingerprint;
+mod leftovers;
 mod messages;
 mod names;
 mod noting;

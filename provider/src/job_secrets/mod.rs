@@ -5,6 +5,7 @@
 
 mod change;
 mod decide;
+mod drift;
 mod observe;
 
 use std::collections::{BTreeMap, BTreeSet};

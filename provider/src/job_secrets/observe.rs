@@ -9,7 +9,7 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use super::{Entries, Entry, Record, Status, decide};
+use super::{Entries, Entry, Record};
 use crate::{
     platform::{During, Freshness, Platform, Result},
     references::{self, References},
@@ -309,18 +309,5 @@ impl Findings {
             || was_attempted
             || fills(&self.secrets, reference)
             || (is_at_our_target && !self.secrets_of_others.contains(&pointer.secret))
-    }
-}
-
-impl Observed {
-    /// The record brought up to date, and what has drifted from it.
-    pub async fn status(&self, platform: &Platform, record: &Record) -> Result<Status> {
-        let record = decide::updated_record(record, self);
-        let mut steps = decide::repairs(&record, self);
-        steps.retire = self.secrets.unused(platform, &steps.keep).await?;
-        Ok(Status {
-            damage: steps.damage(&record, self),
-            record,
-        })
     }
 }

@@ -2,32 +2,45 @@
 
 use std::num::NonZeroU32;
 
-use aws_lc_rs::pbkdf2;
+use aws_lc_rs::{digest::SHA256, pbkdf2};
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 use uuid::Uuid;
-
-/// What one guess at a [`slow_digest`] costs.
-const ROUNDS: NonZeroU32 = NonZeroU32::new(200_000).unwrap();
 
 /// 32 hex digits. They are stored in state and on secrets, so the method must never change.
 pub fn digest(value: &impl Serialize) -> String {
-    hex(&Sha256::digest(json(value))[..16])
+    hex(&aws_lc_rs::digest::digest(&SHA256, &json(value)).as_ref()[..16])
 }
 
-/// Like [`digest`], for a value that others must not find by guessing. It takes some tens of milliseconds,
-/// and a guess holds for one `salt` only. Runs carry it, so the method must never change.
-pub fn slow_digest(value: &impl Serialize, salt: Uuid) -> String {
-    // The model test makes tens of thousands.
-    let rounds = if cfg!(test) { NonZeroU32::MIN } else { ROUNDS };
-    derive(value, salt, rounds)
+/// Like [`digest`], for a value that others must not find by guessing.
+#[derive(Clone, Copy)]
+pub struct SlowDigest {
+    /// What one guess costs.
+    pub rounds: NonZeroU32,
 }
 
-fn derive(value: &impl Serialize, salt: Uuid, rounds: NonZeroU32) -> String {
-    let mut bytes = [0; 16];
-    let algorithm = pbkdf2::PBKDF2_HMAC_SHA256;
-    pbkdf2::derive(algorithm, rounds, salt.as_bytes(), &json(value), &mut bytes);
-    hex(&bytes)
+impl Default for SlowDigest {
+    /// It takes some tens of milliseconds. Runs carry its digests, so it must never change.
+    fn default() -> Self {
+        Self {
+            rounds: NonZeroU32::new(200_000).unwrap(),
+        }
+    }
+}
+
+impl SlowDigest {
+    /// A guess at the value holds for one `salt` only.
+    pub fn of(self, value: &impl Serialize, salt: Uuid) -> String {
+        let mut bytes = [0; 16];
+        let algorithm = pbkdf2::PBKDF2_HMAC_SHA256;
+        pbkdf2::derive(
+            algorithm,
+            self.rounds,
+            salt.as_bytes(),
+            &json(value),
+            &mut bytes,
+        );
+        hex(&bytes)
+    }
 }
 
 fn json(value: &impl Serialize) -> Vec<u8> {
@@ -54,7 +67,7 @@ mod tests {
     fn a_slow_digest_keeps_its_value() {
         let salt = "11111111-2222-4333-8444-555555555555".parse().unwrap();
         assert_eq!(
-            derive(&"v1", salt, ROUNDS),
+            SlowDigest::default().of(&"v1", salt),
             "a1a28470a2f75ab55d727b9022fb976c"
         );
     }

@@ -1,4 +1,4 @@
-//! A project's jobs, secrets and references, listed once for all the resources of a process.
+//! A project's jobs, secrets, references and unfinished runs, listed once for all the resources of a process.
 //!
 //! A list is a hint: it may lag, or skip an object. What it lacks is confirmed by id.
 
@@ -9,6 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use scaleway::{
     Kind, LIST_LAG, Optional, Region,
     jobs::{Definition, Reference},
+    runs::{Run, Scope, state},
     secrets::SecretInfo,
 };
 use tokio::time::sleep_until;
@@ -30,6 +31,7 @@ pub(super) struct Lists {
     written_jobs: Mutex<WrittenJobs>,
     secrets: ListCache<SecretInfo>,
     references: ListCache<Reference>,
+    unfinished_runs: ListCache<Run>,
 }
 
 /// What became of a job.
@@ -154,6 +156,21 @@ impl Platform {
         let waited = self.clock().race(sleep_until(caught_up)).await;
         waited.during("wait for new jobs to be listed")?;
         Ok(Freshness::Since(caught_up))
+    }
+
+    /// For a plan: the runs that `wanted` picks, on one page of the project's unfinished ones.
+    pub async fn unfinished_runs(
+        &self,
+        project: Uuid,
+        wanted: impl Fn(&Run) -> bool,
+    ) -> scaleway::Result<Vec<Run>> {
+        let list = self
+            .client
+            .newest_runs(Scope::Project(project), &state::UNFINISHED, usize::MAX);
+        let cache = &self.shared.lists.unfinished_runs;
+        cache
+            .find(&self.client, project, Freshness::Cached, list, wanted)
+            .await
     }
 
     /// The references that `wanted` picks, among those of all the project's jobs.

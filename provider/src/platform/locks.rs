@@ -13,8 +13,8 @@ use super::{During, Platform, Result, UniqueName};
 pub enum Lock {
     /// Taking a name, or giving it up.
     Name(UniqueName),
-    /// The work under one `idempotency_key`, known by the family of its markers.
-    IdempotencyKey { job: Uuid, family: String },
+    /// The work under one `idempotency_key`, known by the work id of its markers.
+    IdempotencyKey { job: Uuid, work_id: String },
     /// The `exclusive` runs of a job.
     ExclusiveRuns { job: Uuid },
 }

@@ -12,6 +12,7 @@ mod merge;
 mod messages;
 mod names;
 pub mod note;
+mod unique_name;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -23,13 +24,14 @@ use uuid::Uuid;
 
 pub use self::{
     cache::Freshness,
-    digest::{digest, nonce, slow_digest},
+    digest::{SlowDigest, digest, nonce},
     error::{During, Error, Partial, Result},
     job_plans::JobPlan,
     lists::{Lookup, SECRET_FOLDER},
     locks::{Guard, Lock},
     merge::rebased,
-    names::{ConfiguredJob, Namesake, NewJob, Patience, Reservation, UniqueName},
+    names::{ConfiguredJob, Namesake, NewJob, Patience, Reservation},
+    unique_name::UniqueName,
 };
 
 /// How many secret references Scaleway documents that a job takes.
@@ -40,6 +42,8 @@ pub const DOCUMENTED_REFERENCE_LIMIT: usize = 20;
 pub struct Platform {
     /// The API in this region.
     pub client: Client,
+    /// For the keys and triggers in markers.
+    pub slow_digest: SlowDigest,
     shared: Arc<ProcessState>,
     process_began: Instant,
 }
@@ -65,6 +69,7 @@ impl Platform {
         });
         Self {
             client,
+            slow_digest: SlowDigest::default(),
             shared,
             process_began: Instant::now(),
         }

@@ -4,12 +4,11 @@
 //! one that is still to be made. Hence one object of a name: a second is never made, and the first never
 //! silently adopted.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
-use scaleway::jobs::Target;
 use uuid::Uuid;
 
-use super::{During, Error, Guard, Lock, Platform, Result};
+use super::{During, Error, Guard, Lock, Platform, Result, UniqueName};
 
 /// The claim to have made this job, which may answer 404 for a while.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -22,39 +21,6 @@ pub struct ConfiguredJob(pub Uuid);
 /// The claim to be renaming or destroying this object, whose name is worth waiting for however long that takes.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct GivingUpName(Uuid);
-
-/// A name, with the place in which it must be unique.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum UniqueName {
-    Job {
-        project: Uuid,
-        name: String,
-    },
-    Runner {
-        project: Uuid,
-        name: String,
-    },
-    Trigger {
-        job: Uuid,
-        name: String,
-    },
-    /// A wiring is named by its variable or path.
-    Target {
-        job: Uuid,
-        target: Target,
-    },
-}
-
-impl fmt::Display for UniqueName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Job { name, .. } => write!(f, "The job name {name:?}"),
-            Self::Runner { name, .. } => write!(f, "The runner name {name:?}"),
-            Self::Trigger { name, .. } => write!(f, "The trigger name {name:?}"),
-            Self::Target { target, .. } => write!(f, "The {target}"),
-        }
-    }
-}
 
 /// Another object that has the name.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -14,7 +14,7 @@ use crate::platform::{During, Platform, digest};
 
 /// What earlier executions for one resource have left, and the next has to deal with.
 #[derive(Debug, Default)]
-pub struct Unsettled {
+pub struct Leftovers {
     /// Runs of earlier inputs. Those that are unfinished are stopped.
     pub superseded: Vec<Id>,
     /// The last start whose success has not been recorded. There is only one, since its runs are

@@ -335,7 +335,7 @@ impl<'a> Conclusion<'a> {
             && !options.exclusive;
         let may_be_the_same = |run: &&Run| match Marker::sender_on(run) {
             Some(sender) => {
-                marker.family.includes(run)
+                marker.work_id.includes(run)
                     && !Marker::says_again(run)
                     && !platform.is_claimed(&Sender(sender.to_owned()))
             }

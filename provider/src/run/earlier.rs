@@ -4,16 +4,16 @@ use scaleway::{jobs::Definition, runs::Run};
 use uuid::Uuid;
 
 use super::{
-    Inputs, Options, Result, Unsettled,
+    Inputs, Leftovers, Options, Result,
     attempt::Attempt,
     claims::{Sender, TakenOver},
     feed::Feed,
     history::{self, Search},
     marker::{Facts, Marker},
     retry::last_attempts,
-    sequel::Recorded,
     stop,
     success::succeeded,
+    turns::Recorded,
     watch::stop_and_wait,
 };
 use crate::platform::{During, Platform};
@@ -76,14 +76,14 @@ impl Next<'_> {
     /// `marker` moves on to the next turn if the latest cannot count.
     pub async fn clear_the_way(
         &self,
-        unsettled: &Unsettled,
+        leftovers: &Leftovers,
         marker: &mut Marker,
     ) -> Result<Earlier> {
         let platform = self.platform;
         let has_same_key = |run: &Run| marker.is_keyed() && marker.shares_key_with(run);
-        stop::stop_by_id(platform, &unsettled.superseded, has_same_key).await?;
+        stop::stop_by_id(platform, &leftovers.superseded, has_same_key).await?;
         let mut earlier = Earlier::default();
-        match &unsettled.attempt {
+        match &leftovers.attempt {
             Some(attempt) if !attempt.is_for(self.inputs) => {
                 stop::stop_attempt(platform, attempt, has_same_key).await?
             }
@@ -110,7 +110,8 @@ impl Next<'_> {
         let latest = latest.filter(|_| marker.is_update());
         let mut can_count = true;
         if let Some(turn) = &latest {
-            can_count = turn.is_of(&marker.family) && self.claim_turn(marker, &earlier, &turn.runs);
+            can_count =
+                turn.is_of(&marker.work_id) && self.claim_turn(marker, &earlier, &turn.runs);
             earlier.runs.extend(turn.runs.iter().cloned());
         }
         can_count &= !self.has_failed_in_part(&earlier.runs);
@@ -155,7 +156,7 @@ impl Next<'_> {
         };
         let same_inputs = listed
             .iter()
-            .filter(|run| marker.family.includes(run) && may_be_own(run));
+            .filter(|run| marker.work_id.includes(run) && may_be_own(run));
         let found = last_attempts(same_inputs.cloned().collect(), self.job.retries())
             .into_iter()
             .find(|run| {

@@ -6,7 +6,7 @@ use scaleway::{jobs::Definition, runs::Run};
 use tokio::{sync::mpsc, time::Instant};
 
 use super::{
-    Error, Inputs, Listener, Options, Result, Unsettled, Warning,
+    Error, Inputs, Leftovers, Listener, Options, Result, Warning,
     attempt::Attempt,
     claims::Sender,
     conclusion::{Conclusion, Outcome},
@@ -29,7 +29,7 @@ const LIST: &str = "list the job's runs";
 
 /// Makes sure that the job runs once with these inputs, and waits as `options` ask.
 ///
-/// Whatever is `unsettled` is first stopped or, if it is this same work, taken over. Afterwards its
+/// The `leftovers` are first stopped or, if they do this same work, taken over. Afterwards their
 /// attempt is the last start that was or may have been made, which is worth keeping after an error.
 ///
 /// # Errors
@@ -39,7 +39,7 @@ pub async fn execute(
     platform: &Platform,
     inputs: &Inputs,
     options: &Options,
-    unsettled: &mut Unsettled,
+    leftovers: &mut Leftovers,
     listener: Listener<'_>,
 ) -> Outcome {
     let job = &platform
@@ -47,13 +47,13 @@ pub async fn execute(
         .await
         .map_err(Error::UnreadableJob)?;
     let job_read_at = Instant::now();
-    let mut marker = Marker::new(inputs, options, &job.image_uri);
+    let mut marker = Marker::new(platform.slow_digest, inputs, options, &job.image_uri);
     platform.claim(Sender(marker.sender.clone()));
     check_variables(platform, job, inputs).await?;
 
     let key_lock = Lock::IdempotencyKey {
         job: job.id,
-        family: marker.family.to_string(),
+        work_id: marker.work_id.to_string(),
     };
     let _key_lock = lock_if(marker.is_keyed(), platform, key_lock).await?;
     let timed = || {
@@ -69,7 +69,7 @@ pub async fn execute(
         inputs,
         options,
     };
-    let earlier = Box::pin(next.clear_the_way(unsettled, &mut marker)).await?;
+    let earlier = Box::pin(next.clear_the_way(leftovers, &mut marker)).await?;
     let _exclusive_lock = lock_if(
         options.exclusive,
         platform,
@@ -95,7 +95,7 @@ pub async fn execute(
         history,
     };
     Box::pin(see_through(&single, outset, |progress| {
-        note_attempt(&single, progress, not_before, &mut unsettled.attempt);
+        note_attempt(&single, progress, not_before, &mut leftovers.attempt);
     }))
     .await
 }

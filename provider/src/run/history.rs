@@ -138,21 +138,21 @@ pub async fn current(
 ///
 /// The filter finds old runs, and the newest page finds states that the filter cannot name.
 pub async fn newest_and_unfinished(client: &Client, job: Uuid) -> scaleway::Result<Vec<Run>> {
-    let mut filtered = Vec::new();
-    // The filter may be ignored.
-    let keep_unfinished = |page: Vec<Run>| {
-        filtered.extend(page.into_iter().filter(|run| !run.has_ended()));
-        ControlFlow::Continue(())
-    };
-    let (mut runs, ()) = tokio::try_join!(
-        newest(client, job),
-        client.scan_runs(
-            Scope::Job(job),
-            &state::UNFINISHED,
-            usize::MAX,
-            keep_unfinished
-        ),
-    )?;
-    runs.extend(filtered);
+    let (mut runs, are_all) = client.first_runs(job, PAGE).await?;
+    if !are_all {
+        // The filter may be ignored.
+        let keep_unfinished = |page: Vec<Run>| {
+            runs.extend(page.into_iter().filter(|run| !run.has_ended()));
+            ControlFlow::Continue(())
+        };
+        client
+            .scan_runs(
+                Scope::Job(job),
+                &state::UNFINISHED,
+                usize::MAX,
+                keep_unfinished,
+            )
+            .await?;
+    }
     Ok(runs)
 }

@@ -12,7 +12,7 @@ use super::{
     error::RunStatus,
     feed::Feed,
     history::{self, Search},
-    marker::{Facts, Family, Marker, Override},
+    marker::{Facts, Marker, Override, WorkId},
     success::succeeded,
 };
 use crate::platform::{During, Platform};
@@ -24,7 +24,7 @@ struct Searched(Mutex<HashMap<(Uuid, String), Timestamp>>);
 /// Some work, and the key that it is to be done under.
 pub struct Keyed<'a> {
     pub platform: &'a Platform,
-    pub family: &'a Family,
+    pub work_id: &'a WorkId,
     pub inputs: &'a Inputs,
     pub options: &'a Options,
 }
@@ -37,8 +37,8 @@ impl Keyed<'_> {
     pub async fn runs(&self) -> Result<Vec<Run>> {
         const STEP: &str = "search the job's history for the idempotency key";
 
-        let (job, family) = (self.family.job(), self.family.to_string());
-        let has_key = |marker: &str| marker.split('.').next() == Some(&family);
+        let (job, work_id) = (self.work_id.job(), self.work_id.to_string());
+        let has_key = |marker: &str| marker.split('.').next() == Some(&work_id);
         let feed = Feed::of(self.platform, job);
         let mut runs = feed
             .read_unlisted(&self.platform.client, has_key)
@@ -55,8 +55,8 @@ impl Keyed<'_> {
     async fn search(&self) -> scaleway::Result<Vec<Run>> {
         let searched = self.platform.singleton::<Searched>();
         let (job, key) = (
-            self.family.job(),
-            (self.family.job(), self.family.to_string()),
+            self.work_id.job(),
+            (self.work_id.job(), self.work_id.to_string()),
         );
         let search = match searched.0.lock().get(&key) {
             Some(&time) => Search::recent(job, Some(time)),
@@ -69,7 +69,7 @@ impl Keyed<'_> {
         let mut newest = None;
         let is_wanted = |run: &Run| {
             newest = newest.max(run.created_at);
-            self.family.includes(run)
+            self.work_id.includes(run)
         };
         let is_enough = |runs: &[Run]| self.is_done_by_any(runs);
         let runs = search

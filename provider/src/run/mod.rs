@@ -25,14 +25,15 @@ pub mod progress;
 pub mod refusal;
 pub mod repeat;
 pub mod retry;
-pub mod sequel;
 mod single;
 mod start;
+mod state_v0;
 mod stop;
 pub mod success;
 pub mod terraform;
 #[cfg(test)]
 mod tests;
+pub mod turns;
 pub mod variables;
 pub mod verdict;
 mod watch;
@@ -43,7 +44,7 @@ use scaleway::jobs::Definition;
 use uuid::Uuid;
 
 pub use self::{
-    attempt::Unsettled,
+    attempt::Leftovers,
     error::{Error, Result, Warning},
     execute::{execute, secret_names},
     output::log_of_failure,
@@ -133,7 +134,7 @@ pub enum Resume {
     Never,
     /// An unfinished run with the same inputs, as a killed apply leaves it.
     Unfinished,
-    /// That, and the run of the last attempt even if it has ended. The caller keeps its [`Unsettled`]
+    /// That, and the run of the last attempt even if it has ended. The caller keeps its [`Leftovers`]
     /// from one execution to the next.
     LastAttempt,
 }
@@ -148,7 +149,7 @@ pub struct Options {
     /// The earlier runs of the same resource, which are no clash under its key.
     pub own_runs: OwnRuns,
     /// For an update, the state that it starts from.
-    pub follows: Option<sequel::Recorded>,
+    pub follows: Option<turns::Recorded>,
     /// Whether arguments that a script never sees are refused, as where no plan has warned of them.
     pub refuses_unseen_arguments: bool,
     /// The marker of a start that repeats an earlier run, in place of the one that the inputs give.

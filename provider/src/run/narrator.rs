@@ -1,34 +1,18 @@
 //! Telling of a single run's progress, and of the runs of others that it takes in place of its own.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use engine::{Report, Start, Verdict};
 use scaleway::runs::Run;
 use uuid::Uuid;
 
 use super::{
-    Event, Warning, error::RunStatus, marker::Override, progress::Progress, single::Single,
+    Event, Warning,
+    error::RunStatus,
+    marker::Override,
+    progress::{Progress, status_line},
+    single::Single,
 };
-use crate::platform::Platform;
-
-/// The states of the replicas of one piece of work, on one line.
-pub fn status_line(platform: &Platform, runs: &[Run]) -> String {
-    if let [only] = runs {
-        let RunStatus { id, state } = RunStatus::of(platform, only);
-        return format!("Run {id}: {state}");
-    }
-    let mut counts = BTreeMap::<&str, usize>::new();
-    for run in runs {
-        *counts.entry(&run.state).or_default() += 1;
-    }
-    let counts: Vec<_> = counts
-        .iter()
-        .map(|(state, count)| format!("{count} {state}"))
-        .collect();
-    platform
-        .client
-        .clean(&format!("{} replicas: {}", runs.len(), counts.join(", ")))
-}
 
 pub struct Narrator<'a> {
     single: &'a Single<'a>,

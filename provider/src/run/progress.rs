@@ -1,6 +1,6 @@
 //! An engine, with the runs and the errors that it knows only by their outlines.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use engine::{Engine, Report, Role, Start, Verdict};
 use scaleway::{Halt, runs::Run};
@@ -103,4 +103,23 @@ impl Progress {
             refused_stop: self.refused_stop.clone(),
         })
     }
+}
+
+/// The states of the replicas of one piece of work, on one line.
+pub fn status_line(platform: &Platform, runs: &[Run]) -> String {
+    if let [only] = runs {
+        let RunStatus { id, state } = RunStatus::of(platform, only);
+        return format!("Run {id}: {state}");
+    }
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for run in runs {
+        *counts.entry(&run.state).or_default() += 1;
+    }
+    let counts: Vec<_> = counts
+        .iter()
+        .map(|(state, count)| format!("{count} {state}"))
+        .collect();
+    platform
+        .client
+        .clean(&format!("{} replicas: {}", runs.len(), counts.join(", ")))
 }

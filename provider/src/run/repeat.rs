@@ -6,7 +6,8 @@ use scaleway::{jobs::Definition, runs::Run};
 
 use super::{
     Inputs, Options,
-    marker::{Facts, Family, Marker, Override},
+    marker::{Facts, Marker, Override, WorkId},
+    success::succeeded_as_marked,
     variables::{self, OwnVariables},
 };
 
@@ -86,8 +87,8 @@ impl Repeat {
             _ => None,
         };
         let repeats = match difference {
-            None => Marker::repeating(run, &job.image_uri),
-            Some(_) if Family::key_on(run).is_none() => None,
+            None => Marker::repeating(run, succeeded_as_marked(run), &job.image_uri),
+            Some(_) if WorkId::key_on(run).is_none() => None,
             Some(difference) => return Err(Obstacle::OtherWork(difference)),
         };
         Ok(Self {
@@ -137,6 +138,7 @@ fn words_of(run: &Run) -> Inputs {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::ONE_ROUND;
 
     fn variables(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
         let pairs = pairs.iter();
@@ -160,7 +162,7 @@ mod tests {
             idempotency_key: key.map(str::to_owned),
             ..Inputs::default()
         };
-        let marker = Marker::new(&inputs, &Options::default(), "app:1").to_string();
+        let marker = Marker::new(ONE_ROUND, &inputs, &Options::default(), "app:1").to_string();
         Run {
             state: "failed".to_owned(),
             environment_variables: variables(&[

@@ -81,7 +81,7 @@ impl Single<'_> {
     pub fn keyed<'a>(&'a self, platform: &'a Platform) -> Keyed<'a> {
         Keyed {
             platform,
-            family: &self.marker.family,
+            work_id: &self.marker.work_id,
             inputs: self.inputs,
             options: self.options,
         }

@@ -5,12 +5,12 @@ use std::time::Duration;
 use scaleway::{
     Id, Kind, LIST_LAG, Optional,
     jobs::Definition,
-    runs::{Run, Scope, state},
+    runs::{Run, state},
 };
 use uuid::Uuid;
 
 use super::{
-    Result, Unsettled, Warning,
+    Leftovers, Result, Warning,
     attempt::Attempt,
     claims::TakenOver,
     error::RunStatus,
@@ -43,11 +43,13 @@ pub async fn check_for_unfinished(
     subject: String,
     would_stop: impl Fn(&Run) -> bool,
 ) -> Result<Option<Warning>> {
-    let scope = Scope::Job(job);
-    let listed = platform
-        .client
-        .newest_runs(scope, &state::UNFINISHED, usize::MAX)
-        .await;
+    let list = async {
+        let project = platform.client.seen_job(job).await?.project_id;
+        platform
+            .unfinished_runs(project, |run| run.job_definition_id == job)
+            .await
+    };
+    let listed = list.await;
     let listed = match listed {
         // The job is gone.
         Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Vec::new(),
@@ -68,15 +70,15 @@ pub async fn check_for_unfinished(
 ///
 /// # Errors
 /// If the runs cannot be read or stopped, or have not ended within `limit`.
-pub async fn stop_unsettled(
+pub async fn stop_leftovers(
     platform: &Platform,
-    unsettled: &Unsettled,
+    leftovers: &Leftovers,
     limit: Option<Duration>,
 ) -> Result<()> {
     let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
     let is_picked_up = |run: &Run| platform.is_claimed(&TakenOver(run.id));
-    stop_by_id(&platform, &unsettled.superseded, is_picked_up).await?;
-    if let Some(attempt) = &unsettled.attempt {
+    stop_by_id(&platform, &leftovers.superseded, is_picked_up).await?;
+    if let Some(attempt) = &leftovers.attempt {
         stop_attempt(&platform, attempt, is_picked_up).await?;
     }
     Ok(())

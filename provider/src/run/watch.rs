@@ -12,8 +12,7 @@ use super::{
     feed::{Feed, Reading},
     history::{self, Search},
     marker::Marker,
-    narrator::status_line,
-    progress::Progress,
+    progress::{Progress, status_line},
     retry::{last_attempts, longest_run, may_be_retried},
     verdict,
 };

@@ -11,11 +11,11 @@ use uuid::Uuid;
 
 use super::{
     DESCRIPTION,
-    decide::{PolicyUpdate, Step},
     error::{Error, Result},
     names,
     observe::{self, Observed, Policy},
     spec::Spec,
+    step::{PolicyUpdate, Step},
     tags,
 };
 use crate::platform::{self, During};

@@ -1,12 +1,11 @@
 //! The steps that bring a runner to its spec. No I/O.
 
-use scaleway::iam::Rule;
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use super::{
     observe::{Observed, Policy},
     spec::Spec,
+    step::{PolicyUpdate, Step},
     tags,
 };
 
@@ -27,39 +26,6 @@ pub enum Upkeep {
     Full,
     /// Another tool made it, so missing tags and the key's default project are no drift.
     AsImported,
-}
-
-/// One write to IAM.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    CreateKey,
-    /// Gives the key the runner's project as its default.
-    MoveKey {
-        access_key: String,
-    },
-    DeleteKey {
-        access_key: String,
-    },
-    CreatePolicy,
-    RenamePolicy(PolicyUpdate),
-    /// Makes the policy apply to the application again.
-    AttachPolicy(PolicyUpdate),
-    TagPolicy(PolicyUpdate),
-    /// Replaces the rules that were `found` with the spec's.
-    SetRules {
-        policy: Uuid,
-        found: Vec<Rule>,
-    },
-    /// Sets its name and tags, and so takes off the mark of an unfinished create.
-    UpdateApplication,
-}
-
-/// A policy's name and tags. Sending them also attaches the policy, so one update does for all three.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PolicyUpdate {
-    pub id: Uuid,
-    pub name: String,
-    pub tags: Vec<String>,
 }
 
 /// The steps from `observed` to `spec`, in the order to take them. None if the two agree.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use scaleway::Kind;
 use uuid::Uuid;
 
-use super::decide::Step;
+use super::step::Step;
 use crate::platform;
 
 /// Why a runner could not be planned, read or changed.

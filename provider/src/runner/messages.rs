@@ -4,9 +4,9 @@ use scaleway::iam::Rule;
 use uuid::Uuid;
 
 use super::{
-    decide::Step,
     error::{Error, RefusedSetting, Warning},
     spec::JOBS_ACCESS,
+    step::Step,
 };
 use crate::{
     message::{Audience, Explain, Message, api},

@@ -11,6 +11,7 @@ mod messages;
 mod names;
 mod observe;
 mod spec;
+mod step;
 mod tags;
 pub mod terraform;
 #[cfg(test)]
@@ -20,10 +21,11 @@ use scaleway::iam::{ApiKey, Entities, Entity};
 use uuid::Uuid;
 
 use self::{
-    decide::{KeyChange, Step, Upkeep, decide},
+    decide::{KeyChange, Upkeep, decide},
     error::{Error, Result},
     observe::{Lookup, Observed},
     spec::Spec,
+    step::Step,
 };
 use crate::platform::{During, Partial, Platform};
 

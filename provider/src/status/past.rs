@@ -11,7 +11,7 @@ use super::before;
 use crate::{
     batch,
     run::{
-        marker::{Facts, Family, Marker, Series},
+        marker::{Facts, Marker, Series, WorkId},
         retry::{self, may_be_retried, server_time},
         success,
         variables::OwnVariables,
@@ -180,7 +180,7 @@ fn named_piece(run: &Run) -> Option<Piece> {
             batch: Words::of(batch),
             key: key.as_str().into(),
         }),
-        _ => Family::key_on(run).map(|family| Piece::Key(Words::of(family))),
+        _ => WorkId::key_on(run).map(|work_id| Piece::Key(Words::of(work_id))),
     }
 }
 

@@ -1,11 +1,12 @@
 //! The folders import one way, and the rules know nothing of Terraform.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
 };
 
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 
 /// A folder may use those on earlier lines, and no other.
 const LAYERS: &[&[&str]] = &[
@@ -40,33 +41,63 @@ impl Source {
         self.path.iter().any(|part| part == name)
     }
 
-    /// The folders that it names through `crate::`, alone or in a group.
-    fn used_folders(&self) -> Vec<&str> {
-        let groups = Regex::new(r"(?ms)^use crate::\{(.*?)\};").unwrap();
-        let nested = Regex::new(r"(?s)\{[^{}]*\}").unwrap();
-        let single = Regex::new(r"crate::(\w+)").unwrap();
-        let mut names: Vec<String> = single
-            .captures_iter(&self.code)
-            .map(|found| found[1].to_owned())
-            .collect();
-        for group in groups.captures_iter(&self.code) {
-            let mut members = group[1].to_owned();
-            while nested.is_match(&members) {
-                members = nested.replace_all(&members, "").into_owned();
+    /// Its path in the crate.
+    fn module(&self) -> Module {
+        let parts = self
+            .path
+            .iter()
+            .map(|part| part.to_str().unwrap().to_owned());
+        parts.filter(|part| part != "mod").collect()
+    }
+
+    /// All that it imports or names through `crate::`, each by its path in the crate.
+    fn used_paths(&self) -> Vec<Module> {
+        let imports = Regex::new(r"(?ms)^(?:pub )?use (.*?);|(crate(?:::\w+)+)").unwrap();
+        let group = Regex::new(r"([\w:]*)\{([^{}]*)\}").unwrap();
+        let mut paths = Vec::new();
+        for found in imports.captures_iter(&self.code) {
+            let mut list = found.get(1).or(found.get(2)).unwrap().as_str().to_owned();
+            while group.is_match(&list) {
+                let spread = |group: &Captures| {
+                    let members = group[2]
+                        .split(',')
+                        .map(str::trim)
+                        .filter(|member| !member.is_empty());
+                    Vec::from_iter(members.map(|member| format!("{}{member}", &group[1]))).join(",")
+                };
+                list = group.replace_all(&list, spread).into_owned();
             }
-            names.extend(
-                members
-                    .split(',')
-                    .map(|member| member.trim().split([':', ' ']).next().unwrap().to_owned()),
-            );
+            paths.extend(list.split(',').filter_map(|path| self.resolve(path.trim())));
         }
-        LAYERS
-            .concat()
-            .into_iter()
-            .filter(|folder| names.iter().any(|name| name == folder))
-            .collect()
+        paths
+    }
+
+    /// `None` if it is in another crate.
+    fn resolve(&self, path: &str) -> Option<Module> {
+        let mut resolved = self.module();
+        let first = path.split("::").next()?;
+        for part in path.split("::") {
+            match part {
+                "crate" => resolved.clear(),
+                "super" => drop(resolved.pop()),
+                "self" => {}
+                name => resolved.push(name.to_owned()),
+            }
+        }
+        ["crate", "super", "self"]
+            .contains(&first)
+            .then_some(resolved)
+    }
+
+    fn used_folders(&self) -> Vec<&'static str> {
+        let paths = self.used_paths();
+        let mut folders = LAYERS.concat();
+        folders.retain(|folder| paths.iter().any(|path| path[0] == *folder));
+        folders
     }
 }
+
+type Module = Vec<String>;
 
 fn sources() -> Vec<Source> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
@@ -115,6 +146,44 @@ fn a_folder_uses_only_those_below_it() {
         }
     }
     assert!(uses > 100, "only {uses} uses were found");
+}
+
+/// What a folder's `mod.rs` declares is common to all its files.
+#[test]
+fn the_files_of_a_folder_import_one_way() {
+    let used: BTreeMap<Module, Vec<Module>> = sources()
+        .iter()
+        .map(|source| (source.module(), source.used_paths()))
+        .collect();
+    let through_reexport = |path: &Module| {
+        let (name, folder) = path.split_last().unwrap();
+        let mut imports = used.get(folder).into_iter().flatten();
+        imports
+            .find(|import| import.starts_with(folder) && import.last() == Some(name))
+            .unwrap_or(path)
+            .clone()
+    };
+    let mut edges = BTreeSet::new();
+    for (module, paths) in &used {
+        for path in paths.iter().map(through_reexport) {
+            if let Some(fork) = module
+                .iter()
+                .zip(&path)
+                .position(|(own, other)| own != other)
+            {
+                edges.insert((module[..=fork].to_vec(), path[..=fork].to_vec()));
+            }
+        }
+    }
+    assert!(edges.len() > 300, "only {} imports were found", edges.len());
+    // An import of something that imports nothing is part of no circle.
+    let mut count = 0;
+    while count != edges.len() {
+        count = edges.len();
+        let (from, to): (BTreeSet<_>, BTreeSet<_>) = edges.iter().cloned().unzip();
+        edges.retain(|(user, used)| from.contains(used) && to.contains(user));
+    }
+    assert_eq!(edges, BTreeSet::new());
 }
 
 #[test]

@@ -258,7 +258,7 @@ fn every_history_with_one_fault_keeps_every_property() {
 }
 
 #[test]
-#[ignore = "takes minutes: run it with `make check-model`"]
+#[ignore = "takes a minute: run it with `make check-model`"]
 fn every_history_with_two_faults_keeps_every_property() {
     let threads = thread::available_parallelism().map_or(1, usize::from);
     check_families(2, &[[0, 0], [0, 1], [1, 2], [2, 5]], threads);

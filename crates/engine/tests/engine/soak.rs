@@ -238,7 +238,7 @@ fn a_quick_set_of_histories_keeps_every_property() {
 }
 
 #[test]
-#[ignore = "takes minutes: run it with `make soak`"]
+#[ignore = "takes a minute: run it with `make soak`"]
 fn soak() {
     let first = setting("MODEL_SEED").unwrap_or(QUICK_HISTORIES);
     let seeds: Range<u64> = first..first + setting("MODEL_HISTORIES").unwrap_or(1_000_000);

@@ -456,11 +456,14 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
         let dispatcher = Arc::clone(self);
         let (sender, events) = mpsc::unbounded();
         let mut cx = self.context();
-        let progress = sender.clone();
-        // A failed send means that Terraform has hung up.
+        let (progress, cancel) = (sender.clone(), cx.cancel.clone());
         cx.progress = Arc::new(move |line| {
-            let message = escape_controls(&line);
-            let _ = progress.unbounded_send(Type::Progress(Progress { message }));
+            // Terraform 1.15 crashes on progress that comes after Ctrl-C.
+            if !cancel.is_cancelled() {
+                let message = escape_controls(&line);
+                // A failed send means that Terraform has hung up.
+                let _ = progress.unbounded_send(Type::Progress(Progress { message }));
+            }
         });
         tokio::spawn(async move {
             let answer = answer(span, &cx, async {

@@ -10,15 +10,8 @@ use uuid::Uuid;
 
 pub use self::error::{Error, InvalidValue, Origin, Surprise, Unseen};
 use self::sources::{Setting, Sources};
+pub use crate::environment::{Lookup, process_environment};
 use crate::{Id, Region, Secret, config_file::ConfigFile, transport::trusted_url};
-
-/// Looks up a value by its name: an environment variable, or one of the caller's arguments.
-pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-/// The [`Lookup`] of this process's environment. Bytes that are not UTF-8 are replaced.
-pub fn process_environment(name: &str) -> Option<String> {
-    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
-}
 
 /// Who calls the API, where, and with what defaults. `Debug` shows no key.
 #[derive(Clone, Debug)]

@@ -4,6 +4,7 @@ mod commands;
 mod model;
 mod preview;
 mod schema;
+mod v0;
 
 use std::collections::HashMap;
 
@@ -53,9 +54,12 @@ impl Resource<Platform> for JobBatch {
                 self.plan_destroy(cx, prior).await;
                 return Ok(());
             }
-            Some(prior) if may_run_tasks(prior, &plan.planned) => model::ledger(prior)?,
+            Some(prior) if may_run_tasks(prior, &plan.planned) => {
+                let slow = terraform::configured(cx).map(|platform| platform.slow_digest);
+                model::ledger(slow.unwrap_or_default(), prior)?
+            }
             Some(prior) => {
-                model::keep_idle_limit(&mut plan.planned, &plan.config, &prior.values);
+                v0::keep_idle_limit(&mut plan.planned, &plan.config, &prior.values);
                 return Ok(());
             }
             None => Ledger::default(),
@@ -75,8 +79,8 @@ impl Resource<Platform> for JobBatch {
 
     async fn plan_destroy(&self, cx: &Context, prior: &State) {
         if let Ok(platform) = locate(cx, &prior.values)
-            && let Ok(spec) = model::spec(&prior.values)
-            && let Ok(ledger) = model::ledger(prior)
+            && let Ok(spec) = model::spec(platform.slow_digest, &prior.values)
+            && let Ok(ledger) = model::ledger(platform.slow_digest, prior)
         {
             let subject = format!("The batch {}", spec.name);
             let is_own = |run: &Run| spec.series.includes(run) && ledger.owns(run);
@@ -89,8 +93,8 @@ impl Resource<Platform> for JobBatch {
 
     async fn create(&self, cx: &Context, mut planned: Object) -> Result<State> {
         let platform = locate(cx, &planned)?;
-        let spec = model::spec(&planned)?;
-        warn_of_namesake(cx, &planned)?;
+        let spec = model::spec(platform.slow_digest, &planned)?;
+        warn_of_duplicate_name(cx, &planned)?;
         let mut ledger = take_over(&platform, &spec);
         ledger.sender = nonce();
         let has_done_any =
@@ -112,7 +116,7 @@ impl Resource<Platform> for JobBatch {
 
     /// Every task in the results is done, and stays so.
     async fn read(&self, cx: &Context, state: State) -> Result<Option<State>> {
-        warn_of_namesake(cx, &state.values)?;
+        warn_of_duplicate_name(cx, &state.values)?;
         Ok(Some(state))
     }
 
@@ -121,13 +125,13 @@ impl Resource<Platform> for JobBatch {
             return Ok(prior.with_values(planned));
         }
         let platform = locate(cx, &planned)?;
-        let spec = model::spec(&planned)?;
-        let mut ledger = model::ledger(&prior)?;
+        let spec = model::spec(platform.slow_digest, &planned)?;
+        let mut ledger = model::ledger(platform.slow_digest, &prior)?;
         match run_tasks(cx, &platform, &spec, &mut ledger).await {
             Ok(()) => Ok(model::state(&platform, planned, &spec, ledger)),
             // The prior inputs stay, so that the next plan proposes the rest.
             Err(error) => {
-                let stored = model::spec(&prior.values)?;
+                let stored = model::spec(platform.slow_digest, &prior.values)?;
                 Err(failure(&error).reaching(prior.with_private(&ledger.beside(&stored.tasks))))
             }
         }
@@ -135,8 +139,8 @@ impl Resource<Platform> for JobBatch {
 
     async fn delete(&self, cx: &Context, prior: State) -> Result<()> {
         let platform = locate(cx, &prior.values)?;
-        let spec = model::spec(&prior.values)?;
-        let ledger = model::ledger(&prior)?;
+        let spec = model::spec(platform.slow_digest, &prior.values)?;
+        let ledger = model::ledger(platform.slow_digest, &prior)?;
         let limit = model::delete_limit(&prior.values)?;
         stop_tasks(&platform, &spec.series, &ledger, limit)
             .await
@@ -159,7 +163,7 @@ async fn run_tasks(
 }
 
 /// Terraform reads or creates each resource once in a process, so a second call for a name is for another.
-fn warn_of_namesake(cx: &Context, values: &Object) -> Result<()> {
+fn warn_of_duplicate_name(cx: &Context, values: &Object) -> Result<()> {
     let (job, name) = (values.get(&JOB_DEFINITION_ID)?.uuid, values.get(&NAME)?);
     let claim = BatchName {
         job,

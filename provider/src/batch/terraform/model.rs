@@ -6,8 +6,8 @@ use plugin::{Object, Result, State};
 
 use super::schema::{
     ARGS, COMMAND, CREATE_TIMEOUT, DELETE_TIMEOUT, ENV, EXIT_CODE, LOG_LINES, MAX_CONCURRENT,
-    MAX_FAILURES, NAME, RESULTS, RUN_ID, RUN_STATE, SCHEMA, SHARDS, STOP_ON_CANCEL, TASK_ENV,
-    TASKS, TIMEOUTS, TRIGGERS,
+    MAX_FAILURES, NAME, RESULTS, RUN_ID, RUN_STATE, SHARDS, STOP_ON_CANCEL, TASK_ENV, TASKS,
+    TIMEOUTS, TRIGGERS,
 };
 use crate::{
     batch::{
@@ -15,7 +15,7 @@ use crate::{
         ledger::Receipt,
         spec::{Division, Overrides},
     },
-    platform::Platform,
+    platform::{Platform, SlowDigest},
     run::{
         Options,
         marker::{Series, short_digest},
@@ -42,10 +42,10 @@ pub fn overrides(task: &Object) -> Result<Overrides> {
 ///
 /// # Errors
 /// If one that it needs is unknown.
-pub fn spec(values: &Object) -> Result<Spec> {
+pub fn spec(slow: SlowDigest, values: &Object) -> Result<Spec> {
     let job = values.get(&JOB_DEFINITION_ID)?.uuid;
     let name = values.get(&NAME)?;
-    let series = Series::new(job, &name, &values.get(&TRIGGERS)?);
+    let series = Series::new(slow, job, &name, &values.get(&TRIGGERS)?);
     let division = match values.get(&SHARDS)? {
         Some(shards) => Division::Shards(count(shards)),
         None => {
@@ -72,20 +72,6 @@ pub fn spec(values: &Object) -> Result<Spec> {
     })
 }
 
-/// State holds a default as it does a configured value, and some holds a default of 10. A limit matters only while
-/// tasks run, so that alone is no reason for an update: it moves with the next change.
-pub fn keep_idle_limit(planned: &mut Object, config: &Object, stored: &Object) {
-    const EARLIER_DEFAULT: i64 = 10;
-
-    if config.is_null(&MAX_CONCURRENT) && stored.peek(&MAX_CONCURRENT) == Some(EARLIER_DEFAULT) {
-        let mut unchanged = planned.clone();
-        unchanged.copy(&MAX_CONCURRENT, stored);
-        if SCHEMA.agree(&unchanged, stored) {
-            *planned = unchanged;
-        }
-    }
-}
-
 pub fn lacks_results(values: &Object) -> bool {
     let shards = values.peek(&SHARDS).flatten().map(count);
     values.entry_count(&RESULTS) < shards.unwrap_or_else(|| values.entry_count(&TASKS))
@@ -98,7 +84,7 @@ pub fn delete_limit(values: &Object) -> Result<Option<Duration>> {
 
 /// All that a state knows: its results, which are those of its own inputs, and its private notes. A tainted
 /// resource has lost the notes.
-pub fn ledger(state: &State) -> Result<Ledger> {
+pub fn ledger(slow: SlowDigest, state: &State) -> Result<Ledger> {
     let mut ledger: Ledger = state.private()?.unwrap_or_default();
     let results = state.values.entries(&RESULTS)?;
     if ledger.sender.is_empty() {
@@ -109,7 +95,7 @@ pub fn ledger(state: &State) -> Result<Ledger> {
             .collect();
         ledger.sender = short_digest(&runs);
     }
-    for task in spec(&state.values)?.tasks {
+    for task in spec(slow, &state.values)?.tasks {
         if let Some(result) = results.get(&task.key) {
             let receipt = Receipt {
                 run: result.get(&RUN_ID)?.uuid,
@@ -134,7 +120,9 @@ pub fn state(platform: &Platform, mut values: Object, spec: &Spec, ledger: Ledge
 
 /// Keeps the results of the tasks that are done out of the plan's changes, if it is known which those are.
 pub fn plan_results(platform: Option<&Platform>, planned: &mut Object, ledger: &Ledger) {
-    let (Some(platform), Ok(spec)) = (platform, spec(planned)) else {
+    let Some((platform, Ok(spec))) =
+        platform.map(|platform| (platform, spec(platform.slow_digest, planned)))
+    else {
         planned.set_unknown(&RESULTS);
         return;
     };

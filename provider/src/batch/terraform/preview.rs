@@ -11,7 +11,7 @@ use super::{
 use crate::{
     batch::{Ledger, Spec, history, messages::tasks, spec::Assignment},
     platform::Platform,
-    run::{marker::Family, success::succeeded},
+    run::{marker::WorkId, success::succeeded},
 };
 
 /// How many keys are named.
@@ -32,7 +32,8 @@ pub async fn tasks_to_run(
     };
     // The tasks whose own inputs are known can be judged without the rest.
     let (known, mut open) = without_unknown_tasks(planned);
-    let Ok(spec) = model::spec(&known) else {
+    let slow = platform.as_ref().map(|platform| platform.slow_digest);
+    let Ok(spec) = model::spec(slow.unwrap_or_default(), &known) else {
         let unknown = SCHEMA
             .attributes
             .iter()
@@ -144,14 +145,14 @@ async fn drop_those_in_the_history(
     let (mut done, mut going) = (HashSet::new(), HashSet::new());
     for run in &runs {
         if succeeded(run, &spec.options.success_exit_codes) {
-            done.extend(Family::text_on(run));
+            done.extend(WorkId::text_on(run));
         } else if run.is_going() {
-            going.extend(Family::text_on(run));
+            going.extend(WorkId::text_on(run));
         }
     }
-    undone.retain(|task| !done.contains(task.family.to_string().as_str()));
+    undone.retain(|task| !done.contains(task.work_id.to_string().as_str()));
     let not_done = undone.len();
-    undone.retain(|task| !going.contains(task.family.to_string().as_str()));
+    undone.retain(|task| !going.contains(task.work_id.to_string().as_str()));
     Some(not_done - undone.len())
 }
 

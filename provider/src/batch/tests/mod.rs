@@ -1,4 +1,4 @@
-//! Batches in process, on a paused clock. The model test has them under faults and beside rivals.
+//! Batches in process, on a paused clock. The model test has them under faults and beside contenders.
 
 mod cost;
 mod outcomes;

@@ -10,7 +10,7 @@ use scaleway::{
 use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
-use super::{Trial, jobs::scheduled, places::Taken, runs, share};
+use super::{Trial, fields::scheduled, places::Taken, runs, share};
 use crate::{
     doctor::{
         check::{Answer, Doubt, Finding, all_of, differs, not_checked, one_line},

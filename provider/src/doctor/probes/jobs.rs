@@ -4,40 +4,24 @@ use std::collections::BTreeMap;
 
 use scaleway::{
     Kind, Optional,
-    jobs::{CronSchedule, Definition, DefinitionFields},
+    jobs::{Definition, DefinitionFields},
 };
 
-use super::{Trial, references, requests::LISTING};
+use super::{
+    Trial,
+    fields::{scheduled, with_variables},
+    references,
+};
 use crate::{
     doctor::{
         check::{Answer, Doubt, Finding, all_of, differs, expect_accepted, not_checked, one_line},
-        wait::Wait,
+        wait::{LISTING, Wait},
     },
     platform::During,
 };
 
 /// For a schedule that is not meant to fire, even if the doctor is killed.
 const LEAP_DAY: &str = "0 0 29 2 *";
-
-pub fn scheduled(cron: &str) -> DefinitionFields {
-    DefinitionFields {
-        cron_schedule: Some(CronSchedule {
-            schedule: Some(cron.to_owned()),
-            timezone: Some("UTC".to_owned()),
-        }),
-        ..DefinitionFields::default()
-    }
-}
-
-pub fn with_variables(variables: &[(&str, &str)]) -> DefinitionFields {
-    let variables = variables
-        .iter()
-        .map(|(name, value)| (name.to_string(), value.to_string()));
-    DefinitionFields {
-        environment_variables: Some(variables.collect()),
-        ..DefinitionFields::default()
-    }
-}
 
 pub async fn unchecked_images(trial: &Trial<'_>) -> Finding {
     let job = trial.job("image").await?;

@@ -3,8 +3,10 @@
 //! A probe says `differs` only of what it has seen. So it first makes sure of its ground, mostly by a plain
 //! request that must succeed, and a failure there leaves it `not_checked`.
 
+mod fields;
 mod firings;
 mod jobs;
+mod lasting_secret;
 mod logs;
 mod places;
 mod references;
@@ -46,7 +48,7 @@ struct Trial<'a> {
     listener: Listener<'a>,
     checks: Mutex<BTreeMap<&'static str, Check>>,
 
-    lasting_secret: Shared<secrets::LastingSecret>,
+    lasting_secret: Shared<lasting_secret::LastingSecret>,
     spare_secret: Shared<secrets::SpareSecret>,
     filled_job: Shared<references::FilledJob>,
     failed_run: Shared<runs::FailedRun>,
@@ -91,8 +93,7 @@ pub async fn try_all(
     trial.check("page-size", requests::page_size).await;
     trial.check("rate-limit", requests::rate_limit).await;
 
-    let checks = trial.checks.into_inner();
-    let mut checks = checks;
+    let mut checks = trial.checks.into_inner();
     probed()
         .filter_map(|assumption| checks.remove(assumption.name))
         .collect()

@@ -8,7 +8,7 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use super::{Trial, jobs::with_variables, runners, secrets, share};
+use super::{Trial, fields::with_variables, lasting_secret::lasting, runners, share};
 use crate::{
     doctor::{
         check::{
@@ -54,7 +54,7 @@ pub fn entry(name: &str, secret: Uuid, version: &str) -> (Target, Pointer) {
 
 /// Gives the job the variable `FIRST`, from the lasting secret.
 pub async fn add_one(trial: &Trial<'_>, job: Uuid) -> Result<Reference, Doubt> {
-    let secret = secrets::lasting(trial).await?.info.id;
+    let secret = lasting(trial).await?.info.id;
     add(trial.client(), job, entry("FIRST", secret, "1")).await
 }
 
@@ -85,7 +85,7 @@ async fn fill_job(trial: &Trial<'_>) -> Result<FilledJob, Doubt> {
 }
 
 async fn fill_to(trial: &Trial<'_>, limit: usize) -> Result<Filling, Doubt> {
-    let secret = secrets::lasting(trial).await?.info.id;
+    let secret = lasting(trial).await?.info.id;
     let job = trial.job("references").await?.id;
     add_one(trial, job).await?;
     let add = async |entries: Vec<_>| {
@@ -146,7 +146,7 @@ pub async fn quota_errors(trial: &Trial<'_>) -> Finding {
 }
 
 pub async fn latest_enabled(trial: &Trial<'_>) -> Finding {
-    let secret = secrets::lasting(trial).await?.info.id;
+    let secret = lasting(trial).await?.info.id;
     let job = trial.job("latest-enabled").await?.id;
     add_one(trial, job).await?;
     let latest = [entry("LATEST", secret, "latest_enabled")];
@@ -155,7 +155,7 @@ pub async fn latest_enabled(trial: &Trial<'_>) -> Finding {
 }
 
 pub async fn one_source_a_name(trial: &Trial<'_>) -> Finding {
-    let secret = secrets::lasting(trial).await?.info.id;
+    let secret = lasting(trial).await?.info.id;
     let plain = with_variables(&[("PLAIN", "1")]);
     let job = trial.job_with("one-source", plain).await?.id;
     add_one(trial, job).await?;
@@ -173,7 +173,7 @@ pub async fn one_source_a_name(trial: &Trial<'_>) -> Finding {
 
 /// Sends a good reference, followed by one to a version that does not exist.
 pub async fn partial_batches(trial: &Trial<'_>) -> Finding {
-    let secret = secrets::lasting(trial).await?.info.id;
+    let secret = lasting(trial).await?.info.id;
     let job = trial.job("batch").await?.id;
     add_one(trial, job).await?;
     let batch = [entry("GOOD", secret, "1"), entry("BAD", secret, "9")];
@@ -199,7 +199,7 @@ pub async fn partial_batches(trial: &Trial<'_>) -> Finding {
 }
 
 pub async fn rights(trial: &Trial<'_>) -> Finding {
-    let secret = secrets::lasting(trial).await?.info.id;
+    let secret = lasting(trial).await?.info.id;
     let key = runners::working_runner_key(trial).await?;
     let job = trial.job("rights").await?.id;
     add_one(trial, job).await?;

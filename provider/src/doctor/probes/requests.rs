@@ -6,18 +6,20 @@ use futures::future::join_all;
 use scaleway::{Kind, inspection::Collection, runs::state};
 use tokio::time::Instant;
 
-use super::{Trial, runners, runs, secrets};
+use super::{
+    Trial,
+    lasting_secret::{LASTING, lasting},
+    runners, runs,
+};
 use crate::{
     doctor::{
         account::own_scope,
         check::{Answer, Finding, all_of, differs, not_checked, one_line},
-        wait::{Wait, seconds},
+        wait::{LISTING, Wait, seconds},
     },
     platform::During,
 };
 
-/// How long a list is given to show what has been made.
-pub const LISTING: Duration = Duration::from_secs(45);
 /// How often the pages of one list are read.
 const READINGS: usize = 30;
 /// Requests a second, as Jobs announces it.
@@ -108,7 +110,7 @@ async fn page_size_of(trial: &Trial<'_>, collection: Collection, product: &str) 
     let mut filters = vec![own_scope(trial.platform, collection)?];
     if collection == Collection::Secrets {
         // Secret Manager publishes no size, so it is only asked to accept this one.
-        filters.push(("name", trial.throwaways.name.of(secrets::LASTING)));
+        filters.push(("name", trial.throwaways.name.of(LASTING)));
     }
     let listed = trial.client().one_page(collection, &filters, 1, size).await;
     match Answer::to("read a list", listed)? {
@@ -131,7 +133,7 @@ pub async fn list_filters(trial: &Trial<'_>) -> Finding {
 }
 
 async fn filter_by_name(trial: &Trial<'_>) -> Finding {
-    let secret = &secrets::lasting(trial).await?.info;
+    let secret = &lasting(trial).await?.info;
     let is_found_by = async |name: &str| {
         let listed = trial
             .client()
@@ -140,7 +142,7 @@ async fn filter_by_name(trial: &Trial<'_>) -> Finding {
         let listed = listed.during("list the secrets");
         listed.map(|all| all.iter().any(|each| each.id == secret.id))
     };
-    let name = trial.throwaways.name.of(secrets::LASTING);
+    let name = trial.throwaways.name.of(LASTING);
     let mut wait = Wait::up_to(LISTING, trial.clock());
     while !is_found_by(&name).await? {
         if !wait.pause().await? {
@@ -176,7 +178,7 @@ async fn filter_by_states(trial: &Trial<'_>) -> Finding {
 
 /// Reads a secret's details faster than Jobs would allow.
 pub async fn rate_limit(trial: &Trial<'_>) -> Finding {
-    let secret = secrets::lasting(trial).await?.info.id;
+    let secret = lasting(trial).await?.info.id;
     let client = trial.client().never_retrying();
     // The first burst may be slow for having to open connections.
     for _ in 0..2 {
@@ -211,7 +213,7 @@ pub async fn rate_limit(trial: &Trial<'_>) -> Finding {
 }
 
 pub async fn prompt_grants(trial: &Trial<'_>) -> Finding {
-    let secret = secrets::lasting(trial).await.map(|secret| secret.delay);
+    let secret = lasting(trial).await.map(|secret| secret.delay);
     let key = runners::runner_key(trial).await.map(|key| key.delay);
     let judge = |what: &str, delay: Option<Duration>| match delay {
         None => Ok(format!("A new {what} at once.")),

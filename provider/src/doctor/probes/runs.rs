@@ -10,11 +10,11 @@ use scaleway::{
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{Trial, requests::LISTING, share};
+use super::{Trial, share};
 use crate::{
     doctor::{
         check::{Answer, Doubt, Finding, all_of, differs, expect_refused, not_checked},
-        wait::{Wait, seconds},
+        wait::{LISTING, Wait, seconds},
     },
     platform::During,
 };

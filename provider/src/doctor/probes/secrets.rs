@@ -1,52 +1,29 @@
 //! Secret Manager, on two secrets: one lasts for references to point at, and the spare one is used up.
 
-use std::time::Duration;
-
-use scaleway::{Kind, Optional, Refusal, Secret, secrets::SecretInfo};
+use scaleway::{Kind, Refusal};
 use uuid::Uuid;
 
-use super::{Trial, references, share};
+use super::{
+    Trial,
+    lasting_secret::{LASTING, add_first_version, add_version, lasting},
+    references, share,
+};
 use crate::{
-    doctor::{
-        check::{
-            Answer, Doubt, Finding, all_of, differs, expect_accepted, expect_refused, not_checked,
-            one_line,
-        },
-        wait::{Wait, seconds},
+    doctor::check::{
+        Answer, Doubt, Finding, all_of, differs, expect_accepted, expect_refused, not_checked,
+        one_line,
     },
     platform::During,
 };
 
-/// The end of the lasting secret's name.
-pub const LASTING: &str = "lasting";
-/// How long a new secret is given to be found.
-const SPREADING: Duration = Duration::from_secs(45);
 /// As Scaleway documents it.
 const VERSIONS_OF_A_SECRET: u32 = 20;
-
-/// A secret with the version 1, which is not changed any more.
-pub struct LastingSecret {
-    pub info: SecretInfo,
-    /// How long it took to be found, unless it was at once.
-    pub delay: Option<Duration>,
-}
 
 /// A secret that begins with the version 1.
 pub struct SpareSecret {
     id: Uuid,
     /// The answer to its create under the lasting one's name, unless it has that name.
     refusal_of_the_name: Option<Box<Refusal>>,
-}
-
-pub async fn lasting<'t>(trial: &'t Trial<'_>) -> Result<&'t LastingSecret, Doubt> {
-    let make = async {
-        trial.room.for_secrets.clone()?;
-        let info = trial.throwaways.secret(LASTING).await;
-        let info = info.during("create a secret")?;
-        let delay = add_first_version(trial, info.id).await?;
-        Ok(LastingSecret { info, delay })
-    };
-    share(&trial.lasting_secret, make).await
 }
 
 /// The name that is taken is tried first, so that there is never a third secret.
@@ -68,32 +45,6 @@ async fn spare<'t>(trial: &'t Trial<'_>) -> Result<&'t SpareSecret, Doubt> {
         })
     };
     share(&trial.spare_secret, make).await
-}
-
-/// Gives how long the new secret took to be found, unless it was at once.
-async fn add_first_version(trial: &Trial<'_>, secret: Uuid) -> Result<Option<Duration>, Doubt> {
-    let mut wait = Wait::up_to(SPREADING, trial.clock());
-    loop {
-        let read = trial.client().secret(secret).await.optional();
-        if read.during("read a new secret")?.is_some() {
-            break;
-        }
-        if !wait.pause().await? {
-            let limit = seconds(SPREADING);
-            return not_checked(format!("A new secret still answered 404 after {limit}."));
-        }
-    }
-    let delay = wait.delay();
-    let added = add_version(trial, secret, 1).await;
-    added.during("store a value")?;
-    Ok(delay)
-}
-
-/// Stores a value of `size` bytes that means nothing, and gives its revision.
-async fn add_version(trial: &Trial<'_>, secret: Uuid, size: usize) -> scaleway::Result<u32> {
-    let value = Secret::new(vec![b'~'; size]);
-    let added = trial.client().add_version(secret, &value, "").await;
-    added.map(|version| version.revision)
 }
 
 pub async fn unique_names(trial: &Trial<'_>) -> Finding {

@@ -14,9 +14,8 @@ use super::{
 };
 use crate::{
     job::{
-        self, Report, names,
+        self, Report, leftovers, names,
         read::{Reading, Remains, read},
-        unfinished,
     },
     platform::Platform,
     run,
@@ -203,6 +202,6 @@ async fn warn_of_namesakes(cx: &Context, platform: &Platform, job: &mut job::Job
     }
     warn_of_check(
         cx,
-        unfinished::check_for_unclaimed_secrets(platform, job).await,
+        leftovers::check_for_unclaimed_secrets(platform, job).await,
     );
 }

@@ -45,7 +45,7 @@ pub async fn tail(
     listener: Listener<'_>,
 ) -> Result<Vec<String>> {
     let mut reader = Reader::new(platform, job, slice::from_ref(run));
-    let lines = reader.settled_tail(count).await;
+    let lines = reader.final_tail(count).await;
     reader.close(listener).await;
     lines
 }
@@ -98,9 +98,9 @@ pub async fn follow_tail(
     let mut reader = Reader::new(platform, job, runs);
     let followed = async {
         let last = Mutex::new(VecDeque::new());
-        let keep = |line| {
+        let keep = |event| {
             let mut last = last.lock();
-            last.push_back(line);
+            last.extend(matches!(event, Event::Output(_)).then_some(event));
             if last.len() > count {
                 last.pop_front();
             }

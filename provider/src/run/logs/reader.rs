@@ -84,7 +84,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The last `count` lines of runs that have ended, once two polls agree on them.
-    pub async fn settled_tail(&mut self, count: usize) -> Result<Vec<String>> {
+    pub async fn final_tail(&mut self, count: usize) -> Result<Vec<String>> {
         self.limit_time();
         let mut lines = self.tail(count).await?;
         for _ in 0..LATE_POLLS {

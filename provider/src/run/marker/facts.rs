@@ -1,18 +1,19 @@
-//! What a marker records after its family and its nonce.
+//! What a marker records after its work id and its nonce.
 //!
-//! Each fact is a letter and a value, and dots part them. The first is a check of the family and of all the others.
-//! Markers of earlier releases have no check, and only `c`, `a`, `e`, `x` and `r`.
+//! Each fact is a letter and a value, and dots part them. The first is a check of the work id and of all the others.
 
 use std::{collections::BTreeMap, fmt::Display};
 
 use scaleway::runs::Run;
-use serde::Serialize;
 
-use super::{Marker, composed};
+use super::{
+    Marker,
+    digests::{short_digest, variables_digest, words_digest},
+    unchecked_forms,
+};
 use crate::{platform::digest, run::Inputs};
 
-/// How many hex digits stand for a value, and how many for a variable's name.
-const DIGITS: usize = 12;
+/// How many hex digits stand for a variable's name.
 const NAME_DIGITS: usize = 6;
 
 /// What is known of a start. A fact that is `None` was not recorded.
@@ -30,7 +31,7 @@ pub struct Facts {
     pub(super) image: Option<String>,
     /// `s`: the exit codes that count as success.
     pub success_exit_codes: Option<Vec<i64>>,
-    /// `p`: for an update, what it [follows](crate::run::sequel).
+    /// `p`: for an update, what it [follows](crate::run::turns).
     pub follows: Option<String>,
     /// `x`: it gives way to earlier starts.
     pub is_exclusive: bool,
@@ -46,9 +47,9 @@ impl Facts {
     /// Those that every start records.
     pub(super) fn new(inputs: &Inputs, success_exit_codes: &[i64], image: &str) -> Self {
         Self {
-            command: Some(Override::Command.digest(inputs)),
-            args: Some(Override::Args.digest(inputs)),
-            env: Some(Override::Env.digest(inputs)),
+            command: Some(words_digest(&inputs.command)),
+            args: Some(words_digest(&inputs.args)),
+            env: Some(variables_digest(&inputs.env)),
             names: Some(inputs.env.keys().map(|name| name_digest(name)).collect()),
             image: Some(short_digest(&image)),
             success_exit_codes: Some(success_exit_codes.to_vec()),
@@ -66,23 +67,17 @@ impl Facts {
 
     fn parse(marker: &str) -> Option<Self> {
         let parts: Vec<&str> = marker.split('.').collect();
-        let [family, _nonce, rest @ ..] = parts.as_slice() else {
+        let [work_id, _nonce, rest @ ..] = parts.as_slice() else {
             return None;
         };
         if let [first, checked @ ..] = rest
             && let Some(found) = first.strip_prefix('k')
         {
-            let is_whole = found == check(family, &checked.join("."));
+            let is_whole = found == check(work_id, &checked.join("."));
             return Self::of_parts(checked).filter(|_| is_whole);
         }
 
-        let is_of_older_form = |part: &&str| {
-            ["x", "r"].contains(part)
-                || (part.starts_with(['c', 'a', 'e']) && part.len() == 1 + DIGITS)
-        };
-        let facts = Self::of_parts(rest).filter(|_| rest.iter().all(is_of_older_form))?;
-        let always_had_env = family.starts_with("key2-") || family.starts_with("batch-");
-        (facts.env.is_some() || !always_had_env).then_some(facts)
+        Self::of_parts(rest).filter(|_| unchecked_forms::is_whole(work_id, rest))
     }
 
     fn of_parts(parts: &[&str]) -> Option<Self> {
@@ -107,8 +102,8 @@ impl Facts {
         Some(facts)
     }
 
-    /// As they follow the nonce in a marker of this `family`.
-    pub(super) fn text(&self, family: &impl Display) -> String {
+    /// As they follow the nonce in a marker of this `work_id`.
+    pub(super) fn text(&self, work_id: &impl Display) -> String {
         let codes = self.success_exit_codes.as_ref().map(|codes| {
             let codes: Vec<_> = codes.iter().map(i64::to_string).collect();
             codes.join("-")
@@ -129,7 +124,7 @@ impl Facts {
             .filter_map(|(letter, value)| Some(format!("{letter}{}", value?)))
             .collect();
         let checked = parts.join(".");
-        format!("k{}.{checked}", check(&family.to_string(), &checked))
+        format!("k{}.{checked}", check(&work_id.to_string(), &checked))
     }
 
     /// Whether the job had this image at the start, if that was recorded.
@@ -151,90 +146,10 @@ impl Facts {
     }
 }
 
-/// An input that a start lays over the job's own.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Override {
-    Command,
-    Args,
-    Env,
-}
-
-impl Override {
-    /// The overrides in which `run` differs from `inputs`.
-    pub fn differing(inputs: &Inputs, run: &Run) -> Vec<Self> {
-        let facts = Facts::on(run).unwrap_or_default();
-        let mut differing = Vec::new();
-        for (each, recorded) in [
-            (Self::Command, facts.command),
-            (Self::Args, facts.args),
-            (Self::Env, facts.env),
-        ] {
-            let is_same = match recorded {
-                Some(recorded) => {
-                    recorded == each.digest(inputs) || recorded == each.digest_as_typed(inputs)
-                }
-                None => each.shows_on(run, inputs),
-            };
-            if !is_same {
-                differing.push(each);
-            }
-        }
-        differing
-    }
-
-    /// It does not depend on how accents are composed.
-    pub(super) fn digest(self, inputs: &Inputs) -> String {
-        let of_words = |words: &[String]| {
-            short_digest(&Vec::from_iter(words.iter().map(|word| composed(word))))
-        };
-        match self {
-            Self::Command => of_words(&inputs.command),
-            Self::Args => of_words(&inputs.args),
-            Self::Env => variables_digest(&inputs.env),
-        }
-    }
-
-    /// As the command line of earlier releases recorded it.
-    fn digest_as_typed(self, inputs: &Inputs) -> String {
-        match self {
-            Self::Command => short_digest(&inputs.command),
-            Self::Args => short_digest(&inputs.args),
-            Self::Env => short_digest(&inputs.env),
-        }
-    }
-
-    /// A run shows its overrides merged with its job's values, so only what `inputs` set can be compared.
-    fn shows_on(self, run: &Run, inputs: &Inputs) -> bool {
-        let agree = |shown: &Option<Vec<String>>, wanted: &Vec<String>| {
-            wanted.is_empty() || shown.as_ref().is_none_or(|shown| shown == wanted)
-        };
-        match self {
-            Self::Command => agree(&run.startup_command, &inputs.command),
-            Self::Args => agree(&run.args, &inputs.args),
-            Self::Env => inputs
-                .env
-                .iter()
-                .all(|(name, value)| run.environment_variables.get(name) == Some(value)),
-        }
-    }
-}
-
-fn variables_digest(variables: &BTreeMap<String, String>) -> String {
-    let pairs = variables
-        .iter()
-        .map(|(name, value)| (name, composed(value)));
-    short_digest(&BTreeMap::from_iter(pairs))
-}
-
 fn name_digest(name: &str) -> String {
     digest(&name)[..NAME_DIGITS].to_owned()
 }
 
-fn check(family: &str, facts: &str) -> String {
-    short_digest(&(family, facts))
-}
-
-/// What stands for a value in a marker.
-pub fn short_digest(value: &impl Serialize) -> String {
-    digest(value)[..DIGITS].to_owned()
+fn check(work_id: &str, facts: &str) -> String {
+    short_digest(&(work_id, facts))
 }

@@ -2,31 +2,35 @@
 //!
 //! Runs keep their markers for 60 days, so every form that was ever written must stay readable.
 
+mod digests;
 mod facts;
-mod family;
+mod overrides;
 #[cfg(test)]
 mod tests;
+mod unchecked_forms;
+mod work_id;
 
-use std::{borrow::Cow, fmt};
+use std::fmt;
 
-use icu_normalizer::ComposingNormalizer;
 use scaleway::runs::Run;
 
 pub use self::{
-    facts::{Facts, Override, short_digest},
-    family::{Family, Series},
+    digests::{digest_without_key, short_digest},
+    facts::Facts,
+    overrides::Override,
+    work_id::{Series, WorkId},
 };
-use super::{Inputs, Options, Resume, success::succeeded_as_marked};
+use super::{Inputs, Options, Resume};
 use crate::{
-    platform::{digest, nonce},
+    platform::{SlowDigest, nonce},
     rules::MARKER_VARIABLE,
 };
 
-/// The marker of one start, written `<family>.<sender>-<nonce>.<facts>`.
+/// The marker of one start, written `<work id>.<sender>-<nonce>.<facts>`.
 #[derive(Clone, Debug)]
 pub struct Marker {
     /// Shared with every other try of the same work.
-    pub family: Family,
+    pub work_id: WorkId,
     kind: Kind,
     /// Shared with the other starts of one execution, or of one batch.
     pub sender: String,
@@ -34,7 +38,7 @@ pub struct Marker {
     facts: Facts,
 }
 
-/// Which other runs of its family make a start needless.
+/// Which other runs of its work id make a start needless.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     /// Any that is going or has succeeded.
@@ -49,7 +53,7 @@ enum Kind {
 
 impl Marker {
     /// A marker that no other start has, for a job that has this `image`.
-    pub fn new(inputs: &Inputs, options: &Options, image: &str) -> Self {
+    pub fn new(slow: SlowDigest, inputs: &Inputs, options: &Options, image: &str) -> Self {
         if let Some(marker) = &options.repeats {
             return marker.clone();
         }
@@ -61,14 +65,14 @@ impl Marker {
             .follows
             .as_ref()
             .map(|recorded| recorded.name.clone());
-        let (kind, family) = match (&inputs.idempotency_key, &options.follows) {
-            (Some(key), _) => (Kind::Key, Family::of_key(inputs.job, key)),
-            (None, Some(_)) => (Kind::Update, Family::of_inputs(inputs)),
-            (None, None) if is_resumable => (Kind::Inputs, Family::of_inputs(inputs)),
-            (None, None) => (Kind::Once, Family::once(inputs.job)),
+        let (kind, work_id) = match (&inputs.idempotency_key, &options.follows) {
+            (Some(key), _) => (Kind::Key, WorkId::of_key(slow, inputs.job, key)),
+            (None, Some(_)) => (Kind::Update, WorkId::of_inputs(slow, inputs)),
+            (None, None) if is_resumable => (Kind::Inputs, WorkId::of_inputs(slow, inputs)),
+            (None, None) => (Kind::Once, WorkId::once(inputs.job)),
         };
         Self {
-            family,
+            work_id,
             kind,
             sender: nonce(),
             nonce: nonce(),
@@ -76,16 +80,16 @@ impl Marker {
         }
     }
 
-    /// That of a start of a batch's task, whose family covers the overrides.
+    /// That of a start of a batch's task, whose work id covers the overrides.
     pub fn of_task(
-        family: Family,
+        work_id: WorkId,
         sender: &str,
         inputs: &Inputs,
         options: &Options,
         image: &str,
     ) -> Self {
         Self {
-            family,
+            work_id,
             kind: Kind::Key,
             sender: sender.to_owned(),
             nonce: nonce(),
@@ -95,19 +99,19 @@ impl Marker {
 
     /// That of a start which does the very work of `run`, on `image`. Work under a key or in a batch is still done
     /// only once, unless it is a success that is being repeated. `None` if no apply would look for the start.
-    pub fn repeating(run: &Run, image: &str) -> Option<Self> {
+    pub fn repeating(run: &Run, has_succeeded: bool, image: &str) -> Option<Self> {
         let mut facts = Facts::on(run).ok()?;
         facts.image = Some(short_digest(&image));
-        facts.is_again |= succeeded_as_marked(run);
-        let text = Family::text_on(run)?;
-        let kind = match (Family::key_on(run), facts.is_again) {
+        facts.is_again |= has_succeeded;
+        let text = WorkId::text_on(run)?;
+        let kind = match (WorkId::key_on(run), facts.is_again) {
             (Some(_), false) => Kind::Key,
             (Some(_), true) => Kind::Once,
             (None, false) if text.starts_with("inputs") => Kind::Once,
             (None, _) => return None,
         };
         Some(Self {
-            family: Family::named(run.job_definition_id, text.to_owned()),
+            work_id: WorkId::named(run.job_definition_id, text.to_owned()),
             kind,
             sender: nonce(),
             nonce: nonce(),
@@ -128,7 +132,7 @@ impl Marker {
         self.facts.had_image(image) == Some(true)
     }
 
-    /// Makes an update's marker that of a later [turn](super::sequel).
+    /// Makes an update's marker that of a later [turn](super::turns).
     pub fn follow(&mut self, turn: String) {
         self.facts.follows = Some(turn);
     }
@@ -175,7 +179,7 @@ impl Marker {
         self.kind == Kind::Update
     }
 
-    /// Whether another try of the same work derives the same family.
+    /// Whether another try of the same work derives the same work id.
     pub fn is_resumable(&self) -> bool {
         self.kind != Kind::Once
     }
@@ -184,36 +188,13 @@ impl Marker {
     /// with what it follows.
     pub fn shares_key_with(&self, run: &Run) -> bool {
         let follows_the_same = || Facts::on(run).is_ok_and(|its| its.follows == self.facts.follows);
-        self.family.includes(run) && (self.is_keyed() || (self.is_update() && follows_the_same()))
+        self.work_id.includes(run) && (self.is_keyed() || (self.is_update() && follows_the_same()))
     }
 }
 
 impl fmt::Display for Marker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let facts = self.facts.text(&self.family);
-        write!(f, "{}.{}-{}.{facts}", self.family, self.sender, self.nonce)
+        let facts = self.facts.text(&self.work_id);
+        write!(f, "{}.{}-{}.{facts}", self.work_id, self.sender, self.nonce)
     }
-}
-
-/// The text in Unicode's composed form, in which Terraform gives every string.
-fn composed(text: &str) -> Cow<'_, str> {
-    ComposingNormalizer::new_nfc().normalize(text)
-}
-
-/// The digest of every input but the idempotency key.
-pub fn digest_without_key(inputs: &Inputs) -> String {
-    let Inputs {
-        job,
-        command,
-        args,
-        env,
-        replicas,
-        triggers,
-        idempotency_key: _,
-        // Only a repeat has one, and that takes its family from the run.
-        deprecated_command: _,
-        // It only decides whether a start is refused.
-        emptied: _,
-    } = inputs;
-    digest(&(job, command, args, env, replicas, triggers))
 }

@@ -4,7 +4,10 @@ use proptest::prelude::*;
 use uuid::Uuid;
 
 use super::{facts::Unreadable, *};
-use crate::{run::sequel::Recorded, testing::seeded};
+use crate::{
+    run::turns::Recorded,
+    testing::{ONE_ROUND, seeded},
+};
 
 const IMAGE: &str = "app:1";
 
@@ -34,9 +37,9 @@ fn options(resume: Resume) -> Options {
     }
 }
 
-/// The marker's family, with its nonce checked.
-fn family(inputs: &Inputs, options: &Options) -> String {
-    let text = Marker::new(inputs, options, IMAGE).to_string();
+/// The marker's work id, with its nonce checked.
+fn work_id(inputs: &Inputs, options: &Options) -> String {
+    let text = Marker::new(ONE_ROUND, inputs, options, IMAGE).to_string();
     let parts: Vec<_> = text.split('.').collect();
     assert!(parts[1].split('-').map(is_nonce).eq([true; 2]), "{text}");
     parts[0].to_owned()
@@ -63,22 +66,22 @@ fn keyed(inputs: Inputs) -> Inputs {
 
 #[test]
 fn the_markers_of_tasks_keep_their_values() {
-    let series = Series::new(bare().job, "backfill", &full().triggers);
+    let series = Series::new(ONE_ROUND, bare().job, "backfill", &full().triggers);
     let marker = Marker::of_task(
-        series.family_of(&full()),
+        series.work_id_of(&full()),
         "4e5f6a7b",
         &full(),
         &Options::default(),
         IMAGE,
     );
     assert_eq!(
-        marker.family.to_string(),
+        marker.work_id.to_string(),
         "batch-2cab2d4e73d451ec-1b7090308f079c393630193be8c2f205"
     );
 
     let run = run_with(&marker);
-    assert!(Series::new(bare().job, "backfill", &BTreeMap::new()).includes(&run));
-    assert!(!Series::new(bare().job, "other", &full().triggers).includes(&run));
+    assert!(Series::new(ONE_ROUND, bare().job, "backfill", &BTreeMap::new()).includes(&run));
+    assert!(!Series::new(ONE_ROUND, bare().job, "other", &full().triggers).includes(&run));
 }
 
 /// The slow digests have one round here. That of the full number has a test of its own.
@@ -90,15 +93,15 @@ fn markers_keep_their_values() {
         ..options(Resume::Never)
     };
     assert_eq!(
-        family(&bare(), &resumed),
+        work_id(&bare(), &resumed),
         "inputs-1baf0f9b9c7f70e31500978eaa59c860"
     );
     assert_eq!(
-        family(&full(), &resumed),
+        work_id(&full(), &resumed),
         "inputs2-0711bebedb61cf04652b88296bb06bdd"
     );
     assert_eq!(
-        family(&keyed(full()), &exclusive),
+        work_id(&keyed(full()), &exclusive),
         "key2-b8687d13a1662423679a594ba9645913"
     );
 }
@@ -112,13 +115,13 @@ fn markers_of_the_first_form_are_honoured() {
             "key-161078e42e8fef3ba4b9c984035baa2e.0a1b2c3d",
         ),
     ] {
-        let marker = Marker::new(&inputs, &options(Resume::Unfinished), IMAGE);
-        assert!(marker.family.includes(&run_with(older)));
+        let marker = Marker::new(ONE_ROUND, &inputs, &options(Resume::Unfinished), IMAGE);
+        assert!(marker.work_id.includes(&run_with(older)));
         let of_another_job = Run {
             job_definition_id: Uuid::nil(),
             ..run_with(older)
         };
-        assert!(!marker.family.includes(&of_another_job));
+        assert!(!marker.work_id.includes(&of_another_job));
     }
 }
 
@@ -126,7 +129,12 @@ fn markers_of_the_first_form_are_honoured() {
 fn every_override_is_compared_or_for_the_first_form_those_that_are_set() {
     use Override::{Args, Command, Env};
 
-    let new = run_with(Marker::new(&keyed(full()), &Options::default(), IMAGE));
+    let new = run_with(Marker::new(
+        ONE_ROUND,
+        &keyed(full()),
+        &Options::default(),
+        IMAGE,
+    ));
     assert_eq!(Override::differing(&full(), &new), []);
     assert_eq!(Override::differing(&bare(), &new), [Command, Args, Env]);
 
@@ -140,21 +148,21 @@ fn every_override_is_compared_or_for_the_first_form_those_that_are_set() {
 }
 
 #[test]
-fn work_that_is_not_resumed_gets_a_new_family_each_time() {
+fn work_that_is_not_resumed_gets_a_new_work_id_each_time() {
     let not_waited_for = Options {
         wait: None,
         ..options(Resume::Unfinished)
     };
     for options in [options(Resume::Never), not_waited_for] {
-        let first = family(&full(), &options);
+        let first = work_id(&full(), &options);
         assert!(is_nonce(first.strip_prefix("once-").unwrap()), "{first}");
-        assert_ne!(first, family(&full(), &options));
+        assert_ne!(first, work_id(&full(), &options));
     }
 }
 
 #[test]
 fn a_marker_tells_its_own_start_from_other_tries_and_other_work() {
-    let new = |inputs| Marker::new(&inputs, &options(Resume::Unfinished), IMAGE);
+    let new = |inputs| Marker::new(ONE_ROUND, &inputs, &options(Resume::Unfinished), IMAGE);
     let marker = new(full());
     let is_own = |run: &Run| Marker::sender_on(run) == Some(&marker.sender);
     let renewed = marker.renewed(IMAGE);
@@ -162,9 +170,9 @@ fn a_marker_tells_its_own_start_from_other_tries_and_other_work() {
     assert_eq!(Marker::sender_in(SECOND_FORM), SECOND_FORM);
 
     let other_try = run_with(new(full()));
-    assert!(marker.family.includes(&other_try) && !is_own(&other_try));
-    assert!(!marker.family.includes(&run_with(new(bare()))));
-    assert!(!marker.family.includes(&Run::default()));
+    assert!(marker.work_id.includes(&other_try) && !is_own(&other_try));
+    assert!(!marker.work_id.includes(&run_with(new(bare()))));
+    assert!(!marker.work_id.includes(&Run::default()));
 }
 
 /// A keyed, exclusive start of `full`, from before markers had a check.
@@ -184,7 +192,7 @@ fn with_every_fact() -> [Marker; 2] {
     [keyed(full()), full()].map(|inputs| Marker {
         sender: "4e5f6a7b".to_owned(),
         nonce: "0a1b2c3d".to_owned(),
-        ..Marker::new(&inputs, &options, IMAGE)
+        ..Marker::new(ONE_ROUND, &inputs, &options, IMAGE)
     })
 }
 
@@ -237,10 +245,10 @@ fn a_marker_that_is_cut_edited_or_of_a_later_version_is_unreadable() {
 #[test]
 fn a_key_does_not_depend_on_how_its_accents_are_composed() {
     let job = bare().job;
-    let family = Family::of_key(job, "caf\u{e9}");
-    assert_eq!(family, Family::of_key(job, "cafe\u{301}"));
-    let as_typed = crate::platform::slow_digest(&"cafe\u{301}", job);
-    assert!(family.includes(&run_with(format!("key2-{as_typed}.0a1b2c3d"))));
+    let work_id = WorkId::of_key(ONE_ROUND, job, "caf\u{e9}");
+    assert_eq!(work_id, WorkId::of_key(ONE_ROUND, job, "cafe\u{301}"));
+    let as_typed = ONE_ROUND.of(&"cafe\u{301}", job);
+    assert!(work_id.includes(&run_with(format!("key2-{as_typed}.0a1b2c3d"))));
 }
 
 proptest! {
@@ -252,7 +260,7 @@ proptest! {
         mut shown in proptest::collection::btree_map("[A-D]{1,2}", ".{0,4}", 0..6),
     ) {
         let inputs = Inputs { env: own.clone(), ..bare() };
-        let run = run_with(Marker::new(&inputs, &Options::default(), IMAGE));
+        let run = run_with(Marker::new(ONE_ROUND, &inputs, &Options::default(), IMAGE));
         shown.extend(own.clone());
         prop_assert_eq!(Facts::on(&run).unwrap().own_among(&shown), Some(own));
     }
@@ -260,7 +268,7 @@ proptest! {
     #[test]
     fn no_text_is_a_panic(marker in "(key2-|once-|[.kcaevispxr0-9é-]){0,20}") {
         let run = run_with(marker);
-        let repeat = Marker::repeating(&run, IMAGE).map(run_with);
+        let repeat = Marker::repeating(&run, false, IMAGE).map(run_with);
         prop_assert!(repeat.is_none_or(|repeat| Facts::on(&repeat).is_ok()));
     }
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     platform::Platform,
-    run::{self, Unsettled},
+    run::{self, Leftovers},
     terraform::{self, Context, OrFail},
 };
 
@@ -59,8 +59,8 @@ impl Action<Platform> for RunAction {
         let mut options = arguments::options(&config, &CREATE_TIMEOUT)?;
         options.stream_logs = options.log_lines > 0;
 
-        let mut unsettled = Unsettled::default();
-        run::execute(&platform, &inputs, &options, &mut unsettled, &listener(cx))
+        let mut leftovers = Leftovers::default();
+        run::execute(&platform, &inputs, &options, &mut leftovers, &listener(cx))
             .await
             .map_err(|failed| failed.error)
             .or_fail()?;

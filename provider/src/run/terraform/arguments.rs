@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use plugin::{Declared, Diagnostics, Literal, Nested, Nesting, Object, Result, error};
 use scaleway::{GoDuration, Id};
 
+use super::keywords::RunOn;
 use crate::{
     rules::{self, require},
     run::{Inputs, Options, WaitUntil},
@@ -14,6 +15,12 @@ use crate::{
 pub static JOB: Attribute<Id> = Attribute::required(
     "job_definition_id",
     "The job to run, as `<region>/<uuid>` or a bare UUID.",
+);
+/// Only the resource has it.
+pub static RUN_ON: Attribute<RunOn> = Attribute::defaulted(
+    "run_on",
+    Literal::Text(RunOn::Create.keyword()),
+    RunOn::DESCRIPTION,
 );
 pub static COMMAND: Attribute<Vec<String>> =
     words("command", "Replaces the job's `command` in this run.");

@@ -3,13 +3,14 @@
 mod action;
 pub mod arguments;
 mod data_source;
+mod handover;
 mod keywords;
 mod outputs;
 mod preview;
 mod private;
 mod region;
 mod resource;
-mod succession;
+mod v0;
 
 pub use self::{action::RunAction, data_source::History, resource::JobRun};
 use super::Event;

@@ -12,11 +12,11 @@ use crate::{
         attempt::Attempt,
         earlier::followers_of,
         key::Keyed,
-        marker::{Family, Override},
+        marker::{Override, WorkId},
         messages::about_differing,
         refusal,
-        sequel::Recorded,
         success::succeeded_as_marked,
+        turns::Recorded,
     },
     terraform::{self, Context, OrFail},
 };
@@ -59,7 +59,7 @@ pub async fn check_key(
     let inputs = known_inputs.clone().unwrap_or_default();
     let keyed = Keyed {
         platform: &platform,
-        family: &Family::of_key(job.uuid, &key),
+        work_id: &WorkId::of_key(platform.slow_digest, job.uuid, &key),
         inputs: &inputs,
         options: &Options {
             own_runs,
@@ -96,10 +96,10 @@ pub async fn check_for_revert(
     }
     let followers = followers_of(platform, inputs.job, &recorded).await;
     let followers = followers.during("list the job's runs").or_fail()?;
-    let family = Family::of_inputs(&inputs);
+    let work_id = WorkId::of_inputs(platform.slow_digest, &inputs);
     let turn = recorded
         .latest_turn(&followers)
-        .filter(|turn| !turn.is_of(&family));
+        .filter(|turn| !turn.is_of(&work_id));
     let has_effect = |run: &&Run| run.is_going() || succeeded_as_marked(run);
     let Some(run) = turn.iter().flat_map(|turn| &turn.runs).find(has_effect) else {
         return Ok(None);

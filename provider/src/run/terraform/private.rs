@@ -8,10 +8,10 @@ use super::{arguments, outputs};
 use crate::{
     platform::nonce,
     run::{
-        Inputs, OwnRuns, Unsettled,
+        Inputs, Leftovers, OwnRuns,
         attempt::Attempt,
         marker::{Marker, short_digest},
-        sequel::Recorded,
+        turns::Recorded,
     },
 };
 
@@ -131,13 +131,13 @@ impl Private {
     }
 
     /// All that these notes and the outputs of `state` leave to be dealt with.
-    pub fn unsettled(&self, state: &State) -> Unsettled {
+    pub fn leftovers(&self, state: &State) -> Leftovers {
         let mut superseded = Vec::new();
         if !self.is_run_anothers {
             superseded = outputs::open_runs(&state.values);
         }
         superseded.extend(self.unfinished_runs.iter().filter_map(|id| id.parse().ok()));
-        Unsettled {
+        Leftovers {
             superseded,
             attempt: self.attempt.clone(),
         }

@@ -3,7 +3,12 @@
 use plugin::{Object, Result, State};
 use scaleway::{Id, Region};
 
-use super::{arguments::JOB, keywords::RunOn, outputs::ID, private::Private, resource::RUN_ON};
+use super::{
+    arguments::{JOB, RUN_ON},
+    keywords::RunOn,
+    outputs::ID,
+    private::Private,
+};
 use crate::{
     platform::Platform,
     run::Error,

@@ -2,37 +2,32 @@
 
 use async_trait::async_trait;
 use plugin::{
-    AttributePath, Declared, Diagnostics, Failure, Literal, Object, Plan, Resource, Result, Schema,
-    State, warning,
+    AttributePath, Declared, Diagnostics, Failure, Object, Plan, Resource, Result, Schema, State,
+    warning,
 };
 use scaleway::runs::Run;
 
 use super::{
     arguments::{
         self, ARGS, COMMAND, CREATE_TIMEOUT, DELETE_TIMEOUT, ENV, EXCLUSIVE, IDEMPOTENCY_KEY,
-        INPUTS, JOB, LOG_LINES, REPLICAS, STOP_ON_CANCEL, SUCCESS_EXIT_CODES, TIMEOUTS, TRIGGERS,
-        WAIT, WAIT_UNTIL,
+        INPUTS, JOB, LOG_LINES, REPLICAS, RUN_ON, STOP_ON_CANCEL, SUCCESS_EXIT_CODES, TIMEOUTS,
+        TRIGGERS, WAIT, WAIT_UNTIL,
     },
+    handover,
     keywords::RunOn,
     listener,
     outputs::{self, EXIT_CODE, ID, RUNS, STATE},
     preview::{self, Key},
     private::Private,
     region::{gains_region, locate, places_to_look, resolve_job},
-    succession,
+    v0,
 };
 use crate::{
     message::{Audience, Explain},
     platform::{self, During, Partial, Platform},
-    run::{self, Error, Options, Resume, Unsettled, Warning, history, marker::Override, stop},
-    terraform::{self, Attribute, Context, OrFail},
+    run::{self, Error, Leftovers, Options, Resume, Warning, history, stop},
+    terraform::{self, Context, OrFail},
 };
-
-pub static RUN_ON: Attribute<RunOn> = Attribute::defaulted(
-    "run_on",
-    Literal::Text(RunOn::Create.keyword()),
-    RunOn::DESCRIPTION,
-);
 
 // All versions have the same attributes. Each holds more in its private state, which an earlier release would drop.
 static SCHEMA: Schema = Schema {
@@ -154,18 +149,18 @@ impl Resource<Platform> for JobRun {
         }
         // Terraform drops private state with a tainted resource, so a create can record no attempt.
         let mut private =
-            Private::inheriting(succession::inherit(&platform, &planned).unwrap_or_default());
+            Private::inheriting(handover::inherit(&platform, &planned).unwrap_or_default());
         let options = Options {
             resume: Resume::Unfinished,
             own_runs: private.own_runs(),
             ..arguments::options(&planned, &CREATE_TIMEOUT)?
         };
         let inputs = arguments::inputs(&planned)?;
-        let mut unsettled = Unsettled::default();
+        let mut leftovers = Leftovers::default();
         let outcome =
-            run::execute(&platform, &inputs, &options, &mut unsettled, &listener(cx)).await;
+            run::execute(&platform, &inputs, &options, &mut leftovers, &listener(cx)).await;
 
-        private.note_attempt(unsettled.attempt, &inputs);
+        private.note_attempt(leftovers.attempt, &inputs);
         private.move_on(None);
         let state = |runs: Vec<Run>| {
             Ok(with_runs(&platform, planned.clone(), &runs)
@@ -179,7 +174,7 @@ impl Resource<Platform> for JobRun {
             return Ok(Some(state));
         }
         if Private::is_from_version_0(&state)? {
-            state = check_older_state(cx, state).await?;
+            state = v0::check_recorded_run(cx, state).await?;
         }
         let open = outputs::open_runs(&state.values);
         if open.is_empty() {
@@ -224,10 +219,10 @@ impl Resource<Platform> for JobRun {
             ..arguments::options(&planned, &CREATE_TIMEOUT)?
         };
         let inputs = arguments::inputs(&planned)?;
-        let mut unsettled = private.unsettled(&prior);
+        let mut leftovers = private.leftovers(&prior);
         let outcome =
-            run::execute(&platform, &inputs, &options, &mut unsettled, &listener(cx)).await;
-        private.note_attempt(unsettled.attempt, &inputs);
+            run::execute(&platform, &inputs, &options, &mut leftovers, &listener(cx)).await;
+        private.note_attempt(leftovers.attempt, &inputs);
         match outcome {
             Ok(runs) => {
                 if let Some(run) = private.anothers_run(&prior)
@@ -259,14 +254,14 @@ impl Resource<Platform> for JobRun {
             own_runs: private.own_runs(),
             ..arguments::options(values, &DELETE_TIMEOUT)?
         };
-        let unsettled = private.unsettled(&prior);
-        stop::stop_unsettled(&platform, &unsettled, options.timeout)
+        let leftovers = private.leftovers(&prior);
+        stop::stop_leftovers(&platform, &leftovers, options.timeout)
             .await
             .or_fail()?;
         if values.get(&RUN_ON)? == RunOn::Destroy {
             run_at_destroy(cx, &platform, values, &options, &mut private).await?;
         }
-        succession::bequeath(&platform, &private);
+        handover::hand_over(&platform, &private);
         Ok(())
     }
 }
@@ -281,9 +276,9 @@ async fn run_at_destroy(
     let inputs = arguments::inputs(values)?;
     let job = values.get(&JOB)?;
     for platform in &places_to_look(platform, &job, private) {
-        let mut unsettled = Unsettled::default();
-        let outcome = run::execute(platform, &inputs, options, &mut unsettled, &listener(cx)).await;
-        private.note_attempt(unsettled.attempt, &inputs);
+        let mut leftovers = Leftovers::default();
+        let outcome = run::execute(platform, &inputs, options, &mut leftovers, &listener(cx)).await;
+        private.note_attempt(leftovers.attempt, &inputs);
         match outcome.map_err(|failed| failed.error) {
             Ok(_) => return Ok(()),
             Err(Error::UnreadableJob(platform::Error::NoSuchJob { .. })) => {}
@@ -292,28 +287,6 @@ async fn run_at_destroy(
     }
     terraform::warn(cx, &Warning::JobGone { job });
     Ok(())
-}
-
-/// Releases that wrote schema version 0 let any run under the key stand for a resource. This warns if the recorded
-/// one did other work, and otherwise notes that the question is settled.
-async fn check_older_state(cx: &Context, state: State) -> Result<State> {
-    let platform = locate(cx, &state.values, &state)?.failing_fast();
-    let inputs = arguments::inputs(&state.values)?;
-    let recorded: Vec<_> = state.values.get(&ID)?.iter().map(|id| id.uuid).collect();
-    let Ok(runs) = history::read(&platform.client, &recorded).await else {
-        // The next refresh asks again.
-        return Ok(state);
-    };
-    for run in &runs {
-        let differing = Override::differing(&inputs, run);
-        if !differing.is_empty() {
-            let run = platform.id(run.id);
-            terraform::warn(cx, &Warning::RecordsOtherWork { run, differing });
-            return Ok(state);
-        }
-    }
-    let private = Private::of(&state)?;
-    Ok(state.with_private(&private))
 }
 
 /// Plans a create, which may be the second half of a replacement.
@@ -325,10 +298,10 @@ async fn plan_create(cx: &Context, plan: &mut Plan, may_run: bool) -> Result<()>
     let mut private = Private::of(&plan.notes)?;
     // Only the second half of a replacement has notes.
     if plan.notes.private::<Private>()?.is_some() {
-        private.heir = succession::heir(&plan.planned);
+        private.heir = handover::heir(&plan.planned);
         plan.notes = State::default().with_private(&private);
     } else if let Some(platform) = &platform
-        && let Some(own_runs) = succession::inherit(platform, &plan.planned)
+        && let Some(own_runs) = handover::inherit(platform, &plan.planned)
     {
         private = Private::inheriting(own_runs);
     }

@@ -69,7 +69,7 @@ async fn sixty_days_of_history_are_not_read_to_start_recover_or_destroy() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn resources_that_wait_on_one_job_share_their_polls_and_their_looks_for_rivals() {
+async fn resources_that_wait_on_one_job_share_their_polls_and_their_looks_for_contenders() {
     for is_keyed in [false, true] {
         let bench = lagging(Duration::ZERO, 40 * SECOND);
         let process = &platform(&bench.emulator);
@@ -80,8 +80,8 @@ async fn resources_that_wait_on_one_job_share_their_polls_and_their_looks_for_ri
                 idempotency_key: is_keyed.then(|| number.to_string()),
                 ..bench.inputs.clone()
             };
-            let mut unsettled = Unsettled::default();
-            execute(process, &inputs, &bench.options, &mut unsettled, &|_| {})
+            let mut leftovers = Leftovers::default();
+            execute(process, &inputs, &bench.options, &mut leftovers, &|_| {})
                 .await
                 .unwrap();
         });

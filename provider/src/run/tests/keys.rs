@@ -142,7 +142,7 @@ async fn the_same_key_on_another_job_does_not_keep_the_old_run_going() {
     let first = bench.run().await.unwrap()[0].id;
 
     bench.inputs.job = seed_job(&bench.emulator, json!({}));
-    let mut unsettled = Unsettled {
+    let mut leftovers = Leftovers {
         superseded: vec![process.id(first)],
         attempt: None,
     };
@@ -150,7 +150,7 @@ async fn the_same_key_on_another_job_does_not_keep_the_old_run_going() {
         &process,
         &bench.inputs,
         &bench.options,
-        &mut unsettled,
+        &mut leftovers,
         &|_| {},
     )
     .await

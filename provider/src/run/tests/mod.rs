@@ -1,13 +1,13 @@
 //! The run engine under faults and over long times, on a paused clock.
 
 mod attempts;
+mod contenders;
 mod cost;
 mod honest;
 mod keys;
 mod logs;
 mod once;
 mod readings;
-mod rivals;
 mod stopping;
 
 use std::sync::Mutex;
@@ -66,12 +66,12 @@ impl Bench {
 
     /// Runs with nothing left by earlier executions.
     async fn execute(&self, platform: &Platform, listener: Listener<'_>) -> conclusion::Outcome {
-        let mut unsettled = Unsettled::default();
+        let mut leftovers = Leftovers::default();
         execute(
             platform,
             &self.inputs,
             &self.options,
-            &mut unsettled,
+            &mut leftovers,
             listener,
         )
         .await

@@ -163,7 +163,7 @@ async fn an_unfinished_run_with_the_key_is_picked_up_rather_than_superseded() {
     bench.options.own_runs = OwnRuns::presuming(first, &bench.inputs);
     bench.inputs.args = vec!["other".to_owned()];
     bench.options.wait = Some(WaitUntil::Ended);
-    let mut unsettled = Unsettled {
+    let mut leftovers = Leftovers {
         superseded: vec![process.id(first)],
         attempt: None,
     };
@@ -171,7 +171,7 @@ async fn an_unfinished_run_with_the_key_is_picked_up_rather_than_superseded() {
         &process,
         &bench.inputs,
         &bench.options,
-        &mut unsettled,
+        &mut leftovers,
         &|_| {},
     )
     .await;
@@ -189,9 +189,9 @@ async fn the_key_is_checked_again_after_an_exclusive_wait() {
         ..bench.options.clone()
     };
     let process = platform(&bench.emulator);
-    let mut unsettled = Unsettled::default();
+    let mut leftovers = Leftovers::default();
     let (waiter, other) = tokio::join!(
-        execute(&process, &bench.inputs, &exclusive, &mut unsettled, &|_| {}),
+        execute(&process, &bench.inputs, &exclusive, &mut leftovers, &|_| {}),
         async {
             sleep(MINUTE).await;
             bench.run().await

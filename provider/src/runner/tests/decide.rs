@@ -4,9 +4,10 @@ use uuid::Uuid;
 use super::fixtures::*;
 use crate::runner::{
     Runner,
-    decide::{KeyChange, PolicyUpdate, Step, Upkeep, decide},
+    decide::{KeyChange, Upkeep, decide},
     observe::Observed,
     spec::{JOBS_ACCESS, Spec},
+    step::{PolicyUpdate, Step},
     tags,
 };
 

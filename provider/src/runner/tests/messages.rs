@@ -6,8 +6,8 @@ use super::fixtures::*;
 use crate::{
     message::{Audience, api},
     runner::{
-        decide::{PolicyUpdate, Step},
         error::{Error, RefusedSetting, Warning},
+        step::{PolicyUpdate, Step},
     },
     testing::{failure, render},
 };

@@ -14,7 +14,12 @@ use serde_json::Value as Json;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{platform::Platform, rules::MARKER_VARIABLE, testing::credentials, tests::text};
+use crate::{
+    platform::Platform,
+    rules::MARKER_VARIABLE,
+    testing::{credentials, platform_over},
+    tests::text,
+};
 
 /// Long enough for a retry and the next few requests to overtake it.
 const LATE: Duration = Duration::from_secs(3);
@@ -129,7 +134,7 @@ impl Network {
     /// What a provider process on this network starts with.
     pub fn platform(&self) -> Platform {
         let credentials = credentials(&self.emulator);
-        Platform::new(Client::over(self.clone(), &credentials), &credentials)
+        platform_over(Client::over(self.clone(), &credentials), &self.emulator)
     }
 
     /// The request that met the fault, if the command got that far.

@@ -4,10 +4,9 @@ use std::{sync::Mutex, time::Duration};
 
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
-use plugin::driver::Process;
 use proptest::{collection::vec, option, prelude::*, sample::select};
 use scwjobs_emulator::{Attempt, Emulator, Latency, Options, Reading, Timing};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use tokio::time::sleep;
 use uuid::Uuid;
 
@@ -17,9 +16,7 @@ use super::{
     referee::{Entrant, Referee, Verdict},
 };
 use crate::{
-    message::{Audience, Explain},
-    provider::Scwjobs,
-    run::{self, Event, Inputs, Unsettled},
+    run::{self, Event, Inputs, Leftovers, Resume},
     testing::{JOBS, seed_job},
 };
 
@@ -160,107 +157,45 @@ impl Rival {
     async fn enter(&self, number: usize, emulator: &Emulator, job: Uuid) -> Entrant {
         sleep(Duration::from_millis(self.delay_millis)).await;
         let network = Network::new(emulator, self.fault);
-        let said = Mutex::new(Vec::new());
-        let work = async {
-            if self.is_command_line {
-                self.run_command(&network, job, &said).await
-            } else {
-                self.apply(&network, job, number, &said).await
-            }
-        };
-        let done_by = network.kill.run_until_cancelled(work).await.flatten();
-        Entrant {
-            key: self.key,
-            args: self.args(),
-            is_exclusive: self.is_exclusive,
-            fault: network.hit().and(self.fault).map(|fault| fault.kind),
-            network,
-            done_by,
-            said: said.into_inner().unwrap(),
-        }
-    }
-
-    fn args(&self) -> Vec<String> {
-        vec![format!("tenant-{}", self.tenant)]
-    }
-
-    fn key(&self) -> Option<String> {
-        self.key.map(|key| format!("key-{key}"))
-    }
-
-    /// Plans and applies a `scwjobs_job_run` in a state of its own. Gives the run that it shows as its success.
-    async fn apply(
-        &self,
-        network: &Network,
-        job: Uuid,
-        number: usize,
-        said: &Mutex<Vec<String>>,
-    ) -> Option<String> {
-        const TYPE: &str = "scwjobs_job_run";
-
-        let config = json!({
-            "job_definition_id": job,
-            "args": self.args(),
-            "triggers": { "state": number.to_string() },
-            "idempotency_key": self.key(),
-            "exclusive": self.is_exclusive,
-        });
-        let process = Process::start(Scwjobs, network.platform());
-        let command = async {
-            let planned = process.plan(TYPE, None, &config).await?;
-            let applied = process.apply(TYPE, None, &planned, &config).await;
-            applied.result.map(|()| applied.instance.unwrap().values)
-        };
-        let ctrl_c = async {
-            network.interrupt.cancelled().await;
-            process.interrupt();
-            std::future::pending().await
-        };
-        let outcome: Result<Json, _> = tokio::select! {
-            biased;
-            never = ctrl_c => never,
-            outcome = command => outcome,
-        };
-        let mut diagnostics = process.take_warnings();
-        let values = outcome.map_err(|failure| diagnostics.extend(failure.errors));
-        said.lock()
-            .unwrap()
-            .extend(diagnostics.iter().map(|each| each.summary.to_string()));
-        values.ok()?["id"].as_str().map(str::to_owned)
-    }
-
-    /// Does what the command `run` does. Gives the run that it takes for its success.
-    async fn run_command(
-        &self,
-        network: &Network,
-        job: Uuid,
-        said: &Mutex<Vec<String>>,
-    ) -> Option<String> {
         let inputs = Inputs {
             job,
-            args: self.args(),
+            args: vec![format!("tenant-{}", self.tenant)],
             replicas: 1,
-            idempotency_key: self.key(),
+            triggers: [("state".to_owned(), number.to_string())].into(),
+            idempotency_key: self.key.map(|key| format!("key-{key}")),
             ..Inputs::default()
         };
         let options = run::Options {
             exclusive: self.is_exclusive,
+            resume: if self.is_command_line {
+                Resume::Never
+            } else {
+                Resume::Unfinished
+            },
             ..run::Options::default()
         };
-        let say = |message: &dyn Explain| {
-            said.lock()
-                .unwrap()
-                .push(message.explain(Audience::CommandLine).summary);
-        };
+        let warnings = Mutex::new(Vec::new());
         let listener = |event| {
             if let Event::Warning(warning) = event {
-                say(&warning);
+                warnings.lock().unwrap().push(warning);
             }
         };
         let platform = network.platform().cancelled_by(&network.interrupt);
-        let mut unsettled = Unsettled::default();
-        let outcome = run::execute(&platform, &inputs, &options, &mut unsettled, &listener).await;
-        let runs = outcome.map_err(|failed| say(&failed.error)).ok()?;
-        Some(runs[0].id.to_string())
+        let mut leftovers = Leftovers::default();
+        let work = run::execute(&platform, &inputs, &options, &mut leftovers, &listener);
+        let outcome = network.kill.run_until_cancelled(work).await;
+        Entrant {
+            key: self.key,
+            args: inputs.args,
+            is_exclusive: self.is_exclusive,
+            fault: network.hit().and(self.fault).map(|fault| fault.kind),
+            network,
+            outcome: outcome.map(|outcome| {
+                outcome
+                    .map(|runs| runs[0].id)
+                    .map_err(|failed| failed.error)
+            }),
+            warnings: warnings.into_inner().unwrap(),
+        }
     }
 }

@@ -2,12 +2,16 @@
 
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
+use uuid::Uuid;
 
 use super::{
     Violation,
     network::{Kind, Network},
 };
-use crate::tests::text;
+use crate::{
+    run::{Error, Warning},
+    tests::text,
+};
 
 /// One process of a race, and what came of it.
 pub struct Entrant {
@@ -17,10 +21,9 @@ pub struct Entrant {
     pub network: Network,
     /// The fault that it met.
     pub fault: Option<Kind>,
-    /// The id of the run on the strength of which it succeeded.
-    pub done_by: Option<String>,
-    /// The titles of its errors and warnings.
-    pub said: Vec<String>,
+    /// The run on the strength of which it succeeded, or its error. `None` if it was killed.
+    pub outcome: Option<Result<Uuid, Error>>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Entrant {
@@ -32,10 +35,21 @@ impl Entrant {
         !self.is_cut_off() && self.fault != Some(Kind::CtrlC)
     }
 
-    fn has_said(&self, phrases: &[&str]) -> bool {
-        self.said
-            .iter()
-            .any(|title| phrases.iter().any(|phrase| title.contains(phrase)))
+    /// Whether it has said that work was doubled or, for `overlap`, was not alone. Or that it cannot tell.
+    fn has_reported(&self, overlap: bool) -> bool {
+        let is_double = |error: &Error| {
+            matches!(
+                error,
+                Error::StartedTwice { .. } | Error::RanTwice { .. } | Error::StoppedTooLate { .. }
+            )
+        };
+        let is_report = |warning: &Warning| match warning {
+            Warning::AlsoFailed(error) => is_double(error),
+            Warning::NotAlone { .. } => overlap,
+            _ => matches!(warning, Warning::StartUnchecked { .. }),
+        };
+        matches!(&self.outcome, Some(Err(error)) if is_double(error))
+            || self.warnings.iter().any(is_report)
     }
 }
 
@@ -110,27 +124,46 @@ impl Referee {
         since_its_own.any(|run| self.owner(run).is_none_or(|owner| !owner.is_exclusive))
     }
 
+    fn run(&self, id: Uuid) -> &Json {
+        self.runs.iter().find(|run| run["id"] == json!(id)).unwrap()
+    }
+
+    /// Whether the fault that the entrant met, or something that another did, explains this very error.
+    fn explains(&self, entrant: &Entrant, error: &Error) -> bool {
+        use Kind::*;
+
+        let met = |kinds: &[Kind]| entrant.fault.is_some_and(|kind| kinds.contains(&kind));
+        match error {
+            Error::Platform(_) | Error::UnreadableJob(_) | Error::StartUnconfirmed { .. } => {
+                met(&[Refused, EveryAnswerLost, OutageBefore, OutageAfter, CtrlC])
+            }
+            Error::Abandoned(_) | Error::Wait { .. } => {
+                met(&[EveryAnswerLost, OutageBefore, OutageAfter, CtrlC])
+            }
+            Error::KeyClash { run, .. } => self.run(run.id.uuid)["args"] != json!(entrant.args),
+            Error::Failed(failure) => {
+                match text(&self.run(failure.first.status.id.uuid)["state"]) {
+                    "failed" => true,
+                    _ => !self.can_be_prevented(),
+                }
+            }
+            Error::StartedTwice { .. } | Error::RanTwice { .. } => !self.can_be_prevented(),
+            Error::StoppedTooLate { .. } => {
+                !self.can_be_prevented() || self.has_later_run_that_is_not_exclusive(entrant)
+            }
+            _ => false,
+        }
+    }
+
     /// A success rests on a run of the same work, and a failure has a reason.
     fn check_outcome(&self, entrant: &Entrant) -> Result<(), Violation> {
-        let Some(id) = &entrant.done_by else {
-            let has_reason = entrant.fault.is_some()
-                || !self.can_be_prevented()
-                || entrant.has_said(&["names other work"])
-                || (entrant.has_said(&["too late"])
-                    && self.has_later_run_that_is_not_exclusive(entrant))
-                || (entrant.has_said(&["failed"])
-                    && self.runs.iter().any(|run| run["state"] == "failed"));
-            return if has_reason {
-                Ok(())
-            } else {
-                Err("A process has failed for no reason.".to_owned())
-            };
+        let run = match &entrant.outcome {
+            Some(Ok(id)) => self.run(*id),
+            Some(Err(error)) if !self.explains(entrant, error) => {
+                return Err(format!("A process has failed for no reason: {error:?}"));
+            }
+            Some(Err(_)) | None => return Ok(()),
         };
-        let run = self
-            .runs
-            .iter()
-            .find(|run| id.ends_with(text(&run["id"])))
-            .unwrap();
         let is_its_work = match entrant.key {
             Some(_) => self
                 .owner(run)
@@ -154,33 +187,29 @@ impl Referee {
         };
         let mut involved: Vec<_> = owners.into_iter().flatten().collect();
 
-        let (what, is_preventable, reports): (_, _, &[&str]) = if is_same_work {
+        let (what, is_preventable) = if is_same_work {
             if !overlaps && earlier["state"] != "succeeded" {
                 return Ok(Verdict::Uncontested);
             }
-            (
-                "One piece of work began twice",
-                true,
-                &["twice", "too late"],
-            )
+            ("One piece of work began twice", true)
         } else {
             involved.retain(|owner| owner.is_exclusive);
-            // Nothing holds back a run that is not exclusive.
-            let is_later_exclusive = owners[1].is_some_and(|owner| owner.is_exclusive);
             if !overlaps || involved.is_empty() {
                 return Ok(Verdict::Uncontested);
             }
+            // Nothing holds back a run that is not exclusive.
             (
                 "An exclusive run was not alone",
-                is_later_exclusive,
-                &["not alone", "too late", "twice"],
+                owners[1].is_some_and(|owner| owner.is_exclusive),
             )
         };
         if is_preventable && self.can_be_prevented() {
             return Err(format!("{what}."));
         }
-        let reports = [reports, &["Cannot check"]].concat();
-        if involved.iter().any(|owner| owner.has_said(&reports)) {
+        if involved
+            .iter()
+            .any(|owner| owner.has_reported(!is_same_work))
+        {
             return Ok(Verdict::Reported);
         }
         if involved.iter().any(|owner| owner.has_survived()) {
@@ -209,9 +238,10 @@ impl Referee {
         }
         for (number, entrant) in self.entrants.iter().enumerate() {
             story += &format!(
-                "Process {number} met {:?}: {:?}\n",
+                "Process {number} met {:?}: {:?}, {:?}\n",
                 entrant.network.hit(),
-                entrant.said
+                entrant.outcome,
+                entrant.warnings
             );
         }
         story

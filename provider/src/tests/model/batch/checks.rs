@@ -184,12 +184,20 @@ impl Record {
                 run["state"] == "failed"
                     && time(run, "updated_at") > command.began - SignedDuration::from_mins(1)
             });
+            let has_fault = command.fault.is_some_and(|kind| {
+                kind.cuts_off() || [Kind::Refused, Kind::CtrlC].contains(&kind)
+            });
             // Ctrl-C stops an apply's own runs, which the other may have been counting on.
-            let has_reason = command.fault.is_some()
-                || has_failed_run
-                || command.has_said("twice")
-                || (command.rivals_fault == Some(Kind::CtrlC)
-                    && command.has_said("Somebody stopped it"));
+            let has_lost_a_run = command.rivals_fault == Some(Kind::CtrlC)
+                && runs
+                    .iter()
+                    .any(|run| run["state"] == "interrupted" && !run["started_at"].is_null());
+            let has_doubled = self
+                .doubles(runs)
+                .iter()
+                .flatten()
+                .any(|run| command.network.has_started(run));
+            let has_reason = has_fault || has_failed_run || has_lost_a_run || has_doubled;
             return if has_reason {
                 Ok(())
             } else {
@@ -274,22 +282,34 @@ impl Record {
     /// No program begins after one of the same work has succeeded, or while one is going.
     pub fn check_nothing_is_doubled(&mut self, emulator: &Emulator) -> Result<(), Violation> {
         let runs = self.runs(emulator);
+        for pair in self.doubles(&runs) {
+            self.excuse_double(&self.work_of(pair[0]), pair)?;
+        }
+        Ok(())
+    }
+
+    /// The pairs of runs of which the second should not have begun.
+    fn doubles<'r>(&self, runs: &'r [Json]) -> Vec<[&'r Json; 2]> {
         let mut by_work: BTreeMap<Work, Vec<&Json>> = BTreeMap::new();
         for run in runs.iter().filter(|run| !run["started_at"].is_null()) {
             by_work.entry(self.work_of(run)).or_default().push(run);
         }
-        for (work, mut begun) in by_work {
+        let mut doubles = Vec::new();
+        for mut begun in by_work.into_values() {
             begun.sort_by_key(|run| time(run, "started_at"));
-            for (index, later) in begun.iter().enumerate() {
+            for (index, &later) in begun.iter().enumerate() {
                 let is_doubled = |earlier: &&&Json| {
                     earlier["state"] == "succeeded" || was_going(earlier, time(later, "started_at"))
                 };
-                if let Some(earlier) = begun[..index].iter().find(is_doubled) {
-                    self.excuse_double(&work, [earlier, later])?;
-                }
+                doubles.extend(
+                    begun[..index]
+                        .iter()
+                        .find(is_doubled)
+                        .map(|&earlier| [earlier, later]),
+                );
             }
         }
-        Ok(())
+        doubles
     }
 
     fn excuse_double(&mut self, work: &Work, runs: [&Json; 2]) -> Result<(), Violation> {

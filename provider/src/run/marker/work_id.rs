@@ -2,54 +2,51 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use icu_normalizer::DecomposingNormalizer;
 use scaleway::runs::Run;
 use uuid::Uuid;
 
-use super::{Marker, composed, digest_without_key};
+use super::{
+    Marker,
+    digests::{composed, digest_without_key},
+    unchecked_forms,
+};
 use crate::{
-    platform::{digest, nonce, slow_digest},
+    platform::{SlowDigest, digest, nonce},
     run::Inputs,
 };
 
 /// What all tries of one piece of work on one job have in common.
 ///
-/// Anybody who can read a run sees its family. So whatever the run does not show anyway, a key or a trigger,
+/// Anybody who can read a run sees its work id. So whatever the run does not show anyway, a key or a trigger,
 /// goes into it through a slow digest.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Family {
+pub struct WorkId {
     job: Uuid,
     text: String,
     /// What earlier releases wrote for the same work.
     older_texts: Vec<String>,
 }
 
-impl Family {
+impl WorkId {
     /// That of the work under an idempotency key, however its accents are composed.
-    pub fn of_key(job: Uuid, key: &str) -> Self {
-        let text = |key: &str| format!("key2-{}", slow_digest(&key, job));
-        let usual = composed(key);
-        let decomposed = DecomposingNormalizer::new_nfd().normalize(key);
-        let mut older_texts = vec![format!("key-{}", digest(&usual))];
-        if decomposed != usual {
-            older_texts.extend([text(&decomposed), format!("key-{}", digest(&decomposed))]);
-        }
+    pub fn of_key(slow: SlowDigest, job: Uuid, key: &str) -> Self {
+        let text = |key: &str| format!("key2-{}", slow.of(&key, job));
         Self {
             job,
-            text: text(&usual),
-            older_texts,
+            text: text(&composed(key)),
+            older_texts: unchecked_forms::texts_of_key(key, text),
         }
     }
 
     /// That of work without a key.
-    pub fn of_inputs(inputs: &Inputs) -> Self {
+    pub fn of_inputs(slow: SlowDigest, inputs: &Inputs) -> Self {
         let fast = digest_without_key(inputs);
-        let mut family = Self::named(inputs.job, format!("inputs-{fast}"));
+        let mut work_id = Self::named(inputs.job, format!("inputs-{fast}"));
         if !inputs.triggers.is_empty() {
-            family.older_texts.push(family.text);
-            family.text = format!("inputs2-{}", slow_digest(&fast, inputs.job));
+            work_id.older_texts.push(work_id.text);
+            work_id.text = format!("inputs2-{}", slow.of(&fast, inputs.job));
         }
-        family
+        work_id
     }
 
     /// One that no later try derives.
@@ -65,7 +62,7 @@ impl Family {
         }
     }
 
-    /// The text of the run's family, if the run has an idempotency key or is a batch's task.
+    /// The text of the run's work id, if the run has an idempotency key or is a batch's task.
     pub fn key_on(run: &Run) -> Option<&str> {
         Self::text_on(run).filter(|text| text.starts_with("key") || text.starts_with("batch-"))
     }
@@ -75,7 +72,7 @@ impl Family {
         self.job
     }
 
-    /// The text of the run's family, if it shows a marker.
+    /// The text of the run's work id, if it shows a marker.
     pub fn text_on(run: &Run) -> Option<&str> {
         Some(Marker::on(run)?.split_once('.')?.0)
     }
@@ -90,13 +87,13 @@ impl Family {
     }
 }
 
-impl fmt::Display for Family {
+impl fmt::Display for WorkId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
 }
 
-/// What the tasks of one batch have in common. A task's family is written `batch-<digest>-<digest>`: the first
+/// What the tasks of one batch have in common. A task's work id is written `batch-<digest>-<digest>`: the first
 /// stands for the batch's name, and the second for that, the triggers and the task's inputs.
 #[derive(Clone)]
 pub struct Series {
@@ -108,11 +105,16 @@ pub struct Series {
 
 impl Series {
     /// That of the batch `name`.
-    pub fn new(job: Uuid, name: &str, triggers: &BTreeMap<String, String>) -> Self {
+    pub fn new(
+        slow: SlowDigest,
+        job: Uuid,
+        name: &str,
+        triggers: &BTreeMap<String, String>,
+    ) -> Self {
         Self {
             job,
-            prefix: format!("batch-{:.16}-", slow_digest(&name, job)),
-            triggers: slow_digest(&(name, triggers), job),
+            prefix: format!("batch-{:.16}-", slow.of(&name, job)),
+            triggers: slow.of(&(name, triggers), job),
         }
     }
 
@@ -121,15 +123,15 @@ impl Series {
         self.job
     }
 
-    /// That of the task with these overrides. It is contested as a key is.
-    pub fn family_of(&self, inputs: &Inputs) -> Family {
+    /// That of the task with these overrides. It is done once, as that under a key is.
+    pub fn work_id_of(&self, inputs: &Inputs) -> WorkId {
         let work = (&self.triggers, &inputs.command, &inputs.args, &inputs.env);
-        Family::named(self.job, format!("{}{}", self.prefix, digest(&work)))
+        WorkId::named(self.job, format!("{}{}", self.prefix, digest(&work)))
     }
 
     /// What stands for the run's batch in its marker, if it is a task of one.
     pub fn text_on(run: &Run) -> Option<&str> {
-        let (series, _task) = Family::text_on(run)?
+        let (series, _task) = WorkId::text_on(run)?
             .strip_prefix("batch-")?
             .split_once('-')?;
         Some(series)

@@ -7,7 +7,7 @@
 use scaleway::runs::Run;
 use uuid::Uuid;
 
-use super::marker::{Facts, Family, short_digest};
+use super::marker::{Facts, WorkId, short_digest};
 
 /// The state that an update starts from.
 #[derive(Clone, Debug)]
@@ -48,21 +48,24 @@ pub struct Turn {
 }
 
 impl Turn {
-    /// Whether its inputs are those of this `family`.
-    pub fn is_of(&self, family: &Family) -> bool {
-        self.runs.iter().any(|run| family.includes(run))
+    /// Whether its inputs are those of this `work_id`.
+    pub fn is_of(&self, work_id: &WorkId) -> bool {
+        self.runs.iter().any(|run| work_id.includes(run))
     }
 }
 
 fn turn_of(run: &Run) -> (Option<&str>, Option<String>) {
     let follows = Facts::on(run).ok().and_then(|facts| facts.follows);
-    (Family::text_on(run), follows)
+    (WorkId::text_on(run), follows)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::run::{Inputs, Options, marker::Marker};
+    use crate::{
+        run::{Inputs, Options, marker::Marker},
+        testing::ONE_ROUND,
+    };
 
     fn state(name: &str) -> Recorded {
         Recorded {
@@ -80,7 +83,7 @@ mod tests {
             follows: Some(state(from)),
             ..Options::default()
         };
-        Marker::new(&inputs, &options, "app:1")
+        Marker::new(ONE_ROUND, &inputs, &options, "app:1")
     }
 
     fn run(marker: &Marker, state: &str) -> Run {
@@ -104,14 +107,14 @@ mod tests {
 
     #[test]
     fn only_the_latest_turn_can_count() {
-        let (second, rival) = (update("a1", "2"), update("a1", "2"));
+        let (second, contender) = (update("a1", "2"), update("a1", "2"));
         let mut followers = vec![
-            run(&rival, "queued"),
+            run(&contender, "queued"),
             run(&second, "succeeded"),
             run(&second, "succeeded"),
         ];
         let turn = state("a1").latest_turn(&followers).unwrap();
-        assert!(turn.is_of(&second.family));
+        assert!(turn.is_of(&second.work_id));
         assert_eq!((turn.runs.len(), turn.name.as_str()), (3, "a1"));
         assert_eq!(
             turn.next,
@@ -122,7 +125,7 @@ mod tests {
         third.follow(turn.next.clone());
         followers.insert(0, run(&third, "succeeded"));
         let later = state("a1").latest_turn(&followers).unwrap();
-        assert!(!later.is_of(&second.family));
+        assert!(!later.is_of(&second.work_id));
 
         let mut back = update("a1", "2");
         back.follow(later.next);

@@ -109,7 +109,7 @@ async fn exclusive_starts_take_turns_with_all_their_replicas_whether_or_not_list
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_start_that_is_not_waited_for_looks_for_rivals_for_five_seconds_at_most() {
+async fn a_start_that_is_not_waited_for_looks_for_contenders_for_five_seconds_at_most() {
     let mut bench = lagging(SECOND, MINUTE);
     bench.inputs.idempotency_key = Some("v1".to_owned());
     bench.options.wait = None;

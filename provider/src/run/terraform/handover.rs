@@ -36,7 +36,7 @@ pub fn heir(values: &Object) -> Option<String> {
 }
 
 /// Leaves the runs of a resource that is being destroyed to its heir, if it has one.
-pub fn bequeath(platform: &Platform, private: &Private) {
+pub fn hand_over(platform: &Platform, private: &Private) {
     if let Some(heir) = private.heir.clone() {
         let handovers = platform.singleton::<Handovers>();
         handovers.0.lock().insert(heir, private.own_runs());

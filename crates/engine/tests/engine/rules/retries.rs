@@ -1,0 +1,168 @@
+//! Scaleway's own retries.
+
+use engine::group_attempts;
+
+use super::*;
+
+/// It began at 10 s, and failed at 20 s.
+fn failed(start: Start) -> Run {
+    Run {
+        start,
+        state: FAILED,
+        began_at: Some(server_time(10_000)),
+        ended_at: Some(server_time(20_000)),
+        may_be_retried: true,
+        ..Run::default()
+    }
+}
+
+fn made_at(millis: u64, start: Start) -> Run {
+    Run {
+        id: id(millis as usize),
+        start,
+        created_at: server_time(millis),
+        ..Run::default()
+    }
+}
+
+#[test]
+fn a_retry_has_the_start_and_the_words_of_a_failure_and_is_made_as_that_ends() {
+    let (marked, unmarked) = (Start::Foreign(1), Start::Unmarked);
+    for (millis, start, is_retry) in [
+        (17_999, marked, false),
+        (18_000, marked, true),
+        (900_000, marked, true),
+        (35_000, unmarked, true),
+        (35_001, unmarked, false),
+    ] {
+        assert_eq!(
+            made_at(millis, start).is_retry_of(&failed(start)),
+            is_retry,
+            "{millis}"
+        );
+    }
+    let (failed, retry) = (failed(marked), made_at(20_000, marked));
+    assert!(
+        !Run {
+            start: Start::Foreign(2),
+            ..retry
+        }
+        .is_retry_of(&failed)
+    );
+    assert!(!Run { words: 1, ..retry }.is_retry_of(&failed));
+    assert!(
+        !Run {
+            id: failed.id,
+            ..retry
+        }
+        .is_retry_of(&failed)
+    );
+    assert!(!retry.is_retry_of(&Run {
+        may_be_retried: false,
+        ..failed
+    }));
+    assert!(!made_at(19_000, marked).is_retry_of(&Run {
+        began_at: Some(server_time(19_500)),
+        ..failed
+    }));
+}
+
+#[test]
+fn each_failed_replica_has_one_retry() {
+    let start = Start::Sent(1);
+    let other = Run {
+        id: id(1),
+        ..failed(start)
+    };
+    let runs = [
+        failed(start),
+        other,
+        made_at(20_000, start),
+        made_at(21_000, start),
+        made_at(22_000, start),
+    ];
+    let groups: Vec<_> = group_attempts(&runs)
+        .iter()
+        .map(|group| (group.first, group.last, group.began_at.is_some()))
+        .collect();
+    assert_eq!(groups, [(0, 3, true), (1, 2, true), (4, 4, false)]);
+}
+
+#[test]
+fn a_failure_with_retries_left_is_final_after_five_seconds_and_the_lag() {
+    let mut script = Script::with_lag(4000).begin(Wanted::default());
+    script.until(100_000).set(0, FAILED).may_be_retried = true;
+    script.runs[0].run.updated_at = server_time(104_000);
+    script.until(200_000);
+    assert_eq!(script.list_times(100_000), every(1000, 105_000, 114_000));
+    assert_eq!(
+        (script.done_at, script.outcome()),
+        (Some(114_000), Some(Outcome::Failed))
+    );
+}
+
+#[test]
+fn a_failure_from_before_holds_back_a_start_until_it_is_22_seconds_old() {
+    for (now, starts_at) in [(22_000, 22_000), (21_000, 22_000), (0, 20_000)] {
+        let mut script = Script::default();
+        script.add_copy();
+        script.set(0, FAILED).may_be_retried = true;
+        script.now = now;
+        let mut script = script.begin(keyed());
+        script.until(60_000);
+        assert_eq!(script.start_times(), [starts_at]);
+    }
+}
+
+#[test]
+fn a_retry_of_a_given_run_is_followed_or_stopped() {
+    for goal in [Goal::Watched, Goal::Stopped] {
+        let mut script = Script::default();
+        script.add(Start::Unmarked, Role::Same(0));
+        script.set(0, FAILED).may_be_retried = true;
+        let mut script = script.begin(Wanted {
+            goal,
+            ..Wanted::default()
+        });
+        let retry = script.until(1000).add(Start::Unmarked, Role::Unrelated);
+        script.until(1500).add(Start::Foreign(1), Role::Unrelated);
+        script.until(5000).set(retry, CANCELLED);
+        script.until(60_000);
+        let is_stop = goal == Goal::Stopped;
+        assert_eq!(
+            script.stops,
+            Vec::from_iter(is_stop.then_some((1250, retry, StopReason::Asked)))
+        );
+        assert_eq!(
+            script.outcome(),
+            Some(if is_stop {
+                Outcome::Done
+            } else {
+                Outcome::Cancelled
+            })
+        );
+        assert_eq!(
+            (script.report().elected[0].run, script.done_at),
+            (id(retry), Some(6000))
+        );
+    }
+}
+
+#[test]
+fn a_run_that_looked_like_a_retry_is_let_go_once_the_given_one_is_retried_in_place() {
+    let mut script = Script::default();
+    script.add(Start::Unmarked, Role::Same(0));
+    script.set(0, FAILED).may_be_retried = true;
+    let mut script = script.begin(Wanted {
+        goal: Goal::Watched,
+        ..Wanted::default()
+    });
+    script.until(1000).add(Start::Unmarked, Role::Unrelated);
+    script.set(1, FAILED).may_be_retried = true;
+    script.until(2000).set(0, SUCCEEDED);
+    script.until(60_000);
+    assert_eq!(
+        (script.outcome(), script.report().elected.len()),
+        (Some(Outcome::Done), 1)
+    );
+}
