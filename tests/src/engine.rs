@@ -1,6 +1,6 @@
 //! Rules that hold alike for a run, a task and a command, since one engine keeps them.
 
-use scwjobs_emulator::{Attempt, Reading};
+use scwjobs_emulator::{Attempt, Outcome, Reading};
 use serde_json::json;
 
 use crate::harness::*;
@@ -17,7 +17,25 @@ on_both_clis! {
         lab.configure(&(job("") + &run("replicas = 12"))).apply();
         assert_eq!(count(&lab, "succeeded"), 12);
         assert_eq!(lab.state(RUN)["runs"].as_array().unwrap().len(), 12);
+        lab.scwjobs("status").ok();
     }
+}
+
+#[test]
+fn replicas_that_start_late_do_not_hide_one_that_has_failed() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::endless()]);
+    let running = lab.start_scwjobs(&["run", "--job", "report", "--replicas", "11"]);
+    lab.await_running(10);
+    let first = text(&lab.runs()[0]["id"]).to_owned();
+    lab.emulator
+        .finish_run(text(&lab.runs()[1]["id"]), Outcome::Exit(0));
+    wait_until("the last replica runs", || count(&lab, "running") == 10);
+    lab.emulator.finish_run(&first, Outcome::Exit(1));
+    lab.finish_runs();
+    running.wait().fails();
+    lab.scwjobs("status").fails().says(&first);
 }
 
 #[test]

@@ -22,7 +22,7 @@ impl Default for SlowDigest {
     /// It takes some tens of milliseconds. Runs carry its digests, so it must never change.
     fn default() -> Self {
         Self {
-            rounds: NonZeroU32::new(200_000).unwrap(),
+            rounds: const { NonZeroU32::new(200_000).unwrap() },
         }
     }
 }

@@ -127,7 +127,7 @@ enum Event {
     Stopped {
         task: usize,
         run: Uuid,
-        answer: scaleway::Result<Run>,
+        answer: scaleway::Result<Box<Run>>,
     },
     Polled(Question, scaleway::Result<Arc<Reading>>),
     Woken(Time),
@@ -213,7 +213,7 @@ impl Driver<'_> {
             .with_clock(self.platform.clock().unhalted())
             .ignoring_outages();
         let stop = async move {
-            let answer = stop(&client, run, reason).await;
+            let answer = stop(&client, run, reason).await.map(Box::new);
             Event::Stopped { task, run, answer }
         };
         self.requests.push(stop.boxed());
@@ -281,7 +281,7 @@ impl Driver<'_> {
                 answer: Ok(run),
                 ..
             } => {
-                let run = self.sight(run, false).run;
+                let run = self.sight(*run, false).run;
                 Input::Stopped { task, run }
             }
             Event::Stopped {

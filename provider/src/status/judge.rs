@@ -239,18 +239,23 @@ impl<'a> Case<'a> {
         failures
     }
 
-    /// A run of the same start that has failed for good.
+    /// Another replica of the run that has failed for good.
     fn failed_replica_of(&self, run: &Past) -> Option<&'a Past> {
-        if run.marker.is_none() || !matches!(run.piece(), Piece::Plain(..)) {
+        if run.sender.is_none() || !matches!(run.piece(), Piece::Plain(..)) {
             return None;
         }
-        let is_retried = |failed: &Past| {
+        let is_replaced = |failed: &Past| {
+            let is_started_again = |other: &Past| {
+                failed.is_over_quota
+                    && other.sender == failed.sender
+                    && other.marker != failed.marker
+            };
             self.later_than(failed)
                 .iter()
-                .any(|other| other.is_retry_of(failed))
+                .any(|other| other.is_retry_of(failed) || is_started_again(other))
         };
-        let mut replicas = self.runs.iter().filter(|other| other.marker == run.marker);
-        replicas.find(|other| other.has_failed() && self.has_ended(other) && !is_retried(other))
+        let mut replicas = self.runs.iter().filter(|other| other.sender == run.sender);
+        replicas.find(|other| other.has_failed() && self.has_ended(other) && !is_replaced(other))
     }
 }
 

@@ -74,6 +74,9 @@ pub struct Past {
     pub extras: Option<Words>,
     /// Only a run that this program has started has one, and no firing.
     pub marker: Option<Words>,
+    /// Shared by the replicas of one run, also if a quota made them start apart.
+    pub sender: Option<Words>,
+    pub is_over_quota: bool,
     /// `None` for a [`Piece::Plain`].
     named: Option<Box<Piece>>,
 }
@@ -108,6 +111,8 @@ impl Past {
             extras: extras(run, job, outcome == Outcome::Succeeded),
             outcome,
             marker: Marker::on(run).map(Words::of),
+            sender: Marker::sender_on(run).map(Words::of),
+            is_over_quota: run.is_over_quota(),
             named: named_piece(run).map(Box::new),
         })
     }
