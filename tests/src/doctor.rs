@@ -168,7 +168,7 @@ fn a_read_only_key_checks_the_account_and_names_what_the_probes_need() {
     // A key for one project cannot count what the organization has.
     let (quotas, probes): (Vec<_>, Vec<_>) = having("not_checked", &outcome)
         .into_iter()
-        .partition(|name| name.starts_with("quota-"));
+        .partition(|name| name.starts_with("quota-") && name != "quota-errors");
     assert_eq!((quotas.len(), probes.len()), (3, 41), "{quotas:?}");
     outcome.says("The key needs ServerlessJobsFullAccess.");
     let calls = lab.emulator.calls();

@@ -123,3 +123,117 @@ fn stop_and_wait_follow_a_retry_that_is_a_run_of_its_own() {
         lab.scwjobs(&format!("wait {failed}")).ok();
     }
 }
+
+/// Kills an apply of `config` once `count` runs are running.
+fn kill_while_running(lab: &Lab, config: &str, count: usize) {
+    lab.script([Attempt::endless()]);
+    let applying = lab.configure(config).start("apply -auto-approve");
+    lab.await_running(count);
+    applying.kill();
+    lab.script([]);
+}
+
+#[test]
+fn a_run_that_was_picked_up_stays_stopped() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::endless()]);
+    lab.scwjobs("run --job report --idempotency-key v1 --no-wait")
+        .ok();
+    wait_until("it runs", || lab.run_states() == ["running"]);
+    lab.script([]);
+    let following = lab.start_scwjobs(&["run", "--job", "report", "--idempotency-key", "v1"]);
+    wait_until("it has picked the run up", || {
+        following.printed().contains("Picking up")
+    });
+    lab.scwjobs("stop --job report").ok();
+    following.wait().fails().says("Somebody stopped it");
+    assert_eq!(lab.run_states(), ["interrupted"]);
+}
+
+#[test]
+fn replicas_that_are_not_waited_for_are_all_started() {
+    let lab = Lab::new();
+    lab.configure(&(job("") + &run("replicas = 12\nwait = false")))
+        .apply();
+    wait_until("every run has ended", || {
+        count(&lab, "succeeded") + count(&lab, "failed") == lab.runs().len()
+    });
+    assert_eq!(count(&lab, "succeeded"), 12);
+}
+
+#[test]
+fn a_failure_counts_the_replicas_that_never_got_a_place() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::exits(1)]);
+    lab.scwjobs("run --job report --replicas 12")
+        .fails()
+        .says("10 of 12 replicas")
+        .says("2 of the replicas had no place");
+    let refused = |run: &serde_json::Value| run["reason"] == "quota_exceeded";
+    let status = lab.scwjobs("status").fails();
+    for run in lab.runs().iter().filter(|run| refused(run)) {
+        assert!(!status.text().contains(text(&run["id"])));
+    }
+}
+
+#[test]
+fn an_exclusive_update_waits_for_the_run_of_another_apply() {
+    let lab = Lab::new();
+    let version = |number| job("") + &run(&format!("exclusive = true\nargs = [\"{number}\"]"));
+    lab.configure(&version(1)).apply();
+    kill_while_running(&lab, &version(2), 1);
+    lab.emulator.clear_calls();
+    let applying = lab.configure(&version(3)).start("apply -auto-approve");
+    wait_until("it has polled for a while, or has run", || {
+        let calls = lab.emulator.calls();
+        let lists = calls.iter().filter(|call| is(call, "GET", "/job-runs"));
+        lists.count() > 10 || lab.runs().len() > 2
+    });
+    assert_eq!(lab.run_states(), ["succeeded", "running"]);
+    lab.finish_runs();
+    applying.wait().ok();
+    assert_eq!(lab.run_states(), ["succeeded"; 3]);
+    lab.expect_empty_plan();
+}
+
+#[test]
+fn a_destroy_stops_the_run_of_a_killed_update() {
+    let lab = Lab::new();
+    let version = |number| job("") + &run(&format!("args = [\"{number}\"]"));
+    lab.configure(&version(1)).apply();
+    kill_while_running(&lab, &version(2), 1);
+    let id = text(&newest_run(&lab)["id"]).to_owned();
+    lab.configure(&job("")).apply().says(&id);
+    assert_eq!(lab.run_states(), ["succeeded", "interrupted"]);
+}
+
+#[test]
+fn exclusive_creates_that_wait_for_each_other_run_once_across_a_kill() {
+    let lab = Lab::new();
+    let each =
+        run("for_each = toset([\"a\", \"b\", \"c\", \"d\"])\nexclusive = true\nargs = [each.key]");
+    kill_while_running(&lab, &(job("") + &each), 1);
+    lab.emulator.clear_calls();
+    let applying = lab
+        .configure(&(job("") + &each))
+        .start("apply -auto-approve");
+    wait_until("it has polled for a while", || {
+        lab.emulator.calls().len() > 40
+    });
+    lab.finish_runs();
+    applying.wait().ok();
+    assert_eq!(lab.run_states(), ["succeeded"; 4]);
+}
+
+#[test]
+fn a_batch_that_is_destroyed_names_the_runs_of_its_name_that_it_leaves() {
+    let lab = Lab::new();
+    let old = job("") + &batch("tasks = { a = {} }");
+    lab.configure(&old).apply();
+    let new = batch("tasks = { b = {} }").replace("\"batch\"", "\"renamed\"");
+    kill_while_running(&lab, &(old + &new), 1);
+    let id = text(&newest_run(&lab)["id"]).to_owned();
+    lab.configure(&job("")).apply().says(&id);
+}

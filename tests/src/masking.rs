@@ -170,3 +170,43 @@ fn a_reference_that_has_changed_since_the_run_shows_no_value_that_it_had() {
     lab.configure(&job("")).apply();
     logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
 }
+
+const MAY_NOT_LIST: [&str; 3] = [
+    "ServerlessJobsFullAccess",
+    "SecretManagerSecretAccess",
+    "ObservabilityFullAccess",
+];
+
+#[test]
+fn a_key_that_may_not_list_secrets_is_not_shown_one_that_the_job_has_lost() {
+    let mut lab = Lab::new();
+    lab.configure(&job("secret_env = { A = \"hunter2-x9\" }"))
+        .apply();
+    lab.script(failing_with("hunter2-x9"));
+    lab.scwjobs("run --job report").fails();
+    lab.configure(&job("")).apply();
+    lab.script(failing_with("nothing"));
+    lab.scwjobs("run --job report").fails();
+
+    lab.restrict_key(&MAY_NOT_LIST, &[]);
+    logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
+    lab.scwjobs("logs --job report").ok().says("got nothing");
+}
+
+#[test]
+fn a_key_that_may_not_list_versions_is_not_shown_one_that_the_job_has_left_for_the_first() {
+    let mut lab = Lab::new();
+    let secret = lab.foreign_secret("password", "another-value");
+    add_version(&lab, &format!("{SECRETS}/secrets/{secret}"), "hunter2-x9");
+    let reference = |version| {
+        job(&format!(
+            "secret_reference {{\nsecret_id = \"{secret}\"\nsecret_version = \"{version}\"\nenvironment = \"A\"\n}}"
+        ))
+    };
+    lab.configure(&reference("2")).apply();
+    lab.script(failing_with("hunter2-x9"));
+    lab.scwjobs("run --job report").fails();
+    lab.configure(&reference("1")).apply();
+    lab.restrict_key(&MAY_NOT_LIST, &[]);
+    logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
+}

@@ -102,26 +102,25 @@ fn a_pause_or_a_resume_that_fails_is_proposed_again() {
 }
 
 #[test]
-fn a_killed_resume_can_be_finished_or_reverted() {
-    for (then, count) in [(false, 2), (true, 1)] {
-        let lab = Lab::new();
-        lab.configure(&scheduled(false, true)).apply();
-        lab.configure(&scheduled(false, false));
-        let running = lab.apply_until(|call| is(call, "POST", "/triggers"), Fault::HangAfter);
-        wait_until("the trigger exists", || live(&lab) == 2);
-        running.kill();
-        lab.configure(&scheduled(false, then)).apply();
-        assert_eq!(live(&lab), count);
-    }
+fn a_trigger_that_a_killed_resume_has_left_is_named() {
+    let lab = Lab::new();
+    lab.configure(&scheduled(false, true)).apply();
+    lab.configure(&scheduled(false, false));
+    let running = lab.apply_until(|call| is(call, "POST", "/triggers"), Fault::HangAfter);
+    wait_until("the trigger exists", || live(&lab) == 2);
+    running.kill();
+    lab.try_apply().fails().says("import");
+    lab.configure(&scheduled(false, true))
+        .run("plan")
+        .ok()
+        .says("A trigger named weekly still fires");
 }
 
 #[test]
-fn another_trigger_of_a_paused_ones_name_is_named_and_left_alone() {
+fn a_paused_trigger_never_takes_its_twin_of_another_resource() {
     let lab = Lab::new();
-    lab.configure(&scheduled(false, true)).apply();
-    let cron = json!({ "schedule": "1 2 3 4 *", "timezone": "UTC" });
-    let theirs = json!({ "job_definition_id": lab.definition()["id"], "name": "weekly", "cron_config": cron });
-    lab.api("POST", &format!("{JOBS}/triggers"), theirs);
+    let twin = trigger("false").replacen("\"weekly\"", "\"twin\"", 1);
+    lab.configure(&(scheduled(false, true) + &twin)).apply();
     lab.expect_no_write(|| lab.apply().says("A trigger named weekly still fires"));
 }
 

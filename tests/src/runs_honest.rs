@@ -148,7 +148,11 @@ fn wait_until_running_returns_early_and_update_and_destroy_stop_the_old_runs() {
         .try_apply()
         .fails()
         .says("Replica 1 of 2");
-    lab.configure(&fleet(1)).expect_empty_plan();
+    // One of its replicas is still going.
+    assert_eq!(
+        lab.configure(&fleet(1)).changes(),
+        [format!("update {RUN}")]
+    );
     lab.configure(&job("")).apply();
     assert_eq!(
         lab.run_states()[3..],

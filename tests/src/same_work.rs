@@ -160,7 +160,8 @@ fn the_run_of_a_killed_update_is_stopped_before_the_next_change_runs() {
         lab.await_running(1);
         applying.kill();
         lab.script([]);
-        lab.configure(&config(3)).apply();
+        let overtaken = text(&newest_run(&lab)["id"]).to_owned();
+        lab.configure(&config(3)).apply().says(&overtaken);
         assert_eq!(
             lab.run_states(),
             ["succeeded", "interrupted", "succeeded"],
@@ -434,4 +435,95 @@ fn an_exit_code_that_is_accepted_only_after_its_run_does_not_count() {
     lab.configure(&config("[0, 3]")).apply();
     lab.scwjobs("status").ok();
     lab.expect_no_write(|| lab.scwjobs("run --job report --idempotency-key v1").ok());
+}
+
+#[test]
+fn going_back_to_the_recorded_inputs_runs_again_if_any_other_has_run_since() {
+    for has_failed_since in [false, true] {
+        let lab = Lab::new();
+        lab.configure(&version(1, "")).apply();
+        kill_and_finish(&lab, &version(2, ""), 1);
+        if has_failed_since {
+            fail_once(&lab, &version(3, ""));
+        }
+        let before = lab.runs().len();
+        lab.configure(&version(1, ""))
+            .apply()
+            .says("This plan runs a job");
+        assert_eq!(lab.runs().len(), before + 1);
+    }
+}
+
+#[test]
+fn no_task_starts_on_a_job_that_has_changed_under_its_batch() {
+    let lab = Lab::new();
+    lab.script([Attempt::endless()]);
+    let config = job("") + &batch("shards = 3\nmax_concurrent = 1");
+    let applying = lab.configure(&config).start("apply -auto-approve");
+    lab.await_running(1);
+    lab.patch_job(json!({ "image_uri": "alpine:4" }));
+    // Twelve polls take longer than a reading of the job stays fresh.
+    for _ in 0..12 {
+        lab.await_running(1);
+    }
+    lab.script([]);
+    lab.finish_runs();
+    applying.wait().fails().says("was changed");
+    assert_eq!(lab.runs().len(), 1);
+    lab.apply();
+    assert_eq!(lab.run_states(), ["succeeded"; 3]);
+}
+
+#[test]
+fn a_rerun_does_not_count_once_the_job_has_other_variables() {
+    for work in keyed_and_batched() {
+        let lab = Lab::new();
+        let failed = fail_once(&lab, &(job("env = { DRY_RUN = false }") + &work));
+        lab.configure(&(job("env = { DRY_RUN = true }") + &work));
+        lab.run(&format!("apply -auto-approve -target={JOB}")).ok();
+        lab.expect_no_write(|| rerun(&lab, &failed, "").fails().says("DRY_RUN"));
+        rerun(&lab, &failed, "-e DRY_RUN=false").ok();
+    }
+}
+
+#[test]
+fn an_update_that_is_refused_stops_nothing() {
+    let lab = Lab::new();
+    let config = |args| job("args = [\"x\"]") + &run(&format!("wait = false\nargs = {args}"));
+    lab.script([Attempt::endless()]);
+    lab.configure(&config("[\"y\"]")).apply();
+    wait_until("it runs", || lab.run_states() == ["running"]);
+    lab.configure(&config("[]"));
+    lab.expect_no_write(|| lab.try_apply().fails().says("cannot take away"));
+}
+
+#[test]
+fn a_task_that_is_left_half_done_is_a_problem_whatever_its_earlier_inputs_did() {
+    let lab = Lab::new();
+    let config = |version| job("") + &batch(&format!("shards = 1\ntriggers = {{ v = {version} }}"));
+    lab.configure(&config(1)).apply();
+    lab.script([Attempt::endless()]);
+    let applying = lab.configure(&config(2)).start("apply -auto-approve");
+    lab.await_running(1);
+    applying.interrupt().fails();
+    lab.scwjobs("status").exits(1).says("stopped halfway");
+    lab.script([]);
+    lab.apply();
+    lab.scwjobs("status").ok();
+}
+
+#[test]
+fn arguments_are_judged_with_the_command_that_the_job_is_about_to_get() {
+    for work in [
+        run("args = [\"-n\"]"),
+        batch("tasks = { a = { args = [\"-n\"] } }"),
+    ] {
+        let lab = Lab::new();
+        lab.configure(&job("command = [\"purge\"]")).apply();
+        let script = job("command = [\"sh\", \"-c\", \"purge --all\"]");
+        lab.configure(&(script + &work))
+            .run("plan")
+            .ok()
+            .says("does not read them");
+    }
 }

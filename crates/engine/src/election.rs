@@ -1,5 +1,7 @@
 //! Which of a task's runs count. Every process that sees the same runs elects the same.
 
+use std::time::Duration;
+
 use crate::{
     Attempts, Double, Ending, Goal, ServerTime, Start, State, StopReason, Verdict, Wanted,
     group_attempts,
@@ -179,24 +181,35 @@ fn verdict_on_cancelled(
         Some(StopReason::GivenUp) => true,
         Some(StopReason::GivingWayTo(_)) => has_begun,
         Some(_) => false,
-        None if !candidate.start().is_own() => has_begun && !wanted.replaces_cancelled,
+        // Its own process may have made it give way.
+        None if !candidate.start().is_own() && candidate.first.run.is_exclusive => has_begun,
         // Only a list that shows it can show the contender that stopped it.
         None if wanted.is_shared && candidate.first.unlisted_since.is_some() => {
             return Some(Verdict::Pending);
         }
-        None => has_begun || !all.iter().any(|other| may_have_stopped(other, candidate)),
+        None => {
+            has_begun
+                || !all
+                    .iter()
+                    .any(|other| may_have_stopped(other, candidate, wanted))
+        }
     };
     is_failure.then_some(Verdict::Failed)
 }
 
-/// Whether the process of `contender` had reason to stop `copy`.
-fn may_have_stopped(contender: &Candidate<'_>, copy: &Candidate<'_>) -> bool {
+/// Whether `contender` is a reason for its process, or that of `copy`, to have stopped `copy`.
+fn may_have_stopped(contender: &Candidate<'_>, copy: &Candidate<'_>, wanted: &Wanted) -> bool {
     let run = &contender.last.run;
+    // Another process may have backed out for a run that only its list still showed going.
+    let lag = match copy.start().is_own() {
+        true => Duration::ZERO,
+        false => wanted.timing.listing_limit,
+    };
     contender.is_before(copy)
         && contender.start() != copy.start()
         && (run.may_be_retried
             || contender.has_ended_as(Ending::Succeeded)
             || run
                 .ended_at
-                .is_none_or(|end| end >= copy.first.run.created_at))
+                .is_none_or(|end| copy.first.run.created_at.since(end) <= lag))
 }

@@ -13,6 +13,8 @@ pub struct Pace {
     /// Nothing is started before this.
     pub resumes_at: Time,
     next_pause: Duration,
+    /// When the limit is next raised, if no run ends first.
+    grows_at: Time,
     /// Since when the quota has let no run begin.
     shut_out_since: Option<Time>,
 }
@@ -23,6 +25,7 @@ impl Pace {
             limit: wanted.max_concurrent,
             resumes_at: Time::ZERO,
             next_pause: wanted.timing.quota_pause,
+            grows_at: Time::ZERO,
             shut_out_since: None,
         }
     }
@@ -37,6 +40,7 @@ impl Pace {
             self.resumes_at = now + self.next_pause;
             self.next_pause = LONGEST_PAUSE.min(2 * self.next_pause);
         }
+        self.grows_at = self.resumes_at + LONGEST_PAUSE;
     }
 
     /// Whether the next try would come too late.
@@ -50,7 +54,21 @@ impl Pace {
         self.shut_out_since = None;
         self.next_pause = wanted.timing.quota_pause;
         if now >= self.resumes_at + LONGEST_PAUSE {
-            self.limit = wanted.max_concurrent.min(self.limit.saturating_add(1));
+            self.grow(now, wanted);
+        }
+    }
+
+    /// So does each quiet minute, since the runs of others may have made room while its own go on.
+    pub fn note_time(&mut self, now: Time, wanted: &Wanted) {
+        if now >= self.grows_at {
+            self.grow(now, wanted);
+        }
+    }
+
+    fn grow(&mut self, now: Time, wanted: &Wanted) {
+        if self.limit < wanted.max_concurrent {
+            self.limit += 1;
+            self.grows_at = now + LONGEST_PAUSE;
         }
     }
 }

@@ -70,10 +70,12 @@ pub struct Run {
     pub id: Uuid,
     /// What made it.
     pub start: Start,
-    /// A hash of its command and arguments.
+    /// A hash of what it runs, where no marker stands for that.
     pub words: u64,
     /// How far it has got.
     pub state: State,
+    /// Whether it is so new that the quota may yet turn it away.
+    pub awaits_admission: bool,
     /// When it was asked for.
     pub created_at: ServerTime,
     /// When it last changed. Of two sightings of a run, the one with the later time is the newer.

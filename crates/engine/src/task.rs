@@ -104,7 +104,7 @@ impl Task {
             .any(|each| each.is_pending() && each.start().is_own());
         let is_awaited = match outcome {
             _ if self.sends.is_in_flight() => true,
-            None => is_busy || (is_held_back && cx.closure.is_none()),
+            None => is_busy || ((is_held_back || !elected.is_empty()) && cx.closure.is_none()),
             Some(_) => {
                 self.stops_until.is_none_or(|end| cx.now < end)
                     && self.is_cleaning_up(&election, &stops)
@@ -304,19 +304,23 @@ impl Task {
         cx: Context<'_>,
     ) -> bool {
         let last = elected.last;
-        let is_to_go_on = last.is_going()
-            && last.stop_reason.is_none()
-            && stops.iter().all(|(run, _)| *run != last.run.id);
+        let is_wanted =
+            last.stop_reason.is_none() && stops.iter().all(|(run, _)| *run != last.run.id);
+        let is_to_go_on = is_wanted && last.is_going();
         match cx.wanted.goal {
             Goal::Stopped => !elected.is_pending(),
             _ if elected.verdict == Some(Verdict::Succeeded) => true,
             Goal::Succeeded | Goal::Watched => false,
             Goal::Running => is_to_go_on && last.run.state == State::Running,
+            // It only happened to be seen so late.
+            Goal::Started if !cx.wanted.is_contested() && elected.has_ended_as(Ending::Failed) => {
+                is_wanted
+            }
             Goal::Started => {
                 let may_give_way = elected.is_sent()
                     && !elected.has_begun()
                     && self.looks_until(cx.wanted) > Some(cx.now);
-                is_to_go_on && !may_give_way
+                is_to_go_on && !last.run.awaits_admission && !may_give_way
             }
         }
     }

@@ -29,6 +29,8 @@ pub struct Observation<'a> {
     pub sent_at: Time,
     /// The same by the server's clock.
     pub server_time: Option<ServerTime>,
+    /// When the engine's history was asked for, by the server's clock.
+    pub outset: Option<ServerTime>,
     /// How long a retry takes to show, if the answer would show one.
     pub retry_shows_after: Option<Duration>,
     pub timing: &'a Timing,
@@ -94,7 +96,9 @@ impl Tracked {
             self.run = run;
             self.phase = first_phase(&run, observation.now);
         }
-        self.was_seen_going |= run.is_going();
+        // A list that lags may have shown it going after its end.
+        let is_old_news = run.ended_at.is_some() && run.ended_at < observation.outset;
+        self.was_seen_going = (self.was_seen_going || run.is_going()) && !is_old_news;
         if let (Phase::AwaitingRetry(since), Some(delay)) =
             (self.phase, observation.retry_shows_after)
         {

@@ -5,7 +5,7 @@ use std::time::Duration;
 /// How far a task's runs have to get.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Goal {
-    /// They have been started.
+    /// They have been started, and the quota has admitted them.
     Started,
     /// Their programs have begun.
     Running,
@@ -41,8 +41,6 @@ pub struct Wanted {
     pub is_exclusive: bool,
     /// Whether an earlier apply sent a start and never saw its runs, which lists may yet show.
     pub has_lost_start: bool,
-    /// Whether the work is started anew if another process's run, which it followed, is cancelled halfway.
-    pub replaces_cancelled: bool,
     /// Whether its own runs are stopped when a task is given up.
     pub stops_on_give_up: bool,
     /// How many runs may go at once.
@@ -51,6 +49,8 @@ pub struct Wanted {
     pub max_failures: Option<usize>,
     /// How long a task may wait for other runs, and then for its own.
     pub task_limit: Option<Duration>,
+    /// Whether that begins anew with each start of replicas that the quota had turned away.
+    pub renews_limit: bool,
     /// How long the quota may turn every run away.
     pub quota_patience: Option<Duration>,
     /// The pace of polls, and how long things are waited for.
@@ -68,11 +68,11 @@ impl Default for Wanted {
             needs_markers: false,
             is_exclusive: false,
             has_lost_start: false,
-            replaces_cancelled: false,
             stops_on_give_up: true,
             max_concurrent: usize::MAX,
             max_failures: None,
             task_limit: None,
+            renews_limit: false,
             quota_patience: None,
             timing: Timing::default(),
         }

@@ -20,6 +20,8 @@ pub const HISTORY: Duration = Duration::from_hours(60 * 24);
 
 /// The states are kept as text, since new ones appear without notice.
 pub mod state {
+    /// It has been admitted, and waits for its first attempt.
+    pub const QUEUED: &str = "queued";
     /// The program has been started.
     pub const RUNNING: &str = "running";
     /// It has been asked to stop, and may still be going.
@@ -36,7 +38,7 @@ pub mod state {
     pub const UNFINISHED: [&str; 6] = [
         "initialized",
         "validated",
-        "queued",
+        QUEUED,
         RUNNING,
         "retrying",
         INTERRUPTING,
@@ -95,6 +97,11 @@ impl Run {
         let state = self.state.as_str();
         state::UNFINISHED.contains(&state)
             && ![state::RUNNING, state::INTERRUPTING].contains(&state)
+    }
+
+    /// Whether it has not been queued yet, so that a quota may still turn it away.
+    pub fn awaits_admission(&self) -> bool {
+        ["initialized", "validated"].contains(&self.state.as_str())
     }
 
     /// Whether it is in a final state, from which a `failed` run may still be retried.

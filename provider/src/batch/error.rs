@@ -105,6 +105,8 @@ pub enum Warning {
     Unchecked,
     /// Two resources are the batch of this name.
     SharedName(String),
+    /// A destroy leaves these runs of the batch's name, which the resource does not know for its own.
+    LeftGoing(Vec<RunStatus>),
     /// Of reading a failed task's log.
     Run(run::Warning),
 }

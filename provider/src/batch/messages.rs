@@ -7,7 +7,7 @@ use super::{
     error::{Counts, Cut, Double, FailedTask, GoingRun, Reason, Undone},
 };
 use crate::{
-    message::{Audience, Explain, Message, api, bullets},
+    message::{Audience, Explain, Message, api, bullets, program},
     run::{QUOTA_PATIENCE, Refusal},
 };
 
@@ -213,6 +213,15 @@ impl Explain for Warning {
                 ),
             )
             .at("name"),
+            Self::LeftGoing(runs) => Message::new(
+                "Tasks of another apply go on",
+                format!(
+                    "An apply that was killed, or another batch of this name, has started these. If nobody needs \
+                     them, stop them with `{} stop`:{}",
+                    program(),
+                    some_of(runs.iter().map(ToString::to_string))
+                ),
+            ),
             Self::Run(warning) => warning.explain(audience),
         }
     }

@@ -1,8 +1,11 @@
 //! From the engine's reports to the ledger, and to an outcome.
 
+use std::collections::HashSet;
+
 use engine::{Closure, GiveUp, Outcome, Report, Role};
 use parking_lot::Mutex;
 use scaleway::{GoDuration, runs::Run};
+use uuid::Uuid;
 
 use super::{
     Error, Ledger, Warning,
@@ -48,6 +51,13 @@ pub async fn conclude(
     };
     let mut doubles_of_others = Vec::new();
     let mut first_failed_run = None;
+    // It only waits for an earlier version of a task that another batch has started.
+    let of_others: HashSet<Uuid> = progress
+        .runs
+        .values()
+        .filter(|known| matches!(known.role, Role::Outdated(_)) && !ledger.owns(&known.run))
+        .map(|known| known.run.id)
+        .collect();
     ledger.left_going.retain(|run, _| {
         progress
             .runs
@@ -61,9 +71,11 @@ pub async fn conclude(
         let is_done = report.outcome == Some(Outcome::Done);
         for &run in &report.pending {
             let has_other_inputs = matches!(progress.runs[&run].role, Role::Outdated(_));
-            ledger
-                .left_going
-                .extend(Marker::on(progress.run(run)).map(|marker| (run, marker.to_owned())));
+            if let Some(marker) = Marker::on(progress.run(run))
+                && !of_others.contains(&run)
+            {
+                ledger.left_going.insert(run, marker.to_owned());
+            }
             if !is_done {
                 undone.going.push(GoingRun {
                     key: task.key.clone(),

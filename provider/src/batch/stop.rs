@@ -5,14 +5,15 @@ use std::time::Duration;
 use scaleway::{Kind, Optional};
 use uuid::Uuid;
 
-use super::Ledger;
+use super::{Ledger, Warning};
 use crate::{
     platform::{During, Platform},
-    run::{self, claims::TakenOver, history, marker::Series},
+    run::{self, claims::TakenOver, error::RunStatus, history, marker::Series},
 };
 
 /// Stops the unfinished runs that the resource has started or taken over, whatever their inputs, and waits for them
-/// to end. Those that another resource has taken over go on. A job that is gone is no error.
+/// to end. Those that another resource has taken over go on, and so do the others of its name, of which
+/// it tells. A job that is gone is no error.
 ///
 /// # Errors
 /// If the runs cannot be listed or stopped, or have not ended within `limit`.
@@ -21,7 +22,7 @@ pub async fn stop_tasks(
     series: &Series,
     ledger: &Ledger,
     limit: Option<Duration>,
-) -> run::Result<()> {
+) -> run::Result<Option<Warning>> {
     let platform = &platform.with_clock(platform.clock().within(limit.unwrap_or(run::ENDING)));
     let job = match platform.client.definition(series.job()).await.optional() {
         // A job that is gone may be denied. Its runs are not, and say whether it is.
@@ -29,18 +30,21 @@ pub async fn stop_tasks(
         job => job.during("read the job")?,
     };
     let Some(job) = job else {
-        return Ok(());
+        return Ok(None);
     };
     let mut runs = run::unfinished(platform, &job).await?;
-    runs.retain(|run| {
-        series.includes(run) && ledger.owns(run) && !ledger.left_going.contains_key(&run.id)
-    });
+    runs.retain(|run| series.includes(run) && !ledger.left_going.contains_key(&run.id));
+    let of_others = runs.extract_if(.., |run| !ledger.owns(run));
+    let left: Vec<_> = of_others
+        .filter(|run| run.is_going() && !platform.is_claimed(&TakenOver(run.id)))
+        .map(|run| RunStatus::of(platform, &run))
+        .collect();
     let known: Vec<Uuid> = ledger.left_going.keys().copied().collect();
     let read = history::read(&platform.client, &known).await;
     runs.extend(read.during("read the runs that were left going")?);
     runs.retain(|run| !platform.is_claimed(&TakenOver(run.id)));
     run::stop_and_wait(platform, &job, runs).await?;
-    Ok(())
+    Ok((!left.is_empty()).then_some(Warning::LeftGoing(left)))
 }
 
 async fn has_no_run(platform: &Platform, job: Uuid) -> bool {

@@ -130,6 +130,7 @@ impl Work for Tasks<'_> {
         let Assignment {
             work_id, inputs, ..
         } = self.undone[task];
+        refusal::check_unchanged(self.job, job)?;
         refusal::check(job, inputs)?;
         let marker = Marker::of_task(
             work_id.clone(),

@@ -93,7 +93,9 @@ fn other_work(account: &Account, job: &Id, difference: &Difference) -> Failure {
         Difference::Image => "The job has another image now".to_owned(),
         Difference::Job => "The job has been changed, and may have another image now".to_owned(),
         Difference::Words => "The job has another command or other arguments now".to_owned(),
-        Difference::Variables(names) => format!("This would change {}", names.join(", ")),
+        Difference::Variables(names) => {
+            format!("It would get another value of {}", names.join(", "))
+        }
     };
     let detail = format!(
         "{cause}, so other work would count for the run's key or task. To do the run's work, apply again. To run \

@@ -60,7 +60,7 @@ pub struct Waiting {
     /// Print the run's log as it goes
     #[arg(long, conflicts_with = "no_wait")]
     logs: bool,
-    /// Print the run's id and return once it has been started
+    /// Print the run's id and return once the quota has admitted it
     #[arg(long)]
     no_wait: bool,
 }

@@ -20,7 +20,7 @@ pub struct Arguments {
     /// The runs: each <region>/<uuid> or a bare UUID
     #[arg(value_name = "RUN")]
     runs: Vec<Id>,
-    /// Every unfinished run of this job, by its name or id. Its schedules go on firing
+    /// Every unfinished run of this job, by its name or id. Its schedules go on firing, and an apply may start more
     #[arg(long)]
     job: Option<String>,
 }
@@ -37,7 +37,7 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
         let runs = run::unfinished(&platform, &job).await?;
         if runs.is_empty() {
             screen.remark(&escape_controls(&format!(
-                "{} has no unfinished run.\n",
+                "{} has no unfinished run. One that has only just been started may not be listed yet.\n",
                 job.name
             )));
             return Ok(());

@@ -5,17 +5,21 @@
 
 mod account;
 mod check;
+mod inventory;
 mod live;
 mod name;
 mod probes;
+mod progress;
 pub mod recording;
 #[cfg(test)]
 mod tests;
+mod throwaways;
 mod wait;
 
 pub use self::{
     account::{Sequel, examine, without_settings},
     check::{Check, Outcome},
-    live::{Listener, Progress, skip_assumptions, try_assumptions},
+    live::{skip_assumptions, try_assumptions},
     name::DoctorName,
+    progress::{Listener, Progress},
 };

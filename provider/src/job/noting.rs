@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use scaleway::jobs::{CronSchedule, Definition, DefinitionFields};
+use scaleway::jobs::{CronSchedule, Definition, DefinitionFields, Reference};
 
 use super::{Job, Schedule, Settings, Spec, fingerprint::Basis};
 use crate::{
-    job_secrets::ExistingSecrets,
+    job_secrets::{Entry, ExistingSecrets},
     platform::note::{self, Note, reference_mark},
     references::References,
 };
@@ -22,6 +22,8 @@ pub struct Intent {
     pub serial: u32,
     pub fingerprint: Vec<String>,
     pub references: BTreeSet<String>,
+    /// Whether the update takes one of the job's own secrets away, which earlier runs may have printed.
+    pub drops_secret: bool,
     /// Whether it is worth a request of its own, since no setting of the job will show the change.
     pub is_news: bool,
 }
@@ -69,17 +71,26 @@ pub fn of_create(spec: &Spec) -> Intent {
 /// For an update from `prior` to `spec`, of a job that is now `job` and has `references`.
 pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &References) -> Intents {
     let existing = spec.existing_secrets();
+    let mut held = marks(&prior.secrets.existing);
+    held.extend(prior.record(Some(job)).announced);
+    let mark = |each: &Reference| reference_mark(&each.target, each.pointer.secret);
+    let is_dropped_value = |each: &Reference| {
+        let is_gone = matches!(
+            spec.entries.get(&each.target),
+            None | Some(Entry::Existing(_))
+        );
+        is_gone && !held.contains(&mark(each)) && !marks(&existing).contains(&mark(each))
+    };
+    let drops_secret = references.own.iter().any(is_dropped_value);
     let last = Intent {
+        drops_secret,
         pause: Pause::between(prior.is_paused, spec.is_paused),
         serial: prior.serial,
         fingerprint: Basis::after(prior, spec).words(),
         references: marks(&existing),
         ..Intent::default()
     };
-    let mut held = marks(&prior.secrets.existing);
-    held.extend(prior.record(Some(job)).announced);
-    let own = references.own.iter();
-    let own = own.map(|each| reference_mark(&each.target, each.pointer.secret));
+    let own = references.own.iter().map(mark);
     let mut both = last.references.clone();
     both.extend(own.filter(|mark| held.contains(mark)));
     Intents {
@@ -89,10 +100,12 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
             serial: prior.serial,
             fingerprint: Basis::while_rewiring(prior, spec).words(),
             references: both.clone(),
-            is_news: existing != prior.secrets.existing,
+            drops_secret,
+            is_news: drops_secret || existing != prior.secrets.existing,
         },
         settings: Intent {
             references: both,
+            drops_secret: false,
             is_news: prior.is_paused != spec.is_paused,
             ..last.clone()
         },
@@ -127,6 +140,7 @@ pub fn next(
     let withheld = intent.to_restore.clone().filter(|_| live.is_none());
     let declared = live.as_ref().or(withheld.as_ref());
     let is_as_it_was = declared == job.and_then(declared_schedule).as_ref();
+    let serial = last.serial.max(intent.serial).saturating_add(1);
     Note {
         paused_since: match intent.pause {
             Pause::Begins if live.is_none() => Some(last.paused_since.unwrap_or(now)),
@@ -139,9 +153,14 @@ pub fn next(
         }),
         suspended: withheld.is_some(),
         withheld: withheld.map(CronSchedule::from),
-        serial: last.serial.max(intent.serial).saturating_add(1),
+        serial,
         fingerprint: intent.fingerprint.clone(),
         references: intent.references.clone(),
+        lost_secret: if intent.drops_secret {
+            serial
+        } else {
+            last.lost_secret
+        },
         variables: last.variables,
     }
 }

@@ -41,7 +41,7 @@ impl<T> Listing<T> {
 /// Whoever lists holds the lock meanwhile, so that the others wait for that list.
 type Entry<T> = Arc<tokio::sync::Mutex<Option<Listing<T>>>>;
 
-/// The lists of one kind of object, by region and project.
+/// The lists of one kind of object, by region and by the project or the job that has them.
 pub struct ListCache<T>(Mutex<HashMap<(Region, Uuid), Entry<T>>>);
 
 impl<T> Default for ListCache<T> {

@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use parking_lot::Mutex;
+use scaleway::Kind;
 use uuid::Uuid;
 
-use super::Platform;
+use super::{During, Platform, Result};
 
 /// A value that is `None` is unknown until apply. There is no `Debug`, as a command may hold secrets.
 #[derive(Clone, Default)]
@@ -31,6 +32,24 @@ impl Platform {
     /// the same answer as its plan did.
     pub fn job_change(&self, job: Uuid) -> Option<JobPlan> {
         self.job_plan(job).filter(|plan| plan.has_change)
+    }
+
+    /// The command and the arguments that the job has, or is about to get. `None` if they are unknown until apply, or
+    /// if the job is gone or denied, which a write reports.
+    ///
+    /// # Errors
+    /// If the job cannot be read for another reason.
+    pub async fn job_words(&self, job: Uuid) -> Result<Option<(Vec<String>, Vec<String>)>> {
+        if let Some(planned) = self.job_plan(job) {
+            return Ok(planned.command.zip(planned.args));
+        }
+        match self.client.seen_job(job).await {
+            Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Ok(None),
+            seen => {
+                let seen = seen.during(format!("read the job {}", self.id(job)))?;
+                Ok(Some((seen.startup_command, seen.args)))
+            }
+        }
     }
 
     /// The job's plan, if this process has made one.

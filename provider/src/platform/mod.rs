@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 pub use self::{
-    cache::Freshness,
+    cache::{Freshness, ListCache},
     digest::{SlowDigest, digest, nonce},
     error::{During, Error, Partial, Result},
     job_plans::JobPlan,

@@ -3,7 +3,10 @@
 //!
 //! Its text is `<version>:<check>:<JSON>`. That lives on in users' accounts, so it must stay readable.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZero,
+};
 
 use jiff::Timestamp;
 use scaleway::{
@@ -38,6 +41,8 @@ pub struct Note {
     /// The [`reference_mark`] of each reference to an existing secret that the job's own resource holds, or is
     /// about to make.
     pub references: BTreeSet<String>,
+    /// The serial of the last note with which the job lost a secret of its own, or 0.
+    pub lost_secret: u32,
     /// The [`variables_mark`] of the job's plain variables.
     pub variables: String,
 }
@@ -59,6 +64,8 @@ struct Stored {
     fingerprint: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     references: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lost: Option<NonZero<u32>>,
     variables: String,
 }
 
@@ -90,6 +97,7 @@ impl Note {
             serial: stored.serial,
             fingerprint: words(&stored.fingerprint).collect(),
             references: words(&stored.references).collect(),
+            lost_secret: stored.lost.map_or(0, NonZero::get),
             variables: stored.variables,
             ..Self::default()
         };
@@ -119,6 +127,7 @@ impl Note {
             withheld: withheld.map(|cron| (cron.schedule, cron.timezone)),
             fingerprint: self.fingerprint.join(" "),
             references: Vec::from_iter(self.references.clone()).join(" "),
+            lost: NonZero::new(self.lost_secret),
             variables: self.variables.clone(),
         })
         .to_string();
@@ -176,6 +185,7 @@ mod tests {
             serial: 7,
             fingerprint: vec!["ab".to_owned(), "cd".to_owned()],
             references: [reference_mark(&"A".to_owned().into(), Uuid::nil())].into(),
+            lost_secret: 6,
             variables: variables_mark(&BTreeMap::new()),
         }
     }
@@ -223,6 +233,7 @@ mod tests {
             serial: 7,
             fingerprint: full().fingerprint,
             references: full().references,
+            lost_secret: 6,
             variables: full().variables,
             ..Note::default()
         };

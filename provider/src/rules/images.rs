@@ -94,9 +94,10 @@ pub fn names_other_image(text: &str, image: &str) -> bool {
     }
     // Whatever can go on a tag makes it another, as in `app:1-hotfix`.
     let is_just = |version: &str, own: &str| {
+        let goes_on = |next: char| next.is_alphanumeric() || (own == tag && "-._".contains(next));
         let rest = version.strip_prefix(own).filter(|_| !own.is_empty());
         rest.is_some_and(|rest| {
-            !rest.starts_with(|next: char| next.is_alphanumeric() || "-._".contains(next))
+            !rest.starts_with(goes_on)
                 && (digest.is_empty() || !rest.starts_with('@') || rest.starts_with(digest))
         })
     };
@@ -134,6 +135,7 @@ mod tests {
             ("app:latest", "app", false),
             ("app:1", pinned, false),
             ("app@sha256:aa", pinned, false),
+            ("app@sha256:aa-acme", pinned, false),
             (pinned, pinned, false),
         ] {
             assert_eq!(names_other_image(key, image), is_other, "{key} on {image}");

@@ -1,7 +1,10 @@
 //! From the engine's report on a single run to its runs or its error, and its warnings. No I/O.
 
 use engine::{Closure, Double, GiveUp, Markers, Report, Start, Verdict};
-use scaleway::{Halt, runs::Run};
+use scaleway::{
+    Halt,
+    runs::{Run, state},
+};
 use uuid::Uuid;
 
 use super::{
@@ -113,9 +116,16 @@ impl<'a> Conclusion<'a> {
 
     fn failure(&self, verdicts: &[(&Run, Verdict)]) -> Outcome {
         let runs = verdicts.iter().map(|&(run, _)| run.clone()).collect();
-        let (failure, _) = verdict::failure(self.single.platform, self.single.job, verdicts)
+        let (mut failure, _) = verdict::failure(self.single.platform, self.single.job, verdicts)
             .expect("a run has failed");
+        failure.not_started = self.lacking(verdicts.len());
+        failure.replicas += failure.not_started;
         Partial::of(runs, Err(Error::Failed(Box::new(failure))))
+    }
+
+    /// How many replicas have no run, beside the `count` that do.
+    fn lacking(&self, count: usize) -> usize {
+        self.single.inputs.run_count().saturating_sub(count)
     }
 
     /// The last runs that the quota has turned away stand for the replicas that are lacking.
@@ -127,9 +137,7 @@ impl<'a> Conclusion<'a> {
             .into_iter()
             .rev()
             .filter(|run| run.is_over_quota());
-        let refused: Vec<_> = refused
-            .take(self.single.inputs.run_count() - verdicts.len())
-            .collect();
+        let refused: Vec<_> = refused.take(self.lacking(verdicts.len())).collect();
         if refused.is_empty() {
             return Err(self.never_ran(None).into());
         }
@@ -222,6 +230,12 @@ impl<'a> Conclusion<'a> {
             Fate::Stopped | Fate::Stopping(_) => false,
         };
         let mut awaited = self.awaited.clone();
+        // Its program may have begun since the last poll before the stop.
+        for status in &mut awaited {
+            if progress.run(status.id.uuid).has_begun() && status.state == state::QUEUED {
+                state::RUNNING.clone_into(&mut status.state);
+            }
+        }
         if awaited.is_empty() {
             awaited = runs.iter().map(|run| self.status(run.id)).collect();
         }
@@ -231,6 +245,7 @@ impl<'a> Conclusion<'a> {
             job: self.job(),
             source,
             fate,
+            not_started: self.lacking(runs.len()),
             next_try: single.next_try(),
             kept: Output::default(),
         }));

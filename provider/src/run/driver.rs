@@ -341,6 +341,14 @@ impl Driver<'_> {
         match answer {
             Ok(runs) => {
                 self.progress.start_errors.remove(&task);
+                // A list that hides markers may have shown them first.
+                for run in &runs {
+                    if let Entry::Occupied(known) = self.progress.runs.entry(run.id)
+                        && known.get().role == Role::Unrelated
+                    {
+                        known.remove();
+                    }
+                }
                 Ok(runs
                     .into_iter()
                     .map(|run| self.sight(run, false).run)

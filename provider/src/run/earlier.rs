@@ -1,19 +1,19 @@
 //! What earlier tries have left: which of their runs count for this one, and stopping the others.
 
 use scaleway::{jobs::Definition, runs::Run};
-use uuid::Uuid;
 
 use super::{
-    Inputs, Leftovers, Options, Result,
+    Event, Inputs, Leftovers, Listener, Options, Result, Warning,
     attempt::Attempt,
     claims::{Sender, TakenOver},
+    error::RunStatus,
     feed::Feed,
+    followers::followers_of,
     history::{self, Search},
     marker::{Facts, Marker},
     retry::last_attempts,
     stop,
     success::succeeded,
-    turns::Recorded,
     watch::stop_and_wait,
 };
 use crate::platform::{During, Platform};
@@ -29,6 +29,8 @@ pub struct Earlier {
     pub runs: Vec<Run>,
     /// The sender of runs with the same inputs that were found going.
     picked_up: Option<String>,
+    /// Those runs, as they were found.
+    pub picked_up_runs: Vec<Run>,
 }
 
 impl Earlier {
@@ -69,6 +71,7 @@ pub struct Next<'a> {
     pub job: &'a Definition,
     pub inputs: &'a Inputs,
     pub options: &'a Options,
+    pub listener: Listener<'a>,
 }
 
 impl Next<'_> {
@@ -131,24 +134,42 @@ impl Next<'_> {
         });
         let mut overtaken = last_attempts(overtaken, self.job.retries());
         overtaken.retain(|run| history::is_unfinished(&platform.client, self.job, run));
-        stop_and_wait(platform, self.job, overtaken).await?;
+        self.stop_overtaken(overtaken, leftovers.attempt.as_ref())
+            .await?;
         Ok(earlier)
+    }
+
+    /// Stops the unfinished runs of earlier updates. All but those of the `own` attempt may belong to an apply that is
+    /// still going, so an exclusive run waits for them instead.
+    async fn stop_overtaken(&self, mut runs: Vec<Run>, own: Option<&Attempt>) -> Result<()> {
+        let is_own = |run: &Run| own.is_some_and(|attempt| attempt.made(run));
+        runs.retain(|run| is_own(run) || !self.options.exclusive);
+        let of_others = runs.iter().filter(|run| !is_own(run));
+        let of_others: Vec<_> = of_others
+            .map(|run| RunStatus::of(self.platform, run))
+            .collect();
+        if !of_others.is_empty() {
+            (self.listener)(Event::Warning(Warning::Overtaken { runs: of_others }));
+        }
+        stop_and_wait(self.platform, self.job, runs).await?;
+        Ok(())
     }
 
     /// Whether a try without a key looks for a run with its inputs that is still going.
     pub fn may_pick_up(&self, marker: &Marker, earlier: &Earlier) -> bool {
-        let is_left_to_do = !earlier.runs.iter().any(|run| self.does_the_work(run));
+        let is_left_to_do =
+            earlier.picked_up.is_none() && !earlier.runs.iter().any(|run| self.does_the_work(run));
         marker.is_resumable() && !marker.is_keyed() && self.options.wait.is_some() && is_left_to_do
     }
 
     /// Takes the unfinished runs of a try with the same inputs, as a killed apply leaves them, unless another resource
-    /// has. Gives the other replicas of that try, which may not be among the `listed`.
+    /// has. The other replicas of that try may not be among the `listed`.
     pub async fn pick_up(
         &self,
         marker: &Marker,
         listed: &[Run],
         earlier: &mut Earlier,
-    ) -> Result<Vec<Run>> {
+    ) -> Result<()> {
         let client = &self.platform.client;
         // An update knows the runs of updates by what they follow, and those of other states are not its own.
         let may_be_own = |run: &Run| {
@@ -165,12 +186,13 @@ impl Next<'_> {
                     && self.claim(marker, Marker::sender_on(run))
             });
         let Some(found) = found else {
-            return Ok(Vec::new());
+            return Ok(());
         };
         earlier.picked_up = Marker::sender_on(&found).map(str::to_owned);
         let wanted = self.inputs.run_count();
         if wanted == 1 {
-            return Ok(Vec::new());
+            earlier.picked_up_runs = vec![found];
+            return Ok(());
         }
         // The quota may have let its replicas start far apart.
         let has_all = |runs: &[Run]| {
@@ -178,10 +200,9 @@ impl Next<'_> {
             replicas.iter().filter(|run| !run.is_over_quota()).count() >= wanted
         };
         let search = Search::wide(self.job.id, None);
-        Ok(search
-            .until(client, |run| earlier.includes(run), has_all)
-            .await
-            .during(LIST)?)
+        let replicas = search.until(client, |run| earlier.includes(run), has_all);
+        earlier.picked_up_runs = replicas.await.during(LIST)?;
+        Ok(())
     }
 
     /// Claims the runs of a sender. False if another resource has them, which only a key allows.
@@ -226,22 +247,4 @@ impl Next<'_> {
         let wanted = self.inputs.run_count();
         wanted > 1 && sound < wanted && sound < replicas.len()
     }
-}
-
-/// The runs of all updates from this state, newest first.
-pub async fn followers_of(
-    platform: &Platform,
-    job: Uuid,
-    recorded: &Recorded,
-) -> scaleway::Result<Vec<Run>> {
-    let is_recorded = |run: &Run| Some(run.id) == recorded.run;
-    let (client, search) = (platform.client_for(job), Search::wide(job, None));
-    let found = search.until(
-        &client,
-        |run| is_recorded(run) || recorded.is_followed_by(run),
-        |found| found.iter().any(is_recorded),
-    );
-    let mut followers = found.await?;
-    followers.retain(|run| recorded.is_followed_by(run));
-    Ok(followers)
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use scaleway::{GoDuration, Halt, Id, runs::Run};
 
-use super::{Refusal, logs::Withheld, marker::Override};
+use super::{Refusal, marker::Override, withheld::Withheld};
 use crate::platform::{self, Platform};
 
 /// The result of work on runs.
@@ -97,7 +97,7 @@ pub enum Warning {
         is_keyed: bool,
         differing: Vec<Override>,
     },
-    /// The run that had the key was cancelled, so the work is decided again.
+    /// The run that was picked up has left its place free, so the work is decided again.
     WinnerCancelled { run: Id },
     /// The resource lets go of a run that it only took under its key.
     AnothersRunLeft { run: Id },
@@ -110,6 +110,8 @@ pub enum Warning {
         subject: String,
         runs: Vec<RunStatus>,
     },
+    /// These runs of another update from the same state are stopped.
+    Overtaken { runs: Vec<RunStatus> },
     /// The work of the run that was to be repeated has been done since.
     DoneSince { run: Id },
     /// The run of an update that failed was taken, and no other started.
@@ -230,8 +232,10 @@ impl WaitError {
 #[error("Run of {job}{}", if *cause == Cause::Vanished { ": outcome unknown" } else { " failed" })]
 pub struct Failure {
     pub job: String,
-    /// How many runs the start made.
+    /// How many replicas there are.
     pub replicas: usize,
+    /// How many of those never got a place in the quota.
+    pub not_started: usize,
     /// The first that did not succeed. The cause and the log are its own.
     pub first: FailedRun,
     /// The others that did not.
@@ -333,6 +337,8 @@ pub struct Abandoned {
     pub job: String,
     pub source: Box<WaitError>,
     pub fate: Fate,
+    /// How many replicas never got a place in the quota.
+    pub not_started: usize,
     pub next_try: NextTry,
     /// What Scaleway keeps with the run, if its log was asked for and Cockpit gave none.
     pub kept: Output,

@@ -14,6 +14,7 @@ use super::{
     earlier::Next,
     feed::{Feed, Reading},
     history,
+    key::Keyed,
     marker::Marker,
     narrator::Narrator,
     output::{self, Announcer},
@@ -68,8 +69,18 @@ pub async fn execute(
         job,
         inputs,
         options,
+        listener,
     };
-    let earlier = Box::pin(next.clear_the_way(leftovers, &mut marker)).await?;
+    Box::pin(check_can_start(&next, &marker)).await?;
+    let mut earlier = Box::pin(next.clear_the_way(leftovers, &mut marker)).await?;
+    if options.exclusive && next.may_pick_up(&marker, &earlier) {
+        // Its run may end while another resource has the turn.
+        let listed = history::newest_and_unfinished(&next.platform.client_for(job.id), job.id)
+            .await
+            .during(LIST)
+            .map_err(Error::from)?;
+        Box::pin(next.pick_up(&marker, &listed, &mut earlier)).await?;
+    }
     let _exclusive_lock = lock_if(
         options.exclusive,
         platform,
@@ -130,6 +141,23 @@ async fn check_variables(platform: &Platform, job: &Definition, inputs: &Inputs)
     }
 }
 
+/// Refuses inputs that the job cannot run, before anything is stopped for them. A key that is taken needs no start.
+async fn check_can_start(next: &Next<'_>, marker: &Marker) -> Result<()> {
+    let Err(refusal) = refusal::check(next.job, next.inputs) else {
+        return Ok(());
+    };
+    let keyed = Keyed {
+        platform: next.platform,
+        work_id: &marker.work_id,
+        inputs: next.inputs,
+        options: next.options,
+    };
+    if marker.is_keyed() && keyed.holder(&keyed.runs().await?)?.is_some() {
+        return Ok(());
+    }
+    Err(refusal.into())
+}
+
 async fn lock_if(is_needed: bool, platform: &Platform, lock: Lock) -> Result<Option<Guard>> {
     let guard = OptionFuture::from(is_needed.then(|| platform.lock(lock))).await;
     Ok(guard.transpose()?)
@@ -141,6 +169,7 @@ async fn read_history(platform: &Platform, single: &mut Single<'_>) -> Result<Re
         job,
         inputs,
         options,
+        listener,
         ..
     } = *single;
     let next = Next {
@@ -148,6 +177,7 @@ async fn read_history(platform: &Platform, single: &mut Single<'_>) -> Result<Re
         job,
         inputs,
         options,
+        listener,
     };
     let may_pick_up = next.may_pick_up(&single.marker, &single.earlier);
     let client = platform.client_for(job.id);
@@ -174,11 +204,10 @@ async fn read_history(platform: &Platform, single: &mut Single<'_>) -> Result<Re
     (history.listed, history.read) = (listed, under_key);
 
     if may_pick_up {
-        let replicas = next
-            .pick_up(&single.marker, &history.listed, &mut single.earlier)
+        next.pick_up(&single.marker, &history.listed, &mut single.earlier)
             .await?;
-        history.read.extend(replicas);
     }
+    history.read.append(&mut single.earlier.picked_up_runs);
     if options.exclusive {
         let feed = Feed::of(platform, job.id);
         feed.note_listed(&history.listed);

@@ -9,7 +9,7 @@ use std::{
 use futures::future::try_join_all;
 use jiff::Timestamp;
 use scaleway::{
-    Client, Optional,
+    Client, Kind, Optional,
     jobs::Definition,
     runs::{Run, Scope, state},
 };
@@ -45,6 +45,14 @@ pub fn newest_time(runs: &[Run]) -> Option<Timestamp> {
 /// One page of the job's runs, newest first.
 pub async fn newest(client: &Client, job: Uuid) -> scaleway::Result<Vec<Run>> {
     client.newest_runs(Scope::Job(job), &[], PAGE).await
+}
+
+/// A job that is gone has no runs. Scaleway may answer for it with a denial.
+pub fn none_if_gone(listed: scaleway::Result<Vec<Run>>) -> scaleway::Result<Vec<Run>> {
+    match listed {
+        Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Ok(Vec::new()),
+        listed => listed,
+    }
 }
 
 /// A walk through a job's runs, newest first.

@@ -12,6 +12,7 @@ mod earlier;
 pub mod error;
 mod execute;
 pub mod feed;
+mod followers;
 pub mod history;
 mod key;
 pub mod listing;
@@ -37,6 +38,7 @@ pub mod turns;
 pub mod variables;
 pub mod verdict;
 mod watch;
+mod withheld;
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -142,7 +144,7 @@ pub enum Resume {
 /// How a run is started, waited for and judged. None of this makes it another piece of work.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// `None` returns as soon as the run has been started.
+    /// `None` returns as soon as the quota has admitted the run.
     pub wait: Option<WaitUntil>,
     /// Which earlier runs make a start needless.
     pub resume: Resume,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use engine::Report;
+use engine::{Report, Start};
 use futures::{StreamExt, stream};
 use scaleway::{jobs::Definition, runs::Run};
 use tokio::sync::mpsc;
@@ -26,7 +26,8 @@ pub type Begun = (Vec<Run>, CancellationToken);
 pub struct Announcer {
     sender: mpsc::UnboundedSender<Begun>,
     announced: HashSet<Uuid>,
-    streams: Vec<DropGuard>,
+    /// Each with its runs.
+    streams: Vec<(Vec<Uuid>, DropGuard)>,
 }
 
 impl Announcer {
@@ -39,17 +40,25 @@ impl Announcer {
     }
 
     /// Announces the elected runs that are new, once one of them has begun. Until then, others may take their places.
+    /// Ends the streams of runs that are over.
     pub fn announce(&mut self, progress: &Progress, report: &Report) {
-        let is_new = |id: &Uuid| progress.runs[id].was_going && !self.announced.contains(id);
+        let is_new = |id: &Uuid| {
+            let known = &progress.runs[id];
+            (known.was_going || matches!(known.start, Start::Sent(_)))
+                && !self.announced.contains(id)
+        };
         let new = report.elected.iter().map(|each| each.run).filter(is_new);
         let runs: Vec<Run> = new.map(|id| progress.run(id).clone()).collect();
         if runs.iter().any(Run::has_begun) {
-            self.announced.extend(runs.iter().map(|run| run.id));
+            let ids: Vec<_> = runs.iter().map(|run| run.id).collect();
+            self.announced.extend(&ids);
             let over = CancellationToken::new();
-            self.streams.push(over.clone().drop_guard());
+            self.streams.push((ids, over.clone().drop_guard()));
             // The receiver outlives this.
             drop(self.sender.send((runs, over)));
         }
+        self.streams
+            .retain(|(ids, _)| ids.iter().any(|id| report.pending.contains(id)));
     }
 }
 

@@ -3,7 +3,7 @@
 use scaleway::{Id, jobs::Definition};
 
 use super::{Inputs, marker::Override};
-use crate::rules;
+use crate::{platform::note::plain_variables, rules};
 
 /// Why a run is not started, or does not count.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -11,9 +11,9 @@ pub enum Refusal {
     /// The job's present `image` would use up the key.
     #[error("The idempotency key names another image")]
     KeyNamesOtherImage { job: String, image: String },
-    /// A repeat would count for work that was to be done on the job's former image.
+    /// The run would count for work that was to be done by the job as it was.
     #[error("No run was started")]
-    ImageChanged { job: String },
+    JobChanged { job: String },
     /// The API takes an empty list for none, and runs the job's.
     #[error("A run cannot take away what its job has")]
     CannotEmpty { job: String, part: Override },
@@ -53,6 +53,21 @@ pub fn check(job: &Definition, inputs: &Inputs) -> Result<(), Refusal> {
         }),
         None => Ok(()),
     }
+}
+
+/// Refuses a job that runs something else than it did at the `outset` of the work.
+pub fn check_unchanged(outset: &Definition, job: &Definition) -> Result<(), Refusal> {
+    let is_unchanged = job.image_uri == outset.image_uri
+        && job.command == outset.command
+        && job.startup_command == outset.startup_command
+        && job.args == outset.args
+        && plain_variables(job) == plain_variables(outset);
+    if is_unchanged {
+        return Ok(());
+    }
+    Err(Refusal::JobChanged {
+        job: job.name.clone(),
+    })
 }
 
 /// The advice if a run of these `inputs` has arguments that its script never sees.

@@ -1,6 +1,6 @@
 //! Running again what an earlier run ran, on its job as it is now. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use scaleway::{jobs::Definition, runs::Run};
 
@@ -10,6 +10,7 @@ use super::{
     success::succeeded_as_marked,
     variables::{self, OwnVariables},
 };
+use crate::rules;
 
 /// The start that repeats a run: its command, its arguments and the variables that it set itself.
 pub struct Repeat {
@@ -68,16 +69,12 @@ impl Repeat {
             return Err(Obstacle::DoubtfulVariables(doubtful));
         }
 
-        let mut changed = secret.clone();
         for (name, value) in overrides {
-            if env.get(&name).or(job.environment_variables.get(&name)) == Some(&value) {
-                continue;
+            if env.get(&name).or(job.environment_variables.get(&name)) != Some(&value) {
+                env.insert(name, value);
             }
-            if run.environment_variables.get(&name) != Some(&value) {
-                changed.push(name.clone());
-            }
-            env.insert(name, value);
         }
+        let changed = changed_variables(run, job, &env);
 
         let difference = match facts.had_image(&job.image_uri) {
             Some(false) => Some(Difference::Image),
@@ -106,6 +103,19 @@ impl Repeat {
             secret,
         })
     }
+}
+
+/// The plain variables in which a start of `job` that sets `env` would differ from the run.
+fn changed_variables(run: &Run, job: &Definition, env: &BTreeMap<String, String>) -> Vec<String> {
+    let (had, mut gets) = (
+        &run.environment_variables,
+        job.environment_variables.clone(),
+    );
+    gets.extend(env.clone());
+    let names: BTreeSet<_> = had.keys().chain(gets.keys()).collect();
+    let differs =
+        |name: &&String| rules::variable_name(name).is_ok() && had.get(*name) != gets.get(*name);
+    names.into_iter().filter(differs).cloned().collect()
 }
 
 fn has_former_words_of(job: &Definition, run: &Run) -> bool {
@@ -150,7 +160,7 @@ mod tests {
     fn job(image: &str) -> Definition {
         Definition {
             image_uri: image.to_owned(),
-            environment_variables: variables(&[("MODE", "live"), ("HOST", "new")]),
+            environment_variables: variables(&[("MODE", "live"), ("HOST", "old")]),
             ..Definition::default()
         }
     }
@@ -212,8 +222,32 @@ mod tests {
     }
 
     #[test]
+    fn a_variable_that_the_job_has_changed_gained_or_lost_makes_other_work() {
+        for (now, name) in [
+            (vec![("HOST", "new")], "HOST"),
+            (vec![("HOST", "old"), ("NEW", "1")], "NEW"),
+            (vec![], "HOST"),
+        ] {
+            let job = Definition {
+                environment_variables: variables(&now),
+                ..job("app:1")
+            };
+            let repeat = |key| Repeat::of(&failed(key), &job, &[], BTreeMap::new());
+            let difference = Difference::Variables(vec![name.to_owned()]);
+            assert_eq!(
+                repeat(Some("v1")).err(),
+                Some(Obstacle::OtherWork(difference))
+            );
+            assert_eq!(
+                repeat(None).unwrap().inputs.env,
+                variables(&[("MODE", "dry")])
+            );
+        }
+    }
+
+    #[test]
     fn a_variable_that_is_set_as_it_was_changes_nothing() {
-        for same in [("MODE", "dry"), ("HOST", "new")] {
+        for same in [("MODE", "dry"), ("HOST", "old")] {
             let repeat = Repeat::of(&failed(Some("v1")), &job("app:1"), &[], variables(&[same]));
             assert_eq!(repeat.unwrap().inputs.env, variables(&[("MODE", "dry")]));
         }

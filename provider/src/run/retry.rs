@@ -82,10 +82,11 @@ pub fn for_engine(
         start,
         // A marker stands for the words of its start.
         words: match start {
-            Start::Unmarked => hash((&run.startup_command, &run.args)),
+            Start::Unmarked => words_of(run),
             _ => 0,
         },
         state,
+        awaits_admission: run.awaits_admission(),
         created_at: time(run.created_at),
         updated_at: time(run.updated_at),
         began_at: run
@@ -95,6 +96,16 @@ pub fn for_engine(
         may_be_retried: may_be_retried(run, retries),
         is_exclusive: Marker::says_exclusive(run),
     }
+}
+
+/// A hash of all that the run runs, which its retry has too.
+pub fn words_of(run: &Run) -> u64 {
+    hash((
+        &run.command,
+        &run.startup_command,
+        &run.args,
+        &run.environment_variables,
+    ))
 }
 
 pub fn server_time(at: Timestamp) -> ServerTime {

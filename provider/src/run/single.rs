@@ -40,7 +40,6 @@ impl Single<'_> {
     pub fn wanted(&self) -> Wanted {
         // A user's limits and the time that requests take are real, however fast the clock goes.
         let real = |limit| self.platform.clock().unscaled(limit);
-        let is_shared = self.marker.is_keyed() || self.marker.is_update();
         Wanted {
             replicas: self.inputs.run_count(),
             goal: match self.options.wait {
@@ -48,13 +47,13 @@ impl Single<'_> {
                 Some(WaitUntil::Running) => Goal::Running,
                 Some(WaitUntil::Ended) => Goal::Succeeded,
             },
-            is_shared,
+            is_shared: self.marker.is_keyed() || self.marker.is_update(),
             needs_markers: self.marker.is_keyed(),
             is_exclusive: self.options.exclusive,
             has_lost_start: self.earlier.has_lost_start(),
-            replaces_cancelled: is_shared,
             stops_on_give_up: self.options.stop_on_cancel,
             task_limit: Some(real(self.limit())),
+            renews_limit: self.options.timeout.is_none(),
             quota_patience: Some(QUOTA_PATIENCE.min(real(self.limit()))),
             timing: Timing {
                 stop_window: real(self.stop_window()),
@@ -98,6 +97,13 @@ impl Single<'_> {
         }
     }
 
+    /// Whether a key or a state will say that the work is done.
+    fn is_recorded(&self) -> bool {
+        self.marker.is_keyed()
+            || self.options.resume != Resume::Never
+            || self.options.repeats.is_some()
+    }
+
     pub fn warn(&self, warning: Warning) {
         (self.listener)(Event::Warning(warning));
     }
@@ -129,12 +135,15 @@ impl Work for Single<'_> {
     }
 
     fn prepare_start(&self, _task: usize, job: &Definition) -> Result<(Marker, &Inputs)> {
+        if self.is_recorded() {
+            refusal::check_unchanged(self.job, job)?;
+        }
         refusal::check(job, self.inputs)?;
         if self.marker.is_keyed() && self.are_markers_hidden {
             return Err(Refusal::MarkersHidden { begun: None }.into());
         }
         if self.options.repeats.is_some() && !self.marker.has_image(&job.image_uri) {
-            return Err(Refusal::ImageChanged {
+            return Err(Refusal::JobChanged {
                 job: job.name.clone(),
             }
             .into());

@@ -11,7 +11,7 @@ use scaleway::{
 };
 use tokio::time::Instant;
 
-use super::{Error, Inputs, Result, claims::Started, feed::Feed, marker::Marker};
+use super::{Error, Inputs, Refusal, Result, claims::Started, feed::Feed, marker::Marker};
 use crate::{
     platform::{self, Platform},
     rules::MARKER_VARIABLE,
@@ -91,8 +91,10 @@ impl<'a> Starter<'a> {
 
 /// What the error of a start means for its task and the others.
 pub fn failure(error: &Error) -> StartFailure {
-    let (Error::Platform(cause) | Error::UnreadableJob(cause)) = error else {
-        return StartFailure::Refused;
+    let cause = match error {
+        Error::Platform(cause) | Error::UnreadableJob(cause) => cause,
+        Error::Refused(Refusal::JobChanged { .. }) => return StartFailure::Denied,
+        _ => return StartFailure::Refused,
     };
     match cause.api() {
         Some(scaleway::Error::Halted(_)) => StartFailure::NeverSent,

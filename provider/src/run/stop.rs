@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use scaleway::{
-    Id, Kind, LIST_LAG, Optional,
+    Id, LIST_LAG, Optional,
     jobs::Definition,
     runs::{Run, state},
 };
@@ -14,7 +14,8 @@ use super::{
     attempt::Attempt,
     claims::TakenOver,
     error::RunStatus,
-    history,
+    history::{self, none_if_gone},
+    turns::Recorded,
     watch::{stop_and_wait, unfinished},
 };
 use crate::platform::{During, Platform};
@@ -49,12 +50,7 @@ pub async fn check_for_unfinished(
             .unfinished_runs(project, |run| run.job_definition_id == job)
             .await
     };
-    let listed = list.await;
-    let listed = match listed {
-        // The job is gone.
-        Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Vec::new(),
-        listed => listed.during("list the runs of the job to destroy")?,
-    };
+    let listed = none_if_gone(list.await).during("list the runs of the job to destroy")?;
     let going = listed
         .iter()
         .filter(|run| run.is_going() && would_stop(run));
@@ -82,6 +78,28 @@ pub async fn stop_leftovers(
         stop_attempt(&platform, attempt, is_picked_up).await?;
     }
     Ok(())
+}
+
+/// Stops what updates from this state have left going without its knowledge, and tells of it.
+///
+/// # Errors
+/// As for [`stop_leftovers`].
+pub async fn stop_followers(
+    platform: &Platform,
+    job: Uuid,
+    recorded: &Recorded,
+    limit: Option<Duration>,
+) -> Result<Option<Warning>> {
+    let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
+    let listed = history::newest_and_unfinished(&platform.client, job).await;
+    let mut runs = none_if_gone(listed).during("list the job's runs")?;
+    runs.retain(|run| recorded.is_followed_by(run) && !platform.is_claimed(&TakenOver(run.id)));
+    let going = runs.iter().filter(|run| run.is_going());
+    let mut going: Vec<_> = going.map(|run| RunStatus::of(&platform, run)).collect();
+    going.sort_by_key(|run| run.id.uuid);
+    going.dedup();
+    stop_unfinished(&platform, runs).await?;
+    Ok((!going.is_empty()).then_some(Warning::Overtaken { runs: going }))
 }
 
 /// Stops the runs, in whatever regions, except those that `may_go_on`. One that is gone is no error.

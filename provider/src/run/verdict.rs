@@ -43,6 +43,7 @@ pub fn failure<'a>(
     let failure = Failure {
         job: job.name.clone(),
         replicas: replicas.len(),
+        not_started: 0,
         first: first.clone(),
         others: others.to_vec(),
         cause,

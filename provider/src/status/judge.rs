@@ -202,8 +202,8 @@ impl<'a> Case<'a> {
         running.skip(1).last()
     }
 
-    /// Of each piece of work, the newest run that has ended, if it has failed lately. On a job with a schedule, only
-    /// keys and tasks are such pieces.
+    /// Of each piece of work, the newest run that has ended, if it has failed or was left half done lately. On a job
+    /// with a schedule, only keys and tasks are such pieces.
     fn unscheduled_failures(&self) -> Vec<&'a Past> {
         let since = before(self.now, self.criteria.since);
         let mut judged = HashSet::new();
@@ -213,33 +213,35 @@ impl<'a> Case<'a> {
             let is_judged = self.timetables.is_empty() || !matches!(piece, Piece::Plain(..));
             if !is_judged
                 || run.ended_at < Some(since)
-                || !self.has_ended(run)
+                || !(self.has_ended(run) || self.is_left_half_done(run))
                 || !judged.insert(piece)
             {
                 continue;
             }
-            if run.has_failed() {
-                failures.push(run);
-                continue;
-            }
-            failures.extend(self.failed_replica_of(run));
+            let failure = match run.outcome {
+                Outcome::Succeeded => self.failed_replica_of(run),
+                _ if run.is_over_quota => self.failed_replica_of(run).or(Some(run)),
+                _ => Some(run),
+            };
+            failures.extend(failure);
             if run.is_clear_success() {
                 judged.insert(Piece::Plain(run.work, run.extras));
             }
         }
-        // No other run has ended in its place, so its work is left half done.
-        failures.extend(self.runs.iter().rev().filter(|run| {
-            run.outcome == Outcome::Cancelled
-                && run.began_at.is_some()
-                && run.ended_at >= Some(since)
-                && !matches!(run.piece(), Piece::Plain(..))
-                && judged.insert(run.piece())
-        }));
         failures.sort_by_key(|run| run.created_at);
         failures
     }
 
-    /// Another replica of the run that has failed for good.
+    /// Whether the run was stopped in the middle of a key or a task, and no other has done that work.
+    fn is_left_half_done(&self, run: &Past) -> bool {
+        let has_done_it = |other: &Past| other.work_id == run.work_id && other.is_clear_success();
+        run.outcome == Outcome::Cancelled
+            && run.began_at.is_some()
+            && !matches!(run.piece(), Piece::Plain(..))
+            && !self.runs.iter().any(has_done_it)
+    }
+
+    /// A replica of the run that has failed for good. One that the quota refused says least.
     fn failed_replica_of(&self, run: &Past) -> Option<&'a Past> {
         if run.sender.is_none() || !matches!(run.piece(), Piece::Plain(..)) {
             return None;
@@ -254,8 +256,10 @@ impl<'a> Case<'a> {
                 .iter()
                 .any(|other| other.is_retry_of(failed) || is_started_again(other))
         };
-        let mut replicas = self.runs.iter().filter(|other| other.sender == run.sender);
-        replicas.find(|other| other.has_failed() && self.has_ended(other) && !is_replaced(other))
+        let replicas = self.runs.iter().filter(|other| other.sender == run.sender);
+        replicas
+            .filter(|other| other.has_failed() && self.has_ended(other) && !is_replaced(other))
+            .min_by_key(|other| other.is_over_quota)
     }
 }
 

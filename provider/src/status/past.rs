@@ -69,6 +69,8 @@ pub struct Past {
     pub ended_at: Option<Timestamp>,
     pub outcome: Outcome,
     may_be_retried: bool,
+    /// What a retry has in common with it.
+    words: u64,
     pub work: Work,
     /// What else it set itself: variables, or a deprecated command. A firing sets neither.
     pub extras: Option<Words>,
@@ -76,6 +78,8 @@ pub struct Past {
     pub marker: Option<Words>,
     /// Shared by the replicas of one run, also if a quota made them start apart.
     pub sender: Option<Words>,
+    /// Shared by the tries at one key, or at one task with the same inputs.
+    pub work_id: Option<Words>,
     pub is_over_quota: bool,
     /// `None` for a [`Piece::Plain`].
     named: Option<Box<Piece>>,
@@ -104,6 +108,7 @@ impl Past {
             began_at: run.started_at,
             ended_at: run.ended_at(),
             may_be_retried: may_be_retried(run, job.retries()),
+            words: retry::words_of(run),
             work: Work {
                 command: run.startup_command.as_deref().map(Words::of),
                 args: run.args.as_deref().map(Words::of),
@@ -112,6 +117,7 @@ impl Past {
             outcome,
             marker: Marker::on(run).map(Words::of),
             sender: Marker::sender_on(run).map(Words::of),
+            work_id: WorkId::text_on(run).map(Words::of),
             is_over_quota: run.is_over_quota(),
             named: named_piece(run).map(Box::new),
         })
@@ -163,7 +169,7 @@ impl Past {
             start: self
                 .marker
                 .map_or(Start::Unmarked, |marker| Start::Foreign(marker.0)),
-            words: Words::of(self.work).0,
+            words: self.words,
             created_at: server_time(self.created_at),
             began_at: self.began_at.map(server_time),
             ended_at: self.ended_at.map(server_time),

@@ -108,8 +108,7 @@ async fn reserve(
     renamed: Option<&Trigger>,
 ) -> Result<Reservation> {
     let namesakes = || async {
-        let holders = holders(platform, job, name).await?;
-        let mut holders: Vec<Uuid> = holders.iter().map(|holder| holder.id).collect();
+        let mut holders = holders(platform, job, name).await?;
         holders.retain(|&holder| renamed.is_none_or(|own| own.id != holder));
         if let Some(own) = renamed
             && holders
@@ -149,13 +148,13 @@ async fn step_aside(platform: &Platform, trigger: &Trigger) -> Result<()> {
 }
 
 /// The triggers that have the name now. A lagging list shows one that was renamed or deleted.
-async fn holders(platform: &Platform, job: Uuid, name: &str) -> Result<Vec<Trigger>> {
+async fn holders(platform: &Platform, job: Uuid, name: &str) -> Result<Vec<Uuid>> {
     let listed = listed(&platform.client_for(job), job, name).await;
     let mut holders = Vec::new();
     for trigger in listed.during("list the job's triggers")? {
         let now = platform.client.trigger(trigger.id).await.optional();
         let now = now.during("read a trigger of the same name")?;
-        holders.extend(now.filter(|now| now.name == name));
+        holders.extend(now.filter(|now| now.name == name).map(|now| now.id));
     }
     Ok(holders)
 }

@@ -1,6 +1,6 @@
 //! A paused trigger does not exist at Scaleway, unless an apply was cut short while it resumed it.
 
-use scaleway::{Id, Kind, jobs::TriggerFields};
+use scaleway::{Id, Kind};
 use uuid::Uuid;
 
 use crate::{
@@ -8,33 +8,22 @@ use crate::{
     platform::{Platform, Result},
 };
 
-/// A trigger that has the name of a paused one.
-pub enum Live {
-    /// It is the same in everything, as a killed resume leaves it.
-    Itself(Id),
-    Other(LiveNamesake),
-}
-
-/// One that may be another resource's, and so is never taken over.
+/// A trigger that has the name of a paused one. It may be another resource's, so it is never taken over.
 pub struct LiveNamesake {
     name: String,
     id: Id,
 }
 
-/// Looks for one of the `paused` trigger's name.
-pub async fn look(platform: &Platform, job: Uuid, paused: &TriggerFields) -> Result<Option<Live>> {
-    let holders = match super::holders(&platform.failing_fast(), job, &paused.name).await {
+/// Looks for one.
+pub async fn check(platform: &Platform, job: Uuid, name: String) -> Result<Option<LiveNamesake>> {
+    let holders = match super::holders(&platform.failing_fast(), job, &name).await {
         // The job is gone.
         Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Vec::new(),
         holders => holders?,
     };
-    Ok(holders.first().map(|live| {
-        let id = platform.id(live.id);
-        if live.cron_config == paused.cron_config {
-            return Live::Itself(id);
-        }
-        let name = paused.name.clone();
-        Live::Other(LiveNamesake { name, id })
+    Ok(holders.first().map(|&id| LiveNamesake {
+        name,
+        id: platform.id(id),
     }))
 }
 

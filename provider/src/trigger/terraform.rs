@@ -9,8 +9,7 @@ use scaleway::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    following, inheritance,
-    pause::{self, Live},
+    following, inheritance, pause,
     words::{Mismatch, Words},
 };
 use crate::{
@@ -132,19 +131,7 @@ async fn check_words(cx: &Context, platform: &Platform, values: &Object) -> Resu
     if !words.depend_on_job() {
         return Ok(());
     }
-    let of_job = match platform.job_plan(job.uuid) {
-        Some(planned) => planned.command.zip(planned.args),
-        // The write reports a job that cannot be read.
-        None => {
-            let seen = platform
-                .at(&job)
-                .client
-                .failing_fast()
-                .seen_job(job.uuid)
-                .await;
-            seen.ok().map(|job| (job.startup_command, job.args))
-        }
-    };
+    let of_job = platform.at(&job).job_words(job.uuid).await.or_fail()?;
     match of_job.and_then(|(command, args)| words.mismatch(&command, &args)) {
         Some(advice @ Mismatch::UnseenArguments(_)) => terraform::warn(cx, &advice),
         Some(refusal) => return Err(diagnostic(refusal.explain(Audience::Terraform)).into()),
@@ -211,15 +198,8 @@ impl Resource<Platform> for JobTrigger {
         };
         if is_paused(&state.values) {
             let job = state.values.get(&JOB_DEFINITION_ID)?;
-            match pause::look(&platform.at(&job), job.uuid, &fields(&state.values)?).await {
-                Ok(Some(Live::Itself(id))) => {
-                    state.values.set(&ID, id);
-                    state.values.set(&PAUSED, Some(false));
-                }
-                Ok(Some(Live::Other(other))) => terraform::warn(cx, &other),
-                Ok(None) => {}
-                Err(error) => terraform::warn(cx, &error),
-            }
+            let name = state.values.get(&NAME)?;
+            warn_of_check(cx, pause::check(&platform.at(&job), job.uuid, name).await);
             return with_job_pause(&platform, state).await.map(Some);
         }
         let id = own_id(&state.values)?;

@@ -128,10 +128,14 @@ impl Engine {
         self.polling.list_lag = self.polling.list_lag.or(poll.list_lag);
         let lag = self.polling.list_lag.unwrap_or(timing.list_lag);
         let would_show_retry = asked.lists || self.polling.is_list_failing();
+        if !self.has_history {
+            self.outset = poll.sent_at;
+        }
         let observation = Observation {
             now: self.now,
             sent_at: asked.sent_at,
             server_time: poll.sent_at,
+            outset: self.outset,
             retry_shows_after: would_show_retry.then_some(timing.retry_delay + lag),
             timing: &timing,
         };
@@ -281,6 +285,7 @@ impl Engine {
             now: self.now,
             sent_at: self.now,
             server_time: None,
+            outset: self.outset,
             retry_shows_after: None,
             timing: &self.wanted.timing,
         }
@@ -292,6 +297,8 @@ impl Engine {
             task.start_failure = Some(Outcome::TooFewReplicas);
         }
         for &run in runs {
+            // A list that hides markers may have shown it first.
+            self.bystanders.0.retain(|known| known.run.id != run.id);
             let (known, is_new) = track(&mut task.runs, run, self.observation_of_answer());
             if is_new {
                 known.unlisted_since = task.sends.last_sent_at;

@@ -35,6 +35,8 @@ pub struct Engine {
     newest: Option<ServerTime>,
     closure: Option<Closure>,
     has_history: bool,
+    /// When that was asked for, by the server's clock.
+    outset: Option<ServerTime>,
     /// Whether another process has been seen to start these tasks.
     has_contender: bool,
     /// Whether a list never showed a run that surely exists.
@@ -65,6 +67,7 @@ impl Engine {
             newest: None,
             closure: None,
             has_history: false,
+            outset: None,
             has_contender: false,
             has_unlisted_run: false,
             is_cut_short: false,

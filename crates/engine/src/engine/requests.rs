@@ -41,6 +41,7 @@ impl Engine {
         {
             return;
         }
+        self.pace.note_time(self.now, &self.wanted);
         let mut room = self.pace.limit.saturating_sub(self.load());
         for _ in 0..self.room_for_requests() {
             let Some(&number) = self.ready.first().filter(|_| room > 0) else {
@@ -55,7 +56,9 @@ impl Engine {
                 replicas,
             });
             task.is_start_over_quota = false;
-            task.waiting_since = Some(self.now);
+            if task.standing.wants == self.wanted.replicas || self.wanted.renews_limit {
+                task.waiting_since = Some(self.now);
+            }
             self.polling.active_at = self.now;
             self.judge(number);
         }

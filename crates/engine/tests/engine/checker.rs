@@ -55,6 +55,7 @@ fn purpose(wanted: Wanted) -> Purpose {
         version: 0,
         inherits: None,
         arrives_at: Duration::ZERO,
+        clock_skew: Duration::ZERO,
     }
 }
 
@@ -62,7 +63,6 @@ fn keyed() -> Wanted {
     Wanted {
         is_shared: true,
         needs_markers: true,
-        replaces_cancelled: true,
         ..Wanted::default()
     }
 }
@@ -301,9 +301,15 @@ fn each_property_is_broken_by_a_deliberate_bug() {
             "one key",
             Property::FailureIsExplained,
         ),
+        (
+            Bug::TakesLostAnswerForRefusal,
+            "a batch",
+            Property::KeepsToMaxConcurrent,
+        ),
     ] {
         let (_, wanted, platform) = families.iter().find(|(name, ..)| *name == family).unwrap();
-        let mut scenario = scenarios(wanted, platform, 0, &[[0, 0]]).remove(0);
+        let faults = u8::from(bug == Bug::TakesLostAnswerForRefusal);
+        let mut scenario = scenarios(wanted, platform, faults, &[[0, 0]]).remove(0);
         scenario.bug = Some(bug);
         let (broken, history) = check(&scenario, 1).expect_err("the bug is found");
         assert_eq!(broken, property, "{bug:?}:\n{history}");

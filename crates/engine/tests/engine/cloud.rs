@@ -58,6 +58,8 @@ pub struct CloudRun {
     pub statuses: Vec<Status>,
     /// What becomes of it next by itself, and when.
     next: Option<(Time, Step)>,
+    /// Unless the quota turns it away.
+    pub is_admitted: bool,
     pub stopped_by: Option<usize>,
 }
 
@@ -165,6 +167,7 @@ impl Cloud {
             root,
             statuses: vec![queued],
             next: Some(next),
+            is_admitted: next.1 == Step::Begin,
             stopped_by: None,
         });
     }

@@ -25,6 +25,8 @@ pub struct Purpose {
     /// The earlier process of the same resource, whose runs are this one's own.
     pub inherits: Option<usize>,
     pub arrives_at: Time,
+    /// How far its clock is ahead of the world's.
+    pub clock_skew: Time,
 }
 
 /// Something that the process waits for.
@@ -143,6 +145,7 @@ impl Eyes<'_> {
             start,
             words: 0,
             state,
+            awaits_admission: state == State::Queued && !run.is_admitted,
             created_at: self.server_time(run.created_at()),
             updated_at: self.server_time(status.since),
             began_at: status.began_at.map(|time| self.server_time(time)),
@@ -202,13 +205,14 @@ impl Purpose {
 
 impl Process {
     /// Gives the engine an input, and queues what it asks for.
-    pub fn step(&mut self, tasks: usize, now: Time, input: Input) {
+    pub fn step(&mut self, purpose: &Purpose, now: Time, input: Input) {
+        let (tasks, skew) = (purpose.wanted.tasks, purpose.clock_skew);
         let Some(engine) = &mut self.engine else {
             return;
         };
-        for effect in engine.step(now, input) {
+        for effect in engine.step(now + skew, input) {
             match effect {
-                Effect::WakeAt(time) => self.wakes_at = Some(time),
+                Effect::WakeAt(time) => self.wakes_at = Some(time - skew),
                 Effect::Done => {
                     self.summary = Some(Summary {
                         reports: (0..tasks).map(|task| engine.report(task)).collect(),

@@ -64,11 +64,21 @@ pub fn is_success_true(scenario: &Scenario, world: &World, number: usize) -> boo
         };
         let is_whole = roots.len() == wanted.replicas && runs().all(is_its_work);
         match wanted.goal {
-            Goal::Started => is_whole,
+            Goal::Started => is_whole && runs().all(|run| run.is_admitted),
             Goal::Running => is_whole && runs().all(|run| run.now().began_at.is_some()),
             Goal::Succeeded => is_whole && runs().all(has_succeeded),
             // Where no marker shows, a run of the same command just after a failure passes for its retry.
-            Goal::Watched => runs().count() == process.given.len() && runs().all(has_succeeded),
+            Goal::Watched => {
+                let is_given = |run: &CloudRun| {
+                    let is_of = |&given: &usize| {
+                        let given = &cloud.runs[given];
+                        given.root == run.root || given.marker == run.marker
+                    };
+                    scenario.platform.hides_markers || process.given.iter().any(is_of)
+                };
+                runs().count() == process.given.len()
+                    && runs().all(|run| has_succeeded(run) && is_given(run))
+            }
             Goal::Stopped => {
                 let platform = &scenario.platform;
                 let may_mistake_retry = platform.hides_markers && platform.retry == Retry::NewRun;
@@ -124,8 +134,11 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
             .iter()
             .map(|each| &cloud.runs[index(each.run)]);
         let has_failed = |run: &CloudRun| {
-            let is_failure =
-                |state| matches!(state, State::Ended(Ending::Failed | Ending::OverQuota));
+            // Whoever starts runs starts another for one that the quota has turned away.
+            let is_failure = |state| match state {
+                State::Ended(Ending::OverQuota) => !wanted.goal.starts_runs(),
+                state => state == State::Ended(Ending::Failed),
+            };
             run.statuses.iter().any(|status| is_failure(status.state))
         };
         let is_stopped_by_a_person = |run: &CloudRun| {

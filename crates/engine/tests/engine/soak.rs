@@ -64,6 +64,7 @@ fn draw_purpose(dice: &mut Rng, kind: Kind, replicas: usize, timing: &Timing) ->
     let common = Wanted {
         stops_on_give_up: !one_in(dice, 5),
         task_limit: one_in(dice, 10).then(|| dice.u32(2..12) * SECOND),
+        renews_limit: dice.bool(),
         quota_patience: Some(60 * SECOND),
         timing: timing.clone(),
         ..Wanted::default()
@@ -82,7 +83,6 @@ fn draw_purpose(dice: &mut Rng, kind: Kind, replicas: usize, timing: &Timing) ->
         is_exclusive: one_in(dice, 3),
         is_shared: kind != Kind::Once,
         needs_markers: kind == Kind::Keyed,
-        replaces_cancelled: true,
         replicas: if kind == Kind::Keyed { 1 } else { replicas },
         ..common.clone()
     };
@@ -112,6 +112,7 @@ fn draw_purpose(dice: &mut Rng, kind: Kind, replicas: usize, timing: &Timing) ->
         is_batch: kind == Kind::Batch,
         inherits: None,
         arrives_at: pick(dice, &[0, 0, 0, 1, 1, 2, 3, 5, 8]) * SECOND,
+        clock_skew: dice.u32(..20_000) * SECOND / 2,
     }
 }
 

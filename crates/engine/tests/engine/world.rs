@@ -43,6 +43,7 @@ pub enum Bug {
     AllowsOneMore,
     NeverSeesStopsEnd,
     InventsRefusals,
+    TakesLostAnswerForRefusal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -252,7 +253,10 @@ impl World {
         let process = self.process(number);
         process.has_arrived = true;
         process.given = given;
-        process.engine = Some(Engine::new(wanted, now));
+        process.engine = Some(Engine::new(
+            wanted,
+            now + scenario.purpose(number).clock_skew,
+        ));
         let history = self.eyes(scenario, number).poll(&history);
         self.step(scenario, number, Input::Polled(history));
     }
@@ -260,7 +264,7 @@ impl World {
     fn step(&mut self, scenario: &Scenario, number: usize, input: Input) {
         let now = self.now;
         let process = self.process(number);
-        process.step(scenario.purpose(number).wanted.tasks, now, input);
+        process.step(scenario.purpose(number), now, input);
         if let Some(summary) = &mut process.summary {
             if scenario.bug == Some(Bug::KeepsQuietOfDoubles) {
                 summary
@@ -338,7 +342,12 @@ impl World {
             Some(Fault::Refused) => failure(&request, StartFailure::Refused),
             Some(Fault::AnswerLost) => {
                 self.apply_unless_spared(scenario, number, &request);
-                failure(&request, StartFailure::Lost)
+                match scenario.bug {
+                    Some(Bug::TakesLostAnswerForRefusal) => {
+                        failure(&request, StartFailure::Refused)
+                    }
+                    _ => failure(&request, StartFailure::Lost),
+                }
             }
             Some(Fault::Late) => {
                 if !self.is_spared(&request) {

@@ -142,9 +142,8 @@ impl Resource<Platform> for JobBatch {
         let spec = model::spec(platform.slow_digest, &prior.values)?;
         let ledger = model::ledger(platform.slow_digest, &prior)?;
         let limit = model::delete_limit(&prior.values)?;
-        stop_tasks(&platform, &spec.series, &ledger, limit)
-            .await
-            .or_fail()?;
+        let left = stop_tasks(&platform, &spec.series, &ledger, limit).await;
+        terraform::warn_of_all(cx, left.or_fail()?.as_slice());
         hand_over(&platform, &spec, ledger);
         Ok(())
     }

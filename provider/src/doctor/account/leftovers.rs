@@ -9,7 +9,7 @@ use super::Sequel;
 use crate::{
     doctor::{
         check::{Finding, differs},
-        live::inventory::{self, Inventory},
+        inventory::{self, Inventory},
     },
     job,
     platform::{During, Freshness, Platform, Result},

@@ -1,10 +1,8 @@
 //! Trying the assumptions on throwaway objects, and leaving none behind.
 
 mod heartbeat;
-pub mod inventory;
 mod removal;
 mod sweep;
-pub mod throwaways;
 
 use std::time::Duration;
 
@@ -12,12 +10,13 @@ use scaleway::Kind;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use self::{removal::NOTHING_MADE, throwaways::Throwaways};
+use self::removal::NOTHING_MADE;
 use super::{
-    Check, DoctorName,
+    Check, DoctorName, Listener, Progress,
     account::Room,
     check::{Doubt, Finding, all_of, differs},
     probes,
+    throwaways::Throwaways,
 };
 use crate::{
     assumptions::{Area, probed},
@@ -27,18 +26,6 @@ use crate::{
 /// The probes end sooner by their own limits, unless the API hangs.
 const PROBING: Duration = Duration::from_mins(5);
 const CLEAN_UP: &str = "clean-up";
-
-/// What there is to show while the doctor works.
-pub enum Progress<'a> {
-    /// A probe has ended.
-    Tried(&'a Check),
-    /// This many other doctors have objects, which are watched for a sign of life.
-    WatchingOthers(usize),
-    /// The throwaway objects are being removed.
-    Removing,
-}
-
-pub type Listener<'a> = &'a (dyn Fn(Progress<'_>) + Sync);
 
 /// One check for each assumption that has a probe, in the order of their table, and last the check `clean-up`.
 ///

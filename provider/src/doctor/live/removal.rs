@@ -7,12 +7,12 @@ use scaleway::{Client, Kind, LIST_LAG, Optional, iam::Entities};
 use tokio::time::sleep_until;
 use uuid::Uuid;
 
-use super::{
-    inventory::{self, Inventory, Object, ObjectKind},
-    throwaways::{Throwaways, job_deleted_whole},
-};
 use crate::{
-    doctor::check::{Doubt, Finding, differs, in_one_line},
+    doctor::{
+        check::{Doubt, Finding, differs, in_one_line},
+        inventory::{self, Inventory, Object, ObjectKind},
+        throwaways::{Throwaways, job_deleted_whole},
+    },
     job,
     platform::{self, During, Platform},
     run,

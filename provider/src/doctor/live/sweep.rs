@@ -7,16 +7,15 @@ use tokio::time::sleep;
 use uuid::Uuid;
 
 use super::{
-    Listener, Progress,
     heartbeat::SILENCE,
-    inventory::Inventory,
     removal::{self, REMOVING},
-    throwaways::Throwaways,
 };
 use crate::{
     doctor::{
-        DoctorName,
+        DoctorName, Listener, Progress,
         check::{Doubt, Finding, all_of, not_checked},
+        inventory::Inventory,
+        throwaways::Throwaways,
     },
     platform::{self, During, Platform},
 };

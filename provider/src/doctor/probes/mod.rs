@@ -29,7 +29,7 @@ use super::{
     Check, Listener, Outcome, Progress,
     account::Room,
     check::{Doubt, Finding},
-    live::throwaways::Throwaways,
+    throwaways::Throwaways,
 };
 use crate::{
     assumptions::probed,

@@ -398,10 +398,21 @@ pub async fn start_keeps_command(trial: &Trial<'_>) -> Finding {
 pub async fn early_stop_refused(trial: &Trial<'_>) -> Finding {
     let job = trial.job("stop").await?.id;
     let place = trial.places_for(1).await?;
-    let id = start(trial, job).await?.id;
-    let early = match Answer::to("stop a run", trial.client().stop(id).await)? {
+    let mut tries_left = 3;
+    let (id, answer) = loop {
+        let id = start(trial, job).await?.id;
+        let answer = Answer::to("stop a run", trial.client().stop(id).await)?;
+        tries_left -= 1;
+        // A stop that was held up on its way says nothing.
+        let was_late = matches!(&answer, Answer::Accepted(run) if !run.awaits_admission());
+        if !was_late || tries_left == 0 {
+            break (id, answer);
+        }
+        await_end(trial, id).await?;
+    };
+    let early = match answer {
         Answer::Refused(_) => Ok("A stop just after the start was refused.".to_owned()),
-        Answer::Accepted(run) if ["initialized", "validated"].contains(&run.state.as_str()) => {
+        Answer::Accepted(run) if run.awaits_admission() => {
             differs("A stop of a run that was not yet queued was accepted, and did not show.")
         }
         Answer::Accepted(_) => not_checked(

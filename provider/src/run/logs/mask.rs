@@ -9,16 +9,13 @@ use scaleway::{
     secrets::SecretInfo,
 };
 
-use super::{
-    exposure::{Exposure, Span},
-    withheld::Withheld,
-};
+use super::exposure::{Exposure, Span};
 use crate::{
     platform::{
         During, Platform, SECRET_FOLDER,
         note::{Note, reference_mark},
     },
-    run::claims::Started,
+    run::{claims::Started, withheld::Withheld},
     secret_store::Owner,
 };
 
@@ -30,6 +27,8 @@ pub struct Mask<'a> {
     span: Span,
     /// The marks of the references to existing secrets that the runs had, by their copies of the job's note.
     had: BTreeSet<String>,
+    /// Whether the job's note says that it has lost a secret of its own since one of the runs was made.
+    has_lost_secret: bool,
     /// Whether this process has only just started the runs, so that they have the values of now.
     are_fresh: bool,
     /// Whether an attempt may yet begin, and read the secrets anew.
@@ -43,6 +42,8 @@ impl<'a> Mask<'a> {
     /// Makes no request yet.
     pub fn new(platform: &Platform, job: &'a Definition, runs: &[Run]) -> Self {
         let is_fresh = |run: &Run| !run.has_ended() && platform.is_claimed(&Started(run.id));
+        let lost_with = Note::of(job).map_or(0, |note| note.lost_secret);
+        let is_older = |run: &Run| Note::on(run).map_or(0, |note| note.serial) < lost_with;
         Self {
             job,
             span: Span::of(runs),
@@ -51,6 +52,7 @@ impl<'a> Mask<'a> {
                 .filter_map(Note::on)
                 .flat_map(|note| note.references)
                 .collect(),
+            has_lost_secret: runs.iter().any(|run| is_older(run) && !is_fresh(run)),
             are_fresh: runs.iter().all(is_fresh),
             may_read_again: !runs.iter().all(Run::has_ended)
                 && (runs.len() > 1 || job.retries() > 0),
@@ -95,8 +97,12 @@ impl<'a> Mask<'a> {
             match listed.during(format!("list the versions of the secret of the {target}")) {
                 // A key that only starts jobs may read a value, and not its past.
                 Err(denial) if denial.is(Kind::Denied) => {
-                    let revision = self.read(client, pointer).await.during(reading)?;
-                    if revision > 1 && !self.are_fresh {
+                    self.read(client, pointer).await.during(&reading)?;
+                    let latest = Pointer {
+                        secret: pointer.secret,
+                        version: "latest".to_owned(),
+                    };
+                    if !self.are_fresh && self.read(client, &latest).await.ok() != Some(1) {
                         return Err(denial.into());
                     }
                     return Ok(());
@@ -160,7 +166,7 @@ impl<'a> Mask<'a> {
             .await
         {
             // The log of a job with no secret takes no right on Secret Manager.
-            Err(error) if error.is(Kind::Denied) => return Ok(()),
+            Err(error) if error.is(Kind::Denied) && !self.has_lost_secret => return Ok(()),
             listed => listed.during("look for secrets that the job has had")?,
         };
         let was_given = |secret: &&SecretInfo| {

@@ -11,7 +11,6 @@ mod mask;
 mod reader;
 mod source;
 mod token;
-mod withheld;
 
 use std::{collections::VecDeque, slice};
 
@@ -19,8 +18,8 @@ use parking_lot::Mutex;
 use scaleway::{jobs::Definition, runs::Run};
 use tokio_util::sync::CancellationToken;
 
+pub use self::token::is_abandoned;
 use self::{mask::Mask, reader::Reader};
-pub use self::{token::is_abandoned, withheld::Withheld};
 use super::{Event, Listener, Result, Warning};
 use crate::platform::Platform;
 

@@ -4,7 +4,7 @@ use std::iter;
 
 use scaleway::Id;
 
-use super::{choose, indented, with_kept_output};
+use super::{about_not_started, choose, indented, with_kept_output};
 use crate::{
     message::{Audience, Explain, Message, bullets, program},
     run::error::{Cause, FailedRun, Failure, Log, RunStatus},
@@ -15,8 +15,9 @@ const DESCRIBED: usize = 10;
 
 impl Explain for Failure {
     fn explain(&self, audience: Audience) -> Message {
+        let endings = endings(self) + &about_not_started(self.not_started);
         let mut message =
-            Message::new(self.to_string(), endings(self)).and(remedy(&self.cause, audience));
+            Message::new(self.to_string(), endings).and(remedy(&self.cause, audience));
         if self.may_be_retried {
             message = message.and(
                 "It may not have had all the retries that the job allows, so Scaleway may yet retry \

@@ -219,6 +219,14 @@ fn about_next_try(next_try: NextTry, audience: Audience) -> &'static str {
     }
 }
 
+/// A line to end a message with, if the quota has kept any replica out.
+fn about_not_started(count: usize) -> String {
+    match count {
+        0 => String::new(),
+        _ => format!("\n{count} of the replicas had no place in the quota yet, and did not run."),
+    }
+}
+
 fn listed_late(first: &Id) -> String {
     format!(
         "Scaleway's list showed the run {first} only after a second one had been started for the same \

@@ -18,10 +18,11 @@ impl Explain for Refusal {
                 );
                 Message::new(summary, detail).at("idempotency_key")
             }
-            Self::ImageChanged { job } => Message::new(
+            Self::JobChanged { job } => Message::new(
                 summary,
                 format!(
-                    "The job {job} got another image while this waited. Check which image the work needs."
+                    "The job {job} was changed while this waited, so it would do other work. Check what it runs now, \
+                     and try again."
                 ),
             ),
             Self::CannotEmpty { job, part } => {

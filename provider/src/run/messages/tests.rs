@@ -62,6 +62,7 @@ fn failure(cause: Cause, log: Log) -> Failure {
     Failure {
         job: job(),
         replicas: 1,
+        not_started: 0,
         first: failed_run(1),
         others: Vec::new(),
         cause,
@@ -146,6 +147,7 @@ fn abandoned_waits() -> Vec<Abandoned> {
         job: job(),
         source,
         fate,
+        not_started: 0,
         next_try: NextTry::PicksUpUnfinished,
         kept: Output::default(),
     });
@@ -159,7 +161,7 @@ fn errors() -> Vec<Error> {
             image: "app:1".to_owned(),
         }
         .into(),
-        Refusal::ImageChanged { job: job() }.into(),
+        Refusal::JobChanged { job: job() }.into(),
         Refusal::CannotEmpty {
             job: job(),
             part: Override::Args,
@@ -252,6 +254,9 @@ fn warnings() -> Vec<Warning> {
             differing: Vec::new(),
         },
         Warning::WinnerCancelled { run: id() },
+        Warning::Overtaken {
+            runs: vec![status("running")],
+        },
         Warning::AnothersRunLeft { run: id() },
         Warning::RecordsOtherWork {
             run: id(),

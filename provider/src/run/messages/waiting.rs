@@ -2,7 +2,7 @@
 
 use scaleway::{GoDuration, Halt};
 
-use super::{about_next_try, choose, with_kept_output};
+use super::{about_next_try, about_not_started, choose, with_kept_output};
 use crate::{
     message::{Audience, Explain, Message, api},
     run::error::{Abandoned, Fate, NextTry, Purpose, WaitError},
@@ -23,7 +23,8 @@ impl Explain for Abandoned {
             ),
             None => format!("Lost sight of {awaited}."),
         };
-        let detail = followed_by_failures(opening, &self.source, audience);
+        let detail = followed_by_failures(opening, &self.source, audience)
+            + &about_not_started(self.not_started);
         let message =
             Message::new(self.to_string(), detail).and(fate(&self.fate, self.next_try, audience));
         with_kept_output(message, &self.kept)

@@ -47,7 +47,7 @@ impl Explain for Warning {
             Self::WinnerCancelled { run } => Message::new(
                 "The run that was picked up was cancelled",
                 format!(
-                    "The run {run} did not finish the work under this key, so that is started anew."
+                    "The run {run} gave way to another or had been stopped already, so it does not count."
                 ),
             ),
             Self::AnothersRunLeft { run } => Message::new(
@@ -74,6 +74,14 @@ impl Explain for Warning {
                 );
                 Message::new("Unfinished runs will be stopped", detail)
             }
+            Self::Overtaken { runs } => {
+                let detail = format!(
+                    "An apply that was killed, or is still going, has started these for this resource. Check what \
+                     they have done:{}",
+                    bullets(runs.iter().take(NAMED))
+                );
+                Message::new("The runs of another apply are stopped", detail)
+            }
             Self::DoneSince { run } => {
                 let detail = format!(
                     "The run {run} has the same key or is of the same task, and has succeeded. To do the work \
@@ -84,8 +92,7 @@ impl Explain for Warning {
             Self::AttemptTaken { job, run } => {
                 let detail = format!(
                     "The run {run} of {job} has these same inputs, and comes from {earlier_try} that \
-                     ended before it could record the outcome. It counts as this one, so no other \
-                     was started."
+                     ended before it could record the outcome. It counts as this one."
                 );
                 Message::new(format!("The run of {earlier_try} was taken"), detail)
             }

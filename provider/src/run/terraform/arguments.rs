@@ -57,7 +57,7 @@ pub static IDEMPOTENCY_KEY: Attribute<Option<String>> = Attribute::<Option<Strin
 pub static WAIT: Attribute<bool> = Attribute::defaulted(
     "wait",
     Literal::Bool(true),
-    "Whether to wait for the run. Without waiting, a failure goes unnoticed.",
+    "Whether to wait for the run. Without that, the apply waits only until the quota has admitted every replica, and a failure goes unnoticed.",
 );
 pub static WAIT_UNTIL: Attribute<WaitUntil> = Attribute::defaulted(
     "wait_until",

@@ -1,5 +1,7 @@
 //! What a plan says of the run that it will start.
 
+use std::cell::LazyCell;
+
 use plugin::{AttributePath, Declared, Diagnostic, Object, Result, State, warning};
 use scaleway::runs::Run;
 
@@ -7,14 +9,15 @@ use super::arguments::{self, CREATE_TIMEOUT, IDEMPOTENCY_KEY, INPUTS, JOB};
 use crate::{
     message::Audience,
     platform::{During, Platform},
+    rules::unseen_arguments_advice,
     run::{
         Inputs, Options, OwnRuns, Warning,
         attempt::Attempt,
-        earlier::followers_of,
+        followers::{followers_of, recent_followers_of},
+        history::none_if_gone,
         key::Keyed,
         marker::{Override, WorkId},
         messages::about_differing,
-        refusal,
         success::succeeded_as_marked,
         turns::Recorded,
     },
@@ -78,8 +81,8 @@ pub async fn check_key(
     }
 }
 
-/// For a plan whose inputs are the recorded ones: the warning that it runs all the same, if it changes the job back
-/// after an unrecorded update that has done its work with other inputs, or is doing it.
+/// For a plan whose inputs are the recorded ones: the warning that it runs all the same, if it goes back from an
+/// unrecorded update that has done its work with other inputs, or is doing it.
 ///
 /// # Errors
 /// If the job's runs cannot be read.
@@ -91,17 +94,20 @@ pub async fn check_for_revert(
     let (Some(recorded), Ok(inputs)) = (recorded, arguments::inputs(planned)) else {
         return Ok(None);
     };
-    if inputs.idempotency_key.is_some() || platform.job_change(inputs.job).is_none() {
+    if inputs.idempotency_key.is_some() {
         return Ok(None);
     }
-    let followers = followers_of(platform, inputs.job, &recorded).await;
-    let followers = followers.during("list the job's runs").or_fail()?;
-    let work_id = WorkId::of_inputs(platform.slow_digest, &inputs);
-    let turn = recorded
-        .latest_turn(&followers)
-        .filter(|turn| !turn.is_of(&work_id));
+    let followers = match platform.job_change(inputs.job) {
+        Some(_) => followers_of(platform, inputs.job, &recorded).await,
+        None => recent_followers_of(platform, inputs.job, &recorded).await,
+    };
+    let followers = none_if_gone(followers)
+        .during("list the job's runs")
+        .or_fail()?;
+    let work_id = LazyCell::new(|| WorkId::of_inputs(platform.slow_digest, &inputs));
     let has_effect = |run: &&Run| run.is_going() || succeeded_as_marked(run);
-    let Some(run) = turn.iter().flat_map(|turn| &turn.runs).find(has_effect) else {
+    let mut effective = followers.iter().filter(has_effect);
+    let Some(run) = effective.find(|run| !work_id.includes(run)) else {
         return Ok(None);
     };
     let detail = format!(
@@ -124,23 +130,21 @@ pub async fn check_arguments(cx: &Context, platform: Option<&Platform>, planned:
     };
     // With neither, the job's own plan tells. With both, `validate` does.
     if inputs.command.is_empty() != inputs.args.is_empty()
-        && let Ok(job) = platform.failing_fast().job(job.uuid).await
-        && let Some(advice) = refusal::unseen_arguments(&job, &inputs)
+        && let Ok(Some((command, args))) = platform.failing_fast().job_words(job.uuid).await
     {
-        terraform::warn(cx, &Warning::UnseenArguments(advice));
+        let advice = match inputs.command.is_empty() {
+            true => unseen_arguments_advice(&command, &inputs.args),
+            false => unseen_arguments_advice(&inputs.command, &args),
+        };
+        terraform::warn_of_all(cx, advice.map(Warning::UnseenArguments).as_slice());
     }
 }
 
 fn skipped(platform: &Platform, run: &Run, inputs: Option<&Inputs>) -> Diagnostic {
     let differing = inputs.map(|inputs| Override::differing(inputs, run));
-    let unless = if run.has_ended() {
-        ""
-    } else {
-        " unless it is cancelled"
-    };
     let detail = format!(
-        "The run {} already has this `idempotency_key`, so it will count as this one{unless}.{} To run the job again, \
-         give it another key.",
+        "The run {} already has this `idempotency_key`, so it will count as this one.{} To run the job again, give it \
+         another key.",
         platform.id(run.id),
         about_differing(&differing.unwrap_or_default(), Audience::Terraform)
     );

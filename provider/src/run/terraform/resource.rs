@@ -258,6 +258,11 @@ impl Resource<Platform> for JobRun {
         stop::stop_leftovers(&platform, &leftovers, options.timeout)
             .await
             .or_fail()?;
+        if let Some(recorded) = private.recorded(&prior) {
+            let job = values.get(&JOB)?.uuid;
+            let stopped = stop::stop_followers(&platform, job, &recorded, options.timeout).await;
+            terraform::warn_of_all(cx, stopped.or_fail()?.as_slice());
+        }
         if values.get(&RUN_ON)? == RunOn::Destroy {
             run_at_destroy(cx, &platform, values, &options, &mut private).await?;
         }

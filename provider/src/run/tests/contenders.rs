@@ -47,17 +47,14 @@ async fn the_winner_stops_the_run_of_a_loser_that_was_killed() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_loser_does_the_work_itself_if_the_winner_is_cancelled() {
+async fn a_loser_fails_if_the_winner_is_cancelled() {
     let bench = racing(Some("v1"));
-    let (_, warnings) = tokio::join!(
+    let (_, loser) = tokio::join!(
         bench.run_and_get_interrupted(MINUTE),
-        after(MOMENT, bench.run_for_warnings())
+        after(MOMENT, bench.run())
     );
-    assert_eq!(
-        warnings.last().unwrap(),
-        "The run that was picked up was cancelled"
-    );
-    assert_eq!(bench.states(), ["interrupted", "interrupted", "succeeded"]);
+    assert!(loser.unwrap_err().contains("Somebody stopped it"));
+    assert_eq!(bench.states(), ["interrupted"; 2]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -132,15 +129,13 @@ async fn a_second_state_with_the_same_inputs_says_that_it_took_the_run() {
 
 #[tokio::test(start_paused = true)]
 async fn an_outage_does_not_stretch_the_looks_of_a_start_that_is_not_waited_for() {
-    let mut bench = racing(Some("v1"));
+    let mut bench = lagging(MINUTE, MINUTE);
+    bench.inputs.idempotency_key = Some("v1".to_owned());
     bench.options.wait = None;
-    let mut has_started = false;
-    let _outage = inject(&bench.emulator, move |call| {
-        let fault = has_started.then(|| answer(503, Json::Null));
-        has_started |= is_start(call);
-        fault
-    });
     let began = Instant::now();
+    let _outage = inject(&bench.emulator, move |_| {
+        (began.elapsed() > 2 * SECOND).then(|| answer(503, Json::Null))
+    });
     assert_eq!(
         bench.run_for_warnings().await,
         ["Cannot check that the job was started only once"]

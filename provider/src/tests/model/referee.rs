@@ -144,7 +144,11 @@ impl Referee {
             Error::Failed(failure) => {
                 match text(&self.run(failure.first.status.id.uuid)["state"]) {
                     "failed" => true,
-                    _ => !self.can_be_prevented(),
+                    _ => {
+                        let run = self.run(failure.first.status.id.uuid);
+                        let was_interrupted = |owner: &Entrant| owner.fault == Some(CtrlC);
+                        self.owner(run).is_some_and(was_interrupted) || !self.can_be_prevented()
+                    }
                 }
             }
             Error::StartedTwice { .. } | Error::RanTwice { .. } => !self.can_be_prevented(),

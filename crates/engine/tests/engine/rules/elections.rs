@@ -85,19 +85,16 @@ fn a_success_of_the_same_work_counts_before_one_that_clashes() {
 }
 
 #[test]
-fn anothers_run_that_is_cancelled_is_replaced_if_it_had_not_begun_or_that_is_wanted() {
-    for (state, replaces_cancelled, starts) in [
-        (State::Queued, false, 1),
-        (State::Running, true, 1),
-        (State::Running, false, 0),
+fn anothers_run_that_is_cancelled_is_a_failure_unless_it_may_have_given_way() {
+    for (state, is_exclusive, starts) in [
+        (State::Queued, false, 0),
+        (State::Queued, true, 1),
+        (State::Running, true, 0),
     ] {
         let mut script = Script::default();
         script.add_copy();
-        script.set(0, state);
-        let mut script = script.begin(Wanted {
-            replaces_cancelled,
-            ..keyed()
-        });
+        script.set(0, state).is_exclusive = is_exclusive;
+        let mut script = script.begin(keyed());
         script.set(0, CANCELLED);
         script.until(5000);
         assert_eq!(
@@ -105,6 +102,18 @@ fn anothers_run_that_is_cancelled_is_replaced_if_it_had_not_begun_or_that_is_wan
             (starts, (starts == 0).then_some(Outcome::Cancelled))
         );
     }
+}
+
+#[test]
+fn a_run_that_had_ended_before_a_list_showed_it_going_is_old_news() {
+    let mut script = Script::default();
+    script.add_copy();
+    script.set(0, State::Running);
+    script.now = 1000;
+    let mut script = script.begin(keyed());
+    script.set(0, CANCELLED).ended_at = Some(server_time(999));
+    script.until(5000);
+    assert_eq!((script.starts.len(), script.outcome()), (1, None));
 }
 
 #[test]
@@ -252,4 +261,54 @@ fn a_sighting_that_is_older_than_the_last_is_ignored() {
     };
     script.until(9000);
     assert_eq!(script.outcome(), None);
+}
+
+#[test]
+fn an_exclusive_run_does_not_give_way_to_itself_if_a_list_shows_it_unmarked_before_its_answer() {
+    let mut script = Script {
+        holds_starts: true,
+        markers: Markers::Shown,
+        ..Script::default()
+    }
+    .begin(exclusive());
+    script.add(Start::Unmarked, Role::Unrelated);
+    script.engine.as_mut().unwrap().step(
+        Duration::ZERO,
+        Input::Interrupted {
+            may_stop_runs: false,
+            within: Duration::from_secs(8),
+        },
+    );
+    script.give(script.answer(&Question {
+        lists: true,
+        ..Question::default()
+    }));
+    assert_eq!(script.report().blockers, [id(0)]);
+    let run = Run {
+        start: Start::Sent(1),
+        ..script.runs[0].run
+    };
+    script.runs[0] = Sighting {
+        run,
+        role: Role::Same(0),
+    };
+    script.give(Input::Started {
+        task: 0,
+        answer: Ok(vec![run]),
+    });
+    assert!(script.report().blockers.is_empty());
+}
+
+#[test]
+fn anothers_run_may_have_backed_out_for_one_that_ended_up_to_two_minutes_before() {
+    for (made_at, starts) in [(120_000, 1), (120_001, 0)] {
+        let mut script = Script::default();
+        script.add_copy();
+        script.set(0, CANCELLED);
+        script.until(made_at).add_copy();
+        let mut script = script.begin(keyed());
+        script.set(1, CANCELLED);
+        script.until(130_000);
+        assert_eq!(script.starts.len(), starts);
+    }
 }

@@ -106,7 +106,7 @@ fn the_limit_grows_again_once_the_quota_has_been_quiet_for_a_minute() {
         let mut script = Script::of(batch(9, 3));
         script.set(2, OVER_QUOTA);
         script.until(ends_at).set(0, SUCCEEDED);
-        script.until(ends_at + 10_000);
+        script.until(ends_at + 4000);
         assert_eq!(script.starts.len(), 3 + starts);
     }
 }
@@ -169,4 +169,54 @@ fn a_task_waits_for_its_earlier_version_which_takes_a_place() {
     script.until(5000).set(0, FAILED);
     script.until(9000);
     assert_eq!((script.starts, script.stops), (vec![(6000, 0, 1)], vec![]));
+}
+
+#[test]
+fn the_limit_grows_by_one_each_quiet_minute_while_no_run_ends() {
+    let mut script = Script::of(batch(9, 3));
+    script.set(1, OVER_QUOTA);
+    script.set(2, OVER_QUOTA);
+    script.until(600_000);
+    assert_eq!(script.start_times(), [0, 0, 0, 66_000, 126_000]);
+}
+
+#[test]
+fn a_limit_covers_all_starts_of_the_replicas_unless_each_renews_it() {
+    for (renews_limit, given_up_at) in [(false, 20_000), (true, 26_000)] {
+        let mut script = Script::of(Wanted {
+            replicas: 2,
+            task_limit: Some(Duration::from_secs(20)),
+            renews_limit,
+            ..Wanted::default()
+        });
+        script.set(1, OVER_QUOTA);
+        script.until(1000).set(0, SUCCEEDED);
+        script.until(60_000);
+        assert_eq!(script.starts, [(0, 0, 2), (6000, 0, 1)]);
+        assert_eq!(script.stops[0], (given_up_at, 2, StopReason::GivenUp));
+    }
+}
+
+#[test]
+fn a_start_that_is_not_waited_for_is_done_once_it_is_admitted_however_it_has_ended_since() {
+    for state in [State::Queued, FAILED] {
+        let mut script = Script {
+            holds_starts: true,
+            ..Script::default()
+        }
+        .begin(Wanted {
+            goal: Goal::Started,
+            ..Wanted::default()
+        });
+        script.add(Start::Sent(1), Role::Same(0));
+        script.runs[0].run.awaits_admission = true;
+        let answer = Ok(vec![script.runs[0].run]);
+        script.give(Input::Started { task: 0, answer });
+        script.until(1000).set(0, state).awaits_admission = false;
+        script.until(9000);
+        assert_eq!(
+            (script.done_at, script.outcome()),
+            (Some(1250), Some(Outcome::Done))
+        );
+    }
 }

@@ -182,16 +182,14 @@ impl Record {
         if !command.is_success {
             let has_failed_run = runs.iter().any(|run| {
                 run["state"] == "failed"
-                    && time(run, "updated_at") > command.began - SignedDuration::from_mins(1)
+                    && time(run, "updated_at") > command.began - SignedDuration::from_secs(20)
             });
             let has_fault = command.fault.is_some_and(|kind| {
                 kind.cuts_off() || [Kind::Refused, Kind::CtrlC].contains(&kind)
             });
             // Ctrl-C stops an apply's own runs, which the other may have been counting on.
             let has_lost_a_run = command.rivals_fault == Some(Kind::CtrlC)
-                && runs
-                    .iter()
-                    .any(|run| run["state"] == "interrupted" && !run["started_at"].is_null());
+                && runs.iter().any(|run| run["state"] == "interrupted");
             let has_doubled = self
                 .doubles(runs)
                 .iter()
