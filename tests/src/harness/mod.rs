@@ -140,6 +140,9 @@ impl Lab {
             ("CHECKPOINT_DISABLE", "1".to_owned()),
             ("TF_IN_AUTOMATION", "1".to_owned()),
             ("TF_INPUT", "0".to_owned()),
+            // A short command spends a fifth of its time collecting garbage.
+            ("GOGC", "off".to_owned()),
+            ("GOMEMLIMIT", "512MiB".to_owned()),
             ("SCWJOBS_CLOCK_SPEED", "20".to_owned()),
         ];
         let settings = settings.into_iter().chain(server.env());

@@ -76,11 +76,11 @@ impl Explain for Warning {
             }
             Self::Overtaken { runs } => {
                 let detail = format!(
-                    "An apply that was killed, or is still going, has started these for this resource. Check what \
-                     they have done:{}",
+                    "These come from {earlier_try} for the same resource, which was killed or is still going. Check \
+                     what they have done:{}",
                     bullets(runs.iter().take(NAMED))
                 );
-                Message::new("The runs of another apply are stopped", detail)
+                Message::new(format!("The runs of {earlier_try} are stopped"), detail)
             }
             Self::DoneSince { run } => {
                 let detail = format!(
