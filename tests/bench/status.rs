@@ -24,7 +24,7 @@ fn schedule(job: usize) -> &'static str {
 
 fn fleet(jobs: usize) -> Lab {
     let mut lab = Lab::with("terraform", Options::default());
-    lab.env.remove("SCWJOBS_CLOCK_SPEED");
+    lab.use_real_settings();
     for n in 0..jobs {
         let cron = json!({ "schedule": schedule(n), "timezone": "Europe/Paris" });
         let job = lab.foreign_job(&format!("job-{n}"), json!({ "cron_schedule": cron }));

@@ -53,7 +53,7 @@ impl Subject {
     /// An initialised folder, with the provider installed from a mirror and on the real clock.
     pub fn lab(&self, config: &str) -> Lab {
         let mut lab = Lab::with("terraform", Options::default());
-        lab.env.remove("SCWJOBS_CLOCK_SPEED");
+        lab.use_real_settings();
         lab.emulator.set_run_quota(400);
         lab.emulator.set_latency(Latency::Recorded);
         lab.emulator.set_rate_limit(Some(RATE_LIMIT));

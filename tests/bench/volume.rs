@@ -51,7 +51,7 @@ pub fn volume() {
         ..Options::default()
     };
     let mut lab = Lab::with("terraform", options);
-    lab.env.remove("SCWJOBS_CLOCK_SPEED");
+    lab.use_real_settings();
     lab.foreign_job("report", json!({}));
     let lines = (0..LINES)
         .map(|n| format!("{n:07} rows of the table have been copied to the warehouse so far"));

@@ -295,7 +295,7 @@ fn a_start_that_sets_arguments_sends_the_command_too() {
 fn a_key_or_a_task_is_refused_where_runs_show_no_marker() {
     for work in keyed_and_batched() {
         let mut lab = Lab::with("terraform", Options::default());
-        lab.env.remove("SCWJOBS_CLOCK_SPEED");
+        lab.use_real_settings();
         lab.emulator.set_readings([Reading::VariablesHiddenInLists]);
         lab.configure(&(job("env = { A = 1 }") + &work));
         for _ in 0..2 {

@@ -167,6 +167,13 @@ impl Lab {
         lab
     }
 
+    /// Takes away what only makes tests faster.
+    pub fn use_real_settings(&mut self) {
+        for name in ["SCWJOBS_CLOCK_SPEED", "GOGC", "GOMEMLIMIT"] {
+            self.env.remove(name);
+        }
+    }
+
     /// Where the emulator listens.
     pub fn server_address(&self) -> std::net::SocketAddr {
         self.server
