@@ -13,8 +13,10 @@ PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 endif
 # Where the command line goes.
 BIN_DIR ?= $(HOME)/.local/bin
+# An acceptance test spends half of its time waiting for a run.
+export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 
-.PHONY: help demo test test-versions check-model soak lint audit bench install docs
+.PHONY: help demo test test-versions check-model soak mutants lint audit bench install docs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.* ## /make \1: /p' Makefile
@@ -40,6 +42,11 @@ soak: ## Draw a million histories of the run engine, 20,000 steps of a fleet, of
 	@scripts/tools.sh protoc
 	cargo test --locked --package scwjobs-engine --test engine soak::soak -- --ignored --nocapture
 	cargo test --locked --profile soak --package terraform-provider-scwjobs --lib ::soak -- --ignored --nocapture
+
+mutants: ## Count the deliberate mistakes in the run engine and in `status` that the tests catch
+	@scripts/tools.sh protoc
+	@scripts/mutants.sh engine "$(TARGET)/mutants/engine"
+	@scripts/mutants.sh status "$(TARGET)/mutants/status"
 
 lint: ## Check formatting, and run the linters
 	@scripts/tools.sh protoc terraform terragrunt shellcheck actionlint

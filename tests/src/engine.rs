@@ -210,21 +210,28 @@ fn a_destroy_stops_the_run_of_a_killed_update() {
 }
 
 #[test]
-fn exclusive_creates_that_wait_for_each_other_run_once_across_a_kill() {
-    let lab = Lab::new();
-    let each =
-        run("for_each = toset([\"a\", \"b\", \"c\", \"d\"])\nexclusive = true\nargs = [each.key]");
-    kill_while_running(&lab, &(job("") + &each), 1);
-    lab.emulator.clear_calls();
-    let applying = lab
-        .configure(&(job("") + &each))
-        .start("apply -auto-approve");
-    wait_until("it has polled for a while", || {
-        lab.emulator.calls().len() > 40
-    });
-    lab.finish_runs();
-    applying.wait().ok();
-    assert_eq!(lab.run_states(), ["succeeded"; 4]);
+fn exclusive_creates_that_wait_for_each_other_run_once_across_a_kill_even_if_one_is_stopped() {
+    for is_stopped in [false, true] {
+        let lab = Lab::new();
+        let each = run(
+            "for_each = toset([\"a\", \"b\", \"c\", \"d\"])\nexclusive = true\nargs = [each.key]",
+        );
+        kill_while_running(&lab, &(job("") + &each), 1);
+        lab.emulator.clear_calls();
+        let applying = lab.start("apply -auto-approve");
+        wait_until("it has polled for a while", || {
+            lab.emulator.calls().len() > 40
+        });
+        if is_stopped {
+            lab.scwjobs(&format!("stop {}", text(&lab.runs()[0]["id"])))
+                .ok();
+        } else {
+            lab.finish_runs();
+        }
+        applying.wait().exits(is_stopped.into());
+        assert_eq!(lab.runs().len(), 4);
+        assert_eq!(count(&lab, "succeeded"), 4 - usize::from(is_stopped));
+    }
 }
 
 #[test]

@@ -210,3 +210,27 @@ fn a_key_that_may_not_list_versions_is_not_shown_one_that_the_job_has_left_for_t
     lab.restrict_key(&MAY_NOT_LIST, &[]);
     logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
 }
+
+#[test]
+fn a_secret_that_an_apply_has_replaced_or_failed_to_delete_is_not_shown() {
+    let with_value = |value| job(&format!("secret_env = {{ A = \"{value}\" }}"));
+    for is_replaced in [true, false] {
+        let mut lab = Lab::new();
+        lab.configure(&with_value("hunter2-x9")).apply();
+        lab.script(failing_with("hunter2-x9"));
+        lab.scwjobs("run --job report").fails();
+        if is_replaced {
+            let id = lab.live_secrets()[0]["id"].clone();
+            lab.api_delete(&format!("{SECRETS}/secrets/{}", text(&id)));
+            lab.configure(&with_value("another-value")).apply();
+            lab.restrict_key(&MAY_NOT_LIST, &[]);
+        } else {
+            lab.break_once(
+                |call| call.method == "DELETE" && call.path.starts_with(SECRETS),
+                refusal(),
+            );
+            lab.configure(&job("")).try_apply().fails();
+        }
+        logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
+    }
+}

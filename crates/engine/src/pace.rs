@@ -30,12 +30,10 @@ impl Pace {
         }
     }
 
-    /// The quota has refused a run. It may have room for `room` at once.
-    pub fn slow_down(&mut self, room: usize, now: Time) {
+    /// The quota has refused a run. It may have room for `room` at once. `is_shut_out` says that only others can make more.
+    pub fn slow_down(&mut self, room: usize, is_shut_out: bool, now: Time) {
         self.limit = self.limit.min(room).max(1);
-        if room == 0 {
-            self.shut_out_since.get_or_insert(now);
-        }
+        self.shut_out_since = is_shut_out.then(|| self.shut_out_since.unwrap_or(now));
         if now >= self.resumes_at {
             self.resumes_at = now + self.next_pause;
             self.next_pause = LONGEST_PAUSE.min(2 * self.next_pause);
@@ -47,6 +45,11 @@ impl Pace {
     pub fn is_out_of_patience(&self, wanted: &Wanted) -> bool {
         let limit = self.shut_out_since.zip(wanted.quota_patience);
         limit.is_some_and(|(since, patience)| self.resumes_at > since + patience)
+    }
+
+    /// The quota has let a run begin.
+    pub fn note_beginning(&mut self) {
+        self.shut_out_since = None;
     }
 
     /// A run has had its turn. Once the quota has been quiet for a while, each lets one more go at once.

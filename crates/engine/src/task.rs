@@ -76,7 +76,9 @@ pub struct Standing {
     pub can_give_way: bool,
     /// Whether somebody else is stopping an elected run, which may be the end of the whole batch.
     pub is_being_cancelled: bool,
-    /// How many of its elected runs have ended.
+    /// How many of its elected runs have begun.
+    pub begun: usize,
+    /// How many of them have ended.
     pub ended: usize,
     /// How many runs that it has followed the quota has turned away.
     pub turned_away: usize,
@@ -90,7 +92,9 @@ impl Task {
         let outcome = self.outcome(&election, &stops, cx);
 
         let pending = elected.iter().filter(|each| each.is_pending()).count();
-        let is_busy = pending > 0 || self.sends.expected_runs() > 0;
+        let is_on_its_way =
+            |each: &Candidate<'_>| each.is_pending() && !self.has_reached_goal(each, &stops, cx);
+        let is_busy = elected.iter().any(is_on_its_way) || self.sends.expected_runs() > 0;
         let has_outdated = self.outdated.iter().any(Tracked::is_pending);
         let is_held_back = has_outdated || cx.is_blocked();
         let can_start = cx.wanted.goal.starts_runs()
@@ -137,6 +141,7 @@ impl Task {
                 .all()
                 .any(|each| each.is_sent() && each.is_pending() && !each.has_begun()),
             is_being_cancelled: elected.iter().any(is_cancelled_by_others),
+            begun: elected.iter().filter(|each| each.has_begun()).count(),
             ended: elected.len() - pending,
             turned_away: election.others.iter().filter(was_turned_away).count(),
             outcome,

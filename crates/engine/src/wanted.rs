@@ -49,7 +49,7 @@ pub struct Wanted {
     pub max_failures: Option<usize>,
     /// How long a task may wait for other runs, and then for its own.
     pub task_limit: Option<Duration>,
-    /// Whether that begins anew with each start of replicas that the quota had turned away.
+    /// Whether that begins anew whenever a replica begins or ends, since the quota may make them take turns.
     pub renews_limit: bool,
     /// How long the quota may turn every run away.
     pub quota_patience: Option<Duration>,

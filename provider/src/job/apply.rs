@@ -136,7 +136,7 @@ async fn converge(
     let is_free = observed.references.check_free(&new_variables);
     is_free.map_err(|source| Error::VariableTaken { source })?;
 
-    let intents = noting::of_update(prior, spec, &definition, &observed.references);
+    let mut intents = noting::of_update(prior, spec, &definition, &observed.references);
     let entries = decide::entries(spec, prior, &observed.references);
     let mut change = Change::new(platform, scope, &wanted.name, &entries, record, observed);
     change.make_room_for(&new_variables);
@@ -147,6 +147,9 @@ async fn converge(
             definition::touch(platform, &mut definition, &intents.rewiring).await?;
         }
         change.store_values().await?;
+        if change.loses_secret() {
+            intents.note_lost_secret();
+        }
         let meanwhile =
             decide::settings_while_rewiring(&current, &entries, change.rewiring_leaves_a_gap());
         definition::set(

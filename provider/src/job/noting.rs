@@ -7,7 +7,7 @@ use scaleway::jobs::{CronSchedule, Definition, DefinitionFields, Reference};
 
 use super::{Job, Schedule, Settings, Spec, fingerprint::Basis};
 use crate::{
-    job_secrets::{Entry, ExistingSecrets},
+    job_secrets::ExistingSecrets,
     platform::note::{self, Note, reference_mark},
     references::References,
 };
@@ -23,7 +23,7 @@ pub struct Intent {
     pub fingerprint: Vec<String>,
     pub references: BTreeSet<String>,
     /// Whether the update takes one of the job's own secrets away, which earlier runs may have printed.
-    pub drops_secret: bool,
+    pub loses_secret: bool,
     /// Whether it is worth a request of its own, since no setting of the job will show the change.
     pub is_news: bool,
 }
@@ -57,6 +57,15 @@ pub struct Intents {
     pub last: Intent,
 }
 
+impl Intents {
+    /// Has the note say that the job loses a secret: before, in case of a kill, and after, for the runs in between.
+    pub fn note_lost_secret(&mut self) {
+        self.rewiring.loses_secret = true;
+        self.rewiring.is_news = true;
+        self.last.loses_secret = true;
+    }
+}
+
 /// For a create, once it has finished.
 pub fn of_create(spec: &Spec) -> Intent {
     let existing = spec.existing_secrets();
@@ -74,16 +83,7 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
     let mut held = marks(&prior.secrets.existing);
     held.extend(prior.record(Some(job)).announced);
     let mark = |each: &Reference| reference_mark(&each.target, each.pointer.secret);
-    let is_dropped_value = |each: &Reference| {
-        let is_gone = matches!(
-            spec.entries.get(&each.target),
-            None | Some(Entry::Existing(_))
-        );
-        is_gone && !held.contains(&mark(each)) && !marks(&existing).contains(&mark(each))
-    };
-    let drops_secret = references.own.iter().any(is_dropped_value);
     let last = Intent {
-        drops_secret,
         pause: Pause::between(prior.is_paused, spec.is_paused),
         serial: prior.serial,
         fingerprint: Basis::after(prior, spec).words(),
@@ -100,12 +100,11 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
             serial: prior.serial,
             fingerprint: Basis::while_rewiring(prior, spec).words(),
             references: both.clone(),
-            drops_secret,
-            is_news: drops_secret || existing != prior.secrets.existing,
+            loses_secret: false,
+            is_news: existing != prior.secrets.existing,
         },
         settings: Intent {
             references: both,
-            drops_secret: false,
             is_news: prior.is_paused != spec.is_paused,
             ..last.clone()
         },
@@ -156,7 +155,7 @@ pub fn next(
         serial,
         fingerprint: intent.fingerprint.clone(),
         references: intent.references.clone(),
-        lost_secret: if intent.drops_secret {
+        lost_secret: if intent.loses_secret {
             serial
         } else {
             last.lost_secret

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 use scaleway::jobs::{Reference, Target};
+use uuid::Uuid;
 
 use super::{
     Entries, Entry, Error, Observed, Record, Scope, Status,
@@ -154,6 +155,27 @@ impl<'a> Change<'a> {
             .await
             .into_iter()
             .collect::<Result<(), _>>()?)
+    }
+
+    /// Once the values are stored: whether the job is to lose a secret of its own, for none or for another.
+    pub fn loses_secret(&self) -> bool {
+        let stays = |target: &Target, secret: Uuid| {
+            matches!(
+                self.entries.get(target),
+                Some(Entry::Value(_) | Entry::Unchanged)
+            ) && self
+                .values
+                .get(target)
+                .is_none_or(|now| now.secret == secret)
+        };
+        let own = self.store.secrets();
+        let wired = self.references.own.iter();
+        let wired = wired
+            .map(|each| (&each.target, each.pointer.secret))
+            .filter(|&(_, secret)| own.get(secret).is_some());
+        let recorded = self.record.values.iter();
+        let mut had = wired.chain(recorded.map(|(target, stored)| (target, stored.secret)));
+        had.any(|(target, secret)| !stays(target, secret))
     }
 
     /// Whether the job will lack a secret for a moment during [`rewire`](Self::rewire).

@@ -94,9 +94,7 @@ impl<'a> Conclusion<'a> {
                 return self.over_quota();
             }
             None | Some(StartUnconfirmed) => self.never_ran(self.progress.halt),
-            Some(StartRefused) if runs.is_empty() => self.never_ran(None),
-            // The quota had turned some replicas away, and their second start was refused.
-            Some(StartRefused) => return Partial::of(runs, Err(self.never_ran(None))),
+            Some(StartRefused) => return self.start_refused(),
             Some(Clash(run)) => self
                 .single
                 .keyed(platform)
@@ -123,6 +121,15 @@ impl<'a> Conclusion<'a> {
         Partial::of(runs, Err(Error::Failed(Box::new(failure))))
     }
 
+    /// Some replicas may have runs, from before the quota turned the others away.
+    fn start_refused(&mut self) -> Outcome {
+        let runs = self.progress.elected(&self.report);
+        Err(Partial {
+            error: self.never_ran(None),
+            reached: (!runs.is_empty()).then(|| Box::new(runs)),
+        })
+    }
+
     /// How many replicas have no run, beside the `count` that do.
     fn lacking(&self, count: usize) -> usize {
         self.single.inputs.run_count().saturating_sub(count)
@@ -139,7 +146,7 @@ impl<'a> Conclusion<'a> {
             .filter(|run| run.is_over_quota());
         let refused: Vec<_> = refused.take(self.lacking(verdicts.len())).collect();
         if refused.is_empty() {
-            return Err(self.never_ran(None).into());
+            return self.start_refused();
         }
         verdicts.extend(refused.into_iter().map(|run| (run, Verdict::Failed)));
         self.failure(&verdicts)

@@ -29,8 +29,6 @@ pub struct Earlier {
     pub runs: Vec<Run>,
     /// The sender of runs with the same inputs that were found going.
     picked_up: Option<String>,
-    /// Those runs, as they were found.
-    pub picked_up_runs: Vec<Run>,
 }
 
 impl Earlier {
@@ -163,13 +161,13 @@ impl Next<'_> {
     }
 
     /// Takes the unfinished runs of a try with the same inputs, as a killed apply leaves them, unless another resource
-    /// has. The other replicas of that try may not be among the `listed`.
+    /// has. Gives every replica of that try, also those that are not among the `listed`.
     pub async fn pick_up(
         &self,
         marker: &Marker,
         listed: &[Run],
         earlier: &mut Earlier,
-    ) -> Result<()> {
+    ) -> Result<Vec<Run>> {
         let client = &self.platform.client;
         // An update knows the runs of updates by what they follow, and those of other states are not its own.
         let may_be_own = |run: &Run| {
@@ -186,13 +184,12 @@ impl Next<'_> {
                     && self.claim(marker, Marker::sender_on(run))
             });
         let Some(found) = found else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         earlier.picked_up = Marker::sender_on(&found).map(str::to_owned);
         let wanted = self.inputs.run_count();
         if wanted == 1 {
-            earlier.picked_up_runs = vec![found];
-            return Ok(());
+            return Ok(vec![found]);
         }
         // The quota may have let its replicas start far apart.
         let has_all = |runs: &[Run]| {
@@ -201,8 +198,7 @@ impl Next<'_> {
         };
         let search = Search::wide(self.job.id, None);
         let replicas = search.until(client, |run| earlier.includes(run), has_all);
-        earlier.picked_up_runs = replicas.await.during(LIST)?;
-        Ok(())
+        Ok(replicas.await.during(LIST)?)
     }
 
     /// Claims the runs of a sender. False if another resource has them, which only a key allows.

@@ -11,7 +11,7 @@ use super::{
     claims::Sender,
     conclusion::{Conclusion, Outcome},
     driver::{self, Outset},
-    earlier::Next,
+    earlier::{Earlier, Next},
     feed::{Feed, Reading},
     history,
     key::Keyed,
@@ -73,14 +73,7 @@ pub async fn execute(
     };
     Box::pin(check_can_start(&next, &marker)).await?;
     let mut earlier = Box::pin(next.clear_the_way(leftovers, &mut marker)).await?;
-    if options.exclusive && next.may_pick_up(&marker, &earlier) {
-        // Its run may end while another resource has the turn.
-        let listed = history::newest_and_unfinished(&next.platform.client_for(job.id), job.id)
-            .await
-            .during(LIST)
-            .map_err(Error::from)?;
-        Box::pin(next.pick_up(&marker, &listed, &mut earlier)).await?;
-    }
+    let found_going = Box::pin(pick_up_before_turn(&next, &marker, &mut earlier)).await?;
     let _exclusive_lock = lock_if(
         options.exclusive,
         platform,
@@ -98,7 +91,12 @@ pub async fn execute(
         earlier,
         are_markers_hidden: false,
     };
-    let history = Box::pin(read_history(&timed(), &mut single)).await?;
+    let mut history = Box::pin(read_history(&timed(), &mut single)).await?;
+    if let Some(found) = found_going {
+        // The engine follows them from then on, so that no end since then is old news.
+        history.server_time = found.server_time;
+        history.listed.splice(..0, found.listed);
+    }
     let not_before = history::newest_time(&history.listed);
     let outset = Outset {
         job,
@@ -158,6 +156,22 @@ async fn check_can_start(next: &Next<'_>, marker: &Marker) -> Result<()> {
     Err(refusal.into())
 }
 
+/// An exclusive run picks up before it waits for its turn, since what it finds may end meanwhile.
+async fn pick_up_before_turn(
+    next: &Next<'_>,
+    marker: &Marker,
+    earlier: &mut Earlier,
+) -> Result<Option<Reading>> {
+    if !next.options.exclusive || !next.may_pick_up(marker, earlier) {
+        return Ok(None);
+    }
+    let client = next.platform.client_for(next.job.id);
+    let mut found = Reading::begin(&client);
+    let listed = history::newest_and_unfinished(&client, next.job.id).await;
+    found.listed = next.pick_up(marker, &listed.during(LIST)?, earlier).await?;
+    Ok((!found.listed.is_empty()).then_some(found))
+}
+
 async fn lock_if(is_needed: bool, platform: &Platform, lock: Lock) -> Result<Option<Guard>> {
     let guard = OptionFuture::from(is_needed.then(|| platform.lock(lock))).await;
     Ok(guard.transpose()?)
@@ -204,10 +218,11 @@ async fn read_history(platform: &Platform, single: &mut Single<'_>) -> Result<Re
     (history.listed, history.read) = (listed, under_key);
 
     if may_pick_up {
-        next.pick_up(&single.marker, &history.listed, &mut single.earlier)
+        let found = next
+            .pick_up(&single.marker, &history.listed, &mut single.earlier)
             .await?;
+        history.read.extend(found);
     }
-    history.read.append(&mut single.earlier.picked_up_runs);
     if options.exclusive {
         let feed = Feed::of(platform, job.id);
         feed.note_listed(&history.listed);

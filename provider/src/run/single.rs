@@ -53,7 +53,7 @@ impl Single<'_> {
             has_lost_start: self.earlier.has_lost_start(),
             stops_on_give_up: self.options.stop_on_cancel,
             task_limit: Some(real(self.limit())),
-            renews_limit: self.options.timeout.is_none(),
+            renews_limit: self.options.timeout.is_none() && self.inputs.replicas > 1,
             quota_patience: Some(QUOTA_PATIENCE.min(real(self.limit()))),
             timing: Timing {
                 stop_window: real(self.stop_window()),

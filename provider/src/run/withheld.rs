@@ -44,8 +44,7 @@ impl Explain for Withheld {
                 )
             }
             Self::Unwired => {
-                "A `secret_reference` of the job has been removed or changed since the run began."
-                    .to_owned()
+                "A secret of the job has been removed or replaced since the run began.".to_owned()
             }
             Self::Deleted { name } => {
                 format!("The job's secret {name} has been deleted since the run began.")

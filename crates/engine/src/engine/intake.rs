@@ -317,7 +317,7 @@ impl Engine {
                 let room = task.sends.answered() / 2;
                 task.is_start_over_quota = true;
                 self.judge(number);
-                self.slow_down(self.load() + room);
+                self.slow_down(room);
             }
             StartFailure::Refused | StartFailure::Denied => {
                 if !task.sends.refused(self.now) {

@@ -192,6 +192,11 @@ impl Engine {
             ),
             None => task.stops_until = None,
         }
+        let (has_begun_run, has_ended_run) =
+            (after.begun > before.begun, after.ended > before.ended);
+        if self.wanted.renews_limit && (has_begun_run || has_ended_run) {
+            task.waiting_since = None;
+        }
         task.waiting_since = match after.outcome {
             None if after.is_awaited => task.waiting_since.or(Some(self.now)),
             _ => None,
@@ -202,19 +207,19 @@ impl Engine {
             .as_ref()
             .is_some_and(|outcome| *outcome != Outcome::Done);
         let is_cancelled = after.outcome == Some(Outcome::Cancelled);
-        let (has_ended_run, was_turned_away) = (
-            after.ended > before.ended,
-            after.turned_away > before.turned_away,
-        );
+        let was_turned_away = after.turned_away > before.turned_away;
         set_membership(&mut self.ready, number, after.wants > 0);
         set_membership(&mut self.active, number, is_active);
         set_membership(&mut self.failed, number, has_failed);
 
+        if has_begun_run {
+            self.pace.note_beginning();
+        }
         if has_ended_run && self.has_history {
             self.pace.note_end(self.now, &self.wanted);
         }
         if was_turned_away {
-            self.slow_down(self.load());
+            self.slow_down(0);
         }
         if has_just_ended && before.is_awaited {
             self.check_after_end();
@@ -270,8 +275,12 @@ impl Engine {
         }
     }
 
-    fn slow_down(&mut self, room: usize) {
-        self.pace.slow_down(room, self.now);
+    /// The quota has refused a run, and may have room for this many `more` than are going.
+    fn slow_down(&mut self, more: usize) {
+        let load = self.load();
+        // Only whoever waits for its runs' ends can count on the room that they make.
+        let is_shut_out = load == 0 || self.wanted.goal != Goal::Succeeded;
+        self.pace.slow_down(load + more, is_shut_out, self.now);
         if self.pace.is_out_of_patience(&self.wanted) {
             self.close(Closure::OverQuota);
         }

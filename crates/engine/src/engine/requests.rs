@@ -56,7 +56,7 @@ impl Engine {
                 replicas,
             });
             task.is_start_over_quota = false;
-            if task.standing.wants == self.wanted.replicas || self.wanted.renews_limit {
+            if task.standing.wants == self.wanted.replicas {
                 task.waiting_since = Some(self.now);
             }
             self.polling.active_at = self.now;

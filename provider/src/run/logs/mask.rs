@@ -83,6 +83,9 @@ impl<'a> Mask<'a> {
         if !self.is_ready {
             self.check_none_was_deleted(client).await?;
         }
+        if self.has_lost_secret {
+            return Err(Withheld::Unwired);
+        }
         self.is_ready = true;
         Ok(())
     }
@@ -166,7 +169,7 @@ impl<'a> Mask<'a> {
             .await
         {
             // The log of a job with no secret takes no right on Secret Manager.
-            Err(error) if error.is(Kind::Denied) && !self.has_lost_secret => return Ok(()),
+            Err(error) if error.is(Kind::Denied) => return Ok(()),
             listed => listed.during("look for secrets that the job has had")?,
         };
         let was_given = |secret: &&SecretInfo| {

@@ -181,8 +181,8 @@ fn the_limit_grows_by_one_each_quiet_minute_while_no_run_ends() {
 }
 
 #[test]
-fn a_limit_covers_all_starts_of_the_replicas_unless_each_renews_it() {
-    for (renews_limit, given_up_at) in [(false, 20_000), (true, 26_000)] {
+fn a_limit_covers_all_starts_of_the_replicas_unless_their_progress_renews_it() {
+    for (renews_limit, given_up_at) in [(false, 20_000), (true, 21_250)] {
         let mut script = Script::of(Wanted {
             replicas: 2,
             task_limit: Some(Duration::from_secs(20)),
@@ -219,4 +219,59 @@ fn a_start_that_is_not_waited_for_is_done_once_it_is_admitted_however_it_has_end
             (Some(1250), Some(Outcome::Done))
         );
     }
+}
+
+/// The quota admits one of two replicas at the second try, and no other for as long as that goes.
+fn with_room_for_one(wanted: Wanted) -> Script {
+    let mut script = Script {
+        start_failures: vec![StartFailure::OverQuota],
+        ..Script::default()
+    }
+    .begin(Wanted {
+        replicas: 2,
+        quota_patience: Some(Duration::from_secs(200)),
+        ..wanted
+    });
+    script.until(6000).set(0, State::Running);
+    script.start_failures = vec![StartFailure::OverQuota; 99];
+    script
+}
+
+#[test]
+fn a_batch_has_patience_with_the_quota_for_as_long_as_a_task_of_its_own_is_going() {
+    let mut script = Script {
+        start_failures: vec![StartFailure::OverQuota; 2],
+        ..Script::default()
+    }
+    .begin(Wanted {
+        quota_patience: Some(Duration::from_secs(200)),
+        ..batch(2, 2)
+    });
+    script.until(30_000).start_failures = vec![StartFailure::OverQuota; 99];
+    script.until(600_000);
+    assert_eq!((script.runs.len(), script.engine().closure()), (1, None));
+}
+
+#[test]
+fn whoever_does_not_wait_for_ends_gives_up_on_the_quota_and_leaves_its_runs_going() {
+    for goal in [Goal::Started, Goal::Running] {
+        let mut script = with_room_for_one(Wanted {
+            goal,
+            ..Wanted::default()
+        });
+        script.until(600_000);
+        assert_eq!(script.engine().closure(), Some(Closure::OverQuota));
+        assert_eq!((script.done_at, script.stops), (Some(316_000), vec![]));
+    }
+}
+
+#[test]
+fn a_start_that_the_quota_refuses_does_not_renew_the_limit() {
+    let mut script = with_room_for_one(Wanted {
+        task_limit: Some(Duration::from_secs(300)),
+        renews_limit: true,
+        ..Wanted::default()
+    });
+    script.until(600_000);
+    assert_eq!(script.stops[0], (306_250, 0, StopReason::GivenUp));
 }
