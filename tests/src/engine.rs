@@ -17,7 +17,7 @@ on_both_clis! {
         lab.configure(&(job("") + &run("replicas = 12"))).apply();
         assert_eq!(count(&lab, "succeeded"), 12);
         assert_eq!(lab.state(RUN)["runs"].as_array().unwrap().len(), 12);
-        lab.scwjobs("status").ok();
+        lab.scwjobs("status --json").ok().omits("\"failed\"");
     }
 }
 
@@ -243,4 +243,23 @@ fn a_batch_that_is_destroyed_names_the_runs_of_its_name_that_it_leaves() {
     kill_while_running(&lab, &(old + &new), 1);
     let id = text(&newest_run(&lab)["id"]).to_owned();
     lab.configure(&job("")).apply().says(&id);
+}
+
+#[test]
+fn replicas_never_run_two_versions_of_their_job_and_the_error_counts_those_that_have_run() {
+    let lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.script([Attempt::endless()]);
+    let running = lab.start_scwjobs(&["run", "--job", "report", "--replicas", "12"]);
+    wait_until("two wait", || running.printed().contains("2 more waiting"));
+    lab.patch_job(json!({ "image_uri": "alpine:4" }));
+    // Twelve polls take longer than a reading of the job stays fresh.
+    for _ in 0..12 {
+        lab.await_running(10);
+    }
+    lab.finish_runs();
+    let failed = running.wait().fails();
+    failed.says("10 of 12 replicas").says("every replica anew");
+    assert_eq!(count(&lab, "succeeded"), 10);
+    lab.scwjobs("status").fails().says(" show ");
 }

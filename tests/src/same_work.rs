@@ -187,7 +187,7 @@ fn going_back_to_the_recorded_job_after_a_killed_update_has_run_runs_again() {
 }
 
 #[test]
-fn a_start_that_has_waited_takes_the_job_as_it_is_by_then() {
+fn a_start_that_has_waited_is_refused_if_the_job_has_changed_by_then() {
     let lab = Lab::new();
     let job = lab.foreign_job("report", json!({ "startup_command": ["old"] }));
     lab.script([Attempt::endless()]);
@@ -203,11 +203,8 @@ fn a_start_that_has_waited_takes_the_job_as_it_is_by_then() {
     }
     lab.script([]);
     lab.finish_runs();
-    waiting.wait().ok();
-    assert_has(
-        &newest_run(&lab),
-        json!({ "startup_command": ["new"], "args": ["now"] }),
-    );
+    waiting.wait().fails().says("was changed");
+    assert_eq!(lab.runs().len(), 1);
 }
 
 #[test]
@@ -468,7 +465,11 @@ fn no_task_starts_on_a_job_that_has_changed_under_its_batch() {
     }
     lab.script([]);
     lab.finish_runs();
-    applying.wait().fails().says("was changed");
+    applying
+        .wait()
+        .fails()
+        .says("was changed")
+        .says("1 succeeded, 2 not started");
     assert_eq!(lab.runs().len(), 1);
     lab.apply();
     assert_eq!(lab.run_states(), ["succeeded"; 3]);

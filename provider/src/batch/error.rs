@@ -37,6 +37,8 @@ pub struct Undone {
     pub max_failures: Option<usize>,
     /// Whether a task that somebody cancelled kept others from starting.
     pub was_cancelled: bool,
+    /// The name of its job, if that was changed under it.
+    pub changed_job: Option<String>,
     /// Whether lists showed no marker, which ends the batch.
     pub are_markers_hidden: bool,
     /// Whether a quota has turned away the last start of any task.

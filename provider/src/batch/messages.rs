@@ -56,6 +56,11 @@ impl Explain for Undone {
         if self.was_cancelled {
             message = message.and("No more were started once somebody had stopped one.");
         }
+        if let Some(job) = &self.changed_job {
+            message = message.and(format!(
+                "No more were started once the job {job} was changed, since they would do other work."
+            ));
+        }
         if self.is_over_quota {
             message = message.and(format!(
                 "A quota, such as that of parallel runs, has turned runs away. Wait for other runs to end, or ask \

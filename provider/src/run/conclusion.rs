@@ -124,10 +124,17 @@ impl<'a> Conclusion<'a> {
     /// Some replicas may have runs, from before the quota turned the others away.
     fn start_refused(&mut self) -> Outcome {
         let runs = self.progress.elected(&self.report);
-        Err(Partial {
-            error: self.never_ran(None),
-            reached: (!runs.is_empty()).then(|| Box::new(runs)),
-        })
+        let cause = self.never_ran(None);
+        if runs.is_empty() {
+            return Err(cause.into());
+        }
+        let error = Error::PartlyStarted {
+            wanted: self.single.inputs.replicas,
+            started: runs.iter().map(|run| self.status(run.id)).collect(),
+            next_try: self.single.next_try(),
+            source: Box::new(cause),
+        };
+        Partial::of(runs, Err(error))
     }
 
     /// How many replicas have no run, beside the `count` that do.
@@ -252,6 +259,11 @@ impl<'a> Conclusion<'a> {
             job: self.job(),
             source,
             fate,
+            succeeded: report
+                .elected
+                .iter()
+                .filter(|each| each.verdict == Verdict::Succeeded)
+                .count(),
             not_started: self.lacking(runs.len()),
             next_try: single.next_try(),
             kept: Output::default(),

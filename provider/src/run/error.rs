@@ -62,6 +62,14 @@ pub enum Error {
     NoTurn { job: String, rounds: usize },
     #[error("Not every replica started")]
     TooFewReplicas { wanted: i64, started: Vec<Id> },
+    /// The quota had turned the other replicas away, and their next start failed.
+    #[error("Not every replica started")]
+    PartlyStarted {
+        wanted: i64,
+        started: Vec<RunStatus>,
+        next_try: NextTry,
+        source: Box<Error>,
+    },
     #[error(transparent)]
     Failed(Box<Failure>),
     #[error(transparent)]
@@ -337,6 +345,8 @@ pub struct Abandoned {
     pub job: String,
     pub source: Box<WaitError>,
     pub fate: Fate,
+    /// How many replicas had succeeded.
+    pub succeeded: usize,
     /// How many replicas never got a place in the quota.
     pub not_started: usize,
     pub next_try: NextTry,

@@ -129,7 +129,15 @@ impl<'a> Narrator<'a> {
         let job = &self.single.job.name;
         let was_waited_for = |each: &engine::Elected| progress.runs[&each.run].was_going;
         if report.elected.iter().any(was_waited_for) {
-            let line = status_line(self.single.platform, &progress.elected(report));
+            let mut line = status_line(self.single.platform, &progress.elected(report));
+            let lacking = self
+                .single
+                .inputs
+                .run_count()
+                .saturating_sub(report.elected.len());
+            if lacking > 0 && report.outcome.is_none() {
+                line += &format!("; {lacking} more waiting for room in the quota");
+            }
             return self.single.options.wait.map(|_| line);
         }
         if report.outcome.is_some() {

@@ -97,13 +97,6 @@ impl Single<'_> {
         }
     }
 
-    /// Whether a key or a state will say that the work is done.
-    fn is_recorded(&self) -> bool {
-        self.marker.is_keyed()
-            || self.options.resume != Resume::Never
-            || self.options.repeats.is_some()
-    }
-
     pub fn warn(&self, warning: Warning) {
         (self.listener)(Event::Warning(warning));
     }
@@ -135,9 +128,7 @@ impl Work for Single<'_> {
     }
 
     fn prepare_start(&self, _task: usize, job: &Definition) -> Result<(Marker, &Inputs)> {
-        if self.is_recorded() {
-            refusal::check_unchanged(self.job, job)?;
-        }
+        refusal::check_unchanged(self.job, job)?;
         refusal::check(job, self.inputs)?;
         if self.marker.is_keyed() && self.are_markers_hidden {
             return Err(Refusal::MarkersHidden { begun: None }.into());

@@ -266,6 +266,7 @@ impl<'a> Case<'a> {
 fn about(kind: Kind, timetable: Option<&Timetable>, run: &Past) -> Problem {
     Problem {
         run: Some(run.id),
+        has_begun: run.began_at.is_some() && !run.is_over_quota,
         task: run.task().map(str::to_owned),
         ending: match &run.outcome {
             Outcome::Failed(words) => Some(words.to_string()),

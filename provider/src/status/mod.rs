@@ -117,6 +117,8 @@ pub struct Problem {
     pub task: Option<String>,
     /// Why the run has failed, in a few words.
     pub ending: Option<String>,
+    /// Whether the run's program has begun, so that it may have a log.
+    pub has_begun: bool,
 }
 
 impl Problem {
@@ -129,6 +131,7 @@ impl Problem {
             at,
             task: None,
             ending: None,
+            has_begun: false,
         }
     }
 }

@@ -24,7 +24,9 @@ pub enum Mark {
 /// The marks for the time `since` before `now`, oldest first.
 pub fn strip(runs: &[Past], since: Duration, now: Timestamp) -> [Mark; SLICES] {
     let mut marks = [Mark::None; SLICES];
-    for run in runs {
+    // Its start is sent again, and is a problem by itself if that never succeeds.
+    let was_turned_away = |run: &&Past| run.is_over_quota && run.marker.is_some();
+    for run in runs.iter().filter(|run| !was_turned_away(run)) {
         let age = Duration::try_from(now.duration_since(run.created_at)).unwrap_or_default();
         let slices_ago = (age.div_duration_f64(since) * SLICES as f64) as usize;
         if let Some(mark) = marks.iter_mut().nth_back(slices_ago) {

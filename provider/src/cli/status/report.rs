@@ -156,8 +156,8 @@ fn next_command(account: &Account, job: &JobStatus, problem: &Problem) -> String
         .map(|id| id.to_string())
         .unwrap_or_default();
     match problem.kind {
-        Kind::Failed => account.command_line(&["logs", &run, "--tail", "50"]),
-        Kind::Overlap => account.command_line(&["show", &run]),
+        Kind::Failed if problem.has_begun => account.command_line(&["logs", &run, "--tail", "50"]),
+        Kind::Failed | Kind::Overlap => account.command_line(&["show", &run]),
         Kind::Stuck => account.command_line(&["stop", &run]),
         Kind::Missed => make_up_for(account, job, problem),
         Kind::Paused | Kind::Unfinished => "terraform apply".to_owned(),

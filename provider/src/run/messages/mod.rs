@@ -134,6 +134,23 @@ impl Explain for Error {
                     ))
                     .at("replicas")
             }
+            Self::PartlyStarted {
+                wanted,
+                started,
+                next_try,
+                source,
+            } => {
+                let cause = format!(
+                    "{} of {wanted} replicas had a place in the quota, and the others could not be started. {}",
+                    started.len(),
+                    source.explain(audience).detail
+                );
+                let runs = bullets(started.iter().take(waiting::NAMED));
+                Message::new(summary, cause).and(format!(
+                    "{} Among those that have run:{runs}",
+                    about_other_replicas(*next_try)
+                ))
+            }
             Self::Failed(failure) => failure.explain(audience),
             Self::Abandoned(abandoned) => abandoned.explain(audience),
             Self::Wait { purpose, source } => {
@@ -216,6 +233,18 @@ fn about_next_try(next_try: NextTry, audience: Audience) -> &'static str {
             "If it is going or has succeeded, the same command takes it and starts no other."
         }
         (Audience::CommandLine, _) => "Check the job's runs before running it again.",
+    }
+}
+
+/// Follows a sentence about replicas that have done their work, or are doing it.
+fn about_other_replicas(next_try: NextTry) -> &'static str {
+    match next_try {
+        NextTry::Recognises => {
+            "Unless one has failed or been stopped, the next try starts only the rest."
+        }
+        NextTry::PicksUpUnfinished | NextTry::RunsAgain => {
+            "The next try starts every replica anew."
+        }
     }
 }
 

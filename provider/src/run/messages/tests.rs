@@ -147,6 +147,7 @@ fn abandoned_waits() -> Vec<Abandoned> {
         job: job(),
         source,
         fate,
+        succeeded: 0,
         not_started: 0,
         next_try: NextTry::PicksUpUnfinished,
         kept: Output::default(),
@@ -192,6 +193,12 @@ fn errors() -> Vec<Error> {
         Error::NoTurn {
             job: job(),
             rounds: 100,
+        },
+        Error::PartlyStarted {
+            wanted: 2,
+            started: vec![status("succeeded")],
+            next_try: NextTry::PicksUpUnfinished,
+            source: Box::new(Refusal::JobChanged { job: job() }.into()),
         },
         Error::TooFewReplicas {
             wanted: 2,

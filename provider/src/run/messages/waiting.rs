@@ -2,7 +2,7 @@
 
 use scaleway::{GoDuration, Halt};
 
-use super::{about_next_try, about_not_started, choose, with_kept_output};
+use super::{about_next_try, about_not_started, about_other_replicas, choose, with_kept_output};
 use crate::{
     message::{Audience, Explain, Message, api},
     run::error::{Abandoned, Fate, NextTry, Purpose, WaitError},
@@ -25,8 +25,15 @@ impl Explain for Abandoned {
         };
         let detail = followed_by_failures(opening, &self.source, audience)
             + &about_not_started(self.not_started);
-        let message =
+        let mut message =
             Message::new(self.to_string(), detail).and(fate(&self.fate, self.next_try, audience));
+        if self.succeeded > 0 {
+            message = message.and(format!(
+                "{} of the replicas had succeeded. {}",
+                self.succeeded,
+                about_other_replicas(self.next_try)
+            ));
+        }
         with_kept_output(message, &self.kept)
     }
 }
