@@ -263,3 +263,17 @@ fn replicas_never_run_two_versions_of_their_job_and_the_error_counts_those_that_
     assert_eq!(count(&lab, "succeeded"), 10);
     lab.scwjobs("status").fails().says(" show ");
 }
+
+#[test]
+fn a_start_that_is_not_waited_for_gives_up_on_the_quota_and_names_the_replicas_that_go_on() {
+    let mut lab = Lab::new();
+    lab.foreign_job("report", json!({}));
+    lab.emulator.set_run_quota(1);
+    lab.script([Attempt::endless()]);
+    lab.set_env("SCWJOBS_CLOCK_SPEED", "1000");
+    lab.scwjobs("run --job report --replicas 2 --no-wait")
+        .fails()
+        .says("1 of 2 replicas had a place")
+        .says(&format!("{} (running)", text(&lab.runs()[0]["id"])))
+        .omits("its log");
+}

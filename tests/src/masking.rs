@@ -187,10 +187,10 @@ fn a_key_that_may_not_list_secrets_is_not_shown_one_that_the_job_has_lost() {
     lab.configure(&job("")).apply();
     lab.script(failing_with("nothing"));
     lab.scwjobs("run --job report").fails();
+    lab.scwjobs("logs --job report").ok().says("got nothing");
 
     lab.restrict_key(&MAY_NOT_LIST, &[]);
     logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
-    lab.scwjobs("logs --job report").ok().says("got nothing");
 }
 
 #[test]
@@ -233,4 +233,43 @@ fn a_secret_that_an_apply_has_replaced_or_failed_to_delete_is_not_shown() {
         }
         logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
     }
+}
+
+#[test]
+fn a_secret_whose_reference_was_deleted_in_the_console_is_not_shown() {
+    let mut lab = Lab::new();
+    lab.configure(&job("secret_env = { A = \"hunter2-x9\" }"))
+        .apply();
+    lab.script(failing_with("hunter2-x9"));
+    lab.scwjobs("run --job report").fails();
+    lab.api_delete(&format!(
+        "{JOBS}/secrets/{}",
+        text(&lab.reference("A")["secret_id"])
+    ));
+    logs(&lab, "").ok().says("got [redacted] there");
+    lab.restrict_key(&MAY_NOT_LIST, &[]);
+    logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
+}
+
+#[test]
+fn a_key_that_may_not_list_secrets_gets_earlier_logs_only_of_a_job_that_has_had_none() {
+    let mut lab = Lab::new();
+    let wiring = |value| {
+        format!(
+            "resource \"scwjobs_secret_wiring\" \"it\" {{\njob_definition_id = {JOB}.id\nenvironment = \"A\"\nvalue = \"{value}\"\n}}"
+        )
+    };
+    lab.configure(&(job("") + &wiring("hunter2-x9"))).apply();
+    lab.script(failing_with("hunter2-x9"));
+    lab.scwjobs("run --job report").fails();
+    lab.configure(&(job("") + &wiring("another-value")))
+        .run("apply -auto-approve -replace=scwjobs_secret_wiring.it")
+        .ok();
+    lab.script(failing_with("nothing"));
+    lab.foreign_job("plain", json!({}));
+    lab.scwjobs("run --job plain").fails();
+
+    lab.restrict_key(&MAY_NOT_LIST, &[]);
+    logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
+    lab.scwjobs("logs --job plain").ok().says("got nothing");
 }

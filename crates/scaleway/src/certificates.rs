@@ -11,7 +11,7 @@ use rustls::{
     pki_types::{CertificateDer, pem::PemObject},
 };
 
-use crate::credentials::Lookup;
+use crate::environment::Lookup;
 
 /// What became of the file that `SSL_CERT_FILE` names. One that cannot be used is no error until an
 /// authority turns out to be missing.

@@ -3,7 +3,7 @@
 use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
-use crate::{ConnectError, credentials::Lookup};
+use crate::{ConnectError, environment::Lookup};
 
 /// The variables that can name the proxy, in the order in which they count. Empty is unset.
 const VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];

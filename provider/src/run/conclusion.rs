@@ -121,10 +121,14 @@ impl<'a> Conclusion<'a> {
         Partial::of(runs, Err(Error::Failed(Box::new(failure))))
     }
 
-    /// Some replicas may have runs, from before the quota turned the others away.
     fn start_refused(&mut self) -> Outcome {
-        let runs = self.progress.elected(&self.report);
         let cause = self.never_ran(None);
+        self.partly_started(cause)
+    }
+
+    /// Some replicas may have runs, from before the quota turned the others away.
+    fn partly_started(&self, cause: Error) -> Outcome {
+        let runs = self.progress.elected(&self.report);
         if runs.is_empty() {
             return Err(cause.into());
         }
@@ -142,21 +146,19 @@ impl<'a> Conclusion<'a> {
         self.single.inputs.run_count().saturating_sub(count)
     }
 
-    /// The last runs that the quota has turned away stand for the replicas that are lacking.
+    /// The last run that the quota has turned away says why.
     fn over_quota(&mut self) -> Outcome {
-        let mut verdicts = self.progress.verdicts(&self.report);
-        let refused = self
-            .progress
-            .started()
-            .into_iter()
-            .rev()
-            .filter(|run| run.is_over_quota());
-        let refused: Vec<_> = refused.take(self.lacking(verdicts.len())).collect();
-        if refused.is_empty() {
+        let started = self.progress.started();
+        let Some(&refused) = started.iter().rfind(|run| run.is_over_quota()) else {
             return self.start_refused();
+        };
+        let verdicts = [(refused, Verdict::Failed)];
+        if self.report.elected.is_empty() {
+            return self.failure(&verdicts);
         }
-        verdicts.extend(refused.into_iter().map(|run| (run, Verdict::Failed)));
-        self.failure(&verdicts)
+        let (failure, _) = verdict::failure(self.single.platform, self.single.job, &verdicts)
+            .expect("a run has failed");
+        self.partly_started(Error::Failed(Box::new(failure)))
     }
 
     fn halt(&self, cause: GiveUp) -> Option<Halt> {

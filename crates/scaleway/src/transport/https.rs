@@ -10,7 +10,7 @@ use url::Url;
 use super::{ConnectError, NetworkError, Rejection, Transport, TransportError, error::causes};
 use crate::{
     certificates::ExtraRoots,
-    credentials::Lookup,
+    environment::Lookup,
     proxy::{self, Proxy},
 };
 

@@ -1,10 +1,10 @@
 //! Reading a job's secrets, so that its output can be shown without them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use scaleway::{
     Client, Kind,
-    jobs::{Definition, Pointer, Reference},
+    jobs::{Definition, Pointer, Reference, Target},
     runs::Run,
     secrets::SecretInfo,
 };
@@ -21,6 +21,9 @@ use crate::{
 
 type Result<T> = std::result::Result<T, Withheld>;
 
+/// A short run may have ended by the time that a poll shows it to have begun.
+const FRESH_FOR: Duration = Duration::from_secs(10);
+
 /// Has the client conceal every value that some runs of one job may have been given.
 pub struct Mask<'a> {
     job: &'a Definition,
@@ -29,6 +32,8 @@ pub struct Mask<'a> {
     had: BTreeSet<String>,
     /// Whether the job's note says that it has lost a secret of its own since one of the runs was made.
     has_lost_secret: bool,
+    /// Whether it says that the job has ever had one.
+    has_had_secrets: bool,
     /// Whether this process has only just started the runs, so that they have the values of now.
     are_fresh: bool,
     /// Whether an attempt may yet begin, and read the secrets anew.
@@ -41,9 +46,13 @@ pub struct Mask<'a> {
 impl<'a> Mask<'a> {
     /// Makes no request yet.
     pub fn new(platform: &Platform, job: &'a Definition, runs: &[Run]) -> Self {
-        let is_fresh = |run: &Run| !run.has_ended() && platform.is_claimed(&Started(run.id));
-        let lost_with = Note::of(job).map_or(0, |note| note.lost_secret);
-        let is_older = |run: &Run| Note::on(run).map_or(0, |note| note.serial) < lost_with;
+        let is_new = |run: &Run| {
+            let age = platform.client.age_of(run.started_at);
+            !run.has_ended() || age.is_some_and(|age| age < FRESH_FOR)
+        };
+        let is_fresh = |run: &Run| is_new(run) && platform.is_claimed(&Started(run.id));
+        let note = Note::of(job).unwrap_or_default();
+        let is_older = |run: &Run| Note::on(run).is_some_and(|had| had.serial < note.lost_secret);
         Self {
             job,
             span: Span::of(runs),
@@ -53,6 +62,7 @@ impl<'a> Mask<'a> {
                 .flat_map(|note| note.references)
                 .collect(),
             has_lost_secret: runs.iter().any(|run| is_older(run) && !is_fresh(run)),
+            has_had_secrets: note.has_had_secrets,
             are_fresh: runs.iter().all(is_fresh),
             may_read_again: !runs.iter().all(Run::has_ended)
                 && (runs.len() > 1 || job.retries() > 0),
@@ -75,13 +85,16 @@ impl<'a> Mask<'a> {
         if !self.had.is_subset(&references.iter().map(mark).collect()) {
             return Err(Withheld::Unwired);
         }
-        for reference in references {
-            if !self.concealed.contains(&reference.pointer) {
-                self.conceal(client, &reference).await?;
+        for Reference {
+            target, pointer, ..
+        } in &references
+        {
+            if !self.concealed.contains(pointer) {
+                self.conceal(client, target, pointer).await?;
             }
         }
-        if !self.is_ready {
-            self.check_none_was_deleted(client).await?;
+        if !self.is_ready && !self.are_fresh {
+            self.conceal_former(client, &references).await?;
         }
         if self.has_lost_secret {
             return Err(Withheld::Unwired);
@@ -90,10 +103,7 @@ impl<'a> Mask<'a> {
         Ok(())
     }
 
-    async fn conceal(&mut self, client: &Client, reference: &Reference) -> Result<()> {
-        let Reference {
-            target, pointer, ..
-        } = reference;
+    async fn conceal(&mut self, client: &Client, target: &Target, pointer: &Pointer) -> Result<()> {
         let reading = format!("read the secret of the {target}");
         let listed = client.versions(pointer.secret).await;
         let versions =
@@ -101,14 +111,11 @@ impl<'a> Mask<'a> {
                 // A key that only starts jobs may read a value, and not its past.
                 Err(denial) if denial.is(Kind::Denied) => {
                     self.read(client, pointer).await.during(&reading)?;
-                    let latest = Pointer {
-                        secret: pointer.secret,
-                        version: "latest".to_owned(),
+                    return if self.are_fresh {
+                        Ok(())
+                    } else {
+                        Err(denial.into())
                     };
-                    if !self.are_fresh && self.read(client, &latest).await.ok() != Some(1) {
-                        return Err(denial.into());
-                    }
-                    return Ok(());
                 }
                 Err(error) if error.is(Kind::NotFound) => {
                     return Err(Withheld::Replaced(target.clone()));
@@ -163,13 +170,15 @@ impl<'a> Mask<'a> {
     }
 
     /// No reference leads to a secret that the job has had and lost, but its tags do.
-    async fn check_none_was_deleted(&self, client: &Client) -> Result<()> {
-        let deleted = match client
-            .deleted_secrets(self.job.project_id, SECRET_FOLDER)
-            .await
-        {
+    async fn conceal_former(&mut self, client: &Client, references: &[Reference]) -> Result<()> {
+        let project = self.job.project_id;
+        let lists = tokio::try_join!(
+            client.secrets(project, "path", SECRET_FOLDER),
+            client.deleted_secrets(project, SECRET_FOLDER)
+        );
+        let (live, deleted) = match lists {
             // The log of a job with no secret takes no right on Secret Manager.
-            Err(error) if error.is(Kind::Denied) => return Ok(()),
+            Err(error) if error.is(Kind::Denied) && !self.has_had_secrets => return Ok(()),
             listed => listed.during("look for secrets that the job has had")?,
         };
         let was_given = |secret: &&SecretInfo| {
@@ -178,12 +187,26 @@ impl<'a> Mask<'a> {
                     .span
                     .meets(secret.created_at, secret.deletion_requested_at)
         };
-        match deleted.iter().find(was_given) {
-            Some(secret) => Err(Withheld::Deleted {
+        if let Some(secret) = deleted.iter().find(was_given) {
+            return Err(Withheld::Deleted {
                 name: client.clean(&secret.name),
-            }),
-            None => Ok(()),
+            });
         }
+        let is_unwired = |secret: &&SecretInfo| {
+            references
+                .iter()
+                .all(|each| each.pointer.secret != secret.id)
+        };
+        let unwired: Vec<_> = live.iter().filter(was_given).filter(is_unwired).collect();
+        for secret in unwired {
+            let pointer = Pointer {
+                secret: secret.id,
+                version: "latest".to_owned(),
+            };
+            let target = Target::from(client.clean(&secret.name));
+            self.conceal(client, &target, &pointer).await?;
+        }
+        Ok(())
     }
 
     fn owns(&self, secret: &SecretInfo) -> bool {

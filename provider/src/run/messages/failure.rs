@@ -24,6 +24,9 @@ impl Explain for Failure {
                  it. Look at the job's runs before running it again.",
             );
         }
+        if self.cause == Cause::QuotaExceeded {
+            return message;
+        }
         with_log(message, &self.log, &self.first.status.id, audience)
     }
 }

@@ -147,7 +147,7 @@ impl Explain for Error {
                 );
                 let runs = bullets(started.iter().take(waiting::NAMED));
                 Message::new(summary, cause).and(format!(
-                    "{} Among those that have run:{runs}",
+                    "{} Those that had a place include:{runs}",
                     about_other_replicas(*next_try)
                 ))
             }
