@@ -1,5 +1,6 @@
 //! The status of jobs on the emulator, in process, on a paused clock.
 
+mod cases;
 mod cost;
 mod firings;
 mod month;
