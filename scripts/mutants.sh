@@ -15,7 +15,7 @@ case $1 in
     ;;
   status)
     subject=(--package terraform-provider-scwjobs --cargo-arg=--lib --file 'provider/src/status/{judge,matching,past}.rs')
-    quick=(-- status::tests::rules::)
+    quick=(-- status::tests::cases::)
     all=(-- status::)
     ;;
   *) echo "Name engine or status." >&2 && exit 2 ;;

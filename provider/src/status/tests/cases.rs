@@ -315,6 +315,7 @@ fn only_its_own_retry_holds_a_failure_back() {
     let is_held_back = |runs: [Run; 2]| failures(&manual(), &runs, 1000).is_empty();
     assert!(is_held_back([failed(), run(99, "running")]));
     assert!(!is_held_back([failed(), run(116, "running")]));
+    assert!(!is_held_back([failed(), run(101, "interrupted")]));
     assert!(!is_held_back([
         failed(),
         with_args(run(101, "running"), "other")
@@ -355,6 +356,8 @@ fn a_success_clears_no_failure_with_another_variable_or_deprecated_command() {
     let dry = |run| with_variable(run, "DRY", "1");
     let runs = [dry(run(10, "failed")), dry(success())];
     assert_eq!(failures(&changed, &runs, 1000), [10]);
+    let runs = [dry(run(10, "failed")), success()];
+    assert_eq!(failures(&changed, &runs, 1000), NONE);
 }
 
 #[test]
@@ -417,6 +420,33 @@ fn a_problem_names_its_task_and_how_its_run_ended() {
                 found.has_begun
             ),
             (Some("a"), Some(ending), has_begun)
+        );
+    }
+}
+
+#[test]
+fn former_work_that_only_one_schedule_can_have_run_is_its_own_when_two_fire_at_once() {
+    let changed_at = 2 * A_DAY;
+    let job = job(Some("0 * * * *"), changed_at);
+    let daily = json!({
+        "id": Uuid::nil(), "job_definition_id": Uuid::nil(), "name": "daily", "created_at": at(0),
+        "updated_at": at(changed_at), "cron_config": { "schedule": "0 2 * * *", "timezone": "UTC", "args": ["now"] },
+    });
+    let timetables = Timetable::all_of(&job, vec![serde_json::from_value(daily).unwrap()]);
+    let trigger_of_first = |known: &[(i64, &str)], both: [&str; 2]| {
+        let at_once = [(A_DAY + TWO, both[0]), (A_DAY + TWO + 1, both[1])];
+        let runs = known.iter().chain(&at_once);
+        let runs = runs.map(|&(made, word)| Past::of(&with_args(run(made, "failed"), word), &job));
+        let runs: Vec<_> = runs.flatten().collect();
+        let problems = Case::new(USUAL, at(changed_at), &timetables, &runs).problems();
+        let first = problems.into_iter().find(|each| each.at == at(A_DAY + TWO));
+        first.unwrap().trigger
+    };
+    for known in [&[(ONE, "own")][..], &[(TWO, "now"), (TWO + 1, "own")]] {
+        assert_eq!(trigger_of_first(known, ["own", "other"]), None);
+        assert_eq!(
+            trigger_of_first(known, ["other", "own"]).as_deref(),
+            Some("daily")
         );
     }
 }

@@ -2,16 +2,6 @@
 
 use super::*;
 
-/// Ours is run 1. Another's was made just before, and both are listed after a second.
-fn behind(start: Start, role: Role, wanted: Wanted) -> Script {
-    let mut script = Script {
-        markers: Markers::Shown,
-        ..Script::with_lag(1000)
-    };
-    script.add(start, role);
-    script.begin(wanted)
-}
-
 #[test]
 fn a_later_start_stops_its_run_and_follows_the_earlier() {
     let mut script = behind(Start::Foreign(1), Role::Same(0), keyed());
@@ -311,4 +301,14 @@ fn anothers_run_may_have_backed_out_for_one_that_ended_up_to_two_minutes_before(
         script.until(130_000);
         assert_eq!(script.starts.len(), starts);
     }
+}
+
+#[test]
+fn a_try_that_begins_as_a_failure_ends_is_no_double() {
+    let mut script = Script::default();
+    script.add_copy();
+    script.set(0, FAILED);
+    let mut script = script.begin(keyed());
+    script.set(1, State::Running);
+    assert_eq!(script.until(1000).report().double, None);
 }

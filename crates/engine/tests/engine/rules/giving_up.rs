@@ -199,3 +199,43 @@ fn the_goal_of_running_is_reached_when_all_replicas_run_and_missed_when_one_fail
         );
     }
 }
+
+#[test]
+fn ctrl_c_gives_up_no_task_that_was_never_started() {
+    let mut script = Script::of(batch(2, 1));
+    script.interrupt(true);
+    assert_eq!(script.engine().report(1).outcome, None);
+}
+
+#[test]
+fn a_run_that_is_only_watched_is_never_stopped() {
+    let mut script = Script::default();
+    script.add(Start::Inherited(1), Role::Same(0));
+    let mut script = script.begin(Wanted {
+        goal: Goal::Watched,
+        ..Wanted::default()
+    });
+    script.interrupt(true);
+    assert_eq!(script.stops, []);
+}
+
+#[test]
+fn a_stop_that_keeps_being_refused_does_not_keep_polls_quick() {
+    let mut script = Script::of(Wanted::default());
+    script.refuses_stops = Some(true);
+    script.set(0, State::Running);
+    script.until(1000).interrupt(true);
+    assert_eq!(script.until(6000).poll_times(3000), every(1000, 4000, 6000));
+}
+
+#[test]
+fn after_ctrl_c_runs_are_read_without_waiting_for_the_list() {
+    let mut script = Script {
+        start_failures: vec![StartFailure::Lost],
+        ..Script::with_lag(60_000)
+    }
+    .begin(batch(2, 2));
+    script.interrupt(true);
+    let (_, question) = script.polls.last().unwrap();
+    assert_eq!((question.lists, &question.pending), (true, &vec![id(0)]));
+}

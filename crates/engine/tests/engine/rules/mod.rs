@@ -1,5 +1,6 @@
 //! Single rules with their exact times, which the model leaves open.
 
+mod backing_out;
 mod elections;
 mod giving_up;
 mod pace;
@@ -56,6 +57,10 @@ struct Script {
     runs: Vec<Sighting>,
     /// How old a run has to be for lists to show it.
     lag: u64,
+    /// What lists show of a run, whatever has become of it.
+    stale: Option<Sighting>,
+    /// If set, polls also read the runs that could wait for the list.
+    reads_unlisted: bool,
     markers: Markers,
     missing: Vec<usize>,
     are_polls_failing: bool,
@@ -244,9 +249,16 @@ impl Script {
         let is_listed = |run: &Sighting| question.lists && is_old(run) && exists(run);
         let is_read = |run: &Sighting| {
             question.doubted.contains(&run.run.id)
+                || (self.reads_unlisted && question.unlisted.contains(&run.run.id))
                 || (question.pending.contains(&run.run.id) && !is_listed(run))
         };
-        let listed: Vec<_> = self.runs.iter().copied().filter(is_listed).collect();
+        let as_listed = |run: Sighting| {
+            self.stale
+                .filter(|old| old.run.id == run.run.id)
+                .unwrap_or(run)
+        };
+        let listed = self.runs.iter().copied().filter(is_listed);
+        let listed: Vec<_> = listed.map(as_listed).collect();
         let (read, missing): (Vec<_>, Vec<_>) =
             self.runs.iter().copied().filter(is_read).partition(exists);
         Input::Polled(Poll {
@@ -285,4 +297,14 @@ impl Script {
 /// The times from `first` to `last`.
 fn every(step: usize, first: u64, last: u64) -> Vec<u64> {
     (first..=last).step_by(step).collect()
+}
+
+/// Ours is run 1. Another's was made just before, and both are listed after a second.
+fn behind(start: Start, role: Role, wanted: Wanted) -> Script {
+    let mut script = Script {
+        markers: Markers::Shown,
+        ..Script::with_lag(1000)
+    };
+    script.add(start, role);
+    script.begin(wanted)
 }

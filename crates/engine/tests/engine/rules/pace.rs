@@ -275,3 +275,16 @@ fn a_start_that_the_quota_refuses_does_not_renew_the_limit() {
     script.until(600_000);
     assert_eq!(script.stops[0], (306_250, 0, StopReason::GivenUp));
 }
+
+#[test]
+fn a_pause_for_the_quota_does_not_count_toward_the_limit() {
+    let mut script = Script {
+        start_failures: vec![StartFailure::OverQuota],
+        ..Script::default()
+    }
+    .begin(Wanted {
+        task_limit: Some(Duration::from_secs(3)),
+        ..exclusive()
+    });
+    assert_eq!(script.until(6000).start_times(), [0, 5000]);
+}

@@ -166,3 +166,27 @@ fn a_run_that_looked_like_a_retry_is_let_go_once_the_given_one_is_retried_in_pla
         (Some(Outcome::Done), 1)
     );
 }
+
+#[test]
+fn a_retry_that_is_picked_up_fails_its_task() {
+    let mut script = Script::default();
+    script.add(Start::Foreign(1), Role::Same(0));
+    script.set(0, FAILED).may_be_retried = true;
+    script.until(1000).add(Start::Foreign(1), Role::Same(0));
+    let mut script = script.begin(keyed());
+    script.until(2000).set(1, FAILED);
+    script.until(9000);
+    assert_eq!(
+        (script.starts.len(), script.outcome()),
+        (0, Some(Outcome::Failed))
+    );
+}
+
+#[test]
+fn ctrl_c_stops_a_retry_that_is_yet_to_come() {
+    let mut script = Script::of(Wanted::default());
+    script.set(0, FAILED).may_be_retried = true;
+    script.until(1000).interrupt(true);
+    script.until(3000).set(0, State::Queued);
+    assert_eq!(script.until(9000).stops, [(4000, 0, StopReason::GivenUp)]);
+}

@@ -219,3 +219,56 @@ fn nothing_under_a_key_goes_on_once_lists_hide_markers() {
         );
     }
 }
+
+#[test]
+fn a_history_that_took_its_time_is_no_ground_for_a_start() {
+    let mut script = Script {
+        engine: Some(Engine::new(keyed(), Duration::ZERO)),
+        now: 3000,
+        are_polls_failing: true,
+        ..Script::default()
+    };
+    script.give(Input::Polled(Poll::default()));
+    assert_eq!((script.poll_times(0), script.starts), (vec![3000], vec![]));
+}
+
+#[test]
+fn a_start_in_flight_is_not_sent_again_however_many_lists_lack_it() {
+    let mut script = Script {
+        holds_starts: true,
+        ..Script::default()
+    }
+    .begin(batch(2, 1));
+    assert_eq!(script.until(60_000).starts.len(), 1);
+}
+
+#[test]
+fn only_the_run_of_a_lost_start_tells_how_far_lists_lag() {
+    for (start, lag) in [(Start::Sent(1), Some(1250)), (Start::Foreign(1), None)] {
+        let mut script = Script {
+            start_failures: vec![StartFailure::Lost],
+            ..Script::with_lag(1000)
+        }
+        .begin(keyed());
+        script.add(start, Role::Same(0));
+        script.until(2000);
+        assert_eq!(script.engine().list_lag(), lag.map(Duration::from_millis));
+    }
+}
+
+#[test]
+fn a_lost_start_is_looked_for_each_second_however_late_it_was_lost() {
+    let mut script = Script {
+        holds_starts: true,
+        ..Script::default()
+    }
+    .begin(Wanted::default());
+    let answer = Err(StartFailure::Lost);
+    script
+        .until(100_000)
+        .give(Input::Started { task: 0, answer });
+    assert_eq!(
+        script.until(104_000).poll_times(100_000),
+        every(1000, 101_000, 104_000)
+    );
+}
