@@ -81,9 +81,9 @@ fn a_run_whose_stop_may_yet_land_does_not_count_as_started() {
     let mut script = behind(Start::Unmarked, Role::Unrelated, wanted);
     script.refuses_stops = Some(true);
     script.until(2000).set(0, CANCELLED);
-    script.until(9000).set(1, State::Running);
+    assert_eq!(script.until(9000).outcome(), None);
+    script.set(1, State::Running);
     script.until(20_000);
-    assert!(script.done_at > Some(9000));
     assert_eq!(script.outcome(), Some(Outcome::Done));
 }
 
@@ -126,4 +126,20 @@ fn each_replica_may_give_way_as_often_as_a_single_run() {
         script.until(2000 * turn + 2000);
     }
     assert_eq!(script.outcome(), Some(Outcome::NoTurn));
+}
+
+#[test]
+fn a_contender_that_has_succeeded_may_have_stopped_its_replicas() {
+    let mut script = Script::with_lag(1000);
+    script.add_copy();
+    script.set(0, SUCCEEDED);
+    script.now = 500;
+    let mut script = script.begin(Wanted {
+        replicas: 2,
+        ..keyed()
+    });
+    script.set(1, CANCELLED);
+    script.set(2, CANCELLED);
+    script.until(9000);
+    assert_eq!((script.starts.len(), script.outcome()), (2, None));
 }
