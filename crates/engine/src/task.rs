@@ -50,6 +50,8 @@ pub struct Task {
     /// Whether the quota has refused its last start.
     pub is_start_over_quota: bool,
     pub refused_stops: usize,
+    /// The most that have counted as begun at once. A run may seem to begin before the quota refuses it.
+    pub most_begun: usize,
     /// Since when its limit counts.
     pub waiting_since: Option<Time>,
     pub given_up: Option<GivenUp>,

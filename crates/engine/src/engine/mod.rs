@@ -192,8 +192,9 @@ impl Engine {
             ),
             None => task.stops_until = None,
         }
-        let (has_begun_run, has_ended_run) =
-            (after.begun > before.begun, after.ended > before.ended);
+        let has_begun_run = after.begun > task.most_begun;
+        let has_ended_run = after.ended > before.ended;
+        task.most_begun = task.most_begun.max(after.begun);
         if self.wanted.renews_limit && (has_begun_run || has_ended_run) {
             task.waiting_since = None;
         }

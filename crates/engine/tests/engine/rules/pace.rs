@@ -288,3 +288,23 @@ fn a_pause_for_the_quota_does_not_count_toward_the_limit() {
     });
     assert_eq!(script.until(6000).start_times(), [0, 5000]);
 }
+
+#[test]
+fn runs_that_seem_to_begin_before_the_quota_refuses_them_use_up_its_patience() {
+    let mut script = Script::of(Wanted {
+        quota_patience: Some(Duration::from_secs(200)),
+        ..Wanted::default()
+    });
+    for second in (0..600).step_by(20) {
+        let last = script.runs.len() - 1;
+        if script.runs[last].run.is_going() {
+            script.set(last, State::Running);
+            script
+                .until(1000 * second + 10_000)
+                .set(last, OVER_QUOTA)
+                .began_at = None;
+        }
+        script.until(1000 * second + 20_000);
+    }
+    assert_eq!(script.engine().closure(), Some(Closure::OverQuota));
+}
