@@ -252,7 +252,7 @@ fn a_secret_whose_reference_was_deleted_in_the_console_is_not_shown() {
 }
 
 #[test]
-fn a_key_that_may_not_list_secrets_gets_earlier_logs_only_of_a_job_that_has_had_none() {
+fn a_key_that_may_not_list_secrets_is_not_shown_that_of_a_wiring_which_is_replaced_or_gone() {
     let mut lab = Lab::new();
     let wiring = |value| {
         format!(
@@ -265,11 +265,34 @@ fn a_key_that_may_not_list_secrets_gets_earlier_logs_only_of_a_job_that_has_had_
     lab.configure(&(job("") + &wiring("another-value")))
         .run("apply -auto-approve -replace=scwjobs_secret_wiring.it")
         .ok();
-    lab.script(failing_with("nothing"));
-    lab.foreign_job("plain", json!({}));
-    lab.scwjobs("run --job plain").fails();
-
+    let full_key = lab.env.clone();
     lab.restrict_key(&MAY_NOT_LIST, &[]);
     logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
-    lab.scwjobs("logs --job plain").ok().says("got nothing");
+
+    lab.env = full_key;
+    lab.configure(&job("")).apply();
+    lab.restrict_key(&MAY_NOT_LIST, &[]);
+    logs(&lab, "").exits(1).says(WITHHELD).omits("hunter2");
+}
+
+#[test]
+fn a_secret_that_is_removed_before_a_followed_run_prints_it_is_masked() {
+    let lab = Lab::executing("terraform");
+    let go = lab.path("go");
+    let script = format!(
+        "until [ -e {} ]; do sleep 0.1; done; echo got $A there",
+        go.display()
+    );
+    let command = format!("command = [\"sh\", \"-c\", \"{script}\"]");
+    lab.configure(&job(&format!(
+        "{command}\nsecret_env = {{ A = \"hunter2-x9\" }}"
+    )))
+    .apply();
+    let following = lab.start_scwjobs(&["run", "--job", "report", "--logs"]);
+    for _ in 0..12 {
+        lab.await_running(1);
+    }
+    lab.configure(&job(&command)).apply();
+    lab.write("go", "");
+    following.wait().ok().says("got [redacted] there");
 }

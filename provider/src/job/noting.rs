@@ -22,8 +22,6 @@ pub struct Intent {
     pub serial: u32,
     pub fingerprint: Vec<String>,
     pub references: BTreeSet<String>,
-    /// Whether the job is to have secrets of its own.
-    pub has_secrets: bool,
     /// Whether the update takes one of the job's own secrets away, which earlier runs may have printed.
     pub loses_secret: bool,
     /// Whether it is worth a request of its own, since no setting of the job will show the change.
@@ -75,7 +73,6 @@ pub fn of_create(spec: &Spec) -> Intent {
         pause: Pause::between(false, spec.is_paused),
         fingerprint: Basis::new(&spec.settings, &existing).words(),
         references: marks(&existing),
-        has_secrets: spec.has_values(),
         ..Intent::default()
     }
 }
@@ -91,7 +88,6 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
         serial: prior.serial,
         fingerprint: Basis::after(prior, spec).words(),
         references: marks(&existing),
-        has_secrets: spec.has_values(),
         ..Intent::default()
     };
     let own = references.own.iter().map(mark);
@@ -104,7 +100,6 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
             serial: prior.serial,
             fingerprint: Basis::while_rewiring(prior, spec).words(),
             references: both.clone(),
-            has_secrets: last.has_secrets,
             loses_secret: false,
             is_news: existing != prior.secrets.existing,
         },
@@ -160,7 +155,6 @@ pub fn next(
         serial,
         fingerprint: intent.fingerprint.clone(),
         references: intent.references.clone(),
-        has_had_secrets: last.has_had_secrets || intent.has_secrets || intent.loses_secret,
         lost_secret: if intent.loses_secret {
             serial
         } else {

@@ -41,8 +41,6 @@ pub struct Note {
     /// The [`reference_mark`] of each reference to an existing secret that the job's own resource holds, or is
     /// about to make.
     pub references: BTreeSet<String>,
-    /// Whether the job has ever had a secret of its own.
-    pub has_had_secrets: bool,
     /// The serial of the last note with which the job lost a secret of its own, or 0.
     pub lost_secret: u32,
     /// The [`variables_mark`] of the job's plain variables.
@@ -66,8 +64,6 @@ struct Stored {
     fingerprint: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     references: String,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    secrets: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     lost: Option<NonZero<u32>>,
     variables: String,
@@ -101,7 +97,6 @@ impl Note {
             serial: stored.serial,
             fingerprint: words(&stored.fingerprint).collect(),
             references: words(&stored.references).collect(),
-            has_had_secrets: stored.secrets,
             lost_secret: stored.lost.map_or(0, NonZero::get),
             variables: stored.variables,
             ..Self::default()
@@ -132,7 +127,6 @@ impl Note {
             withheld: withheld.map(|cron| (cron.schedule, cron.timezone)),
             fingerprint: self.fingerprint.join(" "),
             references: Vec::from_iter(self.references.clone()).join(" "),
-            secrets: self.has_had_secrets,
             lost: NonZero::new(self.lost_secret),
             variables: self.variables.clone(),
         })
@@ -191,7 +185,6 @@ mod tests {
             serial: 7,
             fingerprint: vec!["ab".to_owned(), "cd".to_owned()],
             references: [reference_mark(&"A".to_owned().into(), Uuid::nil())].into(),
-            has_had_secrets: true,
             lost_secret: 6,
             variables: variables_mark(&BTreeMap::new()),
         }
@@ -240,7 +233,6 @@ mod tests {
             serial: 7,
             fingerprint: full().fingerprint,
             references: full().references,
-            has_had_secrets: true,
             lost_secret: 6,
             variables: full().variables,
             ..Note::default()

@@ -32,8 +32,6 @@ pub struct Mask<'a> {
     had: BTreeSet<String>,
     /// Whether the job's note says that it has lost a secret of its own since one of the runs was made.
     has_lost_secret: bool,
-    /// Whether it says that the job has ever had one.
-    has_had_secrets: bool,
     /// Whether this process has only just started the runs, so that they have the values of now.
     are_fresh: bool,
     /// Whether an attempt may yet begin, and read the secrets anew.
@@ -62,7 +60,6 @@ impl<'a> Mask<'a> {
                 .flat_map(|note| note.references)
                 .collect(),
             has_lost_secret: runs.iter().any(|run| is_older(run) && !is_fresh(run)),
-            has_had_secrets: note.has_had_secrets,
             are_fresh: runs.iter().all(is_fresh),
             may_read_again: !runs.iter().all(Run::has_ended)
                 && (runs.len() > 1 || job.retries() > 0),
@@ -71,7 +68,7 @@ impl<'a> Mask<'a> {
         }
     }
 
-    /// To be called between getting output and showing it.
+    /// To be called between getting output and showing it, and may be called earlier too.
     ///
     /// # Errors
     /// If a value cannot be read. The output must then not be shown.
@@ -93,7 +90,7 @@ impl<'a> Mask<'a> {
                 self.conceal(client, target, pointer).await?;
             }
         }
-        if !self.is_ready && !self.are_fresh {
+        if !self.is_ready {
             self.conceal_former(client, &references).await?;
         }
         if self.has_lost_secret {
@@ -177,8 +174,8 @@ impl<'a> Mask<'a> {
             client.deleted_secrets(project, SECRET_FOLDER)
         );
         let (live, deleted) = match lists {
-            // The log of a job with no secret takes no right on Secret Manager.
-            Err(error) if error.is(Kind::Denied) && !self.has_had_secrets => return Ok(()),
+            // A run that has only just begun has the secrets of now.
+            Err(error) if error.is(Kind::Denied) && self.are_fresh => return Ok(()),
             listed => listed.during("look for secrets that the job has had")?,
         };
         let was_given = |secret: &&SecretInfo| {

@@ -202,6 +202,8 @@ impl<'a> Reader<'a> {
         over: &CancellationToken,
         listener: Listener<'_>,
     ) -> Result<usize> {
+        // A quiet run may print a secret long after the job has lost it.
+        self.mask.prepare(&self.client).await?;
         let mut count = 0;
         while !over.is_cancelled() {
             count += self.pass_on_new(listener).await?;
