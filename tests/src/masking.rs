@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use scwjobs_emulator::Attempt;
+use scwjobs_emulator::{Attempt, Options, Timing};
 use serde_json::json;
 
 use crate::harness::*;
@@ -295,4 +295,46 @@ fn a_secret_that_is_removed_before_a_followed_run_prints_it_is_masked() {
     lab.configure(&job(&command)).apply();
     lab.write("go", "");
     following.wait().ok().says("got [redacted] there");
+}
+
+#[test]
+fn a_secret_that_a_followed_run_gets_while_it_is_queued_is_masked() {
+    let timing = Timing {
+        queued: Duration::from_hours(1),
+        ..Timing::quick()
+    };
+    let lab = Lab::with(
+        "terraform",
+        Options {
+            timing,
+            ..Options::default()
+        },
+    );
+    lab.configure(&job("")).apply();
+    lab.script(failing_with("hunter2-x9"));
+    lab.scwjobs("run --job report --no-wait").ok();
+    let id = text(&lab.runs()[0]["id"]).to_owned();
+    lab.emulator.clear_calls();
+    let following = lab.start_scwjobs(&["logs", &id, "--follow"]);
+    wait_until("it follows", || lab.emulator.calls().len() > 15);
+    lab.configure(&job("secret_env = { A = \"hunter2-x9\" }"))
+        .apply();
+    lab.emulator
+        .finish_run(&id, scwjobs_emulator::Outcome::Exit(1));
+    following.wait().says("got [redacted] there");
+}
+
+#[test]
+fn the_last_lines_of_a_run_are_not_shown_to_a_key_that_may_not_list_secrets() {
+    let mut lab = Lab::new();
+    lab.configure(&job("")).apply();
+    lab.script(failing_with("anything"));
+    lab.restrict_key(&MAY_NOT_LIST, &[]);
+    let failed = lab
+        .configure(&(job("") + &run("log_lines = 5")))
+        .try_apply();
+    failed
+        .fails()
+        .says("SecretManagerReadOnly")
+        .omits("got anything");
 }

@@ -142,10 +142,9 @@ fn it_rides_on_the_update_and_shows_nowhere() {
         )) + &format!("data \"scwjobs_job_definition\" \"it\" {{\nid = {JOB}.id\n}}\n")
     };
     lab.configure(&config(1000)).apply();
-    let mut cpu = 1000;
-    for variables in [
-        json!({ "A": "1" }),
-        json!({ "A": "1", "TF_JOB_META": "1:é" }),
+    for (cpu, variables) in [
+        (1001, json!({ "A": "1" })),
+        (1002, json!({ "A": "1", "TF_JOB_META": "1:é" })),
     ] {
         assert!(!text(&lab.definition()["environment_variables"][NOTE]).contains("hunter2"));
         assert_eq!(lab.state(JOB)["env"], json!({ "A": "1" }));
@@ -156,7 +155,6 @@ fn it_rides_on_the_update_and_shows_nowhere() {
 
         lab.patch_job(json!({ "environment_variables": variables }));
         lab.expect_empty_plan();
-        cpu += 1;
         assert_eq!(
             lab.writes_during(|| lab.configure(&config(cpu)).apply())
                 .len(),

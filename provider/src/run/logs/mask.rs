@@ -43,12 +43,7 @@ pub struct Mask<'a> {
 
 impl<'a> Mask<'a> {
     /// Makes no request yet.
-    pub fn new(platform: &Platform, job: &'a Definition, runs: &[Run]) -> Self {
-        let is_new = |run: &Run| {
-            let age = platform.client.age_of(run.started_at);
-            !run.has_ended() || age.is_some_and(|age| age < FRESH_FOR)
-        };
-        let is_fresh = |run: &Run| is_new(run) && platform.is_claimed(&Started(run.id));
+    pub fn new(job: &'a Definition, runs: &[Run]) -> Self {
         let note = Note::of(job).unwrap_or_default();
         let is_older = |run: &Run| Note::on(run).is_some_and(|had| had.serial < note.lost_secret);
         Self {
@@ -59,13 +54,23 @@ impl<'a> Mask<'a> {
                 .filter_map(Note::on)
                 .flat_map(|note| note.references)
                 .collect(),
-            has_lost_secret: runs.iter().any(|run| is_older(run) && !is_fresh(run)),
-            are_fresh: runs.iter().all(is_fresh),
+            has_lost_secret: runs.iter().any(is_older),
+            are_fresh: false,
             may_read_again: !runs.iter().all(Run::has_ended)
-                && (runs.len() > 1 || job.retries() > 0),
+                && (runs.len() > 1 || job.retries() > 0 || !runs.iter().all(Run::has_begun)),
             is_ready: false,
             concealed: BTreeSet::new(),
         }
+    }
+
+    /// For a mask that is prepared at once: runs that this process has only just started have the secrets of now.
+    pub fn trust_if_fresh(&mut self, platform: &Platform, runs: &[Run]) {
+        let is_new = |run: &Run| {
+            let age = platform.client.age_of(run.started_at);
+            !run.has_ended() || age.is_some_and(|age| age < FRESH_FOR)
+        };
+        let is_fresh = |run: &Run| is_new(run) && platform.is_claimed(&Started(run.id));
+        self.are_fresh = runs.iter().all(is_fresh);
     }
 
     /// To be called between getting output and showing it, and may be called earlier too.

@@ -76,7 +76,7 @@ pub async fn follow(
     over: &CancellationToken,
     listener: Listener<'_>,
 ) -> Result<Streamed> {
-    let mut reader = Reader::new(platform, job, runs);
+    let mut reader = Reader::for_following(platform, job, runs);
     let count = reader.follow(over, listener).await;
     reader.close(listener).await;
     Ok(conclude(count?, job, listener))
@@ -148,7 +148,7 @@ pub async fn kept(
     }
     let client = platform.client.failing_fast();
     let client = client.with_clock(client.clock.within(reader::TIME_LIMIT));
-    Mask::new(platform, job, slice::from_ref(run))
+    Mask::new(job, slice::from_ref(run))
         .prepare(&client)
         .await?;
     Ok(client.output_kept_with(run, count))

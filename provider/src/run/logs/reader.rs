@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
         Self {
             client: platform.client.failing_fast(),
             source: Source::new(platform, job, runs),
-            mask: Mask::new(platform, job, runs),
+            mask: Mask::new(job, runs),
             runs,
             head: start,
             read_twice_until: start,
@@ -81,6 +81,13 @@ impl<'a> Reader<'a> {
             hasher: RandomState::new(),
             is_time_limited: false,
         }
+    }
+
+    /// A reader that is about to [`follow`](Self::follow) the runs, which may only just have begun.
+    pub fn for_following(platform: &Platform, job: &'a Definition, runs: &'a [Run]) -> Self {
+        let mut reader = Self::new(platform, job, runs);
+        reader.mask.trust_if_fresh(platform, runs);
+        reader
     }
 
     /// The last `count` lines of runs that have ended, once two polls agree on them.
