@@ -77,7 +77,14 @@ fn a_read_only_key_is_told_of_the_cockpit_token_which_then_does() {
     lab.script([scwjobs_emulator::Attempt::exits(0).logging(["done"])]);
     lab.foreign_job("report", serde_json::json!({}));
     lab.scwjobs("run --job report").ok();
-    lab.restrict_key(&["ServerlessJobsReadOnly", "ObservabilityReadOnly"], &[]);
+    lab.restrict_key(
+        &[
+            "ServerlessJobsReadOnly",
+            "ObservabilityReadOnly",
+            "SecretManagerReadOnly",
+        ],
+        &[],
+    );
     let refused = lab
         .scwjobs("logs --job report")
         .fails()

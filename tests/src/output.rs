@@ -78,7 +78,7 @@ fn when_cockpit_gives_nothing_the_end_of_the_output_comes_from_the_run() {
         );
     }
 
-    lab.restrict_key(&["ServerlessJobsFullAccess"], &[]);
+    lab.restrict_key(&["ServerlessJobsFullAccess", "SecretManagerReadOnly"], &[]);
     lab.try_apply()
         .fails()
         .says("Its log could not be read")

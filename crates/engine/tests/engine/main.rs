@@ -10,6 +10,8 @@
 //! | `soak` | Draws histories beyond that bound |
 //! | `rules` | Single rules, with their exact times |
 
+#![cfg(test)]
+
 mod checker;
 mod cloud;
 mod process;
