@@ -31,7 +31,8 @@ const TAIL_PAGES: usize = 20;
 const POLL: Duration = Duration::from_secs(2);
 /// The pause between polls for lines that arrive after their run has ended.
 const LATE_POLL: Duration = Duration::from_secs(1);
-const LATE_POLLS: usize = 8;
+/// They have to outlast a log that is 8 s late.
+const LATE_POLLS: usize = 12;
 /// After this many late polls in a row with no new line, a log that has lines is taken to be whole.
 const QUIET_POLLS: usize = 2;
 /// How long reading may take once the run has ended, so that a silent log host holds nothing up.
