@@ -299,6 +299,18 @@ fn a_secret_that_is_removed_before_a_followed_run_prints_it_is_masked() {
 
 #[test]
 fn a_secret_that_a_followed_run_gets_while_it_is_queued_is_masked() {
+    follow_a_queued_run_that_gets_a_secret(|_| {}).says("got [redacted] there");
+}
+
+#[test]
+fn it_is_not_shown_either_if_it_is_gone_again_by_the_first_line() {
+    let remove = |lab: &Lab| drop(lab.configure(&job("")).apply());
+    follow_a_queued_run_that_gets_a_secret(remove)
+        .says(WITHHELD)
+        .omits("hunter2");
+}
+
+fn follow_a_queued_run_that_gets_a_secret(then: impl Fn(&Lab)) -> Outcome {
     let timing = Timing {
         queued: Duration::from_hours(1),
         ..Timing::quick()
@@ -319,9 +331,10 @@ fn a_secret_that_a_followed_run_gets_while_it_is_queued_is_masked() {
     wait_until("it follows", || lab.emulator.calls().len() > 15);
     lab.configure(&job("secret_env = { A = \"hunter2-x9\" }"))
         .apply();
+    then(&lab);
     lab.emulator
         .finish_run(&id, scwjobs_emulator::Outcome::Exit(1));
-    following.wait().says("got [redacted] there");
+    following.wait()
 }
 
 #[test]

@@ -95,9 +95,7 @@ impl<'a> Mask<'a> {
                 self.conceal(client, target, pointer).await?;
             }
         }
-        if !self.is_ready {
-            self.conceal_former(client, &references).await?;
-        }
+        self.conceal_former(client, &references).await?;
         if self.has_lost_secret {
             return Err(Withheld::Unwired);
         }
