@@ -13,7 +13,7 @@ PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 endif
 # Where the command line goes.
 BIN_DIR ?= $(HOME)/.local/bin
-# An acceptance test spends half of its time waiting for a run.
+# Acceptance tests wait for runs, so more of them than cores go at once.
 export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 
 .PHONY: help demo test test-versions check-model soak mutants lint audit bench install docs
