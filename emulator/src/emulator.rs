@@ -45,11 +45,6 @@ pub(crate) struct Shared {
     pub follower: Hook<Follower>,
 }
 
-/// Locks, even after a hook's failed assertion has poisoned the mutex.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock()
-}
-
 impl Emulator {
     /// An empty organization with one key. Needs no runtime and opens no socket.
     pub fn new(options: Options) -> Self {
@@ -120,23 +115,23 @@ impl Emulator {
 
     /// The requests received so far, in order of arrival, with those still unanswered.
     pub fn calls(&self) -> Vec<Call> {
-        lock(&self.shared.calls).all()
+        self.shared.calls.lock().all()
     }
 
     /// Forgets the requests received so far.
     pub fn clear_calls(&self) {
-        lock(&self.shared.calls).clear();
+        self.shared.calls.lock().clear();
     }
 
     /// Shows each request to `hook` as it arrives, to pick a fault. Replaces the previous hook.
     pub fn intercept(&self, hook: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {
-        *lock(&self.shared.interceptor) = Some(Box::new(hook));
+        *self.shared.interceptor.lock() = Some(Box::new(hook));
     }
 
     /// Shows `hook` the store after each write request that was applied, wholly or in part.
     /// Replaces the previous hook.
     pub fn watch(&self, hook: impl FnMut(&Snapshot) + Send + 'static) {
-        *lock(&self.shared.watcher) = Some(Box::new(hook));
+        *self.shared.watcher.lock() = Some(Box::new(hook));
     }
 
     /// A copy of every object.
@@ -148,7 +143,7 @@ impl Emulator {
     /// repeating for as long as the job's retry policy allows. With no script, or an empty one,
     /// a run succeeds. Has no effect under [`Options::exec`].
     pub fn script_runs(&self, script: impl FnMut(&Value) -> Vec<Attempt> + Send + 'static) {
-        *lock(&self.shared.scripter) = Some(Box::new(script));
+        *self.shared.scripter.lock() = Some(Box::new(script));
     }
 
     /// Ends an unfinished run's current attempt now, starting it first if it is still waiting.
@@ -189,7 +184,7 @@ impl Emulator {
 
     /// Under [`Options::exec`], gives `hook` the job's name and each line that a run writes.
     pub fn follow_output(&self, hook: impl FnMut(&str, &str) + Send + 'static) {
-        *lock(&self.shared.follower) = Some(Box::new(hook));
+        *self.shared.follower.lock() = Some(Box::new(hook));
     }
 
     /// Starts a run as the trigger does when it is due.
@@ -224,12 +219,12 @@ impl Emulator {
 
     /// Sets how long answers take.
     pub fn set_latency(&self, latency: Latency) {
-        lock(&self.shared.network).latency = latency;
+        self.shared.network.lock().latency = latency;
     }
 
     /// Limits the Jobs requests of each key in a clock second. By default there is no limit.
     pub fn set_rate_limit(&self, per_second: Option<u32>) {
-        lock(&self.shared.limiter).per_second = per_second;
+        self.shared.limiter.lock().per_second = per_second;
     }
 
     /// Limits the secrets, counting those that await deletion. The default is 250.
@@ -254,7 +249,7 @@ impl Emulator {
 
     /// The store, brought up to the present.
     pub(crate) fn cloud(&self) -> MutexGuard<'_, Cloud> {
-        let mut cloud = lock(&self.shared.cloud);
+        let mut cloud = self.shared.cloud.lock();
         cloud.catch_up();
         cloud
     }
@@ -274,15 +269,18 @@ impl Emulator {
     }
 
     fn script_new_runs(&self) {
-        let mut cloud = lock(&self.shared.cloud);
+        let mut cloud = self.shared.cloud.lock();
         let new_runs: Vec<_> = mem::take(&mut cloud.unscripted)
             .into_iter()
             .filter_map(|id| Some((id, cloud.runs.get(id)?.json(&cloud))))
             .collect();
         drop(cloud);
         for (id, run) in new_runs {
-            let script = lock(&self.shared.scripter).as_mut().map(|hook| hook(&run));
-            lock(&self.shared.cloud).set_script(id, script.unwrap_or_default());
+            let script = self.shared.scripter.lock().as_mut().map(|hook| hook(&run));
+            self.shared
+                .cloud
+                .lock()
+                .set_script(id, script.unwrap_or_default());
         }
     }
 }

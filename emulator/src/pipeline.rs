@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use crate::Reading;
 use crate::api::{Answer, Incoming, JOBS};
-use crate::emulator::{Emulator, lock};
+use crate::emulator::Emulator;
 
 /// A request that the emulator received.
 ///
@@ -73,12 +73,15 @@ impl Emulator {
         let origin = origin.map(|(scheme, authority)| format!("{scheme}://{authority}"));
         let call = Call::of(request);
 
-        let number = lock(&self.shared.calls).push(&call);
-        let fault = lock(&self.shared.interceptor)
+        let number = self.shared.calls.lock().push(&call);
+        let fault = self
+            .shared
+            .interceptor
+            .lock()
             .as_mut()
             .and_then(|hook| hook(&call));
         let (admitted, headers) = self.admit(&call);
-        let delays = lock(&self.shared.network).delays(&call.method, &call.path);
+        let delays = self.shared.network.lock().delays(&call.method, &call.path);
 
         pause(arrived, delays.applied).await;
         let apply = || match admitted {
@@ -106,7 +109,10 @@ impl Emulator {
         pause(arrived, delays.answered).await;
 
         let response = respond(answer?, headers, self.now());
-        lock(&self.shared.calls).answered(number, response.status().as_u16());
+        self.shared
+            .calls
+            .lock()
+            .answered(number, response.status().as_u16());
         Some(response)
     }
 
@@ -115,13 +121,16 @@ impl Emulator {
         let (now, is_shared) = (cloud.now, cloud.reads(Reading::SharedRateLimit));
         drop(cloud);
         if is_shared {
-            let admitted = lock(&self.shared.limiter).admit_unannounced(now);
+            let admitted = self.shared.limiter.lock().admit_unannounced(now);
             return (admitted, HeaderMap::new());
         }
         if call.path.split('/').nth(1) != Some(JOBS) {
             return (true, HeaderMap::new());
         }
-        lock(&self.shared.limiter).admit(call.header("x-auth-token").unwrap_or_default(), now)
+        self.shared
+            .limiter
+            .lock()
+            .admit(call.header("x-auth-token").unwrap_or_default(), now)
     }
 
     fn apply_watched(&self, call: &Call, origin: Option<&str>) -> Answer {
@@ -135,7 +144,7 @@ impl Emulator {
             origin,
         };
         // Held throughout, so that the hook sees writes in the order in which they were applied.
-        let mut watcher = lock(&self.shared.watcher);
+        let mut watcher = self.shared.watcher.lock();
         let (answer, snapshot) = self.apply(&incoming, watcher.is_some());
         if let Some((hook, snapshot)) = watcher.as_mut().zip(snapshot) {
             hook(&snapshot);

@@ -41,7 +41,10 @@ impl<V: Clone> DerefMut for Entries<V> {
 
 impl<V> FromIterator<(String, V)> for Entries<V> {
     fn from_iter<I: IntoIterator<Item = (String, V)>>(entries: I) -> Self {
-        Self(Arc::new(entries.into_iter().collect()))
+        let sorted: LiteMap<String, V> = entries.into_iter().collect();
+        let mut entries = sorted.into_tuple_vec();
+        entries.shrink_to_fit();
+        Self(Arc::new(LiteMap::from_sorted_store_unchecked(entries)))
     }
 }
 

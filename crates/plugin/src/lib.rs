@@ -124,32 +124,42 @@
 mod attribute;
 mod codec;
 mod context;
+mod declared;
 mod diagnostics;
 pub mod docs;
 pub mod driver;
 mod entries;
+mod failure;
 mod function;
 mod grpc;
 mod lifecycle;
 mod logging;
 mod loose;
+mod nested;
+mod object;
 mod schema;
 mod server;
+mod state;
 #[cfg(test)]
 mod testing;
 mod tls;
 mod traits;
+mod typed;
 mod value;
 mod wire;
 
-pub use attribute::{Attribute, Declared, Literal, Metadata, Nested, Nesting, Presence, Shape};
+pub use attribute::Attribute;
 pub use codec::{Codec, Mismatch, parse_text};
 pub use context::{Context, Progress};
-pub use diagnostics::{Failure, Result, error, warning};
+pub use declared::{Declared, Literal, Metadata, Nested, Nesting, Presence, Shape};
+pub use diagnostics::{error, warning};
 pub use entries::Entries;
+pub use failure::{Failure, Result};
 pub use function::{AnyFunction, argument_error, parameter};
+pub use object::Object;
 pub use schema::Schema;
 pub use server::{ServeError, is_launched_by_terraform, serve};
+pub use state::State;
 pub use tf_provider::{
     AttributePath, Diagnostic, Diagnostics, Function,
     schema::{AttributeType, Description, FunctionSchema, Type},
@@ -157,6 +167,5 @@ pub use tf_provider::{
 pub use tls::TlsError;
 pub use traits::{
     Action, Catalog, DataSource, Found, Identity, Import, ListResource, Plan, Provider, Resource,
-    State,
 };
-pub use value::{Known, Object, Value};
+pub use value::{Known, Value};

@@ -133,12 +133,13 @@ pub async fn apply<S: Send + Sync>(
     cx: &Context<S>,
     prior: Option<State>,
     mut planned: Option<Object>,
-    config: &Object,
+    config: Object,
 ) -> Result<Option<State>> {
     let schema = resource.schema();
     if let Some(planned) = &mut planned {
-        schema.copy_write_only(planned, config);
+        schema.copy_write_only(planned, &config);
     }
+    drop(config);
     let mut result = catch_panic(async {
         match (prior.clone(), planned.clone()) {
             (None, Some(planned)) => resource.create(cx, planned).await.map(Some),
@@ -226,7 +227,7 @@ mod tests {
             &cx(),
             Some(prior.clone().into()),
             planned,
-            &prior,
+            prior.clone(),
         )
         .await;
         let failure = applied.unwrap_err();
@@ -239,7 +240,7 @@ mod tests {
     async fn an_unknown_left_by_apply_is_reported_and_the_resource_still_saved() {
         let config = Object::default();
         let planned = SCHEMA.propose(&config, None);
-        let applied = apply(&Careless, &cx(), None, Some(planned), &config).await;
+        let applied = apply(&Careless, &cx(), None, Some(planned), config).await;
         let failure = applied.unwrap_err();
         assert!(failure.reached.unwrap().values.is_null(&ID));
         assert!(failure.errors[0].detail.contains("left id unknown"));

@@ -2,7 +2,7 @@
 
 use crate::{
     AttributeType, Declared, Diagnostics, Known, Nesting, Object, Presence, Shape, Value, loose,
-    value::has_unknown,
+    typed, value::has_unknown,
 };
 
 /// The declaration of a provider block, resource, data source, action or list resource.
@@ -67,7 +67,7 @@ impl Schema {
     pub(crate) fn restore_types(&self, stored: &mut Object) {
         for &attribute in self.attributes {
             if loose_type(attribute) == Some(AttributeType::Any) {
-                stored.put(attribute, loose::from_state(stored.raw(attribute)));
+                stored.put(attribute, typed::from_state(stored.raw(attribute)));
             }
         }
     }

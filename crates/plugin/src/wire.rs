@@ -42,7 +42,11 @@ fn unpack(pack: rmpv::Value) -> Option<Value> {
                 String::from_utf8(mem::take(kind)).ok()?,
                 Box::new(unpack(mem::replace(value, rmpv::Value::Nil))?),
             ),
-            _ => Known::List(items.into_iter().map(unpack).collect::<Option<_>>()?),
+            _ => {
+                let mut list: Vec<_> = items.into_iter().map(unpack).collect::<Option<_>>()?;
+                list.shrink_to_fit();
+                Known::List(list)
+            }
         },
         rmpv::Value::Map(entries) => Known::Map(
             entries

@@ -13,7 +13,6 @@ use uuid::Uuid;
 
 use super::{Launch, command};
 use crate::cockpit::logs::{LONGEST_LINE, Stream};
-use crate::emulator::lock;
 use crate::jobs::definitions::Definition;
 use crate::{Emulator, Outcome};
 
@@ -123,7 +122,7 @@ impl Output {
     }
 
     fn write(&self, line: &str, stream: Stream) {
-        if let Some(hook) = lock(&self.emulator.shared.follower).as_mut() {
+        if let Some(hook) = self.emulator.shared.follower.lock().as_mut() {
             hook(&self.job.name, line);
         }
         let cloud = &mut *self.emulator.cloud();

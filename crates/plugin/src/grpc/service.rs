@@ -260,7 +260,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
             let prior = convert::state(request.prior_state, request.planned_private)?;
             let planned = convert::object(request.planned_state)?;
             let config = convert::config(request.config)?;
-            match lifecycle::apply(resource, &cx, prior, planned, &config).await {
+            match lifecycle::apply(resource, &cx, prior, planned, config).await {
                 Ok(state) => {
                     stored = convert::stored(resource, state);
                     Ok(())
