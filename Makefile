@@ -38,10 +38,11 @@ test-versions: ## Run the core tests on the oldest CLIs that docs/guides/version
 check-model: ## Try every history of the run engine with three processes and two faults
 	cargo test --locked --package scwjobs-engine --test engine checker:: -- --ignored --nocapture
 
-soak: ## Draw a million histories of the run engine, 20,000 steps of a fleet, of races and of batches, and the doctor's whole sweep
-	@scripts/tools.sh protoc
+soak: ## Draw a million histories of the run engine, 20,000 steps of a fleet, of races and of batches, the doctor's whole sweep, and each reading alone
+	@scripts/tools.sh protoc terraform
 	cargo test --locked --package scwjobs-engine --test engine soak::soak -- --ignored --nocapture
 	cargo test --locked --profile soak --package terraform-provider-scwjobs --lib ::soak -- --ignored --nocapture
+	cargo test --locked --workspace --tests soak_each_reading -- --ignored --nocapture
 
 mutants: ## Count the deliberate mistakes in the run engine and in `status` that the tests catch
 	@scripts/tools.sh protoc

@@ -124,15 +124,6 @@ fn stop_and_wait_follow_a_retry_that_is_a_run_of_its_own() {
     }
 }
 
-/// Kills an apply of `config` once `count` runs are running.
-fn kill_while_running(lab: &Lab, config: &str, count: usize) {
-    lab.script([Attempt::endless()]);
-    let applying = lab.configure(config).start("apply -auto-approve");
-    lab.await_running(count);
-    applying.kill();
-    lab.script([]);
-}
-
 #[test]
 fn a_run_that_was_picked_up_stays_stopped() {
     let lab = Lab::new();
@@ -183,7 +174,7 @@ fn an_exclusive_update_waits_for_the_run_of_another_apply() {
     let lab = Lab::new();
     let version = |number| job("") + &run(&format!("exclusive = true\nargs = [\"{number}\"]"));
     lab.configure(&version(1)).apply();
-    kill_while_running(&lab, &version(2), 1);
+    lab.kill_while_running(&version(2), 1);
     lab.emulator.clear_calls();
     let applying = lab.configure(&version(3)).start("apply -auto-approve");
     wait_until("it has polled for a while, or has run", || {
@@ -203,7 +194,7 @@ fn a_destroy_stops_the_run_of_a_killed_update() {
     let lab = Lab::new();
     let version = |number| job("") + &run(&format!("args = [\"{number}\"]"));
     lab.configure(&version(1)).apply();
-    kill_while_running(&lab, &version(2), 1);
+    lab.kill_while_running(&version(2), 1);
     let id = text(&newest_run(&lab)["id"]).to_owned();
     lab.configure(&job("")).apply().says(&id);
     assert_eq!(lab.run_states(), ["succeeded", "interrupted"]);
@@ -216,7 +207,7 @@ fn exclusive_creates_that_wait_for_each_other_run_once_across_a_kill_even_if_one
         let each = run(
             "for_each = toset([\"a\", \"b\", \"c\", \"d\"])\nexclusive = true\nargs = [each.key]",
         );
-        kill_while_running(&lab, &(job("") + &each), 1);
+        lab.kill_while_running(&(job("") + &each), 1);
         lab.emulator.clear_calls();
         let applying = lab.start("apply -auto-approve");
         wait_until("it has polled for a while", || {
@@ -240,7 +231,7 @@ fn a_batch_that_is_destroyed_names_the_runs_of_its_name_that_it_leaves() {
     let old = job("") + &batch("tasks = { a = {} }");
     lab.configure(&old).apply();
     let new = batch("tasks = { b = {} }").replace("\"batch\"", "\"renamed\"");
-    kill_while_running(&lab, &(old + &new), 1);
+    lab.kill_while_running(&(old + &new), 1);
     let id = text(&newest_run(&lab)["id"]).to_owned();
     lab.configure(&job("")).apply().says(&id);
 }

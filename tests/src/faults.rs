@@ -139,7 +139,9 @@ fn an_outage_is_sat_out_once_for_all_the_jobs_of_a_plan() {
 
 #[test]
 fn a_lost_start_is_not_repeated_on_a_list_that_lacks_its_entries() {
-    let lab = Lab::new();
+    let mut lab = Lab::new();
+    // It searches for ten minutes.
+    lab.set_env("SCWJOBS_CLOCK_SPEED", "200");
     let mut is_lost = false;
     lab.inject(move |call| {
         if is(call, "POST", "/start") {

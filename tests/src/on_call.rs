@@ -298,7 +298,7 @@ fn stop_ends_the_runs_that_it_is_given_and_wait_ends_none() {
     assert_eq!(lab.run_states(), ["interrupted"; 3]);
     lab.expect_no_write(|| lab.scwjobs(&format!("stop {}", ids[0])).ok());
     lab.scwjobs("status").ok();
-    lab.scwjobs("run --job report --timeout 20s").fails();
+    lab.scwjobs("run --job report --timeout 10s").fails();
     assert_eq!(lab.run_states(), ["interrupted"; 4]);
 }
 

@@ -10,41 +10,53 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-/// Declares a test for each reading. One that is left out does not compile.
+/// Declares a test for each group of readings. A reading that is left out does not compile.
 macro_rules! under_each {
-    ($($reading:ident)+) => {
-        #[expect(non_snake_case, reason = "each test is named after its reading")]
+    ($($name:ident: $($reading:ident)+;)+) => {
         mod the_demo_the_readme_and_a_workload_live_through {
             use super::*;
 
             const _: fn(Reading) = |reading| match reading {
-                $(Reading::$reading)|+ => {}
+                $($(Reading::$reading)|+ => {})+
             };
 
             $(#[test]
-            fn $reading() {
-                demo(Reading::$reading);
-                life(&[Reading::$reading]);
+            fn $name() {
+                let readings = [$(Reading::$reading),+];
+                demo(&readings);
+                life(&readings);
             })+
         }
     };
 }
 
+// Those of a group are about different parts of the API, so that none hides another.
 under_each! {
-    LaggingLists ShiftingLists SmallPages ShortPages ExactFilters IgnoredStateFilter
-    SharedRateLimit UntypedQuotas SlowGrants SlowSecrets
-    CheckedImages SmallerDisks MergedVariables IgnoredEmptyVariables ShortVariables
-    ReservedVariables DroppedSchedule ExtendedCron OrphansAfterDelete DeniedAfterDelete
-    ScheduleAmongTriggers DuplicateTriggerNames SingleTrigger EmptyTriggerCommand
-    MoreReferences FewerReferences UnstatedLimit NoLatestEnabled DuplicateReferences
-    AtomicBatches ShadowedVariables StricterReferenceRights
-    HiddenVariables VariablesHiddenInLists OutputInEveryError AttemptsFromZero FailedBeforeRetry
-    RetryAsNewRun TimeoutInterrupts LongQueue SingleReplica ArgsDropCommand IgnoredStop
-    RefusedRunsStart QuotaRefusesStart UnlistedRunQuota JobFilterSuffices
-    StrictTags DuplicateSecretNames LargerSecrets ForgivingQuotas RepeatableDelete
-    ReferencedSecretsStay
-    AnyIamTag UniqueIamNames KeyExpiryRequired KeyExpiryImposed ReorderedPermissionSets
-    OtherLogLabels RunIdAsLabel BackwardLogs LateLogs
+    hidden_variables: HiddenVariables LaggingLists IgnoredEmptyVariables DuplicateReferences ReorderedPermissionSets;
+    variables_hidden_in_lists: VariablesHiddenInLists ShiftingLists ShortVariables AtomicBatches OtherLogLabels;
+    output_in_every_error: OutputInEveryError SmallPages ReservedVariables ShadowedVariables RunIdAsLabel;
+    attempts_from_zero: AttemptsFromZero ShortPages ExtendedCron StricterReferenceRights BackwardLogs;
+    failed_before_retry: FailedBeforeRetry ExactFilters OrphansAfterDelete StrictTags LateLogs;
+    retry_as_new_run: RetryAsNewRun IgnoredStateFilter DeniedAfterDelete DuplicateSecretNames;
+    timeout_interrupts: TimeoutInterrupts JobFilterSuffices ScheduleAmongTriggers LargerSecrets;
+    long_queue: LongQueue SharedRateLimit DuplicateTriggerNames ForgivingQuotas;
+    single_replica: SingleReplica UntypedQuotas SingleTrigger RepeatableDelete;
+    args_drop_command: ArgsDropCommand SlowGrants EmptyTriggerCommand ReferencedSecretsStay;
+    ignored_stop: IgnoredStop SlowSecrets MoreReferences AnyIamTag;
+    refused_runs_start: RefusedRunsStart CheckedImages FewerReferences UniqueIamNames;
+    quota_refuses_start: QuotaRefusesStart SmallerDisks UnstatedLimit KeyExpiryRequired;
+    unlisted_run_quota: UnlistedRunQuota MergedVariables NoLatestEnabled KeyExpiryImposed;
+    dropped_schedule: DroppedSchedule;
+}
+
+#[test]
+#[ignore = "takes minutes: `make soak` runs it"]
+fn soak_each_reading_alone() {
+    for &reading in Reading::all() {
+        println!("{reading}");
+        demo(&[reading]);
+        life(&[reading]);
+    }
 }
 
 #[test]
@@ -62,12 +74,13 @@ fn the_readme_and_a_workload_live_through_most_readings_at_once() {
 
 const DROPPED_SCHEDULE: &str = "Scaleway has deprecated that field: use a scwjobs_job_trigger";
 
-fn demo(reading: Reading) {
+fn demo(readings: &[Reading]) {
     let lab = Lab::new();
     let mut command = lab.command(repository("scripts/demo.sh"));
-    command.arg(binaries()).arg(format!("--reading={reading}"));
+    let flags = readings.iter().map(|each| format!("--reading={each}"));
+    command.arg(binaries()).args(flags);
     let outcome = Running::start(&mut command).wait();
-    if reading == Reading::DroppedSchedule {
+    if readings.contains(&Reading::DroppedSchedule) {
         outcome.fails().says(DROPPED_SCHEDULE);
     } else {
         outcome

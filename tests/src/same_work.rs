@@ -120,12 +120,8 @@ fn version(number: u32, arguments: &str) -> String {
 
 /// Kills an apply of `config` once its `replicas` are running, and then lets them succeed.
 fn kill_and_finish(lab: &Lab, config: &str, replicas: usize) {
-    lab.script([Attempt::endless()]);
-    let applying = lab.configure(config).start("apply -auto-approve");
-    lab.await_running(replicas);
-    applying.kill();
+    lab.kill_while_running(config, replicas);
     lab.finish_runs();
-    lab.script([]);
 }
 
 on_both_clis! {

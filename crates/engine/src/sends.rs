@@ -84,7 +84,9 @@ impl Sends {
 
     /// The start in flight has been answered or refused. Gives how many runs it asked for.
     pub fn answered(&mut self) -> usize {
-        self.unconfirmed.pop().map_or(0, |send| send.replicas)
+        let replicas = self.unconfirmed.pop().map_or(0, |send| send.replicas);
+        self.unconfirmed.shrink_to_fit();
+        replicas
     }
 
     /// The answer to the start in flight is lost.

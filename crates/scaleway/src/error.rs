@@ -130,6 +130,11 @@ impl Error {
         self.refusal().is_some_and(|refusal| refusal.kind == kind)
     }
 
+    /// Whether a request about a job says that the job is gone. Scaleway may answer for one with a denial.
+    pub fn says_job_is_gone(&self) -> bool {
+        self.is(Kind::NotFound) || self.is(Kind::Denied)
+    }
+
     /// Whether the server says that it has no such endpoint, with a 501.
     pub fn is_not_implemented(&self) -> bool {
         self.refusal().is_some_and(|refusal| refusal.status == 501)

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 
 use parking_lot::Mutex;
-use scaleway::Kind;
 use uuid::Uuid;
 
 use super::{During, Platform, Result};
@@ -44,7 +43,7 @@ impl Platform {
             return Ok(planned.command.zip(planned.args));
         }
         match self.client.seen_job(job).await {
-            Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Ok(None),
+            Err(error) if error.says_job_is_gone() => Ok(None),
             seen => {
                 let seen = seen.during(format!("read the job {}", self.id(job)))?;
                 Ok(Some((seen.startup_command, seen.args)))

@@ -108,6 +108,22 @@ pub fn unseen_arguments_advice(command: &[String], args: &[String]) -> Option<St
     })
 }
 
+/// The same for a run, which takes the command or the arguments `of_job` where it has none of its own.
+pub fn unseen_arguments_over(
+    command: &[String],
+    args: &[String],
+    of_job: &(Vec<String>, Vec<String>),
+) -> Option<String> {
+    unseen_arguments_advice(
+        if command.is_empty() {
+            &of_job.0
+        } else {
+            command
+        },
+        if args.is_empty() { &of_job.1 } else { args },
+    )
+}
+
 /// Which word is the script of a shell's `-c`. The shell may follow a wrapper such as `tini` or `env`.
 fn place_of_script(words: &[&str]) -> Option<usize> {
     let is_shell = |word: &&str| POSIX_SHELLS.contains(&base_name(word));

@@ -364,6 +364,7 @@ impl<'a> Conclusion<'a> {
             .progress
             .runs
             .values()
+            .map(Box::as_ref)
             .filter(was_in_the_way)
             .map(|known| &known.run);
         let may_hide_it = self.progress.engine.markers() == Markers::Hidden

@@ -419,12 +419,12 @@ impl Driver<'_> {
             Entry::Vacant(_)
                 if role == Role::Unrelated && !(self.keeps_unrelated_runs && may_be_named) => {}
             Entry::Vacant(place) => {
-                place.insert(Known {
+                place.insert(Box::new(Known {
                     role,
                     start,
                     was_going: run.is_going(),
                     run: self.work.slim(run),
-                });
+                }));
             }
         }
         Sighting { run: seen, role }

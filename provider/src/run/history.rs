@@ -9,7 +9,7 @@ use std::{
 use futures::future::try_join_all;
 use jiff::Timestamp;
 use scaleway::{
-    Client, Kind, Optional,
+    Client, Optional,
     jobs::Definition,
     runs::{Run, Scope, state},
 };
@@ -47,10 +47,10 @@ pub async fn newest(client: &Client, job: Uuid) -> scaleway::Result<Vec<Run>> {
     client.newest_runs(Scope::Job(job), &[], PAGE).await
 }
 
-/// A job that is gone has no runs. Scaleway may answer for it with a denial.
+/// A job that is gone has no runs.
 pub fn none_if_gone(listed: scaleway::Result<Vec<Run>>) -> scaleway::Result<Vec<Run>> {
     match listed {
-        Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Ok(Vec::new()),
+        Err(error) if error.says_job_is_gone() => Ok(Vec::new()),
         listed => listed,
     }
 }

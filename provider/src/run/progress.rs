@@ -25,7 +25,8 @@ pub struct Known {
 /// How the work stands.
 pub struct Progress {
     pub engine: Engine,
-    pub runs: HashMap<Uuid, Known>,
+    /// Boxed, since the table of a large batch has many empty places.
+    pub runs: HashMap<Uuid, Box<Known>>,
     /// Why the last start of a task failed, by the task's number.
     pub start_errors: HashMap<usize, Error>,
     /// The marker of the last start that has made runs, or may have.

@@ -8,7 +8,7 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use scaleway::{
-    Kind, Region,
+    Region,
     jobs::Definition,
     runs::{Run, Scope, state},
 };
@@ -101,7 +101,7 @@ async fn for_each<T, Reading: Future<Output = Result<T>>>(
         let triggers = platform.client.triggers(job.id).await;
         if triggers
             .as_ref()
-            .is_err_and(|error| error.is(Kind::NotFound) || error.is(Kind::Denied))
+            .is_err_and(|error| error.says_job_is_gone())
             && platform
                 .look_up_job(job.project_id, job.id)
                 .await?

@@ -51,7 +51,7 @@ pub const fn words(name: &'static str, description: &'static str) -> Attribute<V
 /// If they are unknown.
 pub fn if_given(values: &Object, words: &Attribute<Vec<String>>) -> Result<Option<Vec<String>>> {
     let given = !values.is_null(words);
-    given.then(|| values.get(words)).transpose()
+    Ok(given.then(|| values.get(words)).transpose()?)
 }
 
 /// What is doubtful about the `command` and the `args` that a job, a trigger, a run or a task has.

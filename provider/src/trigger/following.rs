@@ -3,7 +3,7 @@
 //! Terraform plans a job before its triggers, so in one configuration the job's plan says what it is about to be.
 //! Anywhere else the job's note says what it is.
 
-use scaleway::{Kind, jobs::Definition};
+use scaleway::jobs::Definition;
 use uuid::Uuid;
 
 use crate::{
@@ -22,8 +22,7 @@ pub async fn is_job_paused(platform: &Platform, job: Uuid) -> Result<Option<bool
 async fn in_account(platform: &Platform, job: Uuid) -> Result<Option<bool>> {
     let read = platform.client_for(job).failing_fast();
     match read.definition(job).await {
-        // The job is gone.
-        Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Ok(None),
+        Err(error) if error.says_job_is_gone() => Ok(None),
         read => Ok(shows_pause(&read.during("read the trigger's job")?)),
     }
 }

@@ -1,6 +1,6 @@
 //! A paused trigger does not exist at Scaleway, unless an apply was cut short while it resumed it.
 
-use scaleway::{Id, Kind};
+use scaleway::{Error, Id};
 use uuid::Uuid;
 
 use crate::{
@@ -17,8 +17,7 @@ pub struct LiveNamesake {
 /// Looks for one.
 pub async fn check(platform: &Platform, job: Uuid, name: String) -> Result<Option<LiveNamesake>> {
     let holders = match super::holders(&platform.failing_fast(), job, &name).await {
-        // The job is gone.
-        Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Vec::new(),
+        Err(error) if error.api().is_some_and(Error::says_job_is_gone) => Vec::new(),
         holders => holders?,
     };
     Ok(holders.first().map(|&id| LiveNamesake {

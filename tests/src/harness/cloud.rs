@@ -239,6 +239,15 @@ impl Lab {
         });
     }
 
+    /// Kills an apply of `config` once `count` runs are running. They go on, and later ones succeed.
+    pub fn kill_while_running(&self, config: &str, count: usize) {
+        self.script([Attempt::endless()]);
+        let applying = self.configure(config).start("apply -auto-approve");
+        self.await_running(count);
+        applying.kill();
+        self.script([]);
+    }
+
     /// Ends every running run, successfully.
     pub fn finish_runs(&self) {
         for run in self.runs().iter().filter(|run| run["state"] == "running") {

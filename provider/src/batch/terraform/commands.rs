@@ -15,13 +15,9 @@ pub async fn unseen_arguments(platform: &Platform, planned: &Object) -> Option<D
         .peekable();
     partial.peek()?;
     let id = planned.peek(&JOB_DEFINITION_ID)?.uuid;
-    let (job_command, job_args) = platform.failing_fast().job_words(id).await.ok()??;
+    let of_job = platform.failing_fast().job_words(id).await.ok()??;
     partial.find_map(|(key, command, args)| {
-        let advice = if command.is_empty() {
-            rules::unseen_arguments_advice(&job_command, &args)
-        } else {
-            rules::unseen_arguments_advice(&command, &job_args)
-        };
+        let advice = rules::unseen_arguments_over(&command, &args, &of_job);
         let detail = format!(
             "tasks[{key:?}], with what it takes from its job: {}",
             advice?

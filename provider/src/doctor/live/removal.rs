@@ -163,8 +163,7 @@ async fn remove_parts(client: &Client, job: Uuid) -> platform::Result<()> {
 
 fn none_if_gone<T>(listed: scaleway::Result<Vec<T>>) -> scaleway::Result<Vec<T>> {
     match listed {
-        Err(error) if error.is(Kind::NotFound) || error.is(Kind::Denied) => Ok(Vec::new()),
-        Err(error) if error.is_not_implemented() => Ok(Vec::new()),
+        Err(error) if error.says_job_is_gone() || error.is_not_implemented() => Ok(Vec::new()),
         listed => listed,
     }
 }

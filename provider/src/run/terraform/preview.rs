@@ -9,7 +9,7 @@ use super::arguments::{self, CREATE_TIMEOUT, IDEMPOTENCY_KEY, INPUTS, JOB};
 use crate::{
     message::Audience,
     platform::{During, Platform},
-    rules::unseen_arguments_advice,
+    rules::unseen_arguments_over,
     run::{
         Inputs, Options, OwnRuns, Warning,
         attempt::Attempt,
@@ -130,12 +130,9 @@ pub async fn check_arguments(cx: &Context, platform: Option<&Platform>, planned:
     };
     // With neither, the job's own plan tells. With both, `validate` does.
     if inputs.command.is_empty() != inputs.args.is_empty()
-        && let Ok(Some((command, args))) = platform.failing_fast().job_words(job.uuid).await
+        && let Ok(Some(of_job)) = platform.failing_fast().job_words(job.uuid).await
     {
-        let advice = match inputs.command.is_empty() {
-            true => unseen_arguments_advice(&command, &inputs.args),
-            false => unseen_arguments_advice(&inputs.command, &args),
-        };
+        let advice = unseen_arguments_over(&inputs.command, &inputs.args, &of_job);
         terraform::warn_of_all(cx, advice.map(Warning::UnseenArguments).as_slice());
     }
 }

@@ -188,8 +188,14 @@ impl Record {
                 kind.cuts_off() || [Kind::Refused, Kind::CtrlC].contains(&kind)
             });
             // Ctrl-C stops an apply's own runs, which the other may have been counting on.
-            let has_lost_a_run = command.rivals_fault == Some(Kind::CtrlC)
-                && runs.iter().any(|run| run["state"] == "interrupted");
+            let is_stopped_by_rival = |run: &Json| {
+                run["state"] == "interrupted"
+                    && self.owner(run).fault == Some(Kind::CtrlC)
+                    && time(run, "updated_at") > command.began - SignedDuration::from_secs(20)
+                    && command.config.works().contains(&self.work_of(run))
+            };
+            let has_lost_a_run =
+                command.rivals_fault == Some(Kind::CtrlC) && runs.iter().any(is_stopped_by_rival);
             let has_doubled = self
                 .doubles(runs)
                 .iter()
