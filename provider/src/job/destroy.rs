@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use scaleway::{
-    Kind, LIST_LAG, PROTECTED,
+    Kind, LIST_LAG, Optional, PROTECTED,
     jobs::{CronSchedule, Definition, DefinitionFields},
 };
 use uuid::Uuid;
@@ -21,6 +21,10 @@ use crate::{
 const MOST_DELETES: u32 = 30;
 /// Longer than a create takes.
 const LONG_AGO: Duration = Duration::from_mins(30);
+
+/// The claim that a deleted job was seen to take its references with it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct ReferencesGoWithJob;
 
 /// Switches the schedule off, stops the runs, and deletes the job's own secrets and the job. One that is
 /// already gone is no error.
@@ -185,15 +189,18 @@ async fn delete(platform: &Platform, job: &Definition) -> Result<()> {
 
 /// Whether a job takes its references with it is not documented.
 async fn delete_orphaned_references(platform: &Platform, job: Uuid) -> Result<()> {
+    if platform.is_claimed(&ReferencesGoWithJob) {
+        return Ok(());
+    }
     let client = platform.client.failing_fast();
-    let orphans = match client.references(job).await {
-        Err(error)
-            if error.is(Kind::NotFound) || error.is(Kind::Denied) || error.is(Kind::Other) =>
-        {
-            return Ok(());
-        }
+    let orphans = match client.references(job).await.optional() {
+        Err(error) if error.is(Kind::Denied) || error.is(Kind::Other) => return Ok(()),
         listed => listed.during("list the deleted job's secret references")?,
     };
+    let orphans = orphans.unwrap_or_default();
+    if orphans.is_empty() {
+        platform.claim(ReferencesGoWithJob);
+    }
     for orphan in orphans {
         let deleted = client.delete_reference(orphan.id).await;
         deleted.during(format!("take the {} off the deleted job", orphan.target))?;

@@ -35,17 +35,22 @@ pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<()> {
 }
 
 /// For a plan that destroys `subject`, such as "The job etl": a warning of the runs that it would stop now.
+/// Without its `project`, the job is read for that.
 ///
 /// # Errors
 /// If the runs cannot be listed.
 pub async fn check_for_unfinished(
     platform: &Platform,
     job: Uuid,
+    project: Option<Uuid>,
     subject: String,
     would_stop: impl Fn(&Run) -> bool,
 ) -> Result<Option<Warning>> {
     let list = async {
-        let project = platform.client.seen_job(job).await?.project_id;
+        let project = match project {
+            Some(project) => project,
+            None => platform.client.seen_job(job).await?.project_id,
+        };
         platform
             .unfinished_runs(project, |run| run.job_definition_id == job)
             .await

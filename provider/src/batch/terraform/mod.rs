@@ -84,9 +84,14 @@ impl Resource<Platform> for JobBatch {
         {
             let subject = format!("The batch {}", spec.name);
             let is_own = |run: &Run| spec.series.includes(run) && ledger.owns(run);
-            let checked =
-                run::check_for_unfinished(&platform.failing_fast(), spec.job, subject, is_own)
-                    .await;
+            let checked = run::check_for_unfinished(
+                &platform.failing_fast(),
+                spec.job,
+                None,
+                subject,
+                is_own,
+            )
+            .await;
             terraform::warn_of_check(cx, checked);
         }
     }

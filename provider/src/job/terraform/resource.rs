@@ -20,8 +20,8 @@ use crate::{
     platform::Platform,
     run,
     terraform::{
-        self, Context, ID, OrFail, REGIONAL_IDENTITY, configured, locate, outcome, own_id,
-        warn_of_all, warn_of_check,
+        self, Context, ID, OrFail, PROJECT_ID, REGIONAL_IDENTITY, configured, locate, outcome,
+        own_id, warn_of_all, warn_of_check,
     },
 };
 
@@ -81,11 +81,10 @@ impl Resource<Platform> for JobDefinition {
             && let Some(name) = prior.values.peek(&NAME)
         {
             let platform = platform.at(&id).failing_fast();
-            warn_of_check(
-                cx,
-                run::check_for_unfinished(&platform, id.uuid, format!("The job {name}"), |_| true)
-                    .await,
-            );
+            let project = prior.values.peek(&PROJECT_ID).map(|project| project.0);
+            let subject = format!("The job {name}");
+            let checked = run::check_for_unfinished(&platform, id.uuid, project, subject, |_| true);
+            warn_of_check(cx, checked.await);
         }
     }
 
