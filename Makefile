@@ -27,7 +27,7 @@ demo: ## Apply and destroy examples/quickstart against the emulator. READING=nam
 	@scripts/demo.sh "$(TARGET)/debug" $(addprefix --reading=,$(READING))
 
 test: ## Run every test
-	@scripts/tools.sh protoc terraform tofu terragrunt curl git jq unzip zip
+	@scripts/tools.sh protoc terraform tofu terragrunt crane curl git jq unzip zip $(if $(filter Linux,$(shell uname)),docker-registry)
 	cargo test --locked --workspace --no-fail-fast
 	$(if $(wildcard ../shared),cargo test --locked --workspace --no-fail-fast --tests -- --ignored with_shared_)
 
@@ -38,7 +38,7 @@ test-versions: ## Run the core tests on the oldest CLIs that docs/guides/version
 check-model: ## Try every history of the run engine with three processes and two faults
 	cargo test --locked --package scwjobs-engine --test engine checker:: -- --ignored --nocapture
 
-soak: ## Draw a million histories of the run engine, 20,000 steps of a fleet, of races and of batches, the doctor's whole sweep, and each reading alone
+soak: ## Draw a million histories of the run engine, 20,000 steps of a fleet, of races, of batches and of deploys, the doctor's whole sweep, and each reading alone
 	@scripts/tools.sh protoc terraform
 	cargo test --locked --package scwjobs-engine --test engine soak::soak -- --ignored --nocapture
 	cargo test --locked --profile soak --package terraform-provider-scwjobs --lib ::soak -- --ignored --nocapture
@@ -63,7 +63,7 @@ audit: ## Check the dependencies for advisories, licences and sources
 	cargo deny --locked check
 
 bench: ## Measure speed and memory. OFFICIAL=path also measures the official provider's binary, and PART=name only one part
-	@scripts/tools.sh protoc terraform
+	@scripts/tools.sh protoc terraform crane
 	cargo build --locked --release --bin terraform-provider-scwjobs --example bench
 	@"$(TARGET)/release/examples/bench" $(if $(OFFICIAL),"$(OFFICIAL)")
 

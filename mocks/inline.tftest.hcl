@@ -47,6 +47,13 @@ mock_provider "scwjobs" {
     }
   }
 
+  mock_data "scwjobs_image" {
+    defaults = {
+      digest = "sha256:0000000000000000000000000000000000000000000000000000000000000000"
+      pinned = "example/job@sha256:0000000000000000000000000000000000000000000000000000000000000000"
+    }
+  }
+
   mock_data "scwjobs_job_definition" {
     defaults = {
       id       = "fr-par/11111111-1111-4111-8111-111111111111"

@@ -1,16 +1,15 @@
 #!/usr/bin/env bash
-# The steps of .github/workflows/scaleway-job-run.yml. It needs no other file of this repository,
-# and takes every input from a variable.
+# The steps of .github/workflows/scaleway-job-run.yml. It takes every input from a variable, and `run` needs
+# no other file of this repository.
 #
-#   job-run.sh install   Fetches the provider and Terragrunt for Linux into TOOLS_DIR. With
+#   job-run.sh install   Fetches Terragrunt for Linux into TOOLS_DIR, and mirrors the provider's zip. With
 #                        TF_CLI_CONFIG_FILE=$TOOLS_DIR/cli.tfrc, other versions come from the registry.
-#                        PROVIDER_VERSION, TERRAGRUNT_VERSION; for a mirror of GitHub, RELEASES_URL.
+#                        PROVIDER_ARCHIVE, TERRAGRUNT_VERSION; for a mirror of GitHub, RELEASES_URL.
 #   job-run.sh run       Starts a job with the key of its runner.
 #                        UNIT_DIR, JOB; optionally RUNNER_UNIT_DIR, JOB_ARGS, JOB_ENV, WAIT.
 set -euo pipefail
 
 provider=terraform-provider-scwjobs
-repository=scwjobs/terraform-provider-scwjobs
 source_address=scwjobs/scwjobs
 
 # Inputs are shown through %q, so that a line break in one cannot begin a workflow command.
@@ -29,38 +28,22 @@ need() {
   done
 }
 
-# fetch REPOSITORY VERSION ASSET CHECKSUMS: downloads a release's asset, and checks its sum.
-fetch() {
-  local release=${RELEASES_URL:-https://github.com}/$1/releases/download/v$2 file expected
-  [[ $2 =~ ^[0-9][0-9A-Za-z.-]*$ ]] || fail '%q is not a version. Write it like 1.2.3, with no v.' "$2"
-  for file in "$3" "$4"; do
-    curl --fail --silent --show-error --location --retry 3 --output "$file" "$release/$file" ||
-      fail 'Cannot download %s. Check that this release is published.' "$release/$file"
-  done
-  expected=$(awk -v asset="$3" '$2 == asset { print $1 }' "$4")
-  [ "$(sha256sum "$3" | cut -d' ' -f1)" = "$expected" ] ||
-    fail '%s does not match its sum in %s, so it is not used. Try again, or choose another version.' "$3" "$4"
-}
-
 install_tools() {
-  need TOOLS_DIR PROVIDER_VERSION TERRAGRUNT_VERSION
-  local platform archive registry mirror
-  platform=linux_$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
-  archive=${provider}_${PROVIDER_VERSION}_$platform.zip
+  need TOOLS_DIR PROVIDER_ARCHIVE TERRAGRUNT_VERSION
+  local scripts asset registry mirror
+  scripts=$(cd "$(dirname "$0")" && pwd)
+  asset=terragrunt_linux_$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
   mkdir -p "$TOOLS_DIR"
   cd "$TOOLS_DIR"
-  fetch "$repository" "$PROVIDER_VERSION" "$archive" "${provider}_${PROVIDER_VERSION}_SHA256SUMS"
-  fetch gruntwork-io/terragrunt "$TERRAGRUNT_VERSION" "terragrunt_$platform" SHA256SUMS
-
-  unzip -p "$archive" "${provider}_v$PROVIDER_VERSION" >"$provider"
-  mv "terragrunt_$platform" terragrunt
-  chmod +x "$provider" terragrunt
+  "$scripts/fetch-release.sh" gruntwork-io/terragrunt "$TERRAGRUNT_VERSION" "$asset" SHA256SUMS
+  mv "$asset" terragrunt
+  chmod +x terragrunt
 
   # Reading a unit's outputs needs an init, and so the provider. Both CLIs look in this mirror.
   for registry in registry.terraform.io registry.opentofu.org; do
     mirror=$HOME/.terraform.d/plugins/$registry/$source_address
     mkdir -p "$mirror"
-    cp "$archive" "$mirror"
+    cp "$PROVIDER_ARCHIVE" "$mirror"
   done
   # By default, a provider that is in that mirror is no longer looked for in its registry.
   printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n  direct {}\n}\n' "$HOME/.terraform.d/plugins" >cli.tfrc

@@ -8,7 +8,7 @@ set -euo pipefail
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 PATH=$tools/bin:$PATH
 
-# Sets the oldest version that will do (empty for any), the conda-forge package, and where else to get it.
+# Sets the oldest version that will do (empty for any), the conda-forge package (empty if only Debian has one), and where else to get it.
 describe() {
   case $1 in
     terraform) oldest=1.14 package='terraform>=1.14' page=https://developer.hashicorp.com/terraform/install ;;
@@ -22,6 +22,8 @@ describe() {
     shellcheck) oldest=0.9 package='shellcheck>=0.9' page=https://www.shellcheck.net ;;
     actionlint) oldest=1.7 package='actionlint>=1.7' page=https://github.com/rhysd/actionlint/releases ;;
     cargo-deny) oldest=0.19 package='cargo-deny>=0.19' page=https://github.com/EmbarkStudios/cargo-deny ;;
+    crane) oldest='' package='crane>=0.20' page=https://github.com/google/go-containerregistry/releases ;;
+    docker-registry) oldest='' package='' page="your system's package manager, or https://distribution.github.io/distribution/" ;;
     curl | git | unzip | zip) oldest='' package=$1 page="your system's package manager" ;;
     *) echo "tools.sh does not know the program $1." >&2 && exit 2 ;;
   esac
@@ -34,6 +36,7 @@ pinned() {
     tofu) echo opentofu=1.11.5 ;;
     terragrunt) echo terragrunt=1.0.6 ;;
     goreleaser) echo goreleaser=2.11.2 ;;
+    crane) echo crane=0.21.6 ;;
     shellcheck) echo shellcheck=0.11.0 ;;
     actionlint) echo actionlint=1.7.12 ;;
     cargo-deny) echo cargo-deny=0.19.0 ;;
@@ -70,9 +73,24 @@ create() {
     "$conda" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2" >&2
 }
 
+# Usage: unpack_deb FOLDER PACKAGE. It needs no root, and changes nothing outside FOLDER.
+unpack_deb() (
+  command -v apt-get >/dev/null || exit 1
+  echo "Unpacking $2 from this system's packages into .tools" >&2
+  mkdir -p "$1/apt/lists/partial" && cd "$1/apt" || exit 1
+  own=(--quiet=2 -o "Dir::State::lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
+  # One source that is out of reach fails the update, although the others have answered.
+  apt-get "${own[@]}" update >&2 || true
+  apt-get "${own[@]}" download "$2" >&2 && dpkg-deb --extract ./"$2"_*.deb .. && cd .. && ln -s usr/bin bin && rm -r apt
+)
+
 install() {
   rm -rf "${tools:?}/envs/$1"
-  create "$tools/envs/$1" "$package" || return 1
+  if [ -n "$package" ]; then
+    create "$tools/envs/$1" "$package" || return 1
+  else
+    unpack_deb "$tools/envs/$1" "$1" || return 1
+  fi
   mkdir -p "$tools/bin"
   ln -sf "../envs/$1/bin/$1" "$tools/bin/$1"
   hash -r
@@ -95,7 +113,7 @@ for program in "$@"; do
   else
     is_new_enough "$program" || { install "$program" && is_new_enough "$program"; }
   fi ||
-    missing+=("$program${oldest:+ $oldest or later}: $page (or micromamba, with which this script installs it)")
+    missing+=("$program${oldest:+ $oldest or later}: $page${package:+ (or micromamba, with which this script installs it)}")
 done
 
 if [ ${#missing[@]} -gt 0 ]; then

@@ -104,6 +104,24 @@ jobs:
             dist/*_SHA256SUMS
           if-no-files-found: error
 
+  action:
+    needs: publish
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, macos-15, windows-2025]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - name: Install the release that has just been published
+        uses: ./
+        with:
+          version: ${{ github.ref_name }}
+      - run: scwjobs --version
+
   # The only job that sees the key. It compiles nothing, so no dependency's build script does, and its actions are
   # pinned by commit.
   publish:

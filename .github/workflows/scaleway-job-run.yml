@@ -79,7 +79,7 @@ jobs:
           echo "This GitHub has no job.workflow_sha. Call scripts/job-run.sh from a workflow of your own." >&2
           exit 1
 
-      - name: Check out the script, at the commit that the caller has pinned
+      - name: Check out the Action and the script, at the commit that the caller has pinned
         uses: actions/checkout@v7
         with:
           repository: ${{ job.workflow_repository }}
@@ -100,10 +100,16 @@ jobs:
           tofu_version: ${{ inputs.cli_version }}
           tofu_wrapper: false
 
-      - name: Install the provider and Terragrunt
+      - name: Install scwjobs
+        id: scwjobs
+        uses: ./.scwjobs
+        with:
+          version: ${{ inputs.provider_version }}
+
+      - name: Install Terragrunt, and mirror the provider
         env:
           TOOLS_DIR: ${{ runner.temp }}/scwjobs
-          PROVIDER_VERSION: ${{ inputs.provider_version }}
+          PROVIDER_ARCHIVE: ${{ steps.scwjobs.outputs.archive }}
           TERRAGRUNT_VERSION: ${{ inputs.terragrunt_version }}
         run: |
           .scwjobs/scripts/job-run.sh install

@@ -28,18 +28,27 @@ variable "db_password" {
   sensitive = true
 }
 
+data "scwjobs_image" "app" {
+  image = var.image
+}
+
 resource "scwjobs_job_definition" "migrate" {
   name       = "migrate"
-  image      = var.image
+  image      = data.scwjobs_image.app.pinned
   command    = var.migrate_command
   secret_env = { DB_PASSWORD = var.db_password }
+}
+
+# Its id is new at each change of the image, even a change back to an earlier one.
+resource "terraform_data" "release" {
+  triggers_replace = scwjobs_job_definition.migrate.image
 }
 
 resource "scwjobs_job_batch" "migrate" {
   job_definition_id = scwjobs_job_definition.migrate.id
   name              = "tenants"
   tasks             = { for tenant in var.tenants : tenant => {} }
-  triggers          = { image = scwjobs_job_definition.migrate.image }
+  triggers          = { release = terraform_data.release.id }
   max_concurrent    = 2
   max_failures      = 1
   log_lines         = 20
@@ -47,6 +56,6 @@ resource "scwjobs_job_batch" "migrate" {
 
 # Stands in for what serves the release.
 resource "terraform_data" "deployment" {
-  input      = var.image
+  input      = data.scwjobs_image.app.pinned
   depends_on = [scwjobs_job_batch.migrate]
 }

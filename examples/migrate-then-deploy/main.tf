@@ -23,9 +23,13 @@ variable "db_password" {
   sensitive = true
 }
 
+data "scwjobs_image" "app" {
+  image = var.image
+}
+
 resource "scwjobs_job_definition" "migrate" {
   name       = "migrate"
-  image      = var.image
+  image      = data.scwjobs_image.app.pinned
   command    = var.migrate_command
   timeout    = "30m"
   secret_env = { DB_PASSWORD = var.db_password }
@@ -37,10 +41,6 @@ resource "scwjobs_job_run" "migrate" {
   # The image and not the fingerprint, which would also migrate when the password is rotated.
   triggers = { image = scwjobs_job_definition.migrate.image }
 
-  # If the state is lost after the run, the job's history still shows that it was done.
-  # A key names one piece of work: under for_each, put each.key in it too.
-  idempotency_key = scwjobs_job_definition.migrate.image
-
   # Takes turns with other applies, and with a migration that was started by hand.
   exclusive = true
 
@@ -50,6 +50,6 @@ resource "scwjobs_job_run" "migrate" {
 
 # Stands in for what serves the release, such as a scaleway_container.
 resource "terraform_data" "deployment" {
-  input      = var.image
+  input      = data.scwjobs_image.app.pinned
   depends_on = [scwjobs_job_run.migrate]
 }

@@ -6,7 +6,9 @@
 pub mod assumptions;
 mod batch;
 mod cli;
+mod deploy;
 mod doctor;
+mod image;
 mod job;
 mod job_secrets;
 mod message;

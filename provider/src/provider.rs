@@ -7,7 +7,7 @@ use scaleway::{
 };
 
 use crate::{
-    batch, job,
+    batch, image, job,
     platform::Platform,
     run, runner, schedule, secret, status,
     terraform::{Attribute, Context, OrFail, warn},
@@ -92,6 +92,7 @@ impl Provider for Scwjobs {
                 Box::new(wiring::terraform::SecretWiring),
             ],
             data_sources: vec![
+                Box::new(image::terraform::Image),
                 Box::new(job::terraform::Lookup),
                 Box::new(run::terraform::History),
                 Box::new(status::terraform::Status),

@@ -1,6 +1,6 @@
 //! `make bench`: real Terraform against the emulator, with Scaleway's recorded latencies and its
 //! rate limit. The one optional argument is the path of the official provider's binary.
-//! `PART` in the environment picks one of `volume`, `compare`, `daily`, `scale`, `batches`, `for_each` and `status`.
+//! `PART` in the environment picks one of `volume`, `compare`, `daily`, `scale`, `batches`, `for_each`, `status` and `releases`.
 
 #![allow(
     clippy::unwrap_used,
@@ -18,6 +18,7 @@ mod daily;
 #[path = "../src/harness/mod.rs"]
 mod harness;
 mod measure;
+mod releases;
 mod status;
 mod subjects;
 mod volume;
@@ -144,7 +145,7 @@ fn main() {
     println!(
         "Against the emulator, not Scaleway. Only Jobs requests count toward the limit of 50 a second."
     );
-    let parts: [(&str, &dyn Fn()); 7] = [
+    let parts: [(&str, &dyn Fn()); 8] = [
         ("volume", &volume::volume),
         ("compare", &|| compare(official.as_ref())),
         ("daily", &|| daily::daily(official.as_ref())),
@@ -152,6 +153,7 @@ fn main() {
         ("batches", &batches::batches),
         ("for_each", &batches::runs_under_for_each),
         ("status", &status::status),
+        ("releases", &releases::releases),
     ];
     let wanted = env::var("PART").unwrap_or_default();
     for (name, measure) in parts {

@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use serde_json::json;
 
-use crate::harness::*;
+use crate::harness::{registry::Registry, *};
 
 fn children(folder: &str) -> Vec<PathBuf> {
     fs::read_dir(repository(folder))
@@ -39,6 +39,15 @@ fn every_example_of_the_reference_validates_and_applies() {
         if sources.contains("data \"scwjobs_job_definition\"") {
             lab.foreign_job("nightly-report", json!({}));
         }
+        let _registry = sources.contains("data \"scwjobs_image\"").then(|| {
+            let registry = Registry::start(&lab);
+            registry.push("acme/app:main", "1");
+            lab.write(
+                "data-source.tf",
+                sources.replace("rg.fr-par.scw.cloud", &registry.host),
+            );
+            registry
+        });
         // The two forms of import have the same target, and their ids are made up.
         let forms = ["import-by-string-id.tf", "import-by-identity.tf"]
             .map(|name| (fs::read(lab.path(name)), name));
@@ -55,10 +64,10 @@ fn every_example_of_the_reference_validates_and_applies() {
 }
 
 #[test]
-fn the_migration_of_the_guide_to_runs_applies() {
+fn the_guide_to_runs_applies() {
     let config = code_blocks("docs/guides/runs.md", "terraform").concat();
     let lab = Lab::new();
-    lab.write("terraform.tfvars", "image = \"app:1\"\ndb_url = \"x\"");
+    lab.write("terraform.tfvars", "db_url = \"x\"");
     lab.configure(&config).apply();
     let succeeded = lab
         .run_states()

@@ -21,6 +21,30 @@ on_both_clis! {
         lab.configure(&config("secret_env = { WORKERS = \"4\" }")).apply().says("WORKERS").omits("\"4\"");
     }
 
+    fn the_guides_move_of_a_trigger_writes_nothing(lab) {
+        let secret = seed_official_state(&lab, official_state());
+        let job = text(&lab.job_named("nightly-report")["id"]).to_owned();
+        let weekly = json!({
+            "schedule": "0 8 * * MON", "timezone": "Europe/Paris", "startup_command": ["report"], "args": ["--since", "7d"],
+        });
+        seed_official_trigger(&lab, "weekly", &format!("fr-par/{job}"), weekly);
+        seed_official_trigger(&lab, "bare", &job, json!({ "schedule": "0 9 * * *", "timezone": "UTC", "startup_command": null, "args": [] }));
+
+        let weekly = code_blocks("docs/guides/moving.md", "terraform").remove(1).replace("definition.report", "definition.full");
+        let bare = "resource \"scwjobs_job_trigger\" \"bare\" {\njob_definition_id = scwjobs_job_definition.full.id\n\
+                    name = \"bare\"\nschedule = \"0 9 * * *\"\n}\n\
+                    moved {\nfrom = scaleway_job_trigger.bare\nto = scwjobs_job_trigger.bare\n}\n";
+        let config = OFFICIAL_JOBS.replace("SECRET", &secret).replace("COMMAND", "") + &weekly + bare;
+        lab.configure(&config).run("init").ok();
+        lab.run("plan -refresh=false").ok().omits("scwjobs_job_trigger.bare will be").omits("must be replaced");
+        lab.expect_no_write(|| lab.apply().says("0 added, 0 changed, 0 destroyed"));
+
+        let ids = || Vec::from_iter(lab.emulator.snapshot().triggers.iter().map(|each| each["id"].clone()));
+        let before = ids();
+        lab.configure(&config.replace("0 9 * * *", "0 10 * * *")).apply().says("0 added, 1 changed, 0 destroyed");
+        assert_eq!(ids(), before);
+    }
+
     fn a_move_from_another_source_address_keeps_the_whole_state(lab) {
         let mirror = lab.use_mirror().join(lab.registry());
         lab.copy(&mirror.join("scwjobs/scwjobs"), &format!("../mirror/{}/published/scwjobs", lab.registry()));
@@ -268,4 +292,21 @@ fn seed_official_state(lab: &Lab, mut state: String) -> String {
     // The CLIs want the old provider installed, and ask it for a schema. Any provider will do.
     lab.install_as_official(&binaries().join("terraform-provider-scwjobs"));
     secret
+}
+
+/// Creates a trigger, and adds it to the state as the official provider would store it.
+fn seed_official_trigger(lab: &Lab, name: &str, job: &str, cron: Value) {
+    let body = json!({ "job_definition_id": uuid(&job.into()), "name": name, "cron_config": cron });
+    let trigger = lab.api("POST", &format!("{JOBS}/triggers"), body);
+    let attributes = json!({
+        "id": format!("fr-par/{}", text(&trigger["id"])), "name": name, "job_definition_id": job, "region": "fr-par",
+        "srn": null, "created_at": trigger["created_at"], "updated_at": trigger["updated_at"], "cron_config": cron,
+    });
+    let mut state: Value = serde_json::from_str(&lab.read("terraform.tfstate")).unwrap();
+    let resource = json!({
+        "mode": "managed", "type": "scaleway_job_trigger", "name": name, "provider": state["resources"][0]["provider"],
+        "instances": [{ "schema_version": 0, "attributes": attributes }],
+    });
+    state["resources"].as_array_mut().unwrap().push(resource);
+    lab.write("terraform.tfstate", state.to_string());
 }

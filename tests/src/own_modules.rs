@@ -41,6 +41,14 @@ on_both_clis! {
         test_with_mocks(lab, &[config.concat()]);
     }
 
+    fn a_module_that_pins_an_image_is_tested_with_no_registry(lab) {
+        let module = read("examples/data-sources/scwjobs_image/data-source.tf").replace("rg.fr-par.scw.cloud", "127.0.0.1:1");
+        let overriding = code_blocks("docs/guides/testing.md", "hcl").concat();
+        lab.write("tests/all.tftest.hcl", overriding + "run \"apply\" {}\n");
+        lab.configure(&module).run("test").ok().says("1 passed");
+        test_with_mocks(lab, &[module]);
+    }
+
     fn the_mocks_serve_the_examples(lab) {
         let example = |name| read(&format!("examples/resources/scwjobs_{name}/resource.tf"));
         test_with_mocks(lab, &["job_trigger", "job_runner", "secret", "secret_wiring"].map(example));

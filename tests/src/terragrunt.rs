@@ -186,38 +186,34 @@ fn the_script_names_a_bad_input() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn the_script_installs_a_release_only_if_its_sum_matches() {
-    let lab = Lab::new();
-    lab.copy(&repository("scripts/job-run.sh"), "../job-run.sh");
-    let arch = std::env::consts::ARCH;
-    let arch = arch.replace("x86_64", "amd64").replace("aarch64", "arm64");
-    let provider = "scwjobs/terraform-provider-scwjobs/releases/download/v1.2.3";
-    let zip = format!("terraform-provider-scwjobs_1.2.3_linux_{arch}.zip");
-    let terragrunt = "gruntwork-io/terragrunt/releases/download/v4.5.6";
-    let binary = "terraform-provider-scwjobs_v1.2.3";
-    lab.write(&format!("{provider}/{binary}"), "the provider");
-    lab.write(&format!("{terragrunt}/terragrunt_linux_{arch}"), "the tool");
-    let publish = format!(
-        "(cd {terragrunt} && sha256sum terragrunt_* >SHA256SUMS) && cd {provider} && \
-         zip -q {zip} {binary} && sha256sum {zip} >terraform-provider-scwjobs_1.2.3_SHA256SUMS"
-    );
+fn the_script_mirrors_what_the_action_has_installed_and_checks_terragrunts_sum() {
+    use crate::github_action;
+
+    let mut lab = Lab::new();
+    github_action::publish(&mut lab);
+    let (runner_arch, arch) = match std::env::consts::ARCH {
+        "aarch64" => ("ARM64", "arm64"),
+        _ => ("X64", "amd64"),
+    };
+    github_action::run_action(&lab, "Linux", runner_arch, "1.2.3").ok();
+    let archive = lab.read("GITHUB_OUTPUT").trim_end().replace("archive=", "");
+    let release = "github/gruntwork-io/terragrunt/releases/download/v4.5.6";
+    let terragrunt = format!("{release}/terragrunt_linux_{arch}");
+    lab.write(&terragrunt, "the tool");
+    let publish = format!("cd {release} && sha256sum terragrunt_* >SHA256SUMS");
     let published = Running::start(lab.command("sh").args(["-c", &publish]));
     published.wait().ok();
 
     let install = |version: &str| {
-        let mut command = script(&lab, "install");
+        let mut command = lab.command(repository("scripts/job-run.sh"));
         command
-            .env("RELEASES_URL", format!("file://{}", lab.path("").display()))
+            .arg("install")
             .env("TOOLS_DIR", lab.path("../tools"))
-            .env("PROVIDER_VERSION", version)
-            .env("TERRAGRUNT_VERSION", "4.5.6");
+            .env("PROVIDER_ARCHIVE", &archive)
+            .env("TERRAGRUNT_VERSION", version);
         Running::start(&mut command).wait()
     };
-    install("1.2.3").ok();
-    assert_eq!(
-        lab.read("../tools/terraform-provider-scwjobs"),
-        "the provider"
-    );
+    install("4.5.6").ok();
     assert_eq!(lab.read("../tools/terragrunt"), "the tool");
     // The emulator stands in for a registry that does not have the provider.
     let registry = format!(
@@ -236,9 +232,9 @@ fn the_script_installs_a_release_only_if_its_sum_matches() {
     );
 
     install("9.9.9").fails().says("Cannot download");
-    install("v1.2.3").fails().says("with no v");
-    lab.write(&format!("{provider}/{zip}"), "something else");
-    install("1.2.3").fails().says("does not match its sum");
+    install("v4.5.6").fails().says("with no v");
+    lab.write(&terragrunt, "something else");
+    install("4.5.6").fails().says("does not match its sum");
 }
 
 #[test]
@@ -250,6 +246,7 @@ fn the_workflow_keeps_inputs_out_of_its_commands_and_fetches_this_version() {
         .filter_map(|step| step.split_once("\n        run:"))
         .collect();
     assert_eq!(commands.len(), 3);
+    assert!(workflow.contains("uses: ./.scwjobs\n"));
     assert!(workflow.contains("ref: ${{ job.workflow_sha }}"));
     assert!(commands.iter().all(|(_, command)| !command.contains("${{")));
     assert!(workflow.contains(concat!("default: ", env!("CARGO_PKG_VERSION"), "\n")));

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::*;
+use crate::harness::{registry::Registry, *};
 
 fn example(cli: &'static str, name: &str) -> Lab {
     let lab = Lab::executing(cli);
@@ -28,27 +28,31 @@ fn logs(lab: &Lab) -> Vec<String> {
 #[test]
 fn a_release_is_deployed_only_after_its_one_migration() {
     let lab = example("terraform", "migrate-then-deploy");
+    let registry = Registry::start(&lab);
     let deployed = || lab.state("terraform_data.deployment")["output"]["value"].clone();
-    set_variables(&lab, json!({ "image": "app:1", "db_password": "one" }));
+    let (image, first) = (registry.image("app:main"), registry.push("app:main", "1"));
+    set_variables(&lab, json!({ "image": image, "db_password": "one" }));
     lab.apply().omits("Doubtful");
-    assert_eq!(deployed(), "app:1");
+    assert_eq!(deployed(), first);
 
-    set_variables(&lab, json!({ "image": "app:1", "db_password": "two" }));
+    set_variables(&lab, json!({ "image": image, "db_password": "two" }));
     lab.apply();
     assert_eq!(lab.wired(), map([("DB_PASSWORD", "two")]));
-    lab.run("state rm scwjobs_job_run.migrate").ok();
-    lab.apply();
-    assert_eq!(logs(&lab), ["Migrated to app:1"]);
+    assert_eq!(logs(&lab), [format!("Migrated to {first}")]);
 
-    let broken = json!({ "image": "app:2", "db_password": "two", "migrate_command": ["false"] });
+    let second = registry.push("app:main", "2");
+    let broken = json!({ "image": image, "db_password": "two", "migrate_command": ["false"] });
     set_variables(&lab, broken);
     lab.try_apply().fails();
-    assert_eq!(deployed(), "app:1");
+    assert_eq!(deployed(), first);
 
-    set_variables(&lab, json!({ "image": "app:2", "db_password": "two" }));
+    set_variables(&lab, json!({ "image": image, "db_password": "two" }));
     lab.apply();
-    assert_eq!(deployed(), "app:2");
-    assert_eq!(logs(&lab), ["Migrated to app:1", "", "Migrated to app:2"]);
+    assert_eq!(deployed(), second);
+    assert_eq!(
+        logs(&lab)[1..],
+        [String::new(), format!("Migrated to {second}")]
+    );
     lab.destroy();
 }
 
@@ -178,8 +182,10 @@ fn a_backfill_loads_each_day_once() {
 #[test]
 fn a_release_is_deployed_only_after_every_tenant_is_migrated() {
     let lab = example("tofu", "migrate-tenants");
+    let registry = Registry::start(&lab);
+    let [first, second] = ["1", "2"].map(|tag| registry.push(&format!("app:{tag}"), tag));
     let deployed = || lab.state("terraform_data.deployment")["output"]["value"].clone();
-    set_variables(&lab, json!({ "image": "app:1", "db_password": "one" }));
+    set_variables(&lab, json!({ "image": first, "db_password": "one" }));
     lab.apply().omits("Doubtful");
 
     let broken = [
@@ -189,19 +195,25 @@ fn a_release_is_deployed_only_after_every_tenant_is_migrated() {
     ];
     set_variables(
         &lab,
-        json!({ "image": "app:2", "db_password": "one", "migrate_command": broken }),
+        json!({ "image": second, "db_password": "one", "migrate_command": broken }),
     );
     lab.try_apply().fails().says("2 succeeded, 1 failed");
-    assert_eq!(deployed(), "app:1");
+    assert_eq!(deployed(), first);
 
-    set_variables(&lab, json!({ "image": "app:2", "db_password": "one" }));
+    set_variables(&lab, json!({ "image": second, "db_password": "one" }));
     lab.apply();
-    assert_eq!(deployed(), "app:2");
+    assert_eq!(deployed(), second);
+    for image in [&first, &second] {
+        set_variables(&lab, json!({ "image": image, "db_password": "one" }));
+        lab.apply();
+    }
     let mut expected = vec![String::new()];
     for tenant in ["acme", "globex", "initech"] {
-        expected.extend([1, 2].map(|release| format!("Migrated {tenant} to app:{release}")));
+        expected.extend(
+            [&first, &second, &first, &second].map(|image| format!("Migrated {tenant} to {image}")),
+        );
     }
-    assert_eq!(sorted(logs(&lab)), expected);
+    assert_eq!(sorted(logs(&lab)), sorted(expected));
     lab.destroy();
 }
 

@@ -187,7 +187,7 @@ impl Client {
 
     /// The API's host, with the proxy on the way to it if there is one.
     pub fn route(&self) -> String {
-        self.route_to(&self.session.api_url)
+        self.session.transport.route_to(&self.session.api_url)
     }
 
     /// The time by the server's clock, up to a second or two behind. `None` until an answer has told it.
@@ -217,6 +217,10 @@ impl Client {
     /// Like [`clean`](Self::clean), for a line of a job's output, which stays whole and indented.
     pub fn clean_line(&self, text: &str) -> String {
         self.session.scrubber.clean_line(text)
+    }
+
+    pub(crate) fn key(&self) -> &Secret {
+        &self.key
     }
 
     pub(crate) fn scrubber(&self) -> &Scrubber {
@@ -325,18 +329,9 @@ impl Client {
         }
     }
 
-    /// A host as messages name it, with the proxy on the way to it.
-    fn route_to(&self, url: &Url) -> String {
-        let origin = url.origin().ascii_serialization();
-        match self.session.transport.proxy_for(url) {
-            Some(proxy) => format!("{origin} (through {proxy})"),
-            None => origin,
-        }
-    }
-
     pub(crate) fn unreadable(&self, request: &Request, flaw: Flaw) -> Error {
         Error::Unreadable {
-            host: self.route_to(&request.url),
+            host: self.session.transport.route_to(&request.url),
             source: flaw,
         }
     }
@@ -406,12 +401,17 @@ impl Client {
         }
     }
 
-    fn transport_failure(&self, request: &Request, mut error: TransportError) -> Error {
+    /// The error with what a library or a peer has worded made fit to show.
+    pub(crate) fn scrubbed(&self, mut error: TransportError) -> TransportError {
         if let Some(reason) = error.foreign_text() {
-            *reason = self.session.scrubber.clean(reason, &Carried::default());
+            *reason = self.clean(reason);
         }
-        let host = self.route_to(&request.url);
-        match error {
+        error
+    }
+
+    fn transport_failure(&self, request: &Request, error: TransportError) -> Error {
+        let host = self.session.transport.route_to(&request.url);
+        match self.scrubbed(error) {
             TransportError::NotSent(source) => Error::Unreachable { host, source },
             TransportError::Blocked(rejection) => Error::Blocked {
                 host,

@@ -26,6 +26,7 @@ mod pacer;
 mod paging;
 mod proxy;
 mod refusal;
+pub mod registry;
 mod request;
 mod retry;
 pub mod runs;

@@ -64,7 +64,7 @@ impl<'a> Retries<'a> {
             request,
             propagating,
             denials_are_final,
-            fault_pauses: backoff(fault_retries, LONGEST_FAULT_PAUSE),
+            fault_pauses: fault_pauses(fault_retries),
             rate_limit_pauses: backoff(RATE_LIMIT_RETRIES, LONGEST_RATE_LIMIT_PAUSE),
             denials: 0,
             not_founds: 0,
@@ -118,6 +118,11 @@ impl<'a> Retries<'a> {
         }
         Some(PROPAGATION_PAUSE)
     }
+}
+
+/// The pauses before this many retries of a passing fault.
+pub fn fault_pauses(retries: usize) -> ExponentialBackoff {
+    backoff(retries, LONGEST_FAULT_PAUSE)
 }
 
 fn backoff(retries: usize, longest_pause: Duration) -> ExponentialBackoff {

@@ -70,6 +70,18 @@ impl Account {
             .map(|word| shlex::try_quote(word).unwrap_or_default());
         quoted.collect::<Vec<_>>().join(" ")
     }
+
+    /// The same for one that has names in it, and so needs the project and the region too.
+    pub fn command_line_in_project(&self, arguments: &[&str]) -> String {
+        let project = self.project.map(|project| format!("--project={project}"));
+        let region = self
+            .region
+            .as_ref()
+            .map(|region| format!("--region={region}"));
+        let mut words: Vec<&str> = project.iter().chain(&region).map(String::as_str).collect();
+        words.extend(arguments);
+        self.command_line(&words)
+    }
 }
 
 /// Records that `flag` gave the setting `key`, so that where else it is set no longer matters.

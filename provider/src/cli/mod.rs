@@ -1,6 +1,7 @@
 //! The command line, for those on call, for CI and for OpenTofu. Each command has a file.
 
 mod connection;
+mod deploy;
 mod doctor;
 mod flags;
 mod jobs;
@@ -63,6 +64,8 @@ enum Command {
     Wait(wait::Arguments),
     /// Stop runs, and wait until they have ended
     Stop(stop::Arguments),
+    /// Give jobs a new image, after running one of them with it, such as a migration
+    Deploy(deploy::Arguments),
     /// Check your account, and with --live what the provider assumes of Scaleway. Exits 1 if a check differs
     Doctor(doctor::Arguments),
     /// Print the script that completes these commands in a shell
@@ -125,6 +128,7 @@ async fn carry_out(
         Command::Rerun(arguments) => rerun::main(screen, account, arguments).await?,
         Command::Wait(arguments) => wait::main(screen, account, arguments).await?,
         Command::Stop(arguments) => stop::main(screen, account, arguments).await?,
+        Command::Deploy(arguments) => deploy::main(screen, account, arguments).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut grammar(), program(), &mut script);

@@ -12,7 +12,7 @@ use super::{
     Error, Result, Settings, decide,
     noting::{self, Intent},
 };
-use crate::platform::{self, During, Freshness, NewJob, Platform};
+use crate::platform::{self, Deployment, During, Freshness, NewJob, Platform};
 
 /// How long the look at a job may take after a write whose outcome is unknown.
 const LAST_LOOK: Duration = Duration::from_secs(5);
@@ -83,6 +83,25 @@ pub async fn touch(platform: &Platform, job: &mut Definition, intent: &Intent) -
         platform.now(),
     );
     patch(platform, job, &fields).await
+}
+
+/// Changes the job's image, and nothing else but any `deployment` that it is to remember.
+///
+/// # Errors
+/// If Scaleway refuses, or its answer shows other variables than were sent.
+pub async fn set_image(
+    platform: &Platform,
+    job: &mut Definition,
+    image: &str,
+    deployment: Option<&Deployment>,
+) -> Result<()> {
+    let fields = DefinitionFields {
+        image_uri: Some(image.to_owned()),
+        environment_variables: deployment.map(|each| noting::with_deployment(job, each)),
+        ..DefinitionFields::default()
+    };
+    patch(platform, job, &fields).await?;
+    check_taken(&fields, job)
 }
 
 /// Changes the given fields of `job`, here and at Scaleway.

@@ -28,6 +28,7 @@ use uuid::Uuid;
 use self::fingerprint::Basis;
 pub use self::{
     apply::{create, update},
+    definition::set_image,
     destroy::destroy,
     error::{Error, Result, Warning},
     names::{find_by_name, list},

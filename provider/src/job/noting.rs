@@ -1,6 +1,6 @@
 //! What each write to a job puts in its note. No I/O.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use scaleway::jobs::{CronSchedule, Definition, DefinitionFields, Reference};
@@ -8,7 +8,10 @@ use scaleway::jobs::{CronSchedule, Definition, DefinitionFields, Reference};
 use super::{Job, Schedule, Settings, Spec, fingerprint::Basis};
 use crate::{
     job_secrets::ExistingSecrets,
-    platform::note::{self, Note, reference_mark},
+    platform::{
+        Deployment,
+        note::{self, Note, reference_mark},
+    },
     references::References,
 };
 
@@ -190,8 +193,18 @@ pub fn with_note(
         variables: note::variables_mark(variables),
         ..next(job, &schedule, intent, now)
     };
-    variables.insert(note::VARIABLE.to_owned(), note.text(&schedule));
+    let deployment = job.and_then(Deployment::of).map(|last| last.to_string());
+    let value = deployment.unwrap_or_default() + &note.text(&schedule);
+    variables.insert(note::VARIABLE.to_owned(), value);
     fields
+}
+
+/// The job's variables with another deployment, and with its note as it is.
+pub fn with_deployment(job: &Definition, deployment: &Deployment) -> BTreeMap<String, String> {
+    let mut variables = job.environment_variables.clone();
+    let value = variables.entry(note::VARIABLE.to_owned()).or_default();
+    *value = format!("{deployment}{}", Deployment::split(value).1);
+    variables
 }
 
 /// For the write with which a destroy switches the schedule off. A destroy that stops there has suspended it.

@@ -100,7 +100,8 @@ fn refusal_remedy(refusal: &Refusal, audience: Audience) -> Option<String> {
     Some(remedy)
 }
 
-fn rejection_remedy(rejection: &Rejection, audience: Audience) -> String {
+/// What to do about a certificate or a proxy that stands in the way.
+pub fn rejection_remedy(rejection: &Rejection, audience: Audience) -> String {
     match rejection {
         Rejection::UnknownAuthority { file, .. } => unknown_authority_remedy(file),
         Rejection::NotIssued { .. } => {

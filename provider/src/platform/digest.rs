@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 /// 32 hex digits. They are stored in state and on secrets, so the method must never change.
 pub fn digest(value: &impl Serialize) -> String {
-    hex(&aws_lc_rs::digest::digest(&SHA256, &json(value)).as_ref()[..16])
+    hex::encode(&aws_lc_rs::digest::digest(&SHA256, &json(value)).as_ref()[..16])
 }
 
 /// Like [`digest`], for a value that others must not find by guessing.
@@ -39,16 +39,12 @@ impl SlowDigest {
             &json(value),
             &mut bytes,
         );
-        hex(&bytes)
+        hex::encode(bytes)
     }
 }
 
 fn json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("digested values are plain data")
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Eight random hex digits.

@@ -3,6 +3,7 @@
 
 mod cache;
 mod claims;
+mod deployment;
 mod digest;
 mod error;
 mod job_plans;
@@ -24,6 +25,7 @@ use uuid::Uuid;
 
 pub use self::{
     cache::{Freshness, ListCache},
+    deployment::Deployment,
     digest::{SlowDigest, digest, nonce},
     error::{During, Error, Partial, Result},
     job_plans::JobPlan,

@@ -16,10 +16,9 @@ use scaleway::{
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::digest;
+pub use super::deployment::VARIABLE;
+use super::{Deployment, digest};
 
-/// The plain variable that holds the note.
-pub const VARIABLE: &str = "TF_JOB_META";
 const VERSION: &str = "1";
 
 /// A job's note. It holds times, a schedule and digests of what anybody who reads the job can see.
@@ -84,7 +83,8 @@ impl Note {
         )
     }
 
-    fn parse(text: &str, schedule: &CronSchedule) -> Option<Self> {
+    fn parse(value: &str, schedule: &CronSchedule) -> Option<Self> {
+        let (_, text) = Deployment::split(value);
         let (check, json) = text
             .strip_prefix(VERSION)?
             .strip_prefix(':')?
@@ -115,7 +115,7 @@ impl Note {
         })
     }
 
-    /// The value of [`VARIABLE`] for a job that has `schedule` once this is written.
+    /// Its part of [`VARIABLE`], for a job that has `schedule` once this is written.
     pub fn text(&self, schedule: &CronSchedule) -> String {
         let withheld = self.withheld.clone();
         let json = serde_json::json!(Stored {

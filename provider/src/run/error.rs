@@ -120,7 +120,7 @@ pub enum Warning {
     },
     /// These runs of another update from the same state are stopped.
     Overtaken { runs: Vec<RunStatus> },
-    /// The work of the run that was to be repeated has been done since.
+    /// The work of a repeat or of a deploy has been done already.
     DoneSince { run: Id },
     /// The run of an update that failed was taken, and no other started.
     AttemptTaken { job: String, run: RunStatus },

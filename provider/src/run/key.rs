@@ -124,7 +124,7 @@ impl Keyed<'_> {
     pub fn check_same_work(&self, run: &Run) -> Result<()> {
         // A repeat has the overrides of its run merged with those of the job.
         let is_same = Override::differing(self.inputs, run).is_empty()
-            || self.options.repeats.is_some()
+            || self.options.marker.is_some()
             || self.options.own_runs.includes(run);
         if is_same && Facts::on(run).is_ok() {
             Ok(())

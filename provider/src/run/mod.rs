@@ -154,8 +154,8 @@ pub struct Options {
     pub follows: Option<turns::Recorded>,
     /// Whether arguments that a script never sees are refused, as where no plan has warned of them.
     pub refuses_unseen_arguments: bool,
-    /// The marker of a start that repeats an earlier run, in place of the one that the inputs give.
-    pub repeats: Option<marker::Marker>,
+    /// For a repeat or a deploy: in place of the marker that the inputs give. The job must have the image that it names.
+    pub marker: Option<marker::Marker>,
     /// Whether the run begins only while the job has no other going.
     pub exclusive: bool,
     /// Whether Ctrl-C or the timeout stops the run.
@@ -178,7 +178,7 @@ impl Default for Options {
             own_runs: OwnRuns::default(),
             follows: None,
             refuses_unseen_arguments: false,
-            repeats: None,
+            marker: None,
             exclusive: false,
             stop_on_cancel: true,
             success_exit_codes: vec![0],

@@ -102,7 +102,7 @@ impl<'a> Narrator<'a> {
         let is_done = marker.is_keyed() && run.has_ended() && !has_started;
         let warning = if self.single.earlier.is_own_try(run) {
             Warning::AttemptTaken { job, run: status }
-        } else if is_done && options.repeats.is_some() {
+        } else if is_done && options.marker.is_some() {
             Warning::DoneSince { run: status.id }
         } else if is_done {
             Warning::AlreadyDone {

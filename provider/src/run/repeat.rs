@@ -83,7 +83,7 @@ impl Repeat {
             _ if !changed.is_empty() => Some(Difference::Variables(changed)),
             _ => None,
         };
-        let repeats = match difference {
+        let marker = match difference {
             None => Marker::repeating(run, succeeded_as_marked(run), &job.image_uri),
             Some(_) if WorkId::key_on(run).is_none() => None,
             Some(difference) => return Err(Obstacle::OtherWork(difference)),
@@ -94,7 +94,7 @@ impl Repeat {
                 ..words_of(run)
             },
             options: Options {
-                repeats,
+                marker,
                 exclusive: facts.is_exclusive,
                 success_exit_codes: facts.success_exit_codes.unwrap_or(vec![0]),
                 ..Options::default()
@@ -189,7 +189,7 @@ mod tests {
         for key in [None, Some("v1")] {
             let repeat = Repeat::of(&failed(key), &job("app:1"), &[], BTreeMap::new()).unwrap();
             assert_eq!(repeat.inputs.env, variables(&[("MODE", "dry")]));
-            assert_eq!(repeat.options.repeats.is_some(), key.is_some());
+            assert_eq!(repeat.options.marker.is_some(), key.is_some());
         }
     }
 
@@ -217,7 +217,7 @@ mod tests {
                 repeat(Some("v1")).err(),
                 Some(Obstacle::OtherWork(difference))
             );
-            assert!(repeat(None).unwrap().options.repeats.is_none());
+            assert!(repeat(None).unwrap().options.marker.is_none());
         }
     }
 

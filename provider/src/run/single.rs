@@ -133,7 +133,7 @@ impl Work for Single<'_> {
         if self.marker.is_keyed() && self.are_markers_hidden {
             return Err(Refusal::MarkersHidden { begun: None }.into());
         }
-        if self.options.repeats.is_some() && !self.marker.has_image(&job.image_uri) {
+        if self.options.marker.is_some() && !self.marker.has_image(&job.image_uri) {
             return Err(Refusal::JobChanged {
                 job: job.name.clone(),
             }

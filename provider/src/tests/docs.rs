@@ -25,7 +25,7 @@ checkout puts it where `init` finds it.
 
 It reads the same [credentials](guides/permissions.md) as the official `scaleway/scaleway` provider, \
 and can be used beside it. Start with the guides on [secrets](guides/secrets.md), \
-[runs](guides/runs.md), [batches](guides/batches.md) and [operating jobs](guides/operating.md).";
+[releases](guides/releases.md), [runs](guides/runs.md), [batches](guides/batches.md) and [operating jobs](guides/operating.md).";
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
@@ -87,6 +87,17 @@ The tests create, rotate, run, import and destroy under every reading.
         }
     }
     text + "
+## Images
+
+The emulator has no registry and the doctor pushes no image, so these have no reading and no check. Your first
+[release](releases.md) tries them.
+
+| Assumed | Evidence | If it is wrong |
+|---|---|---|
+| Scaleway's registry names a token service at `api.scaleway.com`, which takes the user `nologin` with the secret key | The login is documented, and the service reported | The plan or the deploy fails, and the key goes nowhere else |
+| A job runs an image by its digest, an index's too | Digests are in Scaleway's code, and reported. An index's is a guess | The apply or the run fails, and names the image |
+| A run has the image that its job had when it was started | A guess. A run shows no image | A deploy fails if another changes the image before its run has ended, so no job moves on the strength of that run |
+
 ## Not relied on
 
 | Unknown | Why it does not matter |

@@ -13,10 +13,10 @@ const LAYERS: &[&[&str]] = &[
     &["assumptions", "message"],
     &["platform", "rules"],
     &["terraform"],
-    &["schedule", "secret_store", "references"],
+    &["schedule", "secret_store", "references", "image"],
     &["job_secrets", "run"],
     &["job", "secret", "wiring", "trigger", "runner", "batch"],
-    &["workload", "doctor", "status"],
+    &["workload", "doctor", "status", "deploy"],
     &["cli"],
     &["provider"],
 ];
@@ -207,7 +207,7 @@ fn only_the_terraform_faces_use_the_plugin() {
 #[test]
 fn the_local_clock_never_judges_a_run() {
     for source in sources() {
-        if ["run", "job", "batch", "doctor"].contains(&source.folder()) {
+        if ["run", "job", "batch", "doctor", "deploy"].contains(&source.folder()) {
             assert!(!source.code.contains("Timestamp::now"), "{:?}", source.path);
         }
     }

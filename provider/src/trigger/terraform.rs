@@ -1,7 +1,9 @@
 //! `scwjobs_job_trigger`.
 
 use async_trait::async_trait;
-use plugin::{Diagnostics, Identity, Import, Object, Plan, Resource, Result, Schema, State};
+use plugin::{
+    Diagnostics, Identity, Import, Nested, Nesting, Object, Plan, Resource, Result, Schema, State,
+};
 use scaleway::{
     Id, Optional,
     jobs::{CronConfig, TriggerFields},
@@ -256,4 +258,26 @@ impl Resource<Platform> for JobTrigger {
     async fn import(&self, cx: &Context, import: Import) -> Result<State> {
         import_by_id(cx, &import)
     }
+
+    fn move_from(&self, source_type: &str, stored: &Object) -> Option<Result<State>> {
+        (source_type == "scaleway_job_trigger").then(|| from_official(stored))
+    }
+}
+
+/// Converts the official provider's state.
+fn from_official(stored: &Object) -> Result<State> {
+    static CRON_CONFIG: Nested = Nested::new("cron_config", Nesting::Object, "", &[]);
+    static STARTUP_COMMAND: Attribute<Vec<String>> = words("startup_command", "");
+
+    let mut values = Object::default();
+    values.set(&ID, own_id(stored)?);
+    values.set(&JOB_DEFINITION_ID, stored.get(&JOB_DEFINITION_ID)?);
+    values.set(&NAME, stored.get(&NAME)?);
+    for cron in stored.nested(&CRON_CONFIG) {
+        values.copy(&SCHEDULE, &cron);
+        values.copy(&TIMEZONE, &cron);
+        values.set(&COMMAND, cron.get(&STARTUP_COMMAND)?);
+        values.set(&ARGS, cron.get(&ARGS)?);
+    }
+    Ok(values.into())
 }

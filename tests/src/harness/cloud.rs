@@ -176,6 +176,17 @@ impl Lab {
         all.remove(0)
     }
 
+    #[track_caller]
+    pub fn job_named(&self, name: &str) -> Value {
+        let mut all = self.emulator.snapshot().definitions.into_iter();
+        all.find(|job| job["name"] == name).unwrap()
+    }
+
+    #[track_caller]
+    pub fn image_of(&self, name: &str) -> String {
+        text(&self.job_named(name)["image_uri"]).to_owned()
+    }
+
     /// Changes the one job behind Terraform's back.
     pub fn patch_job(&self, fields: Value) {
         self.api(

@@ -52,7 +52,7 @@ where
     (address, connections, stop)
 }
 
-/// HTTPS for `localhost`, under a certificate of its own making.
+/// HTTPS under a certificate of its own making.
 pub struct Front {
     pub url: String,
     /// In PEM.
@@ -64,9 +64,16 @@ pub struct Front {
 }
 
 impl Front {
+    /// For `localhost`, before the lab's emulator.
     pub fn before(lab: &Lab) -> Self {
+        Self::named(&["localhost"], lab.server_address())
+    }
+
+    /// For these hosts, before a server of plain HTTP.
+    pub fn named(hosts: &[&str], server: SocketAddr) -> Self {
         let key = rcgen::KeyPair::generate().unwrap();
-        let mut subject = rcgen::CertificateParams::new(["localhost".to_owned()]).unwrap();
+        let hosts: Vec<_> = hosts.iter().map(ToString::to_string).collect();
+        let mut subject = rcgen::CertificateParams::new(hosts).unwrap();
         // Fronts are told apart by their names, as real authorities are.
         let name = format!("{:?}", &key.public_key_raw()[..8]);
         subject
@@ -88,7 +95,6 @@ impl Front {
         };
         let (http1, http2) = (acceptor("http/1.1"), acceptor("h2"));
 
-        let emulator: SocketAddr = lab.server_address();
         let swallows_next = Arc::new(AtomicBool::new(false));
         let swallows = swallows_next.clone();
         let (address, connections, stop) = listen(move |client| {
@@ -103,10 +109,8 @@ impl Front {
                 if is_swallowed {
                     future::pending::<()>().await;
                 }
-                let mut emulator = TcpStream::connect(emulator).await?;
-                copy_bidirectional(&mut client, &mut emulator)
-                    .await
-                    .map(drop)
+                let mut server = TcpStream::connect(server).await?;
+                copy_bidirectional(&mut client, &mut server).await.map(drop)
             }
         });
         Self {

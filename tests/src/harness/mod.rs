@@ -3,6 +3,8 @@
 mod cloud;
 pub mod front;
 mod process;
+pub mod registry;
+pub mod web;
 
 use std::{
     collections::BTreeMap,

@@ -5,7 +5,7 @@ use std::{error::Error, io, iter, time::Duration};
 use crate::{CertificateFile, GoDuration, Halt};
 
 /// Why no client could be made.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum ConnectError {
     /// A variable names a proxy that cannot be used. Its value may hold a password, so it is not kept.
     #[error("{variable} is not a proxy's URL")]
@@ -74,6 +74,9 @@ pub enum NetworkError {
     /// Nothing came for this long.
     #[error("timed out after {}", GoDuration(*.0))]
     TimedOut(Duration),
+    /// The answer has more bytes than this.
+    #[error("it is larger than {} MiB", .0 >> 20)]
+    TooLarge(usize),
     /// The clock halted while the request was in flight.
     #[error(transparent)]
     Halted(Halt),

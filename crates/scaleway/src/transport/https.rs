@@ -21,6 +21,7 @@ pub struct Http {
     pool: Mutex<reqwest::Client>,
     /// Absent for plain HTTP on loopback, which uses no proxy: that would see the key in clear.
     https: Option<Https>,
+    largest_answer: usize,
 }
 
 struct Https {
@@ -44,7 +45,16 @@ impl Http {
         Ok(Self {
             pool: Mutex::new(pool),
             https,
+            largest_answer: usize::MAX,
         })
+    }
+
+    /// The same transport, which gives an answer up once it has more bytes than this.
+    pub fn taking_at_most(self, largest_answer: usize) -> Self {
+        Self {
+            largest_answer,
+            ..self
+        }
     }
 
     fn pool(&self) -> MutexGuard<'_, reqwest::Client> {
@@ -118,11 +128,18 @@ impl Transport for Http {
         let classify = |error| self.classify(&error);
         let request = request.try_into().map_err(classify)?;
         let pool = self.pool().clone();
-        let answer = pool.execute(request).await.map_err(classify)?;
+        let mut answer = pool.execute(request).await.map_err(classify)?;
         let mut whole = http::Response::new(Vec::new());
         *whole.status_mut() = answer.status();
         *whole.headers_mut() = answer.headers().clone();
-        *whole.body_mut() = answer.bytes().await.map_err(classify)?.into();
+        while let Some(chunk) = answer.chunk().await.map_err(classify)? {
+            whole.body_mut().extend_from_slice(&chunk);
+            if whole.body().len() > self.largest_answer {
+                return Err(TransportError::NoAnswer(NetworkError::TooLarge(
+                    self.largest_answer,
+                )));
+            }
+        }
         Ok(whole)
     }
 

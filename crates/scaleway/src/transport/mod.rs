@@ -31,6 +31,15 @@ pub trait Transport: Send + Sync {
     fn proxy_for(&self, _url: &Url) -> Option<String> {
         None
     }
+
+    /// A host as messages name it, with the proxy on the way to it.
+    fn route_to(&self, url: &Url) -> String {
+        let origin = url.origin().ascii_serialization();
+        match self.proxy_for(url) {
+            Some(proxy) => format!("{origin} (through {proxy})"),
+            None => origin,
+        }
+    }
 }
 
 pub fn is_loopback(url: &Url) -> bool {

@@ -13,6 +13,7 @@ mod work_id;
 use std::fmt;
 
 use scaleway::runs::Run;
+use uuid::Uuid;
 
 pub use self::{
     digests::{digest_without_key, short_digest},
@@ -22,7 +23,7 @@ pub use self::{
 };
 use super::{Inputs, Options, Resume};
 use crate::{
-    platform::{SlowDigest, nonce},
+    platform::{Deployment, SlowDigest, nonce},
     rules::MARKER_VARIABLE,
 };
 
@@ -54,7 +55,7 @@ enum Kind {
 impl Marker {
     /// A marker that no other start has, for a job that has this `image`.
     pub fn new(slow: SlowDigest, inputs: &Inputs, options: &Options, image: &str) -> Self {
-        if let Some(marker) = &options.repeats {
+        if let Some(marker) = &options.marker {
             return marker.clone();
         }
         let mut facts = Facts::new(inputs, &options.success_exit_codes, image);
@@ -94,6 +95,20 @@ impl Marker {
             sender: sender.to_owned(),
             nonce: nonce(),
             facts: Facts::new(inputs, &options.success_exit_codes, image),
+        }
+    }
+
+    /// That of the run of a deployment. It is done once, as under a key. But it has no key for `status` and `rerun`,
+    /// so the success of the next deploy clears its failure.
+    pub fn of_deployment(job: Uuid, deployment: &Deployment, image: &str) -> Self {
+        let mut facts = Facts::new(&Inputs::default(), &[0], image);
+        facts.is_exclusive = true;
+        Self {
+            work_id: WorkId::named(job, format!("deploy-{}", deployment.id)),
+            kind: Kind::Key,
+            sender: nonce(),
+            nonce: nonce(),
+            facts,
         }
     }
 

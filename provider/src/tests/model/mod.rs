@@ -11,12 +11,14 @@
 //! | `known` | Walks that once broke a promise, and that chance seldom draws |
 //! | `race`, `referee` | Several processes that run one job at once, and what must hold afterwards |
 //! | `batch` | One batch through edits, faults, losses and rivals |
+//! | `deploy` | A deploy with each request broken, and several at once |
 //!
 //! A failure prints its seed and the shortest walk that still fails. `MODEL_SEED=n` takes that walk alone.
 
 mod batch;
 mod damage;
 mod declared;
+mod deploy;
 mod fleet;
 mod invariants;
 mod known;
@@ -36,6 +38,7 @@ use proptest::{
 
 use self::{
     batch::{Sight, Story},
+    deploy::{Ending, Rivalry},
     race::Race,
     referee::Verdict,
     walk::{Coverage, Walk},
@@ -44,6 +47,7 @@ use self::{
 const QUICK_STEPS: usize = 400;
 const QUICK_RACES: u64 = 300;
 const QUICK_BATCHES: u64 = 150;
+const QUICK_RIVALRIES: u64 = 300;
 
 /// What was broken, in a sentence or two.
 type Violation = String;
@@ -118,6 +122,20 @@ fn take_batches(seeds: Range<u64>) -> BTreeMap<Sight, usize> {
         );
     }
     sights.into_inner().unwrap()
+}
+
+/// Runs the rival deploys of `seeds`, and counts their endings.
+fn take_rivalries(seeds: Range<u64>) -> BTreeMap<Ending, usize> {
+    let endings = Mutex::new(BTreeMap::new());
+    for seed in seeds {
+        let describe = |rivalry: &Rivalry| format!("{rivalry:?}");
+        try_seed(seed, Rivalry::any(), describe, |rivalry| {
+            let ending = rivalry.take(seed)?;
+            *endings.lock().unwrap().entry(ending).or_default() += 1;
+            Ok(())
+        });
+    }
+    endings.into_inner().unwrap()
 }
 
 /// Takes the walks of `seeds` in turn, until `coverage` counts `steps` and has every kind of fault and damage.
@@ -212,5 +230,29 @@ fn soak_with_batches() {
     println!(
         "{stories} batches: {:?}",
         take_batches(first_seed..first_seed + stories)
+    );
+}
+
+#[test]
+fn deploys_keep_their_promises_in_a_quick_set_of_rivalries() {
+    if let Some(seed) = setting("MODEL_SEED") {
+        take_rivalries(seed..seed + 1);
+        return;
+    }
+    let endings = take_rivalries(0..QUICK_RIVALRIES);
+    assert!(
+        endings.len() == 3 && endings.values().all(|&count| count > 20),
+        "{endings:?}"
+    );
+}
+
+#[test]
+#[ignore = "takes minutes: run it with `make soak`"]
+fn soak_with_deploys() {
+    let count = setting("MODEL_STEPS").unwrap_or(20_000);
+    let first_seed = setting("MODEL_SEED").unwrap_or(1000);
+    println!(
+        "{count} rivalries: {:?}",
+        take_rivalries(first_seed..first_seed + count)
     );
 }

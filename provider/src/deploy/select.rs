@@ -1,0 +1,135 @@
+//! Finding the jobs of a deploy, by their names, their ids or patterns.
+
+use std::collections::HashSet;
+
+use futures::future::try_join_all;
+use glob::Pattern;
+use scaleway::{Id, jobs::Definition, registry::Image};
+
+use super::{Error, Fleet, Member};
+use crate::{
+    job,
+    platform::{Deployment, Lookup, Platform},
+};
+
+/// What one `--first` or `--job` stands for.
+#[derive(Default)]
+struct Selection {
+    taken: Vec<Member>,
+    passed_over: Vec<String>,
+}
+
+/// The fleet that is to get the pinned `image`. Each job is read by its id, since a list may show an image that it
+/// no longer has.
+///
+/// # Errors
+/// If one of `first` and `others` stands for no job, or `first` for several.
+pub async fn select(
+    platform: &Platform,
+    image: &str,
+    first: Option<&str>,
+    others: &[String],
+) -> Result<Fleet, Error> {
+    let texts = first.into_iter().chain(others.iter().map(String::as_str));
+    let selections = try_join_all(texts.map(|text| find(platform, image, text))).await?;
+    if let (Some(pattern), Some(Selection { taken, .. })) = (first, selections.first())
+        && taken.len() > 1
+    {
+        return Err(Error::SeveralFirst {
+            pattern: pattern.to_owned(),
+            names: taken.iter().map(|each| each.job.name.clone()).collect(),
+        });
+    }
+
+    let (mut members, mut passed_over) = (Vec::new(), Vec::new());
+    for selection in selections {
+        members.extend(selection.taken);
+        passed_over.extend(selection.passed_over);
+    }
+    let mut seen = HashSet::new();
+    members.retain(|member| seen.insert(member.job.id));
+    passed_over.retain(|name| members.iter().all(|member| member.job.name != *name));
+    passed_over.sort();
+    passed_over.dedup();
+
+    let mut first = first.map(|_| members.remove(0));
+    if let Some(first) = &mut first
+        && let Some(deployment) = Deployment::in_force(&first.job, image)
+    {
+        first.old_image = deployment.previous;
+    }
+    Ok(Fleet {
+        image: image.to_owned(),
+        first,
+        others: members,
+        passed_over,
+        first_run: None,
+    })
+}
+
+async fn find(platform: &Platform, image: &str, text: &str) -> Result<Selection, Error> {
+    // No job's name has any of these.
+    if text.contains(['*', '?', '[']) {
+        return matching(platform, image, text).await;
+    }
+    let id = match text.parse::<Id>() {
+        Ok(id) => id,
+        Err(_) => platform.id(named(platform, text).await?.id),
+    };
+    let platform = platform.at(&id);
+    let job = platform.job(id.uuid).await?;
+    Ok(Selection {
+        taken: vec![Member::new(platform, job, text.to_owned())],
+        passed_over: Vec::new(),
+    })
+}
+
+/// All names share one list, unless that leaves a doubt.
+async fn named(platform: &Platform, name: &str) -> Result<Definition, Error> {
+    let project = platform.default_project()?;
+    let mut listed = job::list(platform, project).await?;
+    listed.retain(|job| job.name == name);
+    match <[Definition; 1]>::try_from(listed) {
+        Ok([job]) => Ok(job),
+        Err(_) => Ok(job::find_by_name(platform, project, name).await?),
+    }
+}
+
+async fn matching(platform: &Platform, image: &str, text: &str) -> Result<Selection, Error> {
+    let pattern = Pattern::new(text).map_err(|error| Error::InvalidPattern {
+        pattern: text.to_owned(),
+        reason: error.msg,
+    })?;
+    let project = platform.default_project()?;
+    let mut listed = job::list(platform, project).await?;
+    listed.retain(|job| pattern.matches(&job.name));
+    listed.sort_by(|a, b| a.name.cmp(&b.name));
+    let lookups = listed
+        .iter()
+        .map(|job| platform.look_up_job(project, job.id));
+
+    let (mut selection, image) = (Selection::default(), Image::new(image));
+    for lookup in try_join_all(lookups).await? {
+        let Lookup::Found(job) = lookup else { continue };
+        if !Image::new(&job.image_uri).shares_repository_with(&image) {
+            selection.passed_over.push(job.name);
+            continue;
+        }
+        let label = match listed.iter().filter(|each| each.name == job.name).count() {
+            1 => job.name.clone(),
+            _ => platform.id(job.id).to_string(),
+        };
+        selection
+            .taken
+            .push(Member::new(platform.clone(), *job, label));
+    }
+    if selection.taken.is_empty() {
+        return Err(Error::NoMatch {
+            pattern: text.to_owned(),
+            project,
+            region: platform.region().clone(),
+            passed_over: selection.passed_over,
+        });
+    }
+    Ok(selection)
+}

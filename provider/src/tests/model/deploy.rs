@@ -1,0 +1,335 @@
+//! Deploys: one with each of its requests broken in turn, and several at once.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures::future::join_all;
+use proptest::{collection::vec, option, prelude::*, sample::select};
+use scwjobs_emulator::{Attempt, Emulator, Latency, Options, Reading, Timing};
+use serde_json::json;
+use tokio::time::sleep;
+
+use super::{
+    Violation,
+    network::{At, Fault, Kind, Network},
+};
+use crate::{
+    deploy::{self, Error},
+    run::{self, Refusal},
+    testing::seed_job,
+    tests::text,
+};
+
+/// The release that the jobs begin on.
+const OLD: u8 = 0;
+/// The release whose migration always fails.
+const BROKEN: u8 = 9;
+/// Longer than any lag, and than any run.
+const SETTLING: Duration = Duration::from_secs(60);
+
+fn image(release: u8) -> String {
+    format!("example.test/app@sha256:{release:064}")
+}
+
+fn on_a_paused_clock<T>(seed: u64, work: impl Future<Output = T>) -> T {
+    fastrand::seed(seed);
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_time().start_paused(true).build();
+    runtime.unwrap().block_on(work)
+}
+
+/// What came of one command. `None` if it was killed.
+type Outcome = Option<Result<(), Error>>;
+
+/// `migrate`, and two other jobs.
+struct World {
+    emulator: Emulator,
+    /// The image that each run had, which the API does not show.
+    images_of_runs: Arc<Mutex<BTreeMap<String, String>>>,
+}
+
+impl World {
+    async fn new(seed: u64, lag_millis: u64) -> Self {
+        let emulator = Emulator::new(Options {
+            seed,
+            record_calls: false,
+            timing: Timing {
+                lag: Duration::from_millis(lag_millis),
+                ..Timing::default()
+            },
+            ..Options::default()
+        });
+        emulator.set_latency(Latency::Uneven);
+        emulator.set_readings([Reading::LaggingLists]);
+        for name in ["migrate", "app-a", "app-b"] {
+            seed_job(&emulator, json!({ "name": name, "image_uri": image(OLD) }));
+        }
+        let world = Self {
+            emulator,
+            images_of_runs: Arc::default(),
+        };
+        let (emulator, images) = (world.emulator.clone(), world.images_of_runs.clone());
+        world.emulator.script_runs(move |run| {
+            let has = text(&emulator.snapshot().definitions[0]["image_uri"]).to_owned();
+            let attempt = Attempt::exits(i32::from(has == image(BROKEN)));
+            images
+                .lock()
+                .unwrap()
+                .insert(text(&run["id"]).to_owned(), has);
+            vec![attempt.lasting(Duration::from_secs(2))]
+        });
+        sleep(SETTLING).await;
+        world
+    }
+
+    fn images(&self) -> Vec<String> {
+        let jobs = self.emulator.snapshot().definitions;
+        jobs.iter()
+            .map(|job| text(&job["image_uri"]).to_owned())
+            .collect()
+    }
+
+    fn is_all_on(&self, release: u8) -> bool {
+        self.images() == vec![image(release); 3]
+    }
+
+    /// How many runs have succeeded with this release's image.
+    fn migrations(&self, release: u8) -> usize {
+        let (runs, images) = (
+            self.emulator.snapshot().runs,
+            self.images_of_runs.lock().unwrap(),
+        );
+        let succeeded = runs.iter().filter(|run| run["state"] == "succeeded");
+        succeeded
+            .filter(|run| images[text(&run["id"])] == image(release))
+            .count()
+    }
+
+    async fn deploy(&self, release: u8, has_first: bool, network: &Network) -> Outcome {
+        let platform = network.platform().cancelled_by(&network.interrupt);
+        let command = async {
+            let first = has_first.then_some("migrate");
+            let mut fleet =
+                deploy::select(&platform, &image(release), first, &["*".to_owned()]).await?;
+            deploy::deploy(&mut fleet, false, &drop).await
+        };
+        network.kill.run_until_cancelled(Box::pin(command)).await
+    }
+
+    async fn deploy_undisturbed(&self, release: u8) -> Outcome {
+        self.deploy(release, true, &Network::new(&self.emulator, None))
+            .await
+    }
+}
+
+impl Drop for World {
+    /// The script holds the emulator.
+    fn drop(&mut self) {
+        self.emulator.script_runs(|_| Vec::new());
+    }
+}
+
+/// Deploys with one fault, and then again. False if the deploy makes no such request.
+async fn break_and_repeat(release: u8, fault: Fault) -> bool {
+    let world = World::new(0, 2000).await;
+    let network = Network::new(&world.emulator, Some(fault));
+    let outcome = world.deploy(release, true, &network).await;
+    let Some(hit) = network.hit() else {
+        return false;
+    };
+    let case = format!("{fault:?}, which is {hit}: {outcome:?}");
+    let (images, old) = (world.images(), image(OLD));
+    let others_are_old = images[1] == old && images[2] == old;
+    match &outcome {
+        Some(Ok(())) => assert!(world.is_all_on(release), "{case}"),
+        Some(Err(_)) if release != BROKEN => {
+            let is_passing = matches!(
+                fault.kind,
+                Kind::Lost | Kind::AnswerLost | Kind::AppliedLate
+            );
+            assert!(!is_passing, "{case}");
+            assert!(others_are_old || fault.kind.cuts_off(), "{case}");
+        }
+        _ => {}
+    }
+    assert!(others_are_old || world.migrations(release) == 1, "{case}");
+
+    let again = world.deploy_undisturbed(release).await;
+    sleep(SETTLING).await;
+    if release == BROKEN {
+        assert!(
+            matches!(again, Some(Err(Error::Run(run::Error::Failed(_))))),
+            "{case}, then {again:?}"
+        );
+        assert!(world.is_all_on(OLD), "{case}");
+    } else {
+        assert!(matches!(again, Some(Ok(()))), "{case}, then {again:?}");
+        assert!(world.is_all_on(release), "{case}");
+        assert_eq!(world.migrations(release), 1, "{case}");
+    }
+    true
+}
+
+fn sweep(release: u8) {
+    for kind in Kind::ALL {
+        let at = |number| Fault {
+            kind,
+            at: At::Request(number),
+        };
+        let broken =
+            (0..).take_while(|&number| on_a_paused_clock(0, break_and_repeat(release, at(number))));
+        assert!(broken.count() > 15, "{kind:?}");
+    }
+}
+
+#[test]
+fn whichever_request_breaks_the_same_command_finishes_and_has_migrated_once() {
+    sweep(1);
+}
+
+#[test]
+fn whichever_request_breaks_a_failed_migration_ends_with_every_job_on_its_old_image() {
+    sweep(BROKEN);
+}
+
+/// Deploys that begin close together.
+#[derive(Clone, Debug)]
+pub struct Rivalry {
+    lag_millis: u64,
+    has_first: bool,
+    rivals: Vec<Rival>,
+}
+
+#[derive(Clone, Debug)]
+struct Rival {
+    release: u8,
+    delay_millis: u64,
+    fault: Option<Fault>,
+}
+
+/// How a rivalry has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    AllSucceeded,
+    OneWasOvertaken,
+    OneFailed,
+}
+
+impl Rivalry {
+    pub fn any() -> impl Strategy<Value = Self> {
+        let delay = prop_oneof![0..300_u64, 0..1500_u64, 0..12_000_u64];
+        let rival = (
+            select(vec![1, 1, 1, 2, 2, BROKEN]),
+            delay,
+            option::weighted(0.25, Fault::any()),
+        );
+        let rival = rival.prop_map(|(release, delay_millis, fault)| Rival {
+            release,
+            delay_millis,
+            fault,
+        });
+        let parts = (
+            select(vec![0, 500, 2000]),
+            proptest::bool::weighted(0.7),
+            vec(rival, 2..=3),
+        );
+        parts.prop_map(|(lag_millis, has_first, rivals)| Self {
+            lag_millis,
+            has_first,
+            rivals,
+        })
+    }
+
+    /// `seed` decides the latencies and the jitter.
+    pub fn take(&self, seed: u64) -> Result<Ending, Violation> {
+        on_a_paused_clock(seed, async {
+            let world = World::new(seed, self.lag_millis).await;
+            let rivals = self.rivals.iter().map(async |rival| {
+                sleep(Duration::from_millis(rival.delay_millis)).await;
+                let network = Network::new(&world.emulator, rival.fault);
+                let outcome = world.deploy(rival.release, self.has_first, &network).await;
+                let had_migrated = world.migrations(rival.release) > 0;
+                let fault = network.hit().and(rival.fault).map(|fault| fault.kind);
+                (outcome, had_migrated, fault)
+            });
+            let ends = join_all(rivals).await;
+            sleep(SETTLING).await;
+            let judged = async {
+                let ending = self.judge(&world, &ends)?;
+                self.finish(&world).await?;
+                Ok(ending)
+            };
+            judged
+                .await
+                .map_err(|violation: &str| format!("{violation}\n{ends:#?}\n{:#?}", world.images()))
+        })
+    }
+
+    fn judge(
+        &self,
+        world: &World,
+        ends: &[(Outcome, bool, Option<Kind>)],
+    ) -> Result<Ending, &'static str> {
+        let faults: Vec<Kind> = ends.iter().filter_map(|&(_, _, fault)| fault).collect();
+        let is_one_release = self
+            .rivals
+            .iter()
+            .all(|each| each.release == self.rivals[0].release);
+        let has_broken = self.has_first && self.rivals.iter().any(|each| each.release == BROKEN);
+        let mut ending = Ending::AllSucceeded;
+        for (outcome, had_migrated, _) in ends {
+            ending = ending.max(match outcome {
+                Some(Ok(())) if self.has_first && !had_migrated => {
+                    return Err("A deploy succeeded, and no run of its image had.");
+                }
+                Some(Ok(())) => Ending::AllSucceeded,
+                Some(Err(error)) if is_overtaken(error) && !is_one_release => {
+                    Ending::OneWasOvertaken
+                }
+                _ if has_broken || !faults.is_empty() => Ending::OneFailed,
+                _ => return Err("A deploy has failed for no reason."),
+            });
+        }
+
+        // No client can take back a write that arrives after it has been given up.
+        let has_late_write = faults.contains(&Kind::AppliedLate);
+        let is_on_one = self.rivals.iter().any(|each| world.is_all_on(each.release));
+        if ending == Ending::AllSucceeded && !is_on_one && !has_late_write {
+            return Err("Every deploy succeeded, and the jobs are mixed.");
+        }
+        for release in self
+            .rivals
+            .iter()
+            .map(|each| each.release)
+            .filter(|_| self.has_first)
+        {
+            if world.images()[1..].contains(&image(release)) && world.migrations(release) == 0 {
+                return Err("A job has an image whose migration has not succeeded.");
+            }
+            if is_one_release && ending == Ending::AllSucceeded && world.migrations(release) != 1 {
+                return Err("One release was migrated twice, and nobody failed.");
+            }
+        }
+        Ok(ending)
+    }
+
+    /// Whatever has happened, one more deploy ends it.
+    async fn finish(&self, world: &World) -> Result<(), &'static str> {
+        let outcome = world.deploy_undisturbed(1).await;
+        if matches!(outcome, Some(Ok(()))) && world.is_all_on(1) && world.migrations(1) > 0 {
+            Ok(())
+        } else {
+            Err("The deploy afterwards did not migrate and give every job its image.")
+        }
+    }
+}
+
+fn is_overtaken(error: &Error) -> bool {
+    matches!(
+        error,
+        Error::Overtaken { .. } | Error::Run(run::Error::Refused(Refusal::JobChanged { .. }))
+    )
+}
