@@ -144,7 +144,7 @@ fn each_old_image_has_its_own_command_to_roll_back() {
         .ok()
         .omits("Passing over")
         .says("unless that tag has been pushed again")
-        .says("--region=fr-par deploy --image alpine:3 --job app-cache")
+        .says("--region fr-par deploy --image alpine:3 --job app-cache")
         .says(&format!(
             "deploy --image {} --job app-a --job fr-par/",
             fleet.old

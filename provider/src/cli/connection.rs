@@ -73,12 +73,10 @@ impl Account {
 
     /// The same for one that has names in it, and so needs the project and the region too.
     pub fn command_line_in_project(&self, arguments: &[&str]) -> String {
-        let project = self.project.map(|project| format!("--project={project}"));
-        let region = self
-            .region
-            .as_ref()
-            .map(|region| format!("--region={region}"));
-        let mut words: Vec<&str> = project.iter().chain(&region).map(String::as_str).collect();
+        let project = self.project.as_ref().map(Uuid::to_string);
+        let region = self.region.as_ref().map(Region::to_string);
+        let mut words = Vec::from_iter(project.iter().flat_map(|id| ["--project", id]));
+        words.extend(region.iter().flat_map(|name| ["--region", name]));
         words.extend(arguments);
         self.command_line(&words)
     }

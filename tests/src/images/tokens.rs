@@ -59,7 +59,11 @@ fn a_registry_that_demands_a_token_is_asked_anonymously() {
     ];
     open.push("acme/private:1", "1");
 
-    let issuer = rcgen::generate_simple_self_signed([]).unwrap();
+    let signing_key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+    let cert = rcgen::CertificateParams::default()
+        .self_signed(&signing_key)
+        .unwrap();
+    let issuer = Issuer { cert, signing_key };
     lab.write("../issuer.pem", issuer.cert.pem());
     let tokens = Web::serve(move |_| Reply::ok(json!({ "token": token(&issuer) }).to_string()));
     let auth = json!({
