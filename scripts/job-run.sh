@@ -4,7 +4,7 @@
 #
 #   job-run.sh install   Fetches Terragrunt for Linux into TOOLS_DIR, and mirrors the provider's zip. With
 #                        TF_CLI_CONFIG_FILE=$TOOLS_DIR/cli.tfrc, other versions come from the registry.
-#                        PROVIDER_ARCHIVE, TERRAGRUNT_VERSION; for a mirror of GitHub, RELEASES_URL.
+#                        PROVIDER_ARCHIVE, TERRAGRUNT_VERSION; for a mirror of GitHub, SCWJOBS_RELEASES_URL.
 #   job-run.sh run       Starts a job with the key of its runner.
 #                        UNIT_DIR, JOB; optionally RUNNER_UNIT_DIR, JOB_ARGS, JOB_ENV, WAIT.
 set -euo pipefail

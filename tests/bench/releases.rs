@@ -14,10 +14,10 @@ use crate::{
 };
 
 const JOBS: usize = 20;
-/// The list of the jobs, and then a read, a write and a read of each.
-const NEEDED_REQUESTS: usize = 1 + 3 * JOBS;
-/// The recorded latencies of those four rounds.
-const NEEDED_LATENCY: f64 = 3.0 * 0.046 + 0.061;
+/// A read, a write and a read of each job, between two lists.
+const NEEDED_REQUESTS: usize = 2 + 3 * JOBS;
+/// The recorded latencies of those five rounds.
+const NEEDED_LATENCY: f64 = 4.0 * 0.046 + 0.061;
 
 pub fn releases() {
     let lab = Subject::Ours.lab("");

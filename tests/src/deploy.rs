@@ -101,7 +101,7 @@ fn a_dry_run_says_what_the_deploy_then_does() {
     fleet.lab.expect_no_write(|| {
         let shown = fleet.deploy(&format!("{ALL} --dry-run")).ok();
         shown
-            .says("migrate would run first")
+            .says("A run of migrate would have to succeed first")
             .says("nothing has changed");
         rehearsed = printed_json(&fleet.deploy(&format!("{ALL} --dry-run --json")).ok());
     });
@@ -113,7 +113,7 @@ fn a_dry_run_says_what_the_deploy_then_does() {
     let run = format!("fr-par/{}", text(&newest_run(&fleet.lab)["id"]));
     assert_has(
         &done,
-        json!({ "succeeded": true, "image": fleet.new, "passed_over": ["app-cache"] }),
+        json!({ "error": null, "image": fleet.new, "passed_over": ["app-cache"] }),
     );
     assert_has(
         &done["jobs"][2],
@@ -165,11 +165,21 @@ fn if_one_job_cannot_be_set_the_others_go_back_and_the_next_try_does_not_migrate
         .says("1 of 3 job(s) may have the new image");
     assert_eq!(fleet.deployed(), [true, false, false]);
     let printed = printed_json(&failed);
-    assert_eq!(printed["succeeded"], false);
+    assert!(text(&printed["error"]).starts_with("Cannot set the image of app-b"));
     assert_eq!(printed["jobs"][1]["new_image"], fleet.old);
 
     fleet.deploy(ALL).ok().says("is skipped");
     assert_eq!((fleet.deployed(), fleet.lab.runs().len()), ([true; 3], 1));
+}
+
+#[test]
+fn a_start_that_is_refused_gives_the_first_job_its_old_image_back() {
+    let fleet = Fleet::new();
+    fleet
+        .lab
+        .break_once(|call| is(call, "POST", "/start"), refusal());
+    fleet.deploy(ALL).fails().says("No job has the new digest");
+    assert_eq!(fleet.lab.image_of("migrate"), fleet.old);
 }
 
 #[test]
@@ -181,7 +191,7 @@ fn ctrl_c_stops_the_migration_and_gives_its_job_the_old_image_back() {
     deploying
         .interrupt()
         .fails()
-        .says("No job has the new image");
+        .says("No job has the new digest");
     assert_eq!(fleet.lab.run_states(), ["interrupted"]);
     assert_eq!(fleet.lab.image_of("migrate"), fleet.old);
 }
@@ -240,14 +250,177 @@ fn a_run_that_is_going_keeps_its_image_until_it_ends() {
 }
 
 #[test]
-fn where_runs_show_no_markers_a_retried_deploy_is_refused_rather_than_doubled() {
+fn a_finished_deploy_is_skipped_after_its_run_has_left_the_history() {
     let fleet = Fleet::new();
     fleet.deploy(ALL).ok();
-    fleet.lab.emulator.set_readings([Reading::HiddenVariables]);
     fleet
+        .lab
+        .emulator
+        .forget_run(text(&newest_run(&fleet.lab)["id"]));
+    fleet
+        .lab
+        .expect_no_write(|| fleet.deploy(ALL).ok().says("is skipped"));
+}
+
+#[test]
+fn where_runs_show_no_markers_the_first_job_is_refused_rather_than_doubled() {
+    let fleet = Fleet::new();
+    fleet.lab.emulator.set_readings([Reading::HiddenVariables]);
+    for _ in 0..2 {
+        fleet
+            .deploy(ALL)
+            .fails()
+            .says("deploy with --job alone")
+            .omits("idempotency");
+    }
+    assert_eq!(
+        (fleet.deployed(), fleet.lab.runs().len()),
+        ([true, false, false], 1)
+    );
+}
+
+#[test]
+fn the_image_of_an_unfinished_deploy_is_never_the_one_to_go_back_to() {
+    let fleet = Fleet::new();
+    let abandoned = fleet.registry.push("app:abandoned", "abandoned");
+    let abandon = || {
+        fleet
+            .lab
+            .break_once(|call| call.method == "PATCH", Fault::HangAfter);
+        let deploying = fleet
+            .lab
+            .start_scwjobs(&["deploy", "--image", &abandoned, "--first", "migrate"]);
+        wait_until("the image is set", || {
+            fleet.lab.image_of("migrate") == abandoned
+        });
+        deploying.kill();
+    };
+    abandon();
+    fleet.lab.script([Attempt::exits(1)]);
+    fleet.deploy(ALL).fails();
+    assert_eq!(fleet.lab.image_of("migrate"), fleet.old);
+
+    abandon();
+    fleet.lab.script([]);
+    let command = format!(
+        "deploy --image {} --first migrate --job app-a --job app-b",
+        fleet.old
+    );
+    fleet.deploy(ALL).ok().says(&command).omits(&abandoned);
+}
+
+#[test]
+fn a_job_is_never_rolled_back_to_the_image_of_a_new_one() {
+    let fleet = Fleet::new();
+    fleet
+        .deploy("--job migrate --job app-a")
+        .ok()
+        .says("Not selected, and on another image of this repository: app-b.");
+    let printed = fleet
         .deploy(ALL)
+        .ok()
+        .says("had this image already: migrate, app-a.");
+    assert!(
+        printed
+            .stdout
+            .ends_with(&format!(" deploy --image {} --job app-b\n", fleet.old))
+    );
+}
+
+#[test]
+fn an_image_that_comes_back_without_its_run_is_run_by_the_next_deploy() {
+    let fleet = Fleet::new();
+    fleet.deploy(ALL).ok();
+    fleet
+        .lab
+        .scwjobs(&format!("deploy --image {} --job *", fleet.old))
+        .ok();
+    fleet.deploy("--job migrate").ok();
+    fleet.deploy(ALL).ok().omits("is skipped");
+    assert_eq!(fleet.lab.run_states(), ["succeeded"; 2]);
+}
+
+#[test]
+fn an_old_tag_is_rolled_back_to_by_its_digest_unless_it_names_the_new_image() {
+    let fleet = Fleet::new();
+    fleet.registry.crane(&["tag", &fleet.new, "main"]);
+    for (name, tag) in [("moved", "app:main"), ("stayed", "app:1")] {
+        fleet
+            .lab
+            .foreign_job(name, json!({ "image_uri": fleet.registry.image(tag) }));
+    }
+    let arguments = "--first migrate --job moved --job stayed --json";
+    fleet.lab.script([Attempt::exits(1)]);
+    fleet
+        .deploy(arguments)
         .fails()
-        .says("does not show which work a run did");
+        .says("The old image of moved is a tag that names the new one");
+    fleet.lab.script([]);
+    let command = format!(
+        "terraform-provider-scwjobs deploy --image {} --first migrate --job stayed",
+        fleet.old
+    );
+    assert_eq!(
+        printed_json(&fleet.deploy(arguments).ok())["rollback"],
+        json!([command])
+    );
+}
+
+#[test]
+fn a_job_that_a_pattern_matches_and_the_list_shows_late_fails_the_deploy() {
+    let fleet = Fleet::new();
+    let early = json!({ "job_definitions": [fleet.lab.job_named("app-a")], "total_count": 1 });
+    let lagging = Fault::Refuse {
+        status: 200,
+        body: early,
+    };
+    fleet
+        .lab
+        .break_once(|call| is(call, "GET", "/job-definitions"), lagging);
+    fleet
+        .deploy("--job app-*")
+        .fails()
+        .says("The job app-b has not got the image");
+    fleet.deploy("--job app-*").ok();
+    assert_eq!(fleet.deployed(), [false, true, true]);
+}
+
+#[test]
+fn the_run_of_a_failed_deploy_is_not_repeated_on_the_old_image() {
+    let fleet = Fleet::new();
+    fleet.lab.script([Attempt::exits(1)]);
+    fleet.deploy(ALL).fails();
+    let rerun = format!("rerun {}", text(&newest_run(&fleet.lab)["id"]));
+    fleet.lab.expect_no_write(|| {
+        fleet
+            .lab
+            .scwjobs(&rerun)
+            .fails()
+            .says("Run that deploy again")
+    });
+}
+
+#[test]
+fn a_second_deploy_of_the_image_that_is_interrupted_undoes_nothing_of_the_first() {
+    let fleet = Fleet::new();
+    fleet
+        .lab
+        .break_once(|call| call.method == "PATCH", Fault::HangBefore);
+    let interrupted = fleet.start(ALL);
+    wait_until("it sets the image", || {
+        fleet
+            .lab
+            .emulator
+            .calls()
+            .iter()
+            .any(|call| call.method == "PATCH")
+    });
+    fleet.deploy(ALL).ok();
+    interrupted
+        .interrupt()
+        .fails()
+        .says("3 of 3 job(s) may have the new image");
+    fleet.deploy(ALL).ok();
     assert_eq!((fleet.deployed(), fleet.lab.runs().len()), ([true; 3], 1));
 }
 

@@ -46,7 +46,7 @@ pub fn publish(lab: &mut Lab) {
     let web = Web::serve(move |visit| {
         fs::read(root.join(&visit.path[1..])).map_or(Reply::status(404), Reply::ok)
     });
-    lab.set_env("RELEASES_URL", &format!("http://{}", web.address));
+    lab.set_env("SCWJOBS_RELEASES_URL", &format!("http://{}", web.address));
 }
 
 /// Runs the Action's one step as a runner would.

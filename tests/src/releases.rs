@@ -40,12 +40,12 @@ on_both_clis! {
 
         let first = registry.push("acme/app:main", "1");
         lab.apply();
-        assert_eq!(lab.output("release"), first);
+        assert_eq!(lab.image_of("app-report"), first);
         lab.write("terraform.tfvars", "db_url = \"rotated\"");
         lab.apply();
 
         let broken = registry.push("acme/app:main", "broken");
-        lab.try_apply().fails().says("This plan runs a job").says("Run of migrate failed");
+        lab.try_apply().fails().says(&format!("\"{first}\" -> \"{broken}\"")).says("This plan runs a job").says("Run of migrate failed");
         assert_eq!(lab.image_of("app-report"), first);
         let second = registry.push("acme/app:main", "2");
         lab.apply();
@@ -83,8 +83,8 @@ on_both_clis! {
             assert_eq!([lab.image_of("migrate"), lab.image_of("app-report")], [image; 2]);
         };
 
-        shell(command, "1").ok().says("No command rolls back");
-        shell(command, "broken").fails().says("Run of migrate failed").says("No job has the new image");
+        shell(command, "1").ok().says("whose old tag names this image: migrate, app-report");
+        shell(command, "broken").fails().says("Run of migrate failed").says("No job has the new digest");
         expect_all_on(&first);
 
         let released = shell(command, "2").ok().says("The run of migrate has succeeded");

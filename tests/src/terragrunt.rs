@@ -232,7 +232,7 @@ fn the_script_mirrors_what_the_action_has_installed_and_checks_terragrunts_sum()
     );
 
     install("9.9.9").fails().says("Cannot download");
-    install("v4.5.6").fails().says("with no v");
+    install("v4.5.6").fails().says("is not a version");
     lab.write(&terragrunt, "something else");
     install("4.5.6").fails().says("does not match its sum");
 }

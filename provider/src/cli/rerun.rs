@@ -61,6 +61,14 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
                 );
                 Failure(Message::new("No run was started", detail))
             }
+            Obstacle::PartOfDeploy => {
+                let detail = format!(
+                    "A deploy started this run, with an image that its job may no longer have. Run that deploy again. \
+                     To run the job as it is now, use `{}`.",
+                    account.command_line(&["run", "--job", &platform.id(job.id).to_string()])
+                );
+                Failure(Message::new("No run was started", detail))
+            }
             Obstacle::HiddenVariables => {
                 run::Error::from(Refusal::MarkersHidden { begun: None }).into()
             }

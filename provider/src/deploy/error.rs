@@ -29,6 +29,9 @@ pub enum Error {
     },
     #[error("Only one job can run first")]
     SeveralFirst { pattern: String, names: Vec<String> },
+    /// A pattern matches it, and the list did not show it at first.
+    #[error("The job {job} has not got the image")]
+    NewMatch { job: String },
     #[error("Cannot set the image of {job}")]
     NotSet {
         job: String,

@@ -1,69 +1,45 @@
 //! The first job of a deploy, which gets the image and runs once before any other gets it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use scaleway::{jobs::Definition, runs::Run};
+use uuid::Uuid;
 
 use super::{Error, FirstRun, Member};
-use crate::{
-    platform::{Deployment, During},
-    run::{
-        self, Event, Inputs, Leftovers, Listener, Options, Warning,
-        error::{Cause, Fate},
-        history::Search,
-        marker::Marker,
-        success::succeeded_as_marked,
-    },
+use crate::run::{
+    self, Event, Inputs, Leftovers, Listener, Options, Warning,
+    error::{Cause, Fate},
+    marker::Marker,
 };
 
-/// Gives the job the image, and makes sure that it runs that once.
+/// Gives the job the image, makes sure that it runs that once, and has it remember the run.
 ///
 /// # Errors
-/// Unless the run has succeeded with that image. The job then has its old one back, unless the run may have succeeded
-/// or be going: the same command finds that run only while the job keeps the image.
+/// Unless the run has succeeded with that image. If it has failed or was refused, the job has its old image back.
+/// Otherwise it keeps the new one, since only then does the same command find a run that may have succeeded.
 pub async fn run(
     first: &mut Member,
-    image: &str,
     shows_logs: bool,
     listener: Listener<'_>,
 ) -> Result<FirstRun, Error> {
-    if Deployment::in_force(&first.job, image).is_none() {
+    if first.remembered().is_none() {
         wait_for_other_runs(first, listener).await?;
     }
-    let resumed = Deployment::in_force(&first.job, image);
-    let is_new = resumed.is_none();
-    let deployment = resumed.unwrap_or_else(|| Deployment::new(&first.job, image));
-    first.old_image.clone_from(&deployment.previous);
-    let is_ours = |job: &Definition| Deployment::in_force(job, image).as_ref() == Some(&deployment);
+    if let Some(earlier) = first.earlier_run() {
+        first.set(Some(first.deployment.clone())).await?;
+        return Ok(earlier);
+    }
 
+    let is_resumed = first.remembered().is_some();
     let mut leftovers = Leftovers::default();
-    let outcome = async {
-        first.set(image, is_new.then_some(&deployment)).await?;
-        let options = Options {
-            marker: Some(Marker::of_deployment(first.job.id, &deployment, image)),
-            exclusive: true,
-            stream_logs: shows_logs,
-            ..Options::default()
-        };
-        execute(first, &options, &mut leftovers, listener).await
-    };
-    let error = match outcome.await {
-        Ok(run) => {
-            // A run does not show its image. It had this one if nobody has changed the job since.
-            first.read().await?;
-            return is_ours(&first.job)
-                .then_some(run)
-                .ok_or_else(|| first.overtaken());
-        }
+    let error = match set_and_run(first, shows_logs, &mut leftovers, listener).await {
+        Ok(run) => return record(first, run).await,
         Err(error) => error,
     };
-    let is_surely_undone = match &error {
-        Error::Run(run::Error::Failed(failure)) => failure.cause != Cause::Vanished,
-        Error::Run(run::Error::Abandoned(abandoned)) => matches!(abandoned.fate, Fate::Stopped),
-        _ => is_new && leftovers.attempt.is_none(),
-    };
-    if is_surely_undone && let Err(cause) = first.restore(is_ours).await {
-        return Err(first.not_restored(cause, error));
+    let has_no_run = !is_resumed && leftovers.attempt.is_none();
+    if has_run_failed(&error) || (has_no_run && was_refused(&error)) {
+        let is_unfinished =
+            |first: &Member| first.remembered().is_some_and(|its| its.run.is_none());
+        if let Err(cause) = first.restore(is_unfinished).await {
+            return Err(first.not_restored(cause, error));
+        }
     }
     Err(error)
 }
@@ -80,47 +56,70 @@ async fn wait_for_other_runs(first: &mut Member, listener: Listener<'_>) -> Resu
         )));
         run::await_end(&first.platform, &first.job, going).await?;
     }
-    Ok(first.read().await?)
+    Ok(first.refresh().await?)
 }
 
-async fn execute(
-    first: &Member,
-    options: &Options,
+/// Gives the id of the run that has succeeded.
+async fn set_and_run(
+    first: &mut Member,
+    shows_logs: bool,
     leftovers: &mut Leftovers,
     listener: Listener<'_>,
-) -> Result<FirstRun, Error> {
+) -> Result<Uuid, Error> {
+    first.set(Some(first.deployment.clone())).await?;
     let inputs = Inputs {
         job: first.job.id,
         replicas: 1,
         ..Inputs::default()
     };
-    let is_earlier = AtomicBool::new(false);
+    let options = Options {
+        marker: Some(Marker::of_deployment(
+            first.job.id,
+            &first.deployment,
+            &first.wanted,
+        )),
+        exclusive: true,
+        stream_logs: shows_logs,
+        ..Options::default()
+    };
     let listener = |event| match event {
-        Event::Warning(Warning::DoneSince { .. }) => is_earlier.store(true, Ordering::Relaxed),
-        // Its status tells, and a deploy has no key to speak of.
-        Event::Warning(Warning::PickedUp { .. }) => {}
+        // The run of a killed deploy counts as a matter of course, and the result names it.
+        Event::Warning(Warning::DoneSince { .. } | Warning::PickedUp { .. }) => {}
         event => listener(event),
     };
-    let runs = run::execute(&first.platform, &inputs, options, leftovers, &listener).await;
-    let runs = runs.map_err(|failed| failed.error)?;
+    let runs = run::execute(&first.platform, &inputs, &options, leftovers, &listener).await;
+    Ok(runs.map_err(|failed| failed.error)?[0].id)
+}
+
+/// A run does not show its image. It had the wanted one if the job's has not been changed since.
+async fn record(first: &mut Member, run: Uuid) -> Result<FirstRun, Error> {
+    first.read().await?;
+    let Some(mut deployment) = first.remembered() else {
+        return Err(first.overtaken());
+    };
+    deployment.run = Some(run);
+    first.set(Some(deployment)).await?;
     Ok(FirstRun {
-        id: first.platform.id(runs[0].id),
-        is_earlier: is_earlier.into_inner(),
+        id: first.platform.id(run),
+        is_earlier: false,
     })
 }
 
-/// The run for which a deploy of `image` would start none.
-pub async fn earlier_success(first: &Member, image: &str) -> Result<Option<FirstRun>, Error> {
-    let Some(deployment) = Deployment::in_force(&first.job, image) else {
-        return Ok(None);
+/// Whether the error is of a run that is known to have ended without success.
+fn has_run_failed(error: &Error) -> bool {
+    match error {
+        Error::Run(run::Error::Failed(failure)) => failure.cause != Cause::Vanished,
+        Error::Run(run::Error::Abandoned(abandoned)) => matches!(abandoned.fate, Fate::Stopped),
+        _ => false,
+    }
+}
+
+/// Whether Scaleway has refused the run for good. After anything else, a second deploy of the image may be starting it.
+fn was_refused(error: &Error) -> bool {
+    let Error::Run(run::Error::Platform(cause) | run::Error::UnreadableJob(cause)) = error else {
+        return false;
     };
-    let work_id = Marker::of_deployment(first.job.id, &deployment, image).work_id;
-    let has_done_it = |run: &Run| work_id.includes(run) && succeeded_as_marked(run);
-    let search = Search::wide(first.job.id, None);
-    let found = search.until(&first.platform.client, has_done_it, |runs| !runs.is_empty());
-    let found = found.await.during("list the job's runs")?;
-    Ok(found.first().map(|run| FirstRun {
-        id: first.platform.id(run.id),
-        is_earlier: true,
-    }))
+    cause
+        .api()
+        .is_some_and(|api| api.refusal().is_some() && !api.is_transient())
 }

@@ -1,5 +1,6 @@
 //! The jobs of one deploy, and what is known of their images.
 
+use glob::Pattern;
 use scaleway::{Id, jobs::Definition};
 
 use super::{Error, FirstRun};
@@ -9,12 +10,18 @@ use crate::{
 };
 
 pub struct Fleet {
+    /// In the region whose jobs go by their names.
+    pub(super) platform: Platform,
     /// By its digest.
     pub image: String,
     pub first: Option<Member>,
     pub others: Vec<Member>,
+    /// Those by which `others` were selected.
+    pub(super) patterns: Vec<Pattern>,
     /// The names of the jobs that a pattern matches, and that run another repository.
     pub passed_over: Vec<String>,
+    /// The names of the jobs that run another image of the repository, and that nothing selects.
+    pub left_behind: Vec<String>,
     /// Set once it has succeeded.
     pub first_run: Option<FirstRun>,
 }
@@ -34,19 +41,22 @@ pub struct Member {
     pub job: Definition,
     /// What names it in a command: its name, or its id.
     pub label: String,
-    /// What it had before this image.
-    pub old_image: String,
+    /// The image that it is to get.
+    pub(super) wanted: String,
+    /// Its change to that image. Only the first job is given it to remember.
+    pub(super) deployment: Deployment,
     /// Whether a write has failed since it was last seen, and may have taken effect.
     is_in_doubt: bool,
 }
 
 impl Member {
-    pub(super) fn new(platform: Platform, job: Definition, label: String) -> Self {
+    pub(super) fn new(platform: Platform, job: Definition, label: String, wanted: &str) -> Self {
         Self {
             platform,
-            old_image: job.image_uri.clone(),
+            deployment: Deployment::of_image(&job, wanted),
             job,
             label,
+            wanted: wanted.to_owned(),
             is_in_doubt: false,
         }
     }
@@ -55,9 +65,31 @@ impl Member {
         self.platform.id(self.job.id)
     }
 
+    /// What it had before the wanted image or, if that is not known, the wanted image itself.
+    pub fn old_image(&self) -> &str {
+        &self.deployment.previous
+    }
+
     /// The image that it has now, if that is known.
     pub fn image(&self) -> Option<&str> {
         (!self.is_in_doubt).then_some(&self.job.image_uri)
+    }
+
+    pub(super) fn has_wanted_image(&self) -> bool {
+        self.job.image_uri == self.wanted
+    }
+
+    /// What the job remembers of this deployment, unless its image has been changed since.
+    pub(super) fn remembered(&self) -> Option<Deployment> {
+        Deployment::in_force(&self.job).filter(|its| its.id == self.deployment.id)
+    }
+
+    /// The run that an earlier deploy of the image has recorded.
+    pub(super) fn earlier_run(&self) -> Option<FirstRun> {
+        Some(FirstRun {
+            id: self.platform.id(self.deployment.run?),
+            is_earlier: true,
+        })
     }
 
     pub(super) async fn read(&mut self) -> platform::Result<()> {
@@ -66,42 +98,51 @@ impl Member {
         Ok(())
     }
 
-    async fn write(&mut self, image: &str, deployment: Option<&Deployment>) -> job::Result<()> {
-        let written = job::set_image(&self.platform, &mut self.job, image, deployment).await;
-        self.is_in_doubt = written.is_err();
-        written
+    /// Reads it again, and begins from what it has now.
+    pub(super) async fn refresh(&mut self) -> platform::Result<()> {
+        self.read().await?;
+        self.deployment = Deployment::of_image(&self.job, &self.wanted);
+        Ok(())
     }
 
-    /// Gives the job the image, and with it a `deployment` to remember.
-    pub(super) async fn set(
-        &mut self,
-        image: &str,
-        deployment: Option<&Deployment>,
-    ) -> Result<(), Error> {
-        if self.job.image_uri == image && deployment.is_none() {
+    /// Reads it once more if it can, even after Ctrl-C.
+    pub(super) async fn take_last_look(&mut self) {
+        let client = self.platform.client.never_retrying();
+        let client = client.with_clock(client.clock.unhalted());
+        if let Ok(job) = client.definition(self.job.id).await {
+            (self.job, self.is_in_doubt) = (job, false);
+        }
+    }
+
+    /// Gives the job the wanted image, and any `deployment` to remember.
+    pub(super) async fn set(&mut self, deployment: Option<Deployment>) -> Result<(), Error> {
+        if self.has_wanted_image() && (deployment.is_none() || deployment == self.remembered()) {
             return Ok(());
         }
-        let written = self.write(image, deployment).await;
+        let written = self.write(self.wanted.clone(), deployment).await;
         written.map_err(|source| Error::NotSet {
             job: self.job.name.clone(),
             source: Box::new(source),
         })
     }
 
-    /// Gives the job its old image back if what it has now `is_ours`, even after Ctrl-C.
-    pub(super) async fn restore(
-        &mut self,
-        is_ours: impl Fn(&Definition) -> bool,
-    ) -> job::Result<()> {
+    /// Gives the job its old image back if, as it is now, it `is_ours` to undo. That goes on after Ctrl-C.
+    pub(super) async fn restore(&mut self, is_ours: fn(&Self) -> bool) -> job::Result<()> {
         let client = self.platform.client.ignoring_outages();
         self.platform = self
             .platform
             .with_client(client.with_clock(client.clock.unhalted()));
         self.read().await?;
-        if is_ours(&self.job) && self.job.image_uri != self.old_image {
-            self.write(&self.old_image.clone(), None).await?;
+        if is_ours(self) && self.job.image_uri != self.old_image() {
+            self.write(self.old_image().to_owned(), None).await?;
         }
         Ok(())
+    }
+
+    async fn write(&mut self, image: String, deployment: Option<Deployment>) -> job::Result<()> {
+        let written = job::set_image(&self.platform, &mut self.job, image, deployment).await;
+        self.is_in_doubt = written.is_err();
+        written
     }
 
     /// Adds to `error` the `cause` for which the job was not restored.

@@ -1,13 +1,21 @@
 //! The wording of a deploy's errors.
 
 use super::Error;
-use crate::message::{Audience, Explain, Message};
+use crate::{
+    message::{Audience, Explain, Message},
+    run::{self, Refusal},
+};
 
 impl Explain for Error {
     fn explain(&self, audience: Audience) -> Message {
         let detail = match self {
             Self::Platform(error) => return error.explain(audience),
             Self::Job(error) => return error.explain(audience),
+            Self::Run(error @ run::Error::Refused(Refusal::MarkersHidden { .. })) => {
+                let detail = "Its list of runs leaves out the markers, so the first job could run twice. Check that \
+                              job's runs. Then deploy with --job alone, and start it with `run`.";
+                return Message::new(error.to_string(), detail);
+            }
             Self::Run(error) => return error.explain(audience),
             Self::NotRestored { cause, source, .. } => {
                 let cause = cause.explain(audience);
@@ -17,7 +25,8 @@ impl Explain for Error {
                 format!("Cannot read {pattern:?}: {reason}. Write a name, an id or a pattern such as 'app-*'.")
             }
             Self::NoMatch { pattern, project, region, passed_over } if passed_over.is_empty() => format!(
-                "No job in the project {project} in {region} has a name that matches {pattern:?}. Check all three."
+                "No job in the project {project} in {region} has a name that matches {pattern:?}. Check the pattern, the \
+                 project and the region."
             ),
             Self::NoMatch { pattern, passed_over, .. } => format!(
                 "A pattern takes only jobs that already run the image's repository, and those that match {pattern:?} \
@@ -27,6 +36,7 @@ impl Explain for Error {
             Self::SeveralFirst { pattern, names } => {
                 format!("{pattern:?} matches {}. Name one of them.", names.join(", "))
             }
+            Self::NewMatch { .. } => "It was not listed yet when this deploy began. Run the same command again.".to_owned(),
             Self::NotSet { source, .. } => source.explain(audience).detail,
             Self::NotKept { .. } => {
                 "It was read back with its old image. Check whether another deploy, or an apply without \

@@ -11,21 +11,22 @@ mod others;
 mod rollback;
 mod select;
 
+use futures::future::join_all;
 use scaleway::Id;
 
 pub use self::{
     error::Error,
     fleet::{Fleet, Member},
-    rollback::Rollback,
-    select::select,
+    rollback::{Rollback, WayBack, way_back},
+    select::{look_for_more, select},
 };
 use crate::run::Listener;
 
-/// The run that the first job has had with the image.
+/// The run with which the first job has succeeded.
 #[derive(Debug)]
 pub struct FirstRun {
     pub id: Id,
-    /// Whether an earlier deploy had it, so that this one has skipped it.
+    /// Whether an earlier deploy has recorded it, so that this one skips it.
     pub is_earlier: bool,
 }
 
@@ -38,21 +39,26 @@ pub async fn deploy(
     shows_logs: bool,
     listener: Listener<'_>,
 ) -> Result<(), Error> {
+    let outcome = take_steps(fleet, shows_logs, listener).await;
+    if outcome.is_err() {
+        // Another deploy may have changed them too.
+        let members = fleet.first.iter_mut().chain(&mut fleet.others);
+        join_all(members.map(Member::take_last_look)).await;
+    }
+    outcome
+}
+
+async fn take_steps(
+    fleet: &mut Fleet,
+    shows_logs: bool,
+    listener: Listener<'_>,
+) -> Result<(), Error> {
     if let Some(first) = &mut fleet.first {
-        fleet.first_run = Some(first::run(first, &fleet.image, shows_logs, listener).await?);
+        fleet.first_run = None;
+        fleet.first_run = Some(first::run(first, shows_logs, listener).await?);
         // That may have taken long.
         others::refresh(&mut fleet.others).await?;
     }
-    others::set_all(fleet).await
-}
-
-/// Only finds out whether a deploy would skip the first job's run.
-///
-/// # Errors
-/// If its history cannot be read.
-pub async fn rehearse(fleet: &mut Fleet) -> Result<(), Error> {
-    if let Some(first) = &fleet.first {
-        fleet.first_run = first::earlier_success(first, &fleet.image).await?;
-    }
-    Ok(())
+    others::set_all(fleet).await?;
+    look_for_more(fleet).await
 }

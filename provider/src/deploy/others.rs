@@ -6,61 +6,57 @@ use super::{Error, Fleet, Member};
 
 /// Reads the jobs again, and takes what they have now for their old images.
 pub async fn refresh(others: &mut [Member]) -> Result<(), Error> {
-    try_join_all(others.iter_mut().map(Member::read)).await?;
-    for member in others {
-        member.old_image.clone_from(&member.job.image_uri);
-    }
+    try_join_all(others.iter_mut().map(Member::refresh)).await?;
     Ok(())
 }
 
-/// Sets the images, and then reads every job back. No read begins before every write has ended, so of two deploys
-/// that leave the jobs mixed, at least one sees it.
+/// Gives them the image, and goes back if one does not take it.
 pub async fn set_all(fleet: &mut Fleet) -> Result<(), Error> {
-    let Fleet {
-        image,
-        first,
-        others,
-        ..
-    } = fleet;
-    let checked = async {
-        let writes = others.iter_mut().map(|member| member.set(image, None));
-        join_all(writes)
-            .await
-            .into_iter()
-            .collect::<Result<(), _>>()?;
-        try_join_all(first.iter_mut().chain(&mut *others).map(Member::read)).await?;
-        check(first.as_ref(), others, image)
-    };
-    match checked.await {
+    match set_and_read_back(fleet).await {
         // Going back would only undo some of the other deploy's work.
         outcome @ (Ok(()) | Err(Error::Overtaken { .. })) => outcome,
-        Err(error) => Err(restore_all(others, image, error).await),
+        Err(error) => Err(restore_all(&mut fleet.others, error).await),
     }
 }
 
-fn check(first: Option<&Member>, others: &[Member], image: &str) -> Result<(), Error> {
-    let lacks_image = |member: &&Member| member.job.image_uri != image;
-    let has_a_third = |member: &&Member| member.job.image_uri != member.old_image;
-    let lacking = || others.iter().filter(lacks_image);
-    if let Some(member) = first.filter(lacks_image).or(lacking().find(has_a_third)) {
-        return Err(member.overtaken());
+/// No read begins before every write has ended. So of two deploys that leave the jobs mixed, at least one sees it.
+async fn set_and_read_back(fleet: &mut Fleet) -> Result<(), Error> {
+    let writes = fleet.others.iter_mut().map(|member| member.set(None));
+    join_all(writes)
+        .await
+        .into_iter()
+        .collect::<Result<(), _>>()?;
+    let members = fleet.first.iter_mut().chain(&mut fleet.others);
+    try_join_all(members.map(Member::read)).await?;
+
+    if let Some(first) = fleet
+        .first
+        .as_ref()
+        .filter(|first| !first.has_wanted_image())
+    {
+        return Err(first.overtaken());
     }
-    match lacking().next() {
-        Some(member) => Err(Error::NotKept {
+    let mut outcome = Ok(());
+    for member in fleet.others.iter().filter(|each| !each.has_wanted_image()) {
+        if member.job.image_uri != member.old_image() {
+            return Err(member.overtaken());
+        }
+        outcome = Err(Error::NotKept {
             job: member.job.name.clone(),
-        }),
-        None => Ok(()),
+        });
     }
+    outcome
 }
 
-async fn restore_all(others: &mut [Member], image: &str, error: Error) -> Error {
+async fn restore_all(others: &mut [Member], error: Error) -> Error {
     let restores = others
         .iter_mut()
-        .map(|member| member.restore(|job| job.image_uri == image));
+        .map(|member| member.restore(Member::has_wanted_image));
     let outcomes = join_all(restores).await;
-    let mut failures = others.iter().zip(outcomes);
-    match failures.find_map(|(member, outcome)| Some((member, outcome.err()?))) {
-        Some((member, cause)) => member.not_restored(cause, error),
-        None => error,
+    for (member, outcome) in others.iter().zip(outcomes) {
+        if let Err(cause) = outcome {
+            return member.not_restored(cause, error);
+        }
     }
+    error
 }

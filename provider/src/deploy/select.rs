@@ -9,7 +9,7 @@ use scaleway::{Id, jobs::Definition, registry::Image};
 use super::{Error, Fleet, Member};
 use crate::{
     job,
-    platform::{Deployment, Lookup, Platform},
+    platform::{During, Freshness, Lookup, Platform},
 };
 
 /// What one `--first` or `--job` stands for.
@@ -17,6 +17,7 @@ use crate::{
 struct Selection {
     taken: Vec<Member>,
     passed_over: Vec<String>,
+    pattern: Option<Pattern>,
 }
 
 /// The fleet that is to get the pinned `image`. Each job is read by its id, since a list may show an image that it
@@ -41,10 +42,11 @@ pub async fn select(
         });
     }
 
-    let (mut members, mut passed_over) = (Vec::new(), Vec::new());
+    let (mut members, mut passed_over, mut patterns) = (Vec::new(), Vec::new(), Vec::new());
     for selection in selections {
         members.extend(selection.taken);
         passed_over.extend(selection.passed_over);
+        patterns.extend(selection.pattern);
     }
     let mut seen = HashSet::new();
     members.retain(|member| seen.insert(member.job.id));
@@ -52,19 +54,62 @@ pub async fn select(
     passed_over.sort();
     passed_over.dedup();
 
-    let mut first = first.map(|_| members.remove(0));
-    if let Some(first) = &mut first
-        && let Some(deployment) = Deployment::in_force(&first.job, image)
-    {
-        first.old_image = deployment.previous;
-    }
+    let first = first.map(|_| members.remove(0));
     Ok(Fleet {
+        platform: platform.clone(),
         image: image.to_owned(),
+        first_run: first.as_ref().and_then(Member::earlier_run),
         first,
         others: members,
+        patterns,
         passed_over,
-        first_run: None,
+        left_behind: Vec::new(),
     })
+}
+
+/// Lists the project's jobs again, for those that stay on another image of the repository.
+///
+/// # Errors
+/// If a pattern matches one, which the first list did not show yet.
+pub async fn look_for_more(fleet: &mut Fleet) -> Result<(), Error> {
+    let image = Image::new(&fleet.image);
+    let is_left_behind = |job: &Definition| {
+        let its = Image::new(&job.image_uri);
+        its.shares_repository_with(&image)
+            && its != image
+            && fleet.members().all(|each| each.job.id != job.id)
+    };
+    // Jobs that are given by their ids need neither a project nor the right to list it.
+    let Ok(project) = fleet.platform.default_project() else {
+        return Ok(());
+    };
+    let platform = fleet.platform.failing_fast();
+    let listed = match platform
+        .jobs(project, Freshness::Fresh, is_left_behind)
+        .await
+    {
+        Err(_) if fleet.patterns.is_empty() => Vec::new(),
+        listed => listed.during("list the project's jobs")?,
+    };
+    let mut names = Vec::new();
+    for job in listed {
+        if fleet
+            .patterns
+            .iter()
+            .any(|pattern| pattern.matches(&job.name))
+            && fleet
+                .platform
+                .look_up_job(project, job.id)
+                .await?
+                .found()
+                .is_some_and(is_left_behind)
+        {
+            return Err(Error::NewMatch { job: job.name });
+        }
+        names.push(job.name);
+    }
+    fleet.left_behind = names;
+    Ok(())
 }
 
 async fn find(platform: &Platform, image: &str, text: &str) -> Result<Selection, Error> {
@@ -79,8 +124,8 @@ async fn find(platform: &Platform, image: &str, text: &str) -> Result<Selection,
     let platform = platform.at(&id);
     let job = platform.job(id.uuid).await?;
     Ok(Selection {
-        taken: vec![Member::new(platform, job, text.to_owned())],
-        passed_over: Vec::new(),
+        taken: vec![Member::new(platform, job, text.to_owned(), image)],
+        ..Selection::default()
     })
 }
 
@@ -108,10 +153,10 @@ async fn matching(platform: &Platform, image: &str, text: &str) -> Result<Select
         .iter()
         .map(|job| platform.look_up_job(project, job.id));
 
-    let (mut selection, image) = (Selection::default(), Image::new(image));
+    let mut selection = Selection::default();
     for lookup in try_join_all(lookups).await? {
         let Lookup::Found(job) = lookup else { continue };
-        if !Image::new(&job.image_uri).shares_repository_with(&image) {
+        if !Image::new(&job.image_uri).shares_repository_with(&Image::new(image)) {
             selection.passed_over.push(job.name);
             continue;
         }
@@ -121,7 +166,7 @@ async fn matching(platform: &Platform, image: &str, text: &str) -> Result<Select
         };
         selection
             .taken
-            .push(Member::new(platform.clone(), *job, label));
+            .push(Member::new(platform.clone(), *job, label, image));
     }
     if selection.taken.is_empty() {
         return Err(Error::NoMatch {
@@ -131,5 +176,6 @@ async fn matching(platform: &Platform, image: &str, text: &str) -> Result<Select
             passed_over: selection.passed_over,
         });
     }
+    selection.pattern = Some(pattern);
     Ok(selection)
 }

@@ -1,6 +1,9 @@
 //! What to say of an image that cannot be pinned.
 
-use scaleway::{NetworkError, Rejection, chain, registry::Error as Cause};
+use scaleway::{
+    NetworkError, Rejection, chain,
+    registry::{Error as Cause, Image},
+};
 
 use super::Error;
 use crate::message::{Audience, Explain, Message, api::rejection_remedy};
@@ -12,7 +15,10 @@ impl Explain for Error {
     fn explain(&self, audience: Audience) -> Message {
         let remedy = match &self.source {
             Cause::Connect(error) => return error.explain(audience),
-            Cause::Missing => "Check its name and its tag, and push it first.",
+            Cause::Missing => &format!(
+                "It was asked for {}. Check its name and its tag, and push it first.",
+                Image::split(&self.image).1
+            ),
             Cause::Incomplete => {
                 "A clean-up of untagged images may have deleted it. Push the image again."
             }
@@ -25,12 +31,12 @@ impl Explain for Error {
                  registry's project."
             }
             Cause::OtherPlatforms(names) if names.is_empty() => {
-                "Build it with `--platform linux/amd64`."
+                "Check that it is a container image, and build it with `--platform linux/amd64`."
             }
             Cause::OtherPlatforms(names) => &format!(
                 "It is for {names}, which Scaleway cannot run. Build it with `--platform linux/amd64`."
             ),
-            Cause::NoImage | Cause::BadHost => "Check the image's name.",
+            Cause::BadHost => "Check the image's name.",
             Cause::RateLimited => "Try again later, or copy the image to Scaleway's registry.",
             Cause::Status(status) if status.is_server_error() => {
                 "The fault is on its side: try again later."

@@ -85,19 +85,19 @@ pub async fn touch(platform: &Platform, job: &mut Definition, intent: &Intent) -
     patch(platform, job, &fields).await
 }
 
-/// Changes the job's image, and nothing else but any `deployment` that it is to remember.
+/// Changes the job's image, and nothing else but the `deployment` that it remembers.
 ///
 /// # Errors
 /// If Scaleway refuses, or its answer shows other variables than were sent.
 pub async fn set_image(
     platform: &Platform,
     job: &mut Definition,
-    image: &str,
-    deployment: Option<&Deployment>,
+    image: String,
+    deployment: Option<Deployment>,
 ) -> Result<()> {
     let fields = DefinitionFields {
-        image_uri: Some(image.to_owned()),
-        environment_variables: deployment.map(|each| noting::with_deployment(job, each)),
+        image_uri: Some(image),
+        environment_variables: noting::with_deployment(job, deployment),
         ..DefinitionFields::default()
     };
     patch(platform, job, &fields).await?;

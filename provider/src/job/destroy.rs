@@ -22,9 +22,9 @@ const MOST_DELETES: u32 = 30;
 /// Longer than a create takes.
 const LONG_AGO: Duration = Duration::from_mins(30);
 
-/// The claim that a deleted job was seen to take its references with it.
+/// The claim that the list of a deleted job's references has answered 404, as then any other's will.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct ReferencesGoWithJob;
+struct DeletedJobsHaveNoList;
 
 /// Switches the schedule off, stops the runs, and deletes the job's own secrets and the job. One that is
 /// already gone is no error.
@@ -189,7 +189,7 @@ async fn delete(platform: &Platform, job: &Definition) -> Result<()> {
 
 /// Whether a job takes its references with it is not documented.
 async fn delete_orphaned_references(platform: &Platform, job: Uuid) -> Result<()> {
-    if platform.is_claimed(&ReferencesGoWithJob) {
+    if platform.is_claimed(&DeletedJobsHaveNoList) {
         return Ok(());
     }
     let client = platform.client.failing_fast();
@@ -197,10 +197,10 @@ async fn delete_orphaned_references(platform: &Platform, job: Uuid) -> Result<()
         Err(error) if error.is(Kind::Denied) || error.is(Kind::Other) => return Ok(()),
         listed => listed.during("list the deleted job's secret references")?,
     };
-    let orphans = orphans.unwrap_or_default();
-    if orphans.is_empty() {
-        platform.claim(ReferencesGoWithJob);
-    }
+    let Some(orphans) = orphans else {
+        platform.claim(DeletedJobsHaveNoList);
+        return Ok(());
+    };
     for orphan in orphans {
         let deleted = client.delete_reference(orphan.id).await;
         deleted.during(format!("take the {} off the deleted job", orphan.target))?;

@@ -193,18 +193,29 @@ pub fn with_note(
         variables: note::variables_mark(variables),
         ..next(job, &schedule, intent, now)
     };
-    let deployment = job.and_then(Deployment::of).map(|last| last.to_string());
+    let deployment = job
+        .and_then(Deployment::in_force)
+        .filter(|_| fields.image_uri.is_none());
+    let deployment = deployment.map(|last| last.to_string());
     let value = deployment.unwrap_or_default() + &note.text(&schedule);
     variables.insert(note::VARIABLE.to_owned(), value);
     fields
 }
 
-/// The job's variables with another deployment, and with its note as it is.
-pub fn with_deployment(job: &Definition, deployment: &Deployment) -> BTreeMap<String, String> {
+/// The job's variables for a change of its image, unless they stay as they are. Its note does, and its deployment
+/// ends or gives way to the `next`.
+pub fn with_deployment(
+    job: &Definition,
+    next: Option<Deployment>,
+) -> Option<BTreeMap<String, String>> {
     let mut variables = job.environment_variables.clone();
     let value = variables.entry(note::VARIABLE.to_owned()).or_default();
-    *value = format!("{deployment}{}", Deployment::split(value).1);
-    variables
+    *value = match (Deployment::split(value), next) {
+        ((_, note), Some(next)) => format!("{next}{note}"),
+        ((Some(_), note), None) => format!("{}{note}", Deployment::ENDED),
+        ((None, _), None) => return None,
+    };
+    Some(variables)
 }
 
 /// For the write with which a destroy switches the schedule off. A destroy that stops there has suspended it.

@@ -28,6 +28,8 @@ pub enum Obstacle {
     /// The API does not show its variables.
     HiddenVariables,
     UnreadableMarker,
+    /// It is a step of a deploy, whose image its job may no longer have.
+    PartOfDeploy,
     /// It has set variables of its own, and these may be among them.
     DoubtfulVariables(Vec<String>),
     /// It has a key or is a task, which other work would pass for.
@@ -55,6 +57,9 @@ impl Repeat {
     ) -> Result<Self, Obstacle> {
         if variables::are_hidden(job, std::slice::from_ref(run)) {
             return Err(Obstacle::HiddenVariables);
+        }
+        if WorkId::is_of_deploy(run) {
+            return Err(Obstacle::PartOfDeploy);
         }
         let facts = Facts::on(run).map_err(|_| Obstacle::UnreadableMarker)?;
         let own = OwnVariables::of(run, job);

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, process::Command};
 
-use super::{Lab, Running, wait_until};
+use serde_json::{Value, json};
+
+use super::{Lab, Running, text, wait_until};
 
 pub struct Registry {
     /// With its port.
@@ -100,6 +102,43 @@ impl Registry {
             &self.image(name),
         ]);
         pinned.trim().to_owned()
+    }
+
+    /// Pushes an index of an image for `linux/amd64`, with an attestation as BuildKit lists it, and before both an
+    /// artifact that names no platform. Gives it by its digest.
+    pub fn push_attested(&self, name: &str) -> String {
+        let index = self.push_index(
+            name,
+            &["", "linux/amd64", "unknown/unknown"],
+            MediaTypes::Oci,
+        );
+        let mut index: Value = serde_json::from_str(&self.crane(&["manifest", &index])).unwrap();
+        let entries = &mut index["manifests"];
+        entries[0].as_object_mut().unwrap().remove("platform");
+        entries[2]["annotations"] = json!({
+            "vnd.docker.reference.type": "attestation-manifest",
+            "vnd.docker.reference.digest": entries[1]["digest"],
+        });
+        let (repository, tag) = name.split_once(':').unwrap();
+        let mut curl = Command::new("curl");
+        curl.env_clear().envs(&self.env).args([
+            "--fail",
+            "--request",
+            "PUT",
+            "--data",
+            &index.to_string(),
+        ]);
+        curl.args([
+            "--header",
+            &format!("content-type: {}", text(&index["mediaType"])),
+        ]);
+        curl.arg(format!(
+            "http://{}/v2/{repository}/manifests/{tag}",
+            self.host
+        ));
+        Running::start(&mut curl).wait().ok();
+        let digest = self.crane(&["digest", &self.image(name)]);
+        self.image(&format!("{repository}@{}", digest.trim()))
     }
 }
 

@@ -125,6 +125,16 @@ fn a_private_image_at_scaleway_is_read_with_the_key_which_no_log_shows() {
 }
 
 #[test]
+fn a_public_image_at_scaleway_is_read_although_the_key_is_refused() {
+    let internet = Internet::new(|visit| match (visit.host.as_str(), &visit.authorization) {
+        (API, Some(_)) => Some(Reply::status(404)),
+        (API, None) => Some(Reply::ok(r#"{"token": "token-of-scaleway"}"#)),
+        _ => None,
+    });
+    internet.plan(SCALEWAY).ok();
+}
+
+#[test]
 fn another_registry_cannot_have_the_key_sent_by_naming_scaleways_token_service() {
     let internet = Internet::new(|visit| (visit.host == OTHER).then(|| Reply::challenge(TOKENS)));
     internet.plan(OTHER).fails().says("is private");
@@ -167,7 +177,7 @@ fn the_challenge_of_a_host_that_a_redirect_leads_to_is_not_answered() {
         SCALEWAY => Some(Reply::redirect(format!("https://{OTHER}/"))),
         _ => Some(Reply::challenge(TOKENS)),
     });
-    internet.plan(SCALEWAY).fails();
+    internet.plan(SCALEWAY).fails().says("answered 401");
     internet.expect_traffic(&[(SCALEWAY, ""), (OTHER, "")]);
 }
 

@@ -62,7 +62,7 @@ on_both_clis! {
             ("docker", registry.push_as("app:docker", "1", "linux/amd64", Docker)),
             ("index", registry.push_index("app:index", &both, Oci)),
             ("list", registry.push_index("app:list", &both, Docker)),
-            ("attested", registry.push_index("app:attested", &["unknown/unknown", "linux/amd64"], Oci)),
+            ("attested", registry.push_attested("app:attested")),
             ("latest", registry.push("app:latest", "2")),
         ];
         let mut config = lookup("untagged", &registry.image("app"));

@@ -21,12 +21,9 @@ pub enum Error {
     /// It was asked for with the Scaleway key, and refused.
     #[error("Scaleway's registry does not let this API key pull the image")]
     KeyRefused,
-    /// It is only for these platforms.
+    /// It is only for these platforms. A Helm chart or a signature is for none.
     #[error("The image has nothing for linux/amd64")]
     OtherPlatforms(String),
-    /// It names no platform, as a Helm chart or a signature does not.
-    #[error("The registry has something of that name, which is no container image")]
-    NoImage,
     /// It answered 429 at every try.
     #[error("The registry's rate limit has been reached")]
     RateLimited,

@@ -7,9 +7,9 @@ mod error;
 mod image;
 mod repository;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
-use oci_spec::image::{Arch, Descriptor, ImageIndex, ImageManifest, Os, Platform};
+use oci_spec::image::{Arch, ImageIndex, ImageManifest, Os, Platform};
 
 use self::repository::{Part, Repository};
 pub use self::{error::Error, image::Image};
@@ -29,59 +29,64 @@ impl Client {
         let lookup = async {
             let mut repository = Repository::new(self, image)?;
             let manifest = repository.read(Part::Manifest, image.version()).await?;
-            self.check_platform(&mut repository, &manifest.bytes)
-                .await?;
-            Ok(manifest.digest)
+            let platforms = platforms(&mut repository, manifest.bytes).await?;
+            if platforms.iter().any(runs_at_scaleway) {
+                return Ok(manifest.digest);
+            }
+            Err(Error::OtherPlatforms(self.clean(&names_of(&platforms))))
         };
         let timed = tokio::time::timeout(TIME_LIMIT, lookup);
         let outcome = self.clock.race(timed).await?;
         outcome.unwrap_or(Err(Error::TooSlow(TIME_LIMIT)))
     }
-
-    /// Follows indexes down to a manifest for `linux/amd64`, which a registry's clean-up may have deleted.
-    async fn check_platform(
-        &self,
-        repository: &mut Repository<'_>,
-        manifest: &[u8],
-    ) -> Result<(), Error> {
-        let mut others = Vec::new();
-        let mut unread: Vec<Descriptor> = Vec::new();
-        let mut manifest = manifest.to_vec();
-        for _ in 0..MOST_MANIFESTS {
-            if let Ok(index) = serde_json::from_slice::<ImageIndex>(&manifest) {
-                for entry in index.manifests().iter().rev() {
-                    match entry.platform() {
-                        Some(platform) if !runs_at_scaleway(platform) => {
-                            others.push(platform.clone())
-                        }
-                        _ => unread.push(entry.clone()),
-                    }
-                }
-            } else {
-                match platform_of(repository, &manifest).await? {
-                    platform if runs_at_scaleway(&platform) => return Ok(()),
-                    platform => others.push(platform),
-                }
-            }
-            let Some(entry) = unread.pop() else { break };
-            manifest = repository.read_named(Part::Manifest, &entry).await?;
-        }
-        let name = |each: &Platform| format!("{}/{}", each.os(), each.architecture());
-        let mut names: Vec<String> = others.iter().map(name).collect();
-        // An attestation is listed as unknown, and an image may name no platform.
-        names.retain(|name| name != "unknown/unknown" && name != "/");
-        names.sort();
-        names.dedup();
-        Err(Error::OtherPlatforms(self.clean(&names.join(", "))))
-    }
 }
 
-/// A manifest leaves that to its configuration.
-async fn platform_of(repository: &mut Repository<'_>, manifest: &[u8]) -> Result<Platform, Error> {
+/// The platforms under a manifest or an index, until one runs at Scaleway. That one's manifest is read too, since a
+/// registry's clean-up may have deleted it.
+async fn platforms(
+    repository: &mut Repository<'_>,
+    mut manifest: Vec<u8>,
+) -> Result<Vec<Platform>, Error> {
+    let (mut found, mut unread) = (Vec::new(), Vec::new());
+    for _ in 0..MOST_MANIFESTS {
+        if let Ok(index) = serde_json::from_slice::<ImageIndex>(&manifest) {
+            for entry in index.manifests() {
+                match entry.platform() {
+                    Some(platform) if runs_at_scaleway(platform) => unread.push(entry.clone()),
+                    Some(platform) => found.push(platform.clone()),
+                    None => unread.insert(0, entry.clone()),
+                }
+            }
+        } else {
+            found.extend(platform_of(repository, &manifest).await?);
+        }
+        match unread.pop() {
+            Some(entry) if !found.iter().any(runs_at_scaleway) => {
+                manifest = repository.read_named(Part::Manifest, &entry).await?;
+            }
+            _ => break,
+        }
+    }
+    Ok(found)
+}
+
+/// A manifest leaves that to its configuration. A Helm chart's or a signature's has none.
+async fn platform_of(
+    repository: &mut Repository<'_>,
+    manifest: &[u8],
+) -> Result<Option<Platform>, Error> {
     let manifest: ImageManifest =
         serde_json::from_slice(manifest).map_err(|_| Error::Unreadable("a manifest"))?;
     let configuration = repository.read_named(Part::Blob, manifest.config()).await?;
-    serde_json::from_slice(&configuration).map_err(|_| Error::NoImage)
+    Ok(serde_json::from_slice(&configuration).ok())
+}
+
+fn names_of(platforms: &[Platform]) -> String {
+    let name = |each: &Platform| format!("{}/{}", each.os(), each.architecture());
+    let mut names: BTreeSet<String> = platforms.iter().map(name).collect();
+    // An attestation is listed as unknown, and an image may name no platform.
+    names.retain(|name| name != "unknown/unknown" && name != "/");
+    Vec::from_iter(names).join(", ")
 }
 
 fn runs_at_scaleway(platform: &Platform) -> bool {

@@ -102,15 +102,17 @@ impl<'a> Repository<'a> {
         let mut url = self.registry.clone();
         url.set_path(&format!("v2/{}/{folder}/{version}", self.image.path()));
 
-        let (from, mut answer) = self.get(&url, self.token.clone()).await?;
+        let (mut from, mut answer) = self.get(&url, self.token.clone()).await?;
         if answer.status() == StatusCode::UNAUTHORIZED && from == self.registry.origin() {
             self.token = Some(self.sign_in(&answer).await?);
-            (_, answer) = self.get(&url, self.token.clone()).await?;
+            (from, answer) = self.get(&url, self.token.clone()).await?;
         }
         match answer.status() {
             StatusCode::OK => verified(answer, version),
             StatusCode::NOT_FOUND => Err(Error::Missing),
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(self.denial()),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if from == self.registry.origin() => {
+                Err(self.denial())
+            }
             status => Err(Error::Status(status)),
         }
     }
@@ -147,8 +149,11 @@ impl<'a> Repository<'a> {
             key = Some(Authorization::new(&url, "Basic", login.as_bytes())?);
             self.has_sent_key = true;
         }
-        let (_, answer) = self.get(&url, key).await?;
-        // Scaleway's answers 404 and 410 to a key that it does not accept.
+        let (_, mut answer) = self.get(&url, key).await?;
+        // Scaleway's answers 404 and 410 too, to a key that it does not accept. A public image needs none.
+        if answer.status().is_client_error() && self.has_sent_key {
+            (_, answer) = self.get(&url, None).await?;
+        }
         if answer.status().is_client_error() {
             return Err(self.denial());
         }

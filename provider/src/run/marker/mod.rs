@@ -98,13 +98,13 @@ impl Marker {
         }
     }
 
-    /// That of the run of a deployment. It is done once, as under a key. But it has no key for `status` and `rerun`,
+    /// That of the run of a deployment. It is done once, as under a key. But it has no key for `status`,
     /// so the success of the next deploy clears its failure.
     pub fn of_deployment(job: Uuid, deployment: &Deployment, image: &str) -> Self {
         let mut facts = Facts::new(&Inputs::default(), &[0], image);
         facts.is_exclusive = true;
         Self {
-            work_id: WorkId::named(job, format!("deploy-{}", deployment.id)),
+            work_id: WorkId::of_deployment(job, &deployment.id),
             kind: Kind::Key,
             sender: nonce(),
             nonce: nonce(),

@@ -49,6 +49,16 @@ impl WorkId {
         work_id
     }
 
+    /// That of the run of a deployment.
+    pub(super) fn of_deployment(job: Uuid, id: &str) -> Self {
+        Self::named(job, format!("deploy-{id}"))
+    }
+
+    /// Whether a deploy has started the run.
+    pub fn is_of_deploy(run: &Run) -> bool {
+        Self::text_on(run).is_some_and(|text| text.starts_with("deploy-"))
+    }
+
     /// One that no later try derives.
     pub(super) fn once(job: Uuid) -> Self {
         Self::named(job, format!("once-{}", nonce()))

@@ -27,6 +27,8 @@ use crate::{
 const OLD: u8 = 0;
 /// The release whose migration always fails.
 const BROKEN: u8 = 9;
+/// The faults that retries ride out.
+const PASSING: [Kind; 3] = [Kind::Lost, Kind::AnswerLost, Kind::AppliedLate];
 /// Longer than any lag, and than any run.
 const SETTLING: Duration = Duration::from_secs(60);
 
@@ -146,12 +148,11 @@ async fn break_and_repeat(release: u8, fault: Fault) -> bool {
     match &outcome {
         Some(Ok(())) => assert!(world.is_all_on(release), "{case}"),
         Some(Err(_)) if release != BROKEN => {
-            let is_passing = matches!(
-                fault.kind,
-                Kind::Lost | Kind::AnswerLost | Kind::AppliedLate
+            assert!(!PASSING.contains(&fault.kind), "{case}");
+            assert!(
+                others_are_old || world.is_all_on(release) || fault.kind.cuts_off(),
+                "{case}"
             );
-            assert!(!is_passing, "{case}");
-            assert!(others_are_old || fault.kind.cuts_off(), "{case}");
         }
         _ => {}
     }
@@ -199,13 +200,13 @@ fn whichever_request_breaks_a_failed_migration_ends_with_every_job_on_its_old_im
 #[derive(Clone, Debug)]
 pub struct Rivalry {
     lag_millis: u64,
-    has_first: bool,
     rivals: Vec<Rival>,
 }
 
 #[derive(Clone, Debug)]
 struct Rival {
     release: u8,
+    has_first: bool,
     delay_millis: u64,
     fault: Option<Fault>,
 }
@@ -220,116 +221,143 @@ pub enum Ending {
 
 impl Rivalry {
     pub fn any() -> impl Strategy<Value = Self> {
-        let delay = prop_oneof![0..300_u64, 0..1500_u64, 0..12_000_u64];
         let rival = (
             select(vec![1, 1, 1, 2, 2, BROKEN]),
-            delay,
+            proptest::bool::weighted(0.75),
+            prop_oneof![0..300_u64, 0..1500_u64, 0..12_000_u64],
             option::weighted(0.25, Fault::any()),
         );
-        let rival = rival.prop_map(|(release, delay_millis, fault)| Rival {
+        let rival = rival.prop_map(|(release, has_first, delay_millis, fault)| Rival {
             release,
+            has_first,
             delay_millis,
             fault,
         });
-        let parts = (
-            select(vec![0, 500, 2000]),
-            proptest::bool::weighted(0.7),
-            vec(rival, 2..=3),
-        );
-        parts.prop_map(|(lag_millis, has_first, rivals)| Self {
-            lag_millis,
-            has_first,
-            rivals,
-        })
+        (select(vec![0, 500, 2000]), vec(rival, 2..=3))
+            .prop_map(|(lag_millis, rivals)| Self { lag_millis, rivals })
     }
 
     /// `seed` decides the latencies and the jitter.
     pub fn take(&self, seed: u64) -> Result<Ending, Violation> {
         on_a_paused_clock(seed, async {
             let world = World::new(seed, self.lag_millis).await;
-            let rivals = self.rivals.iter().map(async |rival| {
-                sleep(Duration::from_millis(rival.delay_millis)).await;
-                let network = Network::new(&world.emulator, rival.fault);
-                let outcome = world.deploy(rival.release, self.has_first, &network).await;
-                let had_migrated = world.migrations(rival.release) > 0;
-                let fault = network.hit().and(rival.fault).map(|fault| fault.kind);
-                (outcome, had_migrated, fault)
-            });
-            let ends = join_all(rivals).await;
+            let ends = join_all(self.rivals.iter().map(|rival| rival.take(&world))).await;
             sleep(SETTLING).await;
-            let judged = async {
-                let ending = self.judge(&world, &ends)?;
-                self.finish(&world).await?;
-                Ok(ending)
-            };
-            judged
-                .await
-                .map_err(|violation: &str| format!("{violation}\n{ends:#?}\n{:#?}", world.images()))
+            let ending = judge(&world, &ends).await;
+            ending.map_err(|violation| format!("{violation}\n{ends:#?}\n{:#?}", world.images()))
         })
     }
+}
 
-    fn judge(
-        &self,
-        world: &World,
-        ends: &[(Outcome, bool, Option<Kind>)],
-    ) -> Result<Ending, &'static str> {
-        let faults: Vec<Kind> = ends.iter().filter_map(|&(_, _, fault)| fault).collect();
-        let is_one_release = self
-            .rivals
-            .iter()
-            .all(|each| each.release == self.rivals[0].release);
-        let has_broken = self.has_first && self.rivals.iter().any(|each| each.release == BROKEN);
-        let mut ending = Ending::AllSucceeded;
-        for (outcome, had_migrated, _) in ends {
-            ending = ending.max(match outcome {
-                Some(Ok(())) if self.has_first && !had_migrated => {
-                    return Err("A deploy succeeded, and no run of its image had.");
-                }
-                Some(Ok(())) => Ending::AllSucceeded,
-                Some(Err(error)) if is_overtaken(error) && !is_one_release => {
-                    Ending::OneWasOvertaken
-                }
-                _ if has_broken || !faults.is_empty() => Ending::OneFailed,
-                _ => return Err("A deploy has failed for no reason."),
-            });
-        }
+/// What came of one rival.
+#[derive(Debug)]
+struct End {
+    release: u8,
+    has_first: bool,
+    /// The fault that it met.
+    fault: Option<Kind>,
+    outcome: Outcome,
+    /// Whether a run of its image had succeeded by then.
+    had_migrated: bool,
+}
 
-        // No client can take back a write that arrives after it has been given up.
-        let has_late_write = faults.contains(&Kind::AppliedLate);
-        let is_on_one = self.rivals.iter().any(|each| world.is_all_on(each.release));
-        if ending == Ending::AllSucceeded && !is_on_one && !has_late_write {
-            return Err("Every deploy succeeded, and the jobs are mixed.");
-        }
-        for release in self
-            .rivals
-            .iter()
-            .map(|each| each.release)
-            .filter(|_| self.has_first)
-        {
-            if world.images()[1..].contains(&image(release)) && world.migrations(release) == 0 {
-                return Err("A job has an image whose migration has not succeeded.");
-            }
-            if is_one_release && ending == Ending::AllSucceeded && world.migrations(release) != 1 {
-                return Err("One release was migrated twice, and nobody failed.");
-            }
-        }
-        Ok(ending)
-    }
-
-    /// Whatever has happened, one more deploy ends it.
-    async fn finish(&self, world: &World) -> Result<(), &'static str> {
-        let outcome = world.deploy_undisturbed(1).await;
-        if matches!(outcome, Some(Ok(()))) && world.is_all_on(1) && world.migrations(1) > 0 {
-            Ok(())
-        } else {
-            Err("The deploy afterwards did not migrate and give every job its image.")
+impl Rival {
+    async fn take(&self, world: &World) -> End {
+        sleep(Duration::from_millis(self.delay_millis)).await;
+        let network = Network::new(&world.emulator, self.fault);
+        let outcome = world.deploy(self.release, self.has_first, &network).await;
+        End {
+            release: self.release,
+            has_first: self.has_first,
+            fault: network.hit().and(self.fault).map(|fault| fault.kind),
+            outcome,
+            had_migrated: world.migrations(self.release) > 0,
         }
     }
 }
 
-fn is_overtaken(error: &Error) -> bool {
-    matches!(
-        error,
-        Error::Overtaken { .. } | Error::Run(run::Error::Refused(Refusal::JobChanged { .. }))
-    )
+impl End {
+    /// Whether it met a fault that no retry rides out.
+    fn was_hindered(&self) -> bool {
+        self.fault.is_some_and(|kind| !PASSING.contains(&kind))
+    }
+
+    /// Whether it may have changed an image under another deploy, or stopped that one's run.
+    fn may_disturb(&self, other: &Self) -> bool {
+        self.release != other.release
+            || self.fault.is_some()
+            || self.release == BROKEN
+            || self.has_first != other.has_first
+    }
+
+    fn ending(&self, all: &[Self]) -> Result<Ending, &'static str> {
+        let is_disturbed = all.iter().any(|each| each.may_disturb(self));
+        let may_have_run_broken = all.iter().any(|each| each.release == BROKEN);
+        let may_have_lost_its_run = all.iter().any(|each| each.fault == Some(Kind::CtrlC));
+        let may_have_doubled = all.iter().any(|each| {
+            each.fault
+                .is_some_and(|kind| kind.cuts_off() || kind == Kind::Refused)
+        });
+        match &self.outcome {
+            Some(Ok(())) if self.has_first && !self.had_migrated => {
+                Err("A deploy succeeded, and no run of its image had.")
+            }
+            Some(Ok(())) => Ok(Ending::AllSucceeded),
+            _ if self.was_hindered() => Ok(Ending::OneFailed),
+            Some(Err(
+                Error::Overtaken { .. }
+                | Error::NotKept { .. }
+                | Error::Run(run::Error::Refused(Refusal::JobChanged { .. })),
+            )) if is_disturbed => Ok(Ending::OneWasOvertaken),
+            Some(Err(Error::Run(run::Error::Failed(_))))
+                if may_have_run_broken || may_have_lost_its_run =>
+            {
+                Ok(Ending::OneFailed)
+            }
+            Some(Err(Error::Run(run::Error::RanTwice { .. }))) if may_have_doubled => {
+                Ok(Ending::OneFailed)
+            }
+            _ => Err("A deploy has failed for no reason."),
+        }
+    }
+}
+
+/// Judges the rivals, and then has one more deploy put an end to whatever they have left.
+async fn judge(world: &World, ends: &[End]) -> Result<Ending, &'static str> {
+    let mut ending = Ending::AllSucceeded;
+    for end in ends {
+        ending = ending.max(end.ending(ends)?);
+    }
+    // No client can take back a write that arrives after it has been given up.
+    let has_late_write = ends.iter().any(|end| end.fault == Some(Kind::AppliedLate));
+    if ending == Ending::AllSucceeded
+        && !ends.iter().any(|end| world.is_all_on(end.release))
+        && !has_late_write
+    {
+        return Err("Every deploy succeeded, and the jobs are mixed.");
+    }
+    for release in ends.iter().map(|end| end.release) {
+        let needs_run = ends
+            .iter()
+            .all(|end| end.has_first || end.release != release);
+        if needs_run
+            && world.images()[1..].contains(&image(release))
+            && world.migrations(release) == 0
+        {
+            return Err("A job has an image whose migration has not succeeded.");
+        }
+    }
+
+    let outcome = world.deploy_undisturbed(1).await;
+    if !matches!(outcome, Some(Ok(()))) || !world.is_all_on(1) || world.migrations(1) == 0 {
+        return Err("The deploy afterwards did not migrate and give every job its image.");
+    }
+    let is_one_release = ends.iter().all(|end| end.release == 1 && end.has_first);
+    // A deploy whose start was refused gives the old image back, and cannot know that another was luckier.
+    let was_undone =
+        ends.iter().any(|end| end.fault == Some(Kind::Refused)) && ending != Ending::AllSucceeded;
+    if is_one_release && !was_undone && world.migrations(1) > 1 {
+        return Err("One release was migrated twice.");
+    }
+    Ok(ending)
 }
