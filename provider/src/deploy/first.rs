@@ -3,10 +3,13 @@
 use uuid::Uuid;
 
 use super::{Error, FirstRun, Member};
-use crate::run::{
-    self, Event, Inputs, Leftovers, Listener, Options, Warning,
-    error::{Cause, Fate},
-    marker::Marker,
+use crate::{
+    job,
+    run::{
+        self, Event, Inputs, Leftovers, Listener, Options, Warning,
+        error::{Cause, Fate},
+        marker::Marker,
+    },
 };
 
 /// Gives the job the image, makes sure that it runs that once, and has it remember the run.
@@ -34,14 +37,33 @@ pub async fn run(
         Err(error) => error,
     };
     let has_no_run = !is_resumed && leftovers.attempt.is_none();
-    if has_run_failed(&error) || (has_no_run && was_refused(&error)) {
-        let is_unfinished =
-            |first: &Member| first.remembered().is_some_and(|its| its.run.is_none());
-        if let Err(cause) = first.restore(is_unfinished).await {
-            return Err(first.not_restored(cause, error));
-        }
+    let is_undone = has_run_failed(&error) || (has_no_run && was_refused(&error));
+    if is_undone && let Err(cause) = undo(first).await {
+        return Err(first.not_restored(cause, error));
     }
     Err(error)
+}
+
+/// Gives the job its old image back, unless a second deploy of the new one has a run going or has recorded one.
+async fn undo(first: &mut Member) -> job::Result<()> {
+    first.begin_clean_up();
+    let work_id = marker(first).work_id;
+    let unfinished = run::unfinished(&first.platform, &first.job)
+        .await
+        .map_err(Box::new)?;
+    if unfinished
+        .iter()
+        .any(|run| run.is_going() && work_id.includes(run))
+    {
+        return Ok(());
+    }
+    first
+        .restore(|first| first.remembered().is_some_and(|its| its.run.is_none()))
+        .await
+}
+
+fn marker(first: &Member) -> Marker {
+    Marker::of_deployment(first.job.id, &first.deployment, &first.wanted)
 }
 
 /// Waits before the image changes, so that a run which is going keeps its image for its retries.
@@ -73,11 +95,7 @@ async fn set_and_run(
         ..Inputs::default()
     };
     let options = Options {
-        marker: Some(Marker::of_deployment(
-            first.job.id,
-            &first.deployment,
-            &first.wanted,
-        )),
+        marker: Some(marker(first)),
         exclusive: true,
         stream_logs: shows_logs,
         ..Options::default()

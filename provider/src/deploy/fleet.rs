@@ -107,8 +107,8 @@ impl Member {
 
     /// Reads it once more if it can, even after Ctrl-C.
     pub(super) async fn take_last_look(&mut self) {
+        self.begin_clean_up();
         let client = self.platform.client.never_retrying();
-        let client = client.with_clock(client.clock.unhalted());
         if let Ok(job) = client.definition(self.job.id).await {
             (self.job, self.is_in_doubt) = (job, false);
         }
@@ -126,12 +126,17 @@ impl Member {
         })
     }
 
-    /// Gives the job its old image back if, as it is now, it `is_ours` to undo. That goes on after Ctrl-C.
-    pub(super) async fn restore(&mut self, is_ours: fn(&Self) -> bool) -> job::Result<()> {
+    /// From now on its requests go out even after Ctrl-C, and in an outage.
+    pub(super) fn begin_clean_up(&mut self) {
         let client = self.platform.client.ignoring_outages();
         self.platform = self
             .platform
             .with_client(client.with_clock(client.clock.unhalted()));
+    }
+
+    /// Gives the job its old image back if, as it is now, it `is_ours` to undo.
+    pub(super) async fn restore(&mut self, is_ours: fn(&Self) -> bool) -> job::Result<()> {
+        self.begin_clean_up();
         self.read().await?;
         if is_ours(self) && self.job.image_uri != self.old_image() {
             self.write(self.old_image().to_owned(), None).await?;

@@ -356,7 +356,11 @@ async fn judge(world: &World, ends: &[End]) -> Result<Ending, &'static str> {
     // A deploy whose start was refused gives the old image back, and cannot know that another was luckier.
     let was_undone =
         ends.iter().any(|end| end.fault == Some(Kind::Refused)) && ending != Ending::AllSucceeded;
-    if is_one_release && !was_undone && world.migrations(1) > 1 {
+    // Two that have both started the run and are then cut off leave nobody to stop the second.
+    let cut_off = ends
+        .iter()
+        .filter(|end| end.fault.is_some_and(Kind::cuts_off));
+    if is_one_release && !was_undone && cut_off.count() < 2 && world.migrations(1) > 1 {
         return Err("One release was migrated twice.");
     }
     Ok(ending)

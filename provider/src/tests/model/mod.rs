@@ -239,6 +239,10 @@ fn deploys_keep_their_promises_in_a_quick_set_of_rivalries() {
         take_rivalries(seed..seed + 1);
         return;
     }
+    // The job is changed before a lost start is sent again. Ctrl-C stops one of two queued runs of one image.
+    for seed in [1092, 20_267] {
+        take_rivalries(seed..seed + 1);
+    }
     let endings = take_rivalries(0..QUICK_RIVALRIES);
     assert!(
         endings.len() == 3 && endings.values().all(|&count| count > 20),
