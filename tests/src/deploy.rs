@@ -173,6 +173,85 @@ fn if_one_job_cannot_be_set_the_others_go_back_and_the_next_try_does_not_migrate
 }
 
 #[test]
+fn a_job_that_does_not_keep_the_image_sends_back_only_those_that_this_command_has_set() {
+    let fleet = Fleet::new();
+    fleet.deploy("--first migrate").ok();
+    let mut job = fleet.lab.job_named("app-b");
+    job["image_uri"] = fleet.new.clone().into();
+    let id = text(&job["id"]).to_owned();
+    fleet.lab.break_once(
+        move |call| is(call, "PATCH", &id),
+        Fault::Refuse {
+            status: 200,
+            body: job,
+        },
+    );
+    fleet
+        .deploy("--job *")
+        .fails()
+        .says("The job app-b did not keep the image");
+    assert_eq!(fleet.deployed(), [true, false, false]);
+    fleet.deploy(ALL).ok().says("is skipped");
+}
+
+#[test]
+fn an_image_that_was_released_around_an_unfinished_deploy_is_the_one_to_go_back_to() {
+    let fleet = Fleet::new();
+    fleet
+        .lab
+        .break_once(|call| call.method == "PATCH", Fault::HangAfter);
+    let deploying = fleet.start(ALL);
+    wait_until("the image is set", || fleet.deployed()[0]);
+    deploying.kill();
+    fleet.deploy("--job *").ok();
+    fleet.lab.script([Attempt::exits(1)]);
+    let third = fleet.registry.push("app:3", "3");
+    fleet
+        .lab
+        .scwjobs(&format!("deploy --image {third} {ALL}"))
+        .fails();
+    assert_eq!(fleet.deployed(), [true; 3]);
+}
+
+#[test]
+fn an_apply_keeps_what_a_deploy_has_recorded_while_it_was_storing_a_secret() {
+    let lab = Lab::new();
+    let registry = Registry::start(&lab);
+    let config = |n: u8| {
+        job(&format!(
+            "env = {{ A = {n} }}\nsecret_env = {{ B = {n} }}\nlifecycle {{ ignore_changes = [image] }}"
+        ))
+    };
+    let deploy = |tag: &str| {
+        lab.scwjobs(&format!(
+            "deploy --first report --image {}",
+            registry.push("app:main", tag)
+        ))
+        .ok()
+    };
+    lab.configure(&config(1)).apply();
+    let [first, second] = ["1", "2"].map(|tag| {
+        deploy(tag);
+        let job = lab.definition();
+        json!({ "image_uri": job["image_uri"], "environment_variables": job["environment_variables"] })
+    });
+
+    lab.patch_job(first);
+    let (emulator, path) = (
+        lab.emulator.clone(),
+        format!("{JOBS}/job-definitions/{}", text(&lab.definition()["id"])),
+    );
+    lab.emulator.intercept(move |call| {
+        if is(call, "POST", "/versions") {
+            emulator.call("PATCH", &path, second.clone());
+        }
+        None
+    });
+    lab.configure(&config(2)).apply();
+    deploy("2").says("is skipped");
+}
+
+#[test]
 fn a_start_that_is_refused_gives_the_first_job_its_old_image_back() {
     let fleet = Fleet::new();
     fleet
@@ -341,7 +420,7 @@ fn an_image_that_comes_back_without_its_run_is_run_by_the_next_deploy() {
 }
 
 #[test]
-fn an_old_tag_is_rolled_back_to_by_its_digest_unless_it_names_the_new_image() {
+fn an_old_tag_is_rolled_back_to_unless_it_names_the_new_image() {
     let fleet = Fleet::new();
     fleet.registry.crane(&["tag", &fleet.new, "main"]);
     for (name, tag) in [("moved", "app:main"), ("stayed", "app:1")] {
@@ -356,13 +435,20 @@ fn an_old_tag_is_rolled_back_to_by_its_digest_unless_it_names_the_new_image() {
         .fails()
         .says("The old image of moved is a tag that names the new one");
     fleet.lab.script([]);
-    let command = format!(
-        "terraform-provider-scwjobs deploy --image {} --first migrate --job stayed",
-        fleet.old
-    );
-    assert_eq!(
-        printed_json(&fleet.deploy(arguments).ok())["rollback"],
-        json!([command])
+    let printed = printed_json(&fleet.deploy(arguments).ok());
+    let commands = [
+        format!(
+            "terraform-provider-scwjobs deploy --image {} --first migrate",
+            fleet.old
+        ),
+        format!(
+            "terraform-provider-scwjobs deploy --image {} --job stayed",
+            fleet.registry.image("app:1")
+        ),
+    ];
+    assert_has(
+        &printed,
+        json!({ "rollback": commands, "no_way_back": ["moved"] }),
     );
 }
 

@@ -199,14 +199,17 @@ fn reason(
             candidates: runs.iter().map(|&run| platform.id(run)).collect(),
         },
         Outcome::StartRefused => progress.start_errors.remove(&number)?,
-        Outcome::StartUnconfirmed => match progress.start_errors.remove(&number)? {
-            run::Error::Platform(error) => run::Error::StartUnconfirmed {
+        Outcome::StartUnconfirmed => {
+            let cause = match progress.start_errors.remove(&number)? {
+                run::Error::Platform(error) => error.api()?.clone(),
+                _ => progress.lost_starts.remove(&number)?,
+            };
+            run::Error::StartUnconfirmed {
                 job: job.name.clone(),
                 next_try: NextTry::Recognises,
-                source: Box::new(error.api()?.clone()),
-            },
-            error => error,
-        },
+                source: Box::new(cause),
+            }
+        }
         // The last three take replicas or `exclusive`, which a task does not have.
         Outcome::Done
         | Outcome::GivenUp(_)

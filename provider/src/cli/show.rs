@@ -14,7 +14,10 @@ use crate::{
     batch,
     platform::note,
     rules::MARKER_VARIABLE,
-    run::{marker::Series, success, verdict},
+    run::{
+        marker::{Series, WorkId},
+        success, verdict,
+    },
 };
 
 // The comments on the fields are the text of `--help`.
@@ -50,10 +53,11 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
             "Its log:       {}",
             account.command_line(&["logs", &id])
         ));
-        screen.output(&format!(
-            "Run it again:  {}",
-            account.command_line(&["rerun", &id])
-        ));
+        let again = match WorkId::is_of_deploy(run) {
+            true => "repeat the deploy that started it".to_owned(),
+            false => account.command_line(&["rerun", &id]),
+        };
+        screen.output(&format!("Run it again:  {again}"));
     }
     screen.check_output()
 }

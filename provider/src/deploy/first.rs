@@ -1,10 +1,13 @@
 //! The first job of a deploy, which gets the image and runs once before any other gets it.
 
+use std::time::Duration;
+
 use uuid::Uuid;
 
 use super::{Error, FirstRun, Member};
 use crate::{
     job,
+    platform::{Deployment, During},
     run::{
         self, Event, Inputs, Leftovers, Listener, Options, Warning,
         error::{Cause, Fate},
@@ -12,7 +15,10 @@ use crate::{
     },
 };
 
-/// Gives the job the image, makes sure that it runs that once, and has it remember the run.
+/// How long another deploy may take to see that its run has ended. After that it is taken to be dead.
+const RECORDING_SECONDS: usize = 10;
+
+/// Gives the job the image, and makes sure that it runs that once.
 ///
 /// # Errors
 /// Unless the run has succeeded with that image. If it has failed or was refused, the job has its old image back.
@@ -22,18 +28,13 @@ pub async fn run(
     shows_logs: bool,
     listener: Listener<'_>,
 ) -> Result<FirstRun, Error> {
-    if first.remembered().is_none() {
-        wait_for_other_runs(first, listener).await?;
-    }
     if let Some(earlier) = first.earlier_run() {
-        first.set(Some(first.deployment.clone())).await?;
         return Ok(earlier);
     }
-
     let is_resumed = first.remembered().is_some();
     let mut leftovers = Leftovers::default();
     let error = match set_and_run(first, shows_logs, &mut leftovers, listener).await {
-        Ok(run) => return record(first, run).await,
+        Ok(run) => return confirm(first, run).await,
         Err(error) => error,
     };
     let has_no_run = !is_resumed && leftovers.attempt.is_none();
@@ -66,8 +67,12 @@ fn marker(first: &Member) -> Marker {
     Marker::of_deployment(first.job.id, &first.deployment, &first.wanted)
 }
 
-/// Waits before the image changes, so that a run which is going keeps its image for its retries.
-async fn wait_for_other_runs(first: &mut Member, listener: Listener<'_>) -> Result<(), Error> {
+/// Waits before the image changes, so that a run which is going keeps its image for its retries, and a deploy that
+/// has started it can record it.
+pub async fn wait_for_turn(first: &mut Member, listener: Listener<'_>) -> Result<(), Error> {
+    if first.remembered().is_some() {
+        return Ok(());
+    }
     let going = run::unfinished(&first.platform, &first.job).await?;
     if let Some(oldest) = going.first() {
         listener(Event::Status(format!(
@@ -78,7 +83,17 @@ async fn wait_for_other_runs(first: &mut Member, listener: Listener<'_>) -> Resu
         )));
         run::await_end(&first.platform, &first.job, going).await?;
     }
-    Ok(first.refresh().await?)
+    first.refresh().await?;
+    for _ in 0..RECORDING_SECONDS {
+        let is_unfinished = Deployment::in_force(&first.job).is_some_and(|its| its.run.is_none());
+        if !is_unfinished || first.remembered().is_some() {
+            break;
+        }
+        let pause = first.platform.clock().sleep(Duration::from_secs(1));
+        pause.await.during("wait for another deploy")?;
+        first.refresh().await?;
+    }
+    Ok(())
 }
 
 /// Gives the id of the run that has succeeded.
@@ -110,17 +125,22 @@ async fn set_and_run(
 }
 
 /// A run does not show its image. It had the wanted one if the job's has not been changed since.
-async fn record(first: &mut Member, run: Uuid) -> Result<FirstRun, Error> {
+async fn confirm(first: &mut Member, run: Uuid) -> Result<FirstRun, Error> {
     first.read().await?;
-    let Some(mut deployment) = first.remembered() else {
+    if first.remembered().is_none() {
         return Err(first.overtaken());
-    };
-    deployment.run = Some(run);
-    first.set(Some(deployment)).await?;
+    }
     Ok(FirstRun {
         id: first.platform.id(run),
         is_earlier: false,
     })
+}
+
+/// Has the job remember the run, so that its image counts as released and is never run for again.
+pub async fn record(first: &mut Member, run: &FirstRun) -> Result<(), Error> {
+    let mut deployment = first.deployment.clone();
+    deployment.run = Some(run.id.uuid);
+    first.set(Some(deployment)).await
 }
 
 /// Whether the error is of a run that is known to have ended without success.

@@ -31,6 +31,19 @@ impl Fleet {
     pub fn members(&self) -> impl Iterator<Item = &Member> {
         self.first.iter().chain(&self.others)
     }
+
+    /// An image that another job has too was released, even if the first job's deploy of it seems unfinished.
+    pub(super) fn correct_old_image(&mut self) {
+        if let Some(first) = &mut self.first
+            && first.remembered().is_none()
+            && self
+                .others
+                .iter()
+                .any(|other| other.job.image_uri == first.job.image_uri)
+        {
+            first.deployment.previous.clone_from(&first.job.image_uri);
+        }
+    }
 }
 
 /// A job to deploy to.
@@ -45,6 +58,8 @@ pub struct Member {
     pub(super) wanted: String,
     /// Its change to that image. Only the first job is given it to remember.
     pub(super) deployment: Deployment,
+    /// Whether this deploy has tried to change it.
+    was_written: bool,
     /// Whether a write has failed since it was last seen, and may have taken effect.
     is_in_doubt: bool,
 }
@@ -57,6 +72,7 @@ impl Member {
             job,
             label,
             wanted: wanted.to_owned(),
+            was_written: false,
             is_in_doubt: false,
         }
     }
@@ -77,6 +93,11 @@ impl Member {
 
     pub(super) fn has_wanted_image(&self) -> bool {
         self.job.image_uri == self.wanted
+    }
+
+    /// Whether it has the wanted image from this very command.
+    pub(super) fn was_set(&self) -> bool {
+        self.was_written && self.has_wanted_image()
     }
 
     /// What the job remembers of this deployment, unless its image has been changed since.
@@ -146,6 +167,7 @@ impl Member {
 
     async fn write(&mut self, image: String, deployment: Option<Deployment>) -> job::Result<()> {
         let written = job::set_image(&self.platform, &mut self.job, image, deployment).await;
+        self.was_written = true;
         self.is_in_doubt = written.is_err();
         written
     }

@@ -53,9 +53,14 @@ async fn take_steps(
     shows_logs: bool,
     listener: Listener<'_>,
 ) -> Result<(), Error> {
+    fleet.first_run = None;
     if let Some(first) = &mut fleet.first {
-        fleet.first_run = None;
-        fleet.first_run = Some(first::run(first, shows_logs, listener).await?);
+        first::wait_for_turn(first, listener).await?;
+    }
+    fleet.correct_old_image();
+    if let Some(first) = &mut fleet.first {
+        let run = first::run(first, shows_logs, listener).await?;
+        first::record(first, fleet.first_run.insert(run)).await?;
         // That may have taken long.
         others::refresh(&mut fleet.others).await?;
     }

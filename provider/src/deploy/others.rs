@@ -51,7 +51,7 @@ async fn set_and_read_back(fleet: &mut Fleet) -> Result<(), Error> {
 async fn restore_all(others: &mut [Member], error: Error) -> Error {
     let restores = others
         .iter_mut()
-        .map(|member| member.restore(Member::has_wanted_image));
+        .map(|member| member.restore(Member::was_set));
     let outcomes = join_all(restores).await;
     for (member, outcome) in others.iter().zip(outcomes) {
         if let Err(cause) = outcome {

@@ -10,8 +10,10 @@ use crate::image;
 pub struct WayBack {
     /// One for each old image, in the order in which to run them.
     pub rollbacks: Vec<Rollback>,
-    /// The jobs that had the new image already, and do not remember an earlier one.
+    /// The jobs that had the new image already, and of which no earlier one is known.
     pub unknown: Vec<String>,
+    /// The jobs that had it already, and are taken to have had what the first job had.
+    pub assumed: Vec<String>,
     /// The jobs whose old image is a tag that names the new one by now.
     pub on_moved_tags: Vec<String>,
 }
@@ -32,10 +34,12 @@ pub async fn way_back(fleet: &Fleet) -> WayBack {
             way.unknown.push(name);
             continue;
         };
-        let old = by_digest(fleet, old).await;
-        if Image::new(&old) == Image::new(&fleet.image) {
+        if names_new_image(fleet, old).await {
             way.on_moved_tags.push(name);
             continue;
+        }
+        if old != member.old_image() {
+            way.assumed.push(name);
         }
         let label = member.label.clone();
         let is_first = fleet
@@ -45,7 +49,7 @@ pub async fn way_back(fleet: &Fleet) -> WayBack {
         match way.rollbacks.iter_mut().find(|each| each.image == old) {
             Some(rollback) => rollback.others.push(label),
             None => way.rollbacks.push(Rollback {
-                image: old,
+                image: old.to_owned(),
                 first: is_first.then(|| label.clone()),
                 others: Vec::from_iter((!is_first).then_some(label)),
             }),
@@ -63,14 +67,12 @@ fn old_image<'a>(fleet: &'a Fleet, member: &'a Member) -> Option<&'a str> {
     candidates.find(|old| *old != fleet.image)
 }
 
-/// Pins a tag of the fleet's own repository, since the new image may have been pushed to it too.
-async fn by_digest(fleet: &Fleet, old: &str) -> String {
-    let image = Image::new(old);
-    if !image.has_digest()
-        && image.shares_repository_with(&Image::new(&fleet.image))
-        && let Ok(pinned) = image::pin(&fleet.platform, old).await
-    {
-        return pinned.reference;
+/// The new image may have been pushed to the old tag too.
+async fn names_new_image(fleet: &Fleet, old: &str) -> bool {
+    let (old_image, new_image) = (Image::new(old), Image::new(&fleet.image));
+    if old_image.has_digest() || !old_image.shares_repository_with(&new_image) {
+        return old_image == new_image;
     }
-    old.to_owned()
+    let pinned = image::pin(&fleet.platform, old).await;
+    pinned.is_ok_and(|pinned| pinned.digest == new_image.version())
 }

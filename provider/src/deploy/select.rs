@@ -55,7 +55,7 @@ pub async fn select(
     passed_over.dedup();
 
     let first = first.map(|_| members.remove(0));
-    Ok(Fleet {
+    let mut fleet = Fleet {
         platform: platform.clone(),
         image: image.to_owned(),
         first_run: first.as_ref().and_then(Member::earlier_run),
@@ -64,7 +64,9 @@ pub async fn select(
         patterns,
         passed_over,
         left_behind: Vec::new(),
-    })
+    };
+    fleet.correct_old_image();
+    Ok(fleet)
 }
 
 /// Lists the project's jobs again, for those that stay on another image of the repository.
@@ -93,20 +95,18 @@ pub async fn look_for_more(fleet: &mut Fleet) -> Result<(), Error> {
     };
     let mut names = Vec::new();
     for job in listed {
-        if fleet
+        if !fleet
             .patterns
             .iter()
             .any(|pattern| pattern.matches(&job.name))
-            && fleet
-                .platform
-                .look_up_job(project, job.id)
-                .await?
-                .found()
-                .is_some_and(is_left_behind)
         {
+            names.push(job.name);
+            continue;
+        }
+        let now = fleet.platform.look_up_job(project, job.id).await?;
+        if now.found().is_some_and(is_left_behind) {
             return Err(Error::NewMatch { job: job.name });
         }
-        names.push(job.name);
     }
     fleet.left_behind = names;
     Ok(())

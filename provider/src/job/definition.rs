@@ -69,20 +69,28 @@ pub async fn set(
         return Ok(());
     }
     let fields = fields.unwrap_or_default();
-    let fields = noting::with_note(fields, Some(job), intent, platform.now());
+    let fields = with_note(platform, job, fields, intent).await?;
     patch(platform, job, &fields).await?;
     check_taken(&fields, job)
 }
 
 /// Moves the job's `updated_at`, and changes nothing else but its note.
 pub async fn touch(platform: &Platform, job: &mut Definition, intent: &Intent) -> Result<()> {
-    let fields = noting::with_note(
-        DefinitionFields::default(),
-        Some(job),
-        intent,
-        platform.now(),
-    );
+    let fields = with_note(platform, job, DefinitionFields::default(), intent).await?;
     patch(platform, job, &fields).await
+}
+
+/// The note is written together with the job's deployment. So a job that deploys change is read once more just before.
+async fn with_note(
+    platform: &Platform,
+    job: &mut Definition,
+    fields: DefinitionFields,
+    intent: &Intent,
+) -> Result<DefinitionFields> {
+    if Deployment::in_force(job).is_some() {
+        *job = platform.job(job.id).await?;
+    }
+    Ok(noting::with_note(fields, Some(job), intent, platform.now()))
 }
 
 /// Changes the job's image, and nothing else but the `deployment` that it remembers.

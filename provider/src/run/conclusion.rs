@@ -179,9 +179,7 @@ impl<'a> Conclusion<'a> {
         if self.report.has_unconfirmed_start {
             let request = match start_error {
                 Some(Error::Platform(error)) => error.api().cloned(),
-                // The lost start has left no trace, and this kept it from being sent again.
-                Some(refusal @ Error::Refused(_)) if halt.is_none() => return refusal,
-                _ => None,
+                _ => self.progress.lost_starts.remove(&0),
             };
             let look = wait.failed_poll.or(halt.map(scaleway::Error::from));
             let source = match (request, look) {

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
 use super::{
-    Inputs, Result,
+    Error, Inputs, Result,
     claims::{HungUp, Started, TakenOver},
     feed::{Feed, Reading, Request},
     history,
@@ -357,6 +357,11 @@ impl Driver<'_> {
             Err(error) => {
                 tracing::warn!("a start failed: {}", scaleway::chain(&error));
                 let failure = start::failure(&error);
+                if let (StartFailure::Lost, Error::Platform(lost)) = (failure, &error) {
+                    self.progress
+                        .lost_starts
+                        .extend(lost.api().map(|api| (task, api.clone())));
+                }
                 self.progress.start_errors.insert(task, error);
                 Err(failure)
             }

@@ -29,6 +29,8 @@ pub struct Progress {
     pub runs: HashMap<Uuid, Box<Known>>,
     /// Why the last start of a task failed, by the task's number.
     pub start_errors: HashMap<usize, Error>,
+    /// Why the answer to a start of a task was last lost. That may have made a run, whatever came after.
+    pub lost_starts: HashMap<usize, scaleway::Error>,
     /// The marker of the last start that has made runs, or may have.
     pub last_marker: Option<String>,
     /// Set if Ctrl-C or the clock's deadline has cut the work short.
@@ -45,6 +47,7 @@ impl Progress {
             engine,
             runs: HashMap::new(),
             start_errors: HashMap::new(),
+            lost_starts: HashMap::new(),
             last_marker: None,
             halt: None,
             failed_poll: None,

@@ -62,7 +62,8 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
         event => screen.show(event),
     };
     let outcome = if arguments.dry_run {
-        deploy::look_for_more(&mut fleet).await
+        deploy::look_for_more(&mut fleet).await?;
+        Ok(())
     } else {
         Box::pin(deploy::deploy(&mut fleet, arguments.logs, &listener)).await
     };

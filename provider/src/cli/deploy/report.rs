@@ -107,6 +107,10 @@ impl Report<'_> {
         );
         if self.deployed() > 0 {
             name(
+                "These had this image already, and are taken to have had the first job's old one",
+                &self.way_back.assumed,
+            );
+            name(
                 "No way back is known for those that had this image already",
                 &self.way_back.unknown,
             );
@@ -173,6 +177,7 @@ impl Report<'_> {
             "jobs": self.fleet.members().map(job).collect::<Json>(),
             "passed_over": self.fleet.passed_over,
             "left_behind": self.fleet.left_behind,
+            "no_way_back": ([&self.way_back.unknown[..], &self.way_back.on_moved_tags].concat()),
             "rollback": self.rollbacks().iter().map(|each| self.command(each)).collect::<Json>(),
         })
     }

@@ -249,6 +249,50 @@ impl Rivalry {
     }
 }
 
+#[test]
+fn of_two_deploys_whose_writes_cross_at_least_one_fails_unless_the_jobs_agree() {
+    let rival = |release| Rival {
+        release,
+        has_first: false,
+        delay_millis: 0,
+        fault: None,
+    };
+    let rivalry = Rivalry {
+        lag_millis: 0,
+        rivals: vec![rival(1), rival(2)],
+    };
+    let endings: Vec<_> = (0..40).map(|seed| rivalry.take(seed).unwrap()).collect();
+    assert!(endings.contains(&Ending::OneWasOvertaken));
+}
+
+#[test]
+fn a_deploy_that_has_waited_for_another_wins_and_goes_back_to_that_ones_image() {
+    for seed in 0..30 {
+        on_a_paused_clock(seed, async {
+            let world = World::new(seed, 0).await;
+            let later = async {
+                sleep(Duration::from_secs(2)).await;
+                let platform = Network::new(&world.emulator, None).platform();
+                let mut fleet =
+                    deploy::select(&platform, &image(2), Some("migrate"), &["*".to_owned()])
+                        .await
+                        .unwrap();
+                Box::pin(deploy::deploy(&mut fleet, false, &drop))
+                    .await
+                    .unwrap();
+                deploy::way_back(&fleet).await.rollbacks
+            };
+            let (_, rollbacks) = tokio::join!(world.deploy_undisturbed(1), later);
+            assert!(world.is_all_on(2), "{seed}");
+            assert_eq!(
+                Vec::from_iter(rollbacks.into_iter().map(|each| each.image)),
+                [image(1)],
+                "{seed}"
+            );
+        });
+    }
+}
+
 /// What came of one rival.
 #[derive(Debug)]
 struct End {
@@ -316,6 +360,12 @@ impl End {
             }
             Some(Err(Error::Run(run::Error::RanTwice { .. }))) if may_have_doubled => {
                 Ok(Ending::OneFailed)
+            }
+            // Its start was lost, and the job was changed before it could be sent again.
+            Some(Err(Error::Run(run::Error::StartUnconfirmed { source, .. })))
+                if self.fault.is_some() && source.is_uncertain() =>
+            {
+                Ok(Ending::OneWasOvertaken)
             }
             _ => Err("A deploy has failed for no reason."),
         }
