@@ -206,6 +206,10 @@ fn an_image_that_was_released_around_an_unfinished_deploy_is_the_one_to_go_back_
     fleet.deploy("--job *").ok();
     fleet.lab.script([Attempt::exits(1)]);
     let third = fleet.registry.push("app:3", "3");
+    let rehearsed = fleet
+        .lab
+        .scwjobs(&format!("deploy --image {third} --job * --dry-run"));
+    rehearsed.ok().omits(&fleet.old);
     fleet
         .lab
         .scwjobs(&format!("deploy --image {third} {ALL}"))
@@ -230,13 +234,15 @@ fn an_apply_keeps_what_a_deploy_has_recorded_while_it_was_storing_a_secret() {
         .ok()
     };
     lab.configure(&config(1)).apply();
-    let [first, second] = ["1", "2"].map(|tag| {
-        deploy(tag);
+    let image_and_variables = || {
         let job = lab.definition();
         json!({ "image_uri": job["image_uri"], "environment_variables": job["environment_variables"] })
-    });
+    };
+    let before = image_and_variables();
+    deploy("2");
+    let second = image_and_variables();
 
-    lab.patch_job(first);
+    lab.patch_job(before);
     let (emulator, path) = (
         lab.emulator.clone(),
         format!("{JOBS}/job-definitions/{}", text(&lab.definition()["id"])),

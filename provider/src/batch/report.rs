@@ -104,11 +104,12 @@ pub async fn conclude(
         undone.is_over_quota |= report.is_over_quota && !is_done;
         if let Some(run::Error::Refused(Refusal::JobChanged { job })) =
             progress.start_errors.get(&number)
-            && report.outcome == Some(Outcome::StartRefused)
         {
             undone.changed_job = Some(job.clone());
-            undone.counts.not_started += 1;
-            continue;
+            if report.outcome == Some(Outcome::StartRefused) {
+                undone.counts.not_started += 1;
+                continue;
+            }
         }
         *count_for(&report, &mut undone.counts) += 1;
         if let Some((reason, run)) = reason(tasks, &mut progress, number, &report) {

@@ -70,9 +70,22 @@ fn marker(first: &Member) -> Marker {
 /// Waits before the image changes, so that a run which is going keeps its image for its retries, and a deploy that
 /// has started it can record it.
 pub async fn wait_for_turn(first: &mut Member, listener: Listener<'_>) -> Result<(), Error> {
-    if first.remembered().is_some() {
-        return Ok(());
+    let mut seconds = 0;
+    while first.remembered().is_none() {
+        wait_for_other_runs(first, listener).await?;
+        first.refresh().await?;
+        let is_unfinished = Deployment::in_force(&first.job).is_some_and(|its| its.run.is_none());
+        if !is_unfinished || first.remembered().is_some() || seconds == RECORDING_SECONDS {
+            break;
+        }
+        let pause = first.platform.clock().sleep(Duration::from_secs(1));
+        pause.await.during("wait for another deploy")?;
+        seconds += 1;
     }
+    Ok(())
+}
+
+async fn wait_for_other_runs(first: &Member, listener: Listener<'_>) -> Result<(), Error> {
     let going = run::unfinished(&first.platform, &first.job).await?;
     if let Some(oldest) = going.first() {
         listener(Event::Status(format!(
@@ -82,16 +95,6 @@ pub async fn wait_for_turn(first: &mut Member, listener: Listener<'_>) -> Result
             oldest.id
         )));
         run::await_end(&first.platform, &first.job, going).await?;
-    }
-    first.refresh().await?;
-    for _ in 0..RECORDING_SECONDS {
-        let is_unfinished = Deployment::in_force(&first.job).is_some_and(|its| its.run.is_none());
-        if !is_unfinished || first.remembered().is_some() {
-            break;
-        }
-        let pause = first.platform.clock().sleep(Duration::from_secs(1));
-        pause.await.during("wait for another deploy")?;
-        first.refresh().await?;
     }
     Ok(())
 }

@@ -32,16 +32,19 @@ impl Fleet {
         self.first.iter().chain(&self.others)
     }
 
-    /// An image that another job has too was released, even if the first job's deploy of it seems unfinished.
-    pub(super) fn correct_old_image(&mut self) {
-        if let Some(first) = &mut self.first
-            && first.remembered().is_none()
-            && self
-                .others
-                .iter()
-                .any(|other| other.job.image_uri == first.job.image_uri)
-        {
-            first.deployment.previous.clone_from(&first.job.image_uri);
+    /// An image that several jobs have was released, even if one remembers its deploy as unfinished.
+    pub(super) fn correct_old_images(&mut self) {
+        let images: Vec<String> = self
+            .members()
+            .map(|each| each.job.image_uri.clone())
+            .collect();
+        for member in self.first.iter_mut().chain(&mut self.others) {
+            let has = &member.job.image_uri;
+            if member.remembered().is_none()
+                && images.iter().filter(|image| *image == has).count() > 1
+            {
+                member.deployment.previous.clone_from(has);
+            }
         }
     }
 }

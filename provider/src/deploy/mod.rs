@@ -57,12 +57,13 @@ async fn take_steps(
     if let Some(first) = &mut fleet.first {
         first::wait_for_turn(first, listener).await?;
     }
-    fleet.correct_old_image();
+    fleet.correct_old_images();
     if let Some(first) = &mut fleet.first {
         let run = first::run(first, shows_logs, listener).await?;
         first::record(first, fleet.first_run.insert(run)).await?;
         // That may have taken long.
         others::refresh(&mut fleet.others).await?;
+        fleet.correct_old_images();
     }
     others::set_all(fleet).await?;
     look_for_more(fleet).await

@@ -65,7 +65,7 @@ pub async fn select(
         passed_over,
         left_behind: Vec::new(),
     };
-    fleet.correct_old_image();
+    fleet.correct_old_images();
     Ok(fleet)
 }
 

@@ -146,6 +146,9 @@ async fn converge(
             // After a kill, only this tells the next plan to look for a secret.
             definition::touch(platform, &mut definition, &intents.rewiring).await?;
         }
+        if change.has_writes() {
+            intents.note_other_writes();
+        }
         change.store_values().await?;
         if change.loses_secret() {
             intents.note_lost_secret();

@@ -80,14 +80,14 @@ pub async fn touch(platform: &Platform, job: &mut Definition, intent: &Intent) -
     patch(platform, job, &fields).await
 }
 
-/// The note is written together with the job's deployment. So a job that deploys change is read once more just before.
+/// The note is written together with the job's deployment. A deploy may have changed that meanwhile.
 async fn with_note(
     platform: &Platform,
     job: &mut Definition,
     fields: DefinitionFields,
     intent: &Intent,
 ) -> Result<DefinitionFields> {
-    if Deployment::in_force(job).is_some() {
+    if intent.follows_other_writes {
         *job = platform.job(job.id).await?;
     }
     Ok(noting::with_note(fields, Some(job), intent, platform.now()))

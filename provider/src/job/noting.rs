@@ -29,6 +29,8 @@ pub struct Intent {
     pub loses_secret: bool,
     /// Whether it is worth a request of its own, since no setting of the job will show the change.
     pub is_news: bool,
+    /// Whether secrets or references are written first, so that the job has to be read again.
+    pub follows_other_writes: bool,
 }
 
 /// Whether the job is paused after a write.
@@ -61,6 +63,12 @@ pub struct Intents {
 }
 
 impl Intents {
+    pub fn note_other_writes(&mut self) {
+        for intent in [&mut self.rewiring, &mut self.settings, &mut self.last] {
+            intent.follows_other_writes = true;
+        }
+    }
+
     /// Has the note say that the job loses a secret: before, in case of a kill, and after, for the runs in between.
     pub fn note_lost_secret(&mut self) {
         self.rewiring.loses_secret = true;
@@ -104,6 +112,7 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
             fingerprint: Basis::while_rewiring(prior, spec).words(),
             references: both.clone(),
             loses_secret: false,
+            follows_other_writes: false,
             is_news: existing != prior.secrets.existing,
         },
         settings: Intent {

@@ -179,7 +179,11 @@ impl<'a> Conclusion<'a> {
         if self.report.has_unconfirmed_start {
             let request = match start_error {
                 Some(Error::Platform(error)) => error.api().cloned(),
-                _ => self.progress.lost_starts.remove(&0),
+                Some(refusal) => {
+                    self.single.warn(Warning::AlsoFailed(refusal));
+                    self.progress.lost_starts.remove(&0)
+                }
+                None => None,
             };
             let look = wait.failed_poll.or(halt.map(scaleway::Error::from));
             let source = match (request, look) {
