@@ -218,43 +218,63 @@ fn an_image_that_was_released_around_an_unfinished_deploy_is_the_one_to_go_back_
 }
 
 #[test]
-fn an_apply_keeps_what_a_deploy_has_recorded_while_it_was_storing_a_secret() {
-    let lab = Lab::new();
-    let registry = Registry::start(&lab);
-    let config = |n: u8| {
-        job(&format!(
-            "env = {{ A = {n} }}\nsecret_env = {{ B = {n} }}\nlifecycle {{ ignore_changes = [image] }}"
-        ))
-    };
-    let deploy = |tag: &str| {
-        lab.scwjobs(&format!(
-            "deploy --first report --image {}",
-            registry.push("app:main", tag)
-        ))
-        .ok()
-    };
-    lab.configure(&config(1)).apply();
-    let image_and_variables = || {
-        let job = lab.definition();
-        json!({ "image_uri": job["image_uri"], "environment_variables": job["environment_variables"] })
-    };
-    let before = image_and_variables();
-    deploy("2");
-    let second = image_and_variables();
+fn the_way_back_is_the_same_after_the_first_job_has_left_the_image_that_it_shared() {
+    let fleet = Fleet::new();
+    fleet
+        .lab
+        .break_once(|call| call.method == "PATCH", Fault::HangAfter);
+    let deploying = fleet.start(ALL);
+    wait_until("the image is set", || fleet.deployed()[0]);
+    deploying.kill();
+    fleet.deploy("--job *").ok();
+    let third = fleet.registry.push("app:3", "3");
+    let command = format!("deploy --image {third} --first app-a --job migrate --json");
+    let done = printed_json(&fleet.lab.scwjobs(&command).ok());
+    assert_eq!(done["jobs"][1]["old_image"], fleet.new);
+}
 
-    lab.patch_job(before);
-    let (emulator, path) = (
-        lab.emulator.clone(),
-        format!("{JOBS}/job-definitions/{}", text(&lab.definition()["id"])),
-    );
-    lab.emulator.intercept(move |call| {
-        if is(call, "POST", "/versions") {
-            emulator.call("PATCH", &path, second.clone());
-        }
-        None
-    });
-    lab.configure(&config(2)).apply();
-    deploy("2").says("is skipped");
+#[test]
+fn an_apply_keeps_what_a_deploy_has_recorded_while_it_was_busy_with_secrets() {
+    for (secret, method, path_end) in [(2, "POST", "/versions"), (1, "GET", "/secrets")] {
+        let lab = Lab::new();
+        let registry = Registry::start(&lab);
+        let config = |variable: u8, secret: u8| {
+            job(&format!(
+                "env = {{ A = {variable} }}\nsecret_env = {{ B = {secret} }}\nlifecycle {{ ignore_changes = [image] }}"
+            ))
+        };
+        let command = format!(
+            "deploy --first report --image {}",
+            registry.push("app:2", "2")
+        );
+        let image_and_variables = || {
+            let job = lab.definition();
+            json!({ "image_uri": job["image_uri"], "environment_variables": job["environment_variables"] })
+        };
+        lab.configure(&config(1, 1)).apply();
+        let before = image_and_variables();
+        lab.scwjobs(&command).ok();
+        let mut deployed = Some(image_and_variables());
+        lab.patch_job(before);
+
+        lab.configure(&config(2, secret))
+            .run("plan -out=saved")
+            .ok();
+        let (emulator, path) = (
+            lab.emulator.clone(),
+            format!("{JOBS}/job-definitions/{}", text(&lab.definition()["id"])),
+        );
+        let mut has_read_job = false;
+        lab.emulator.intercept(move |call| {
+            has_read_job |= call.path == path;
+            if let Some(fields) = deployed.take_if(|_| has_read_job && is(call, method, path_end)) {
+                emulator.call("PATCH", &path, fields);
+            }
+            None
+        });
+        lab.run("apply saved").ok();
+        lab.scwjobs(&command).ok().says("is skipped");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A run's outcome is the apply's.
 
-use scwjobs_emulator::Attempt;
+use scwjobs_emulator::{Attempt, Fault};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -291,4 +291,34 @@ fn a_replacement_that_is_created_first_does_not_lose_its_live_run() {
     lab.run(&format!("apply -auto-approve -replace={RUN}")).ok();
     lab.expect_empty_plan();
     assert_eq!(lab.run_states(), ["running"]);
+}
+
+#[test]
+fn a_lost_start_that_cannot_be_sent_again_says_why_and_never_that_nothing_ran() {
+    let work = [
+        run("idempotency_key = \"once\""),
+        batch("tasks = { a = {} }"),
+    ];
+    for (config, is_unreadable) in work.iter().flat_map(|each| [(each, false), (each, true)]) {
+        let lab = Lab::new();
+        let emulator = lab.emulator.clone();
+        let mut is_lost = false;
+        lab.inject(move |call| {
+            if let Some(job) = call.path.strip_suffix("/start") {
+                is_lost = true;
+                emulator.call("PATCH", job, json!({ "image_uri": "alpine:4" }));
+                return Some(Fault::DropBefore);
+            }
+            (is_unreadable && is_lost && call.path.contains("/job-definitions/")).then(refusal)
+        });
+        lab.configure(&(job("") + config))
+            .run("apply -auto-approve")
+            .fails()
+            .says(if is_unreadable {
+                "refused by the test"
+            } else {
+                "was changed"
+            })
+            .omits("No run was started");
+    }
 }

@@ -112,7 +112,7 @@ pub async fn conclude(
             }
         }
         *count_for(&report, &mut undone.counts) += 1;
-        if let Some((reason, run)) = reason(tasks, &mut progress, number, &report) {
+        if let Some((reason, run)) = reason(tasks, &mut progress, number, &report, warnings) {
             if undone.failures.is_empty() {
                 first_failed_run = run;
             }
@@ -167,6 +167,7 @@ fn reason(
     progress: &mut Progress,
     number: usize,
     report: &Report,
+    warnings: &mut Vec<Warning>,
 ) -> Option<(Reason, Option<Run>)> {
     let Tasks { platform, job, .. } = *tasks;
     let error = match report.outcome.as_ref()? {
@@ -203,7 +204,10 @@ fn reason(
         Outcome::StartUnconfirmed => {
             let cause = match progress.start_errors.remove(&number)? {
                 run::Error::Platform(error) => error.api()?.clone(),
-                _ => progress.lost_starts.remove(&number)?,
+                refusal => {
+                    warnings.push(Warning::Run(run::Warning::after_lost_start(refusal)));
+                    progress.lost_starts.remove(&number)?
+                }
             };
             run::Error::StartUnconfirmed {
                 job: job.name.clone(),

@@ -72,7 +72,17 @@ fn marker(first: &Member) -> Marker {
 pub async fn wait_for_turn(first: &mut Member, listener: Listener<'_>) -> Result<(), Error> {
     let mut seconds = 0;
     while first.remembered().is_none() {
-        wait_for_other_runs(first, listener).await?;
+        let going = run::unfinished(&first.platform, &first.job).await?;
+        if let Some(oldest) = going.first() {
+            listener(Event::Status(format!(
+                "Waiting for {} other run(s) of {} to end, such as {}",
+                going.len(),
+                first.job.name,
+                oldest.id
+            )));
+            run::await_end(&first.platform, &first.job, going).await?;
+            seconds = 0;
+        }
         first.refresh().await?;
         let is_unfinished = Deployment::in_force(&first.job).is_some_and(|its| its.run.is_none());
         if !is_unfinished || first.remembered().is_some() || seconds == RECORDING_SECONDS {
@@ -81,20 +91,6 @@ pub async fn wait_for_turn(first: &mut Member, listener: Listener<'_>) -> Result
         let pause = first.platform.clock().sleep(Duration::from_secs(1));
         pause.await.during("wait for another deploy")?;
         seconds += 1;
-    }
-    Ok(())
-}
-
-async fn wait_for_other_runs(first: &Member, listener: Listener<'_>) -> Result<(), Error> {
-    let going = run::unfinished(&first.platform, &first.job).await?;
-    if let Some(oldest) = going.first() {
-        listener(Event::Status(format!(
-            "Waiting for {} other run(s) of {} to end, such as {}",
-            going.len(),
-            first.job.name,
-            oldest.id
-        )));
-        run::await_end(&first.platform, &first.job, going).await?;
     }
     Ok(())
 }

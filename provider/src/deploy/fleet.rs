@@ -32,11 +32,14 @@ impl Fleet {
         self.first.iter().chain(&self.others)
     }
 
-    /// An image that several jobs have was released, even if one remembers its deploy as unfinished.
+    /// An image that several jobs had before this deploy was released, even if one remembers its deploy as unfinished.
     pub(super) fn correct_old_images(&mut self) {
         let images: Vec<String> = self
             .members()
-            .map(|each| each.job.image_uri.clone())
+            .map(|each| match each.remembered() {
+                Some(_) => each.old_image().to_owned(),
+                None => each.job.image_uri.clone(),
+            })
             .collect();
         for member in self.first.iter_mut().chain(&mut self.others) {
             let has = &member.job.image_uri;

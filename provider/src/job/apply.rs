@@ -137,6 +137,9 @@ async fn converge(
     is_free.map_err(|source| Error::VariableTaken { source })?;
 
     let mut intents = noting::of_update(prior, spec, &definition, &observed.references);
+    if !leaves_references_alone {
+        intents.note_other_requests();
+    }
     let entries = decide::entries(spec, prior, &observed.references);
     let mut change = Change::new(platform, scope, &wanted.name, &entries, record, observed);
     change.make_room_for(&new_variables);
@@ -145,9 +148,6 @@ async fn converge(
         if was_secretless && spec.has_values() {
             // After a kill, only this tells the next plan to look for a secret.
             definition::touch(platform, &mut definition, &intents.rewiring).await?;
-        }
-        if change.has_writes() {
-            intents.note_other_writes();
         }
         change.store_values().await?;
         if change.loses_secret() {

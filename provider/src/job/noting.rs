@@ -29,8 +29,8 @@ pub struct Intent {
     pub loses_secret: bool,
     /// Whether it is worth a request of its own, since no setting of the job will show the change.
     pub is_news: bool,
-    /// Whether secrets or references are written first, so that the job has to be read again.
-    pub follows_other_writes: bool,
+    /// Whether requests for secrets or references come first, during which the job may change.
+    pub follows_other_requests: bool,
 }
 
 /// Whether the job is paused after a write.
@@ -63,9 +63,9 @@ pub struct Intents {
 }
 
 impl Intents {
-    pub fn note_other_writes(&mut self) {
+    pub fn note_other_requests(&mut self) {
         for intent in [&mut self.rewiring, &mut self.settings, &mut self.last] {
-            intent.follows_other_writes = true;
+            intent.follows_other_requests = true;
         }
     }
 
@@ -112,7 +112,7 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
             fingerprint: Basis::while_rewiring(prior, spec).words(),
             references: both.clone(),
             loses_secret: false,
-            follows_other_writes: false,
+            follows_other_requests: false,
             is_news: existing != prior.secrets.existing,
         },
         settings: Intent {

@@ -180,7 +180,7 @@ impl<'a> Conclusion<'a> {
             let request = match start_error {
                 Some(Error::Platform(error)) => error.api().cloned(),
                 Some(refusal) => {
-                    self.single.warn(Warning::AlsoFailed(refusal));
+                    self.single.warn(Warning::after_lost_start(refusal));
                     self.progress.lost_starts.remove(&0)
                 }
                 None => None,

@@ -111,6 +111,8 @@ pub enum Warning {
     AnothersRunLeft { run: Id },
     /// An older state records a run whose overrides are not the resource's.
     RecordsOtherWork { run: Id, differing: Vec<Override> },
+    /// A start that got no answer was not sent again, because the job had been changed.
+    NotResent { job: String },
     /// Something else went wrong, beside the outcome that is reported.
     AlsoFailed(Error),
     /// The plan destroys a job, which stops these runs.
@@ -147,6 +149,16 @@ pub enum Warning {
     },
     /// The job of a run at destroy no longer exists.
     JobGone { job: Id },
+}
+
+impl Warning {
+    /// Why a start that got no answer was not sent again. It may have made a run all the same.
+    pub fn after_lost_start(refusal: Error) -> Self {
+        match refusal {
+            Error::Refused(Refusal::JobChanged { job }) => Self::NotResent { job },
+            other => Self::AlsoFailed(other),
+        }
+    }
 }
 
 /// What the next execution with the same inputs makes of a run that this one leaves.

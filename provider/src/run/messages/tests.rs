@@ -261,6 +261,7 @@ fn warnings() -> Vec<Warning> {
             differing: Vec::new(),
         },
         Warning::WinnerCancelled { run: id() },
+        Warning::NotResent { job: job() },
         Warning::Overtaken {
             runs: vec![status("running")],
         },

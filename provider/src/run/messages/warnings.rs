@@ -65,6 +65,10 @@ impl Explain for Warning {
                 );
                 Message::new("The recorded run did other work", detail).at("idempotency_key")
             }
+            Self::NotResent { job } => Message::new(
+                "The start was not sent again",
+                format!("The job {job} was changed meanwhile, so it would do other work."),
+            ),
             Self::AlsoFailed(error) => error.explain(audience),
             Self::WillBeStopped { subject, runs } => {
                 let detail = format!(
