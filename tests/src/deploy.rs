@@ -278,6 +278,34 @@ fn an_apply_keeps_what_a_deploy_has_recorded_while_it_was_busy_with_secrets() {
 }
 
 #[test]
+fn an_apply_that_sets_an_image_keeps_a_variable_that_was_set_while_it_stored_a_secret() {
+    let lab = Lab::new();
+    let config = |n: u8| {
+        job(&format!(
+            "secret_env = {{ B = {n} }}\nlifecycle {{ ignore_changes = [env] }}"
+        ))
+        .replace("alpine:3", &format!("alpine:{n}"))
+    };
+    lab.configure(&config(1)).apply();
+    let mut variables = lab.definition()["environment_variables"].clone();
+    variables["FROM_CI"] = json!("yes");
+    let emulator = lab.emulator.clone();
+    let path = format!("{JOBS}/job-definitions/{}", text(&lab.definition()["id"]));
+    lab.emulator.intercept(move |call| {
+        if is(call, "POST", "/versions") {
+            emulator.call(
+                "PATCH",
+                &path,
+                json!({ "environment_variables": variables }),
+            );
+        }
+        None
+    });
+    lab.configure(&config(2)).apply();
+    assert_eq!(lab.definition()["environment_variables"]["FROM_CI"], "yes");
+}
+
+#[test]
 fn a_start_that_is_refused_gives_the_first_job_its_old_image_back() {
     let fleet = Fleet::new();
     fleet

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use scaleway::{jobs::Definition, runs::Run};
 use uuid::Uuid;
 
 use super::{Error, FirstRun, Member};
@@ -80,8 +81,10 @@ pub async fn wait_for_turn(first: &mut Member, listener: Listener<'_>) -> Result
                 first.job.name,
                 oldest.id
             )));
+            if going.iter().any(|run| is_of_last_deploy(&first.job, run)) {
+                seconds = 0;
+            }
             run::await_end(&first.platform, &first.job, going).await?;
-            seconds = 0;
         }
         first.refresh().await?;
         let is_unfinished = Deployment::in_force(&first.job).is_some_and(|its| its.run.is_none());
@@ -93,6 +96,13 @@ pub async fn wait_for_turn(first: &mut Member, listener: Listener<'_>) -> Result
         seconds += 1;
     }
     Ok(())
+}
+
+fn is_of_last_deploy(job: &Definition, run: &Run) -> bool {
+    Deployment::in_force(job).is_some_and(|its| {
+        let marker = Marker::of_deployment(job.id, &its, &job.image_uri);
+        marker.work_id.includes(run)
+    })
 }
 
 /// Gives the id of the run that has succeeded.

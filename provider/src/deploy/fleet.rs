@@ -32,19 +32,16 @@ impl Fleet {
         self.first.iter().chain(&self.others)
     }
 
-    /// An image that several jobs had before this deploy was released, even if one remembers its deploy as unfinished.
+    /// An image that several jobs have, or have come from, was released, even if one remembers its deploy as unfinished.
     pub(super) fn correct_old_images(&mut self) {
-        let images: Vec<String> = self
+        let images: Vec<[String; 2]> = self
             .members()
-            .map(|each| match each.remembered() {
-                Some(_) => each.old_image().to_owned(),
-                None => each.job.image_uri.clone(),
-            })
+            .map(|each| [each.job.image_uri.clone(), each.old_image().to_owned()])
             .collect();
         for member in self.first.iter_mut().chain(&mut self.others) {
             let has = &member.job.image_uri;
             if member.remembered().is_none()
-                && images.iter().filter(|image| *image == has).count() > 1
+                && images.iter().filter(|its| its.contains(has)).count() > 1
             {
                 member.deployment.previous.clone_from(has);
             }

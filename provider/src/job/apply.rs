@@ -137,13 +137,14 @@ async fn converge(
     is_free.map_err(|source| Error::VariableTaken { source })?;
 
     let mut intents = noting::of_update(prior, spec, &definition, &observed.references);
-    if !leaves_references_alone {
-        intents.note_other_requests();
-    }
     let entries = decide::entries(spec, prior, &observed.references);
     let mut change = Change::new(platform, scope, &wanted.name, &entries, record, observed);
     change.make_room_for(&new_variables);
     change.check().await.map_err(Error::from)?;
+    // A new image ends the job's deployment, so the short time of a few reads cannot lose one.
+    if change.has_writes() || (!leaves_references_alone && wanted.image == current.image) {
+        intents.note_other_requests();
+    }
     let result = async {
         if was_secretless && spec.has_values() {
             // After a kill, only this tells the next plan to look for a secret.

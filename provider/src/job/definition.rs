@@ -80,14 +80,14 @@ pub async fn touch(platform: &Platform, job: &mut Definition, intent: &Intent) -
     patch(platform, job, &fields).await
 }
 
-/// The note is written together with the job's deployment, unless a new image ends that. A deploy may have changed it meanwhile.
+/// The note is written together with the job's other variables and its deployment, which others may have changed.
 async fn with_note(
     platform: &Platform,
     job: &mut Definition,
     fields: DefinitionFields,
     intent: &Intent,
 ) -> Result<DefinitionFields> {
-    if intent.follows_other_requests && fields.image_uri.is_none() {
+    if intent.follows_other_requests {
         *job = platform.job(job.id).await?;
     }
     Ok(noting::with_note(fields, Some(job), intent, platform.now()))

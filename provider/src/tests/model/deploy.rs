@@ -8,7 +8,7 @@ use std::{
 
 use futures::future::join_all;
 use proptest::{collection::vec, option, prelude::*, sample::select};
-use scaleway::testing::JOBS;
+use scaleway::{jobs::Definition, testing::JOBS};
 use scwjobs_emulator::{Attempt, Emulator, Latency, Options, Reading, Timing};
 use serde_json::json;
 use tokio::time::sleep;
@@ -19,7 +19,9 @@ use super::{
 };
 use crate::{
     deploy::{self, Error},
-    run::{self, Refusal},
+    platform::Deployment,
+    rules::MARKER_VARIABLE,
+    run::{self, Refusal, marker::Marker},
     testing::seed_job,
     tests::text,
 };
@@ -295,29 +297,40 @@ fn a_deploy_that_has_waited_for_another_wins_and_goes_back_to_that_ones_image() 
 }
 
 #[test]
-fn a_deploy_has_its_whole_time_to_record_a_run_that_began_late() {
-    on_a_paused_clock(0, async {
-        let world = World::new(0, 0).await;
-        let has_image = |release| world.images()[0] == image(release);
-        tokio::select! {
-            _ = world.deploy_undisturbed(1) => panic!("it was to stall before its run"),
-            () = async { while !has_image(1) { sleep(Duration::from_millis(1)).await } } => {}
-        }
-        let late_run = async {
-            sleep(Duration::from_secs(8)).await;
-            let job = &world.emulator.snapshot().definitions[0];
-            let id = text(&job["id"]);
-            let start = format!("{JOBS}/job-definitions/{id}/start");
-            world.emulator.call("POST", &start, json!({}));
-            while world.migrations(1) == 0 {
-                sleep(Duration::from_millis(100)).await;
+fn a_deploy_has_its_whole_time_after_its_own_run_and_no_more_after_others() {
+    for is_its_own in [true, false] {
+        on_a_paused_clock(0, async {
+            let world = World::new(0, 0).await;
+            let has_image = |release| world.images()[0] == image(release);
+            tokio::select! {
+                _ = world.deploy_undisturbed(1) => panic!("it was to stall before its run"),
+                () = async { while !has_image(1) { sleep(Duration::from_millis(1)).await } } => {}
             }
-            sleep(Duration::from_secs(9)).await;
-            assert!(has_image(1));
-        };
-        let (outcome, ()) = tokio::join!(world.deploy_undisturbed(2), late_run);
-        outcome.unwrap().unwrap();
-    });
+            let late_run = async {
+                sleep(Duration::from_secs(8)).await;
+                let job: Definition =
+                    serde_json::from_value(world.emulator.snapshot().definitions[0].clone())
+                        .unwrap();
+                let deployment = Deployment::in_force(&job).unwrap();
+                let marker = Marker::of_deployment(job.id, &deployment, &job.image_uri);
+                let variables =
+                    BTreeMap::from_iter(is_its_own.then(|| (MARKER_VARIABLE, marker.to_string())));
+                let start = format!("{JOBS}/job-definitions/{}/start", job.id);
+                world.emulator.call(
+                    "POST",
+                    &start,
+                    json!({ "environment_variables": variables }),
+                );
+                while world.migrations(1) == 0 {
+                    sleep(Duration::from_millis(100)).await;
+                }
+                sleep(Duration::from_secs(9)).await;
+                assert_eq!(has_image(1), is_its_own);
+            };
+            let (outcome, ()) = tokio::join!(world.deploy_undisturbed(2), late_run);
+            outcome.unwrap().unwrap();
+        });
+    }
 }
 
 /// What came of one rival.
