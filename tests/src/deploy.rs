@@ -282,7 +282,7 @@ fn an_apply_that_sets_an_image_keeps_a_variable_that_was_set_while_it_stored_a_s
     let lab = Lab::new();
     let config = |n: u8| {
         job(&format!(
-            "secret_env = {{ B = {n} }}\nlifecycle {{ ignore_changes = [env] }}"
+            "env = {{ A = {n} }}\nsecret_env = {{ B = {n} }}\nlifecycle {{ ignore_changes = [env[\"FROM_CI\"]] }}"
         ))
         .replace("alpine:3", &format!("alpine:{n}"))
     };

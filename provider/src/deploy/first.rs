@@ -81,12 +81,12 @@ pub async fn wait_for_turn(first: &mut Member, listener: Listener<'_>) -> Result
                 first.job.name,
                 oldest.id
             )));
-            if going.iter().any(|run| is_of_last_deploy(&first.job, run)) {
-                seconds = 0;
-            }
-            run::await_end(&first.platform, &first.job, going).await?;
+            run::await_end(&first.platform, &first.job, going.clone()).await?;
         }
         first.refresh().await?;
+        if going.iter().any(|run| is_of_last_deploy(&first.job, run)) {
+            seconds = 0;
+        }
         let is_unfinished = Deployment::in_force(&first.job).is_some_and(|its| its.run.is_none());
         if !is_unfinished || first.remembered().is_some() || seconds == RECORDING_SECONDS {
             break;

@@ -64,33 +64,32 @@ pub async fn set(
     to: &Settings,
     intent: &Intent,
 ) -> Result<()> {
-    let fields = decide::update(job, &to.rebased(from, &Settings::from(&*job)));
-    if fields.is_none() && !intent.is_news && !noting::is_outdated(job, intent, platform.now()) {
+    let wanted = |job: &Definition| to.rebased(from, &Settings::from(job));
+    let has_change = decide::update(job, &wanted(job)).is_some();
+    if !has_change && !intent.is_news && !noting::is_outdated(job, intent, platform.now()) {
         return Ok(());
     }
-    let fields = fields.unwrap_or_default();
-    let fields = with_note(platform, job, fields, intent).await?;
+    catch_up(platform, job, intent).await?;
+    let fields = decide::update(job, &wanted(job)).unwrap_or_default();
+    let fields = noting::with_note(fields, Some(job), intent, platform.now());
     patch(platform, job, &fields).await?;
     check_taken(&fields, job)
 }
 
 /// Moves the job's `updated_at`, and changes nothing else but its note.
 pub async fn touch(platform: &Platform, job: &mut Definition, intent: &Intent) -> Result<()> {
-    let fields = with_note(platform, job, DefinitionFields::default(), intent).await?;
+    catch_up(platform, job, intent).await?;
+    let nothing = DefinitionFields::default();
+    let fields = noting::with_note(nothing, Some(job), intent, platform.now());
     patch(platform, job, &fields).await
 }
 
 /// The note is written together with the job's other variables and its deployment, which others may have changed.
-async fn with_note(
-    platform: &Platform,
-    job: &mut Definition,
-    fields: DefinitionFields,
-    intent: &Intent,
-) -> Result<DefinitionFields> {
+async fn catch_up(platform: &Platform, job: &mut Definition, intent: &Intent) -> Result<()> {
     if intent.follows_other_requests {
         *job = platform.job(job.id).await?;
     }
-    Ok(noting::with_note(fields, Some(job), intent, platform.now()))
+    Ok(())
 }
 
 /// Changes the job's image, and nothing else but the `deployment` that it remembers.

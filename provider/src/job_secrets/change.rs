@@ -111,10 +111,12 @@ impl<'a> Change<'a> {
         )
     }
 
-    /// Whether a value is to be stored, or a reference changed.
+    /// Whether a value is to be stored, a secret tagged, or a reference changed.
     pub fn has_writes(&self) -> bool {
         let steps = self.steps();
-        !steps.store.is_empty() || steps.references != references::Steps::default()
+        !steps.store.is_empty()
+            || !steps.tag.is_empty()
+            || steps.references != references::Steps::default()
     }
 
     /// The resource's reference at a variable or path, as far as is known.
