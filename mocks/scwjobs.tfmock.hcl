@@ -55,6 +55,18 @@ mock_resource "scwjobs_job_runner" {
   }
 }
 
+mock_resource "scwjobs_job_identity" {
+  defaults = {
+    id              = "fr-par/aaaaaaaa-aaaa-4aaa-8aaa-aaaaaaaaaaaa"
+    application_id  = "aaaaaaaa-aaaa-4aaa-8aaa-aaaaaaaaaaaa"
+    policy_id       = "77777777-7777-4777-8777-777777777777"
+    access_key      = "SCWXXXXXXXXXXXXXXXXX"
+    project_id      = "99999999-9999-4999-8999-999999999999"
+    organization_id = "88888888-8888-4888-8888-888888888888"
+    region          = "fr-par"
+  }
+}
+
 mock_data "scwjobs_image" {
   defaults = {
     digest = "sha256:0000000000000000000000000000000000000000000000000000000000000000"

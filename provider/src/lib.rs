@@ -8,6 +8,7 @@ mod batch;
 mod cli;
 mod deploy;
 mod doctor;
+mod identity;
 mod image;
 mod job;
 mod job_secrets;

@@ -7,7 +7,7 @@ use scaleway::{
 };
 
 use crate::{
-    batch, image, job,
+    batch, identity, image, job,
     platform::Platform,
     run, runner, schedule, secret, status,
     terraform::{Attribute, Context, OrFail, warn},
@@ -31,7 +31,7 @@ static PROJECT_ID: Setting = Attribute::optional(
 );
 static ORGANIZATION_ID: Setting = Attribute::optional(
     "organization_id",
-    "The organization for new runners. `SCW_DEFAULT_ORGANIZATION_ID` overrides it.",
+    "The organization for new runners and identities. `SCW_DEFAULT_ORGANIZATION_ID` overrides it.",
 );
 static REGION: Setting = Attribute::optional(
     "region",
@@ -87,6 +87,7 @@ impl Provider for Scwjobs {
                 Box::new(run::terraform::JobRun),
                 Box::new(batch::terraform::JobBatch),
                 Box::new(runner::terraform::JobRunner),
+                Box::new(identity::terraform::JobIdentity),
                 Box::new(trigger::terraform::JobTrigger),
                 Box::new(secret::terraform::Secret),
                 Box::new(wiring::terraform::SecretWiring),

@@ -1,6 +1,6 @@
 //! `make bench`: real Terraform against the emulator, with Scaleway's recorded latencies and its
 //! rate limit. The one optional argument is the path of the official provider's binary.
-//! `PART` in the environment picks one of `volume`, `compare`, `daily`, `scale`, `batches`, `for_each`, `status` and `releases`.
+//! `PART` in the environment picks one of `volume`, `compare`, `daily`, `scale`, `batches`, `for_each`, `status`, `releases` and `identities`.
 
 #![allow(
     clippy::unwrap_used,
@@ -17,6 +17,7 @@ mod daily;
 )]
 #[path = "../src/harness/mod.rs"]
 mod harness;
+mod identities;
 mod measure;
 mod releases;
 mod status;
@@ -154,6 +155,7 @@ fn main() {
         ("for_each", &batches::runs_under_for_each),
         ("status", &status::status),
         ("releases", &releases::releases),
+        ("identities", &identities::identities),
     ];
     let wanted = env::var("PART").unwrap_or_default();
     for (name, measure) in parts {

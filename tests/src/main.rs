@@ -19,6 +19,7 @@ mod examples;
 mod faults;
 mod github_action;
 mod health;
+mod identity;
 mod images;
 mod leaks;
 mod limits;

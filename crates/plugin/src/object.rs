@@ -137,6 +137,30 @@ impl Object {
         self.put(attribute, Value::Unknown);
     }
 
+    /// The entries of a map of strings, with `None` for a value that is not known yet. A map that is not known has none.
+    pub fn partial_map(&self, attribute: &dyn Declared) -> BTreeMap<String, Option<String>> {
+        let Value::Value(Known::Map(entries)) = self.raw(attribute) else {
+            return BTreeMap::new();
+        };
+        let entries = entries.iter().filter_map(|(key, value)| match value {
+            Value::Value(Known::Text(text)) => Some((key.clone(), Some(text.clone()))),
+            Value::Unknown => Some((key.clone(), None)),
+            _ => None,
+        });
+        entries.collect()
+    }
+
+    /// Sets a map of strings whose keys are known, and whose values may not be.
+    pub fn set_partial_map(
+        &mut self,
+        attribute: &dyn Declared,
+        entries: BTreeMap<String, Option<String>>,
+    ) {
+        let value = |text: Option<String>| text.map_or(Value::Unknown, |it| Known::Text(it).into());
+        let entries = entries.into_iter().map(|(key, text)| (key, value(text)));
+        self.put(attribute, Known::Map(entries.collect()).into());
+    }
+
     /// Takes an attribute over from another object.
     pub fn copy(&mut self, attribute: &dyn Declared, from: &Self) {
         self.put(attribute, from.as_sent(attribute).clone());

@@ -56,6 +56,8 @@ pub struct ApiKey {
     pub application_id: Option<Uuid>,
     /// The project for requests that name none.
     pub default_project_id: Option<Uuid>,
+    /// By the server's clock.
+    pub created_at: Option<Timestamp>,
     /// `None` if it never does.
     pub expires_at: Option<Timestamp>,
     /// Free text. Empty if there is none.
@@ -146,7 +148,24 @@ pub struct QuotaLimit {
     pub unlimited: bool,
 }
 
+/// A name that a rule can grant.
+#[derive(Clone, Debug, Deserialize)]
+pub struct PermissionSet {
+    /// Such as `ObjectStorageObjectsWrite`.
+    pub name: String,
+    /// `projects`, `organization` or `account_root_user`.
+    #[serde(default, deserialize_with = "or_default")]
+    pub scope_type: String,
+}
+
 impl Client {
+    /// All the permission sets that the organization can grant.
+    pub async fn permission_sets(&self, organization: Uuid) -> Result<Vec<PermissionSet>> {
+        let request = self.request(Iam, Method::GET, &["permission-sets"]);
+        let request = request.query("organization_id", organization);
+        self.list_all(request, "permission_sets").await
+    }
+
     /// All the organization's quotas, of every product.
     pub async fn quotas(&self, organization: Uuid) -> Result<Vec<Quota>> {
         let request = self.request(Iam, Method::GET, &["quota"]);

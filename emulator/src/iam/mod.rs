@@ -4,6 +4,7 @@ pub mod access;
 mod account;
 pub mod applications;
 pub mod keys;
+mod permission_sets;
 pub mod policies;
 mod quotas;
 mod rules;
@@ -46,6 +47,7 @@ pub fn route(cloud: &mut Cloud, request: &Request, path: &[&str]) -> Result {
         ("PATCH", ["api-keys", key]) => keys::update(cloud, request, key),
         ("DELETE", ["api-keys", key]) => keys::delete(cloud, request, key),
 
+        ("GET", ["permission-sets"]) => permission_sets::list(cloud, request),
         ("GET", ["quota"]) => quotas::list(cloud, request),
         _ => Err(ApiError::no_endpoint()),
     }

@@ -25,7 +25,7 @@ const ORGANIZATION_SETS: [&str; 9] = [
     "SupportTicket",
 ];
 
-fn is_organization_wide(set: &str) -> bool {
+pub fn is_organization_wide(set: &str) -> bool {
     ORGANIZATION_SETS.iter().any(|start| set.starts_with(start))
 }
 

@@ -154,8 +154,8 @@ async fn converge(
         if change.loses_secret() {
             intents.note_lost_secret();
         }
-        let meanwhile =
-            decide::settings_while_rewiring(&current, &entries, change.rewiring_leaves_a_gap());
+        let leaves_a_gap = change.rewiring_leaves_a_gap() || decide::changes_key(&current, &wanted);
+        let meanwhile = decide::settings_while_rewiring(&current, &entries, leaves_a_gap);
         definition::set(
             platform,
             &mut definition,

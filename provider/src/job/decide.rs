@@ -39,7 +39,12 @@ pub fn settings_while_rewiring(
 ) -> Settings {
     let mut settings = current.clone();
     settings.env.retain(|name, _| !is_wired(entries, name));
-    if leaves_a_gap || settings.env != current.env {
+    if let Some(identity) = &mut settings.identity {
+        identity
+            .variables
+            .retain(|name, _| !is_wired(entries, name));
+    }
+    if leaves_a_gap || settings != *current {
         settings.schedule = None;
     }
     settings
@@ -52,11 +57,15 @@ fn is_wired(entries: &Entries, name: &str) -> bool {
 
 /// The plain variables that `wanted` adds.
 pub fn new_variables(current: &Settings, wanted: &Settings) -> Vec<Target> {
-    let added = wanted
-        .env
-        .keys()
-        .filter(|name| !current.env.contains_key(*name));
-    added.cloned().map(Target::Variable).collect()
+    let current = current.variables();
+    let names = wanted.variables().into_keys();
+    let added = names.filter(|name| !current.contains_key(name));
+    added.map(Target::Variable).collect()
+}
+
+/// Whether the job gets another key. Its two halves take a request each.
+pub fn changes_key(current: &Settings, wanted: &Settings) -> bool {
+    wanted.identity.is_some() && wanted.identity != current.identity
 }
 
 /// The entries of an update. A reference to an existing secret that the plan did not change stays as it is

@@ -66,12 +66,14 @@ pub async fn set(
 ) -> Result<()> {
     let wanted = |job: &Definition| to.rebased(from, &Settings::from(job));
     let has_change = decide::update(job, &wanted(job)).is_some();
-    if !has_change && !intent.is_news && !noting::is_outdated(job, intent, platform.now()) {
+    let is_outdated = noting::is_outdated(job, &intent.towards(&wanted(job)), platform.now());
+    if !has_change && !intent.is_news && !is_outdated {
         return Ok(());
     }
     catch_up(platform, job, intent).await?;
-    let fields = decide::update(job, &wanted(job)).unwrap_or_default();
-    let fields = noting::with_note(fields, Some(job), intent, platform.now());
+    let wanted = wanted(job);
+    let fields = decide::update(job, &wanted).unwrap_or_default();
+    let fields = noting::with_note(fields, Some(job), &intent.towards(&wanted), platform.now());
     patch(platform, job, &fields).await?;
     check_taken(&fields, job)
 }
@@ -80,7 +82,8 @@ pub async fn set(
 pub async fn touch(platform: &Platform, job: &mut Definition, intent: &Intent) -> Result<()> {
     catch_up(platform, job, intent).await?;
     let nothing = DefinitionFields::default();
-    let fields = noting::with_note(nothing, Some(job), intent, platform.now());
+    let intent = intent.towards(&Settings::from(&*job));
+    let fields = noting::with_note(nothing, Some(job), &intent, platform.now());
     patch(platform, job, &fields).await
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Job, Settings, Spec};
 use crate::{
     job_secrets::{Entry, ExistingSecrets, Record},
-    platform::digest,
+    platform::{digest, job_key::JobKey},
 };
 
 /// A digest of each field that counts. The job's own values count through their counters instead.
@@ -18,13 +18,32 @@ const REFERENCES: &str = "references";
 /// In the order in which a note lists them.
 const FIELDS: [&str; 5] = ["image", "command", "args", "env", REFERENCES];
 
+/// An identity counts by the names of its variables, so that a new key is no change.
+fn counted_variables(settings: &Settings) -> BTreeMap<String, String> {
+    let mut variables = settings.env.clone();
+    let names = settings.key().map(JobKey::variables).unwrap_or_default();
+    variables.extend(names.iter().map(|&name| (name.to_owned(), String::new())));
+    variables
+}
+
+fn counted_references(settings: &Settings, existing: &ExistingSecrets) -> ExistingSecrets {
+    let mut references = existing.clone();
+    if let Some(identity) = &settings.identity {
+        references.retain(|target, _| !identity.fills(target));
+    }
+    references
+}
+
 fn digests(settings: &Settings, existing: &ExistingSecrets) -> Digests {
     Digests::from([
         ("image".to_owned(), digest(&settings.image)),
         ("command".to_owned(), digest(&settings.command)),
         ("args".to_owned(), digest(&settings.args)),
-        ("env".to_owned(), digest(&settings.env)),
-        (REFERENCES.to_owned(), digest(existing)),
+        ("env".to_owned(), digest(&counted_variables(settings))),
+        (
+            REFERENCES.to_owned(),
+            digest(&counted_references(settings, existing)),
+        ),
     ])
 }
 
@@ -45,11 +64,11 @@ impl Content {
                 Digests::from([(String::new(), whole.clone())]),
             );
         }
-        let variables = settings.env.iter();
-        let variables = variables.map(|(name, value)| (name.clone(), digest(value)));
+        let variables = counted_variables(settings).into_iter();
+        let variables = variables.map(|(name, value)| (name, digest(&value)));
         parts.insert("env".to_owned(), variables.collect());
-        let references = existing.iter();
-        let references = references.map(|(at, pointer)| (at.as_str().to_owned(), digest(pointer)));
+        let references = counted_references(settings, existing).into_iter();
+        let references = references.map(|(at, pointer)| (at.as_str().to_owned(), digest(&pointer)));
         parts.insert(REFERENCES.to_owned(), references.collect());
         Self { fields, parts }
     }
@@ -216,8 +235,9 @@ impl Basis {
 
     /// Whether the job has the references that were counted ahead. If not, the apply stopped half-way, and staying
     /// on those that it has is a change like any other.
-    pub fn check_references(&mut self, existing: &ExistingSecrets) -> bool {
-        let are_in_place = self.applied.get(REFERENCES) == Some(&digest(existing));
+    pub fn check_references(&mut self, settings: &Settings, existing: &ExistingSecrets) -> bool {
+        let found = digest(&counted_references(settings, existing));
+        let are_in_place = self.applied.get(REFERENCES) == Some(&found);
         if are_in_place {
             self.attempted.remove(REFERENCES);
         } else {

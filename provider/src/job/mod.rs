@@ -3,6 +3,7 @@
 //! The schedule is never live while one of those secrets is missing: it goes on last, and comes off first.
 
 mod apply;
+pub mod credentials;
 mod decide;
 mod definition;
 mod destroy;
@@ -135,7 +136,9 @@ impl Job {
     /// Takes in what such an apply changed, which would otherwise pass for drift.
     fn catch_up(&mut self, note: &Note) {
         self.basis.take_over(&note.fingerprint);
-        let are_in_place = self.basis.check_references(&self.secrets.existing);
+        let are_in_place = self
+            .basis
+            .check_references(&self.settings, &self.secrets.existing);
         self.has_stale_note = note.references != noting::marks(&self.secrets.existing);
         if are_in_place && !self.has_stale_note {
             self.serial = note.serial;

@@ -10,6 +10,7 @@ use crate::{
     job_secrets::ExistingSecrets,
     platform::{
         Deployment,
+        job_key::JobKey,
         note::{self, Note, reference_mark},
     },
     references::References,
@@ -31,6 +32,18 @@ pub struct Intent {
     pub is_news: bool,
     /// Whether requests for secrets or references come first, during which the job may change.
     pub follows_other_requests: bool,
+    /// The key among the variables that the job has after the write.
+    pub key: Option<JobKey>,
+}
+
+impl Intent {
+    /// The same, for a write after which the job has these `settings`.
+    pub fn towards(&self, settings: &Settings) -> Self {
+        Self {
+            key: settings.key(),
+            ..self.clone()
+        }
+    }
 }
 
 /// Whether the job is paused after a write.
@@ -84,6 +97,7 @@ pub fn of_create(spec: &Spec) -> Intent {
         pause: Pause::between(false, spec.is_paused),
         fingerprint: Basis::new(&spec.settings, &existing).words(),
         references: marks(&existing),
+        key: spec.settings.key(),
         ..Intent::default()
     }
 }
@@ -113,6 +127,7 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
             references: both.clone(),
             loses_secret: false,
             follows_other_requests: false,
+            key: None,
             is_news: existing != prior.secrets.existing,
         },
         settings: Intent {
@@ -173,6 +188,7 @@ pub fn next(
             last.lost_secret
         },
         variables: last.variables,
+        key: intent.key,
     }
 }
 
@@ -234,6 +250,7 @@ pub fn before_destroy(job: &Definition) -> Intent {
         to_restore: Settings::from(job).schedule,
         fingerprint: last.fingerprint,
         references: last.references,
+        key: last.key,
         ..Intent::default()
     }
 }

@@ -8,8 +8,13 @@ use scaleway::{
 };
 use uuid::Uuid;
 
+use super::credentials::Identity;
 use crate::{
-    platform::{note, rebased},
+    platform::{
+        job_key::JobKey,
+        note::{self, Note},
+        rebased,
+    },
     schedule::DEFAULT_TIMEZONE,
 };
 
@@ -63,6 +68,7 @@ pub struct Settings {
     pub retries: i64,
     pub schedule: Option<Schedule>,
     pub env: BTreeMap<String, String>,
+    pub identity: Option<Identity>,
 }
 
 /// Leaves out the command, the arguments and the variables' values, which may hold secrets.
@@ -91,12 +97,27 @@ impl From<&Definition> for Settings {
             timeout: job.timeout(),
             retries: job.retries(),
             schedule: Schedule::of(&job.cron_schedule),
-            env: note::plain_variables(job),
+            env: note::own_variables(job),
+            identity: Note::of(job)
+                .and_then(|note| note.key)
+                .map(|key| Identity::among(key, &job.environment_variables)),
         }
     }
 }
 
 impl Settings {
+    /// All the plain variables: those of `env`, and those of the identity.
+    pub(super) fn variables(&self) -> BTreeMap<String, String> {
+        let mut variables = self.env.clone();
+        variables.extend(self.identity.iter().flat_map(|it| it.variables.clone()));
+        variables
+    }
+
+    /// What the job's note has to say of its identity.
+    pub(super) fn key(&self) -> Option<JobKey> {
+        self.identity.as_ref().map(|identity| identity.key)
+    }
+
     /// The request that makes a job with these settings.
     pub(super) fn fields_to_create(&self, project: Uuid) -> DefinitionFields {
         DefinitionFields {
@@ -113,7 +134,7 @@ impl Settings {
             job_timeout: Some(self.timeout),
             retry_policy: (self.retries > 0).then(|| self.retry_policy()),
             cron_schedule: self.schedule.is_some().then(|| self.cron_schedule()),
-            environment_variables: Some(self.env.clone()),
+            environment_variables: Some(self.variables()),
         }
     }
 
@@ -133,7 +154,8 @@ impl Settings {
             job_timeout: if_changed(&self.timeout, &current.timeout),
             retry_policy: if_changed(&self.retry_policy(), &current.retry_policy()),
             cron_schedule: if_changed(&self.cron_schedule(), &current.cron_schedule()),
-            environment_variables: if_changed(&self.env, &current.env),
+            environment_variables: (self.env != current.env || self.identity != current.identity)
+                .then(|| self.variables()),
         }
     }
 
@@ -171,6 +193,7 @@ impl Settings {
             retries: rebased(&self.retries, &prior.retries, &current.retries),
             schedule,
             env,
+            identity: rebased(&self.identity, &prior.identity, &current.identity),
         }
     }
 

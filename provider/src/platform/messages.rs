@@ -95,6 +95,15 @@ fn name_taken(name: &UniqueName, holder: &Id) -> Message {
                 )
                 .at("name")
         }
+        UniqueName::Identity { name, .. } => {
+            let cause = format!(
+                "The project already has an identity named {name:?}. Choose another name, or import that identity:"
+            );
+            Message::new("An identity with this name already exists", cause)
+                .and(import_block("scwjobs_job_identity", holder))
+                .and("To replace it, remove `create_before_destroy` from it and from what depends on it.")
+                .at("name")
+        }
         UniqueName::Trigger { name, .. } => {
             let cause = format!(
                 "The job already has a trigger named {name:?}. Choose another name, or import that trigger:"

@@ -6,6 +6,7 @@ mod claims;
 mod deployment;
 mod digest;
 mod error;
+pub mod job_key;
 mod job_plans;
 mod lists;
 mod locks;

@@ -17,7 +17,10 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use super::deployment::VARIABLE;
-use super::{Deployment, digest};
+use super::{
+    Deployment, digest,
+    job_key::{JobKey, Life},
+};
 
 const VERSION: &str = "1";
 
@@ -44,6 +47,8 @@ pub struct Note {
     pub lost_secret: u32,
     /// The [`variables_mark`] of the job's plain variables.
     pub variables: String,
+    /// Set if the job has an identity.
+    pub key: Option<JobKey>,
 }
 
 /// Short, since Scaleway may take no more than 1000 characters.
@@ -66,6 +71,23 @@ struct Stored {
     #[serde(skip_serializing_if = "Option::is_none")]
     lost: Option<NonZero<u32>>,
     variables: String,
+    /// 1 with the variables for S3 and else 0, then the seconds of the key's life if it has an end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    key: Vec<i64>,
+}
+
+fn key_of(numbers: &[i64]) -> Option<JobKey> {
+    let (&has_s3, life) = numbers.split_first()?;
+    Some(JobKey {
+        has_s3: has_s3 == 1,
+        life: life.try_into().ok().and_then(Life::from_seconds),
+    })
+}
+
+fn numbers_of(key: JobKey) -> Vec<i64> {
+    let mut numbers = vec![i64::from(key.has_s3)];
+    numbers.extend(key.life.into_iter().flat_map(Life::seconds));
+    numbers
 }
 
 impl Note {
@@ -99,6 +121,7 @@ impl Note {
             references: words(&stored.references).collect(),
             lost_secret: stored.lost.map_or(0, NonZero::get),
             variables: stored.variables,
+            key: key_of(&stored.key),
             ..Self::default()
         };
         if stored.cron != schedule_digest(schedule) {
@@ -129,6 +152,7 @@ impl Note {
             references: Vec::from_iter(self.references.clone()).join(" "),
             lost: NonZero::new(self.lost_secret),
             variables: self.variables.clone(),
+            key: self.key.map(numbers_of).unwrap_or_default(),
         })
         .to_string();
         format!("{VERSION}:{}:{json}", short_digest(&json))
@@ -140,6 +164,21 @@ pub fn plain_variables(job: &Definition) -> BTreeMap<String, String> {
     let mut variables = job.environment_variables.clone();
     variables.remove(VARIABLE);
     variables
+}
+
+/// The job's plain variables, without those of its identity.
+pub fn own_variables(job: &Definition) -> BTreeMap<String, String> {
+    let mut variables = plain_variables(job);
+    for name in identity_variables(job) {
+        variables.remove(*name);
+    }
+    variables
+}
+
+/// The names of the plain variables that the job has from its identity.
+pub fn identity_variables(job: &Definition) -> &'static [&'static str] {
+    let key = Note::of(job).and_then(|note| note.key);
+    key.map(JobKey::variables).unwrap_or_default()
 }
 
 /// What stands in a note for a reference from `target` to any version of `secret`.
@@ -187,7 +226,30 @@ mod tests {
             references: [reference_mark(&"A".to_owned().into(), Uuid::nil())].into(),
             lost_secret: 6,
             variables: variables_mark(&BTreeMap::new()),
+            key: None,
         }
+    }
+
+    #[test]
+    fn a_note_with_a_key_keeps_its_text() {
+        let life = "2026-01-01T00:00:00Z/2026-04-01T00:00:00Z".parse().ok();
+        let keys = [(true, life), (false, None)].map(|(has_s3, life)| JobKey { has_s3, life });
+        let texts = include_str!("../../../tests/formats/notes-with-keys.txt");
+        let off = CronSchedule::default();
+        let notes = keys.map(|key| Note {
+            key: Some(key),
+            ..Note::default()
+        });
+        assert_eq!(
+            notes.each_ref().map(|note| note.text(&off)).join("\n"),
+            texts.trim_end()
+        );
+        assert!(
+            texts
+                .lines()
+                .map(|text| Note::parse(text, &off))
+                .eq(notes.map(Some))
+        );
     }
 
     #[test]

@@ -16,6 +16,10 @@ pub enum UniqueName {
         project: Uuid,
         name: String,
     },
+    Identity {
+        project: Uuid,
+        name: String,
+    },
     Trigger {
         job: Uuid,
         name: String,
@@ -32,6 +36,7 @@ impl fmt::Display for UniqueName {
         match self {
             Self::Job { name, .. } => write!(f, "The job name {name:?}"),
             Self::Runner { name, .. } => write!(f, "The runner name {name:?}"),
+            Self::Identity { name, .. } => write!(f, "The identity name {name:?}"),
             Self::Trigger { name, .. } => write!(f, "The trigger name {name:?}"),
             Self::Target { target, .. } => write!(f, "The {target}"),
         }

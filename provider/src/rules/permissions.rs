@@ -1,4 +1,4 @@
-//! The permission sets that a runner may be given.
+//! The permission sets that a runner or an identity may be given.
 
 use super::Verdict;
 
@@ -33,9 +33,9 @@ const ORGANIZATION_SETS: &[&str] = &[
 ];
 
 /// What to do about a permission set of the whole organization, whether this module or IAM refuses it.
-pub const ORGANIZATION_SET_REMEDY: &str = "A runner's sets apply to its project, and Scaleway does \
+pub const ORGANIZATION_SET_REMEDY: &str = "These sets apply to one project, and Scaleway does \
     not mix them with those of the whole organization. Remove that set, and if the key needs it, give \
-    it a policy of its own on the runner's `application_id`.";
+    it a policy of its own on this resource's `application_id`.";
 
 /// Accepts any name but that of a set which is known to apply to the whole organization.
 pub fn permission_set(name: &str) -> Verdict {

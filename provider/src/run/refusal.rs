@@ -3,7 +3,7 @@
 use scaleway::{Id, jobs::Definition};
 
 use super::{Inputs, marker::Override};
-use crate::{platform::note::plain_variables, rules};
+use crate::{platform::note::own_variables, rules};
 
 /// Why a run is not started, or does not count.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -61,7 +61,7 @@ pub fn check_unchanged(outset: &Definition, job: &Definition) -> Result<(), Refu
         && job.command == outset.command
         && job.startup_command == outset.startup_command
         && job.args == outset.args
-        && plain_variables(job) == plain_variables(outset);
+        && own_variables(job) == own_variables(outset);
     if is_unchanged {
         return Ok(());
     }

@@ -6,7 +6,7 @@ use scaleway::{jobs::Definition, runs::Run};
 
 use super::marker::Facts;
 use crate::{
-    platform::note::{Note, variables_mark},
+    platform::note::{Note, identity_variables, variables_mark},
     rules,
 };
 
@@ -43,7 +43,10 @@ impl OwnVariables {
             return Self::default();
         }
         let of_the_job = &job.environment_variables;
-        shown.retain(|name, value| of_the_job.get(name) != Some(value));
+        let of_identity = identity_variables(job);
+        shown.retain(|name, value| {
+            of_the_job.get(name) != Some(value) && !of_identity.contains(&name.as_str())
+        });
         let (known, doubtful) = shown
             .into_iter()
             .partition(|(name, _)| is_unchanged_since(job, run) || !of_the_job.contains_key(name));

@@ -10,7 +10,6 @@ use scaleway::{
 use uuid::Uuid;
 
 use super::{
-    DESCRIPTION,
     error::{Error, Result},
     names,
     observe::{self, Observed, Policy},
@@ -25,11 +24,11 @@ const ROLLBACK_TIME: Duration = Duration::from_secs(10);
 
 /// Makes the application once, even if an answer is lost, and marks it as unfinished.
 pub async fn create_application(client: &Client, spec: &Spec) -> Result<Entity> {
-    let tags = tags::unfinished(spec.project);
+    let tags = tags::unfinished(spec.purpose, spec.project);
     let fields = EntityFields {
         organization_id: Some(spec.organization),
         name: &spec.name,
-        description: Some(DESCRIPTION),
+        description: Some(spec.purpose.description()),
         tags: &tags,
         ..EntityFields::default()
     };
@@ -40,7 +39,7 @@ pub async fn create_application(client: &Client, spec: &Spec) -> Result<Entity> 
             |client, copy| async move { client.delete_entity(Entities::Applications, copy.id).await },
         )
         .await
-        .during("create the runner's application")
+        .during(format!("create the {}'s application", spec.purpose))
         .map_err(Error::of_write)
 }
 
@@ -70,8 +69,7 @@ pub async fn roll_back_key(client: &Client, key: &mut Option<ApiKey>, failure: E
     let Some(ApiKey { access_key, .. }) = key else {
         return failure;
     };
-    let client = client.for_cleanup(ROLLBACK_TIME).failing_fast();
-    match client.delete_api_key(access_key).await {
+    match delete_new_key(client, access_key).await {
         Ok(()) => {
             *key = None;
             failure
@@ -82,6 +80,12 @@ pub async fn roll_back_key(client: &Client, key: &mut Option<ApiKey>, failure: E
             source: Box::new(source),
         },
     }
+}
+
+/// Deletes a key that an apply has just made, after Ctrl-C too.
+pub async fn delete_new_key(client: &Client, access_key: &str) -> scaleway::Result<()> {
+    let client = client.for_cleanup(ROLLBACK_TIME).failing_fast();
+    client.delete_api_key(access_key).await
 }
 
 async fn perform_step(
@@ -102,21 +106,21 @@ async fn perform_step(
             let key = client
                 .set_default_project(&access_key, spec.project)
                 .await
-                .during("change the project of the runner's key")?;
+                .during(format!("change the project of the {}'s key", spec.purpose))?;
             observed.key = Some(key);
         }
         Step::DeleteKey { access_key } => {
             client
                 .delete_api_key(&access_key)
                 .await
-                .during("delete the runner's old key")?;
+                .during(format!("delete the {}'s old key", spec.purpose))?;
             observed.old_keys.retain(|old| *old != access_key);
         }
         Step::CreatePolicy => {
             observed.policy = Some(create_policy(client, spec, application).await?);
         }
         Step::RenamePolicy(update) | Step::AttachPolicy(update) | Step::TagPolicy(update) => {
-            let updated = update_policy(client, &update, application).await?;
+            let updated = update_policy(client, spec, &update, application).await?;
             if let Some(policy) = &mut observed.policy {
                 policy.entity = updated;
             }
@@ -125,7 +129,7 @@ async fn perform_step(
             client
                 .set_rules(policy, &spec.rules())
                 .await
-                .during("set the runner's permissions")?;
+                .during(format!("set the {}'s permissions", spec.purpose))?;
             if let Some(policy) = &mut observed.policy {
                 policy.rules = spec.rules();
             }
@@ -142,7 +146,7 @@ async fn update_application(
     spec: &Spec,
     application: &Entity,
 ) -> platform::Result<Entity> {
-    let tags = tags::finished(spec.project, &application.tags);
+    let tags = tags::finished(spec.purpose, spec.project, &application.tags);
     let fields = EntityFields {
         name: &spec.name,
         tags: &tags,
@@ -151,7 +155,7 @@ async fn update_application(
     client
         .update_entity(Entities::Applications, application.id, &fields)
         .await
-        .during("update the runner's application")
+        .during(format!("update the {}'s application", spec.purpose))
 }
 
 async fn create_policy(
@@ -159,12 +163,12 @@ async fn create_policy(
     spec: &Spec,
     application: Uuid,
 ) -> platform::Result<Policy> {
-    let tags = tags::finished(application, &[]);
+    let tags = tags::finished(spec.purpose, application, &[]);
     let rules = spec.rules();
     let fields = EntityFields {
         organization_id: Some(spec.organization),
         name: &spec.name,
-        description: Some(DESCRIPTION),
+        description: Some(spec.purpose.description()),
         tags: &tags,
         application_id: Some(application),
         rules: Some(&rules),
@@ -173,17 +177,19 @@ async fn create_policy(
         .create_once(
             || client.create_entity(Entities::Policies, &fields),
             |client| async move {
-                observe::tagged_policies_of(&client, spec.organization, application).await
+                observe::tagged_policies_of(&client, spec.purpose, spec.organization, application)
+                    .await
             },
             |client, copy| async move { client.delete_entity(Entities::Policies, copy.id).await },
         )
         .await
-        .during("create the runner's policy")?;
+        .during(format!("create the {}'s policy", spec.purpose))?;
     Ok(Policy { entity, rules })
 }
 
 async fn update_policy(
     client: &Client,
+    spec: &Spec,
     update: &PolicyUpdate,
     application: Uuid,
 ) -> platform::Result<Entity> {
@@ -196,14 +202,14 @@ async fn update_policy(
     client
         .update_entity(Entities::Policies, update.id, &fields)
         .await
-        .during("update the runner's policy")
+        .during(format!("update the {}'s policy", spec.purpose))
 }
 
 /// A key's secret is given only once, so one whose answer was lost is deleted and made again.
 async fn create_key(client: &Client, spec: &Spec, observed: &Observed) -> Result<ApiKey> {
     let new_key = NewApiKey {
         application_id: observed.application.id,
-        description: DESCRIPTION,
+        description: spec.purpose.description(),
         default_project_id: spec.project,
         expires_at: spec.expires_at,
     };
@@ -211,12 +217,12 @@ async fn create_key(client: &Client, spec: &Spec, observed: &Observed) -> Result
         .once(
             || client.create_api_key(&new_key),
             |client, _| async move {
-                delete_unknown_keys(&client, spec.organization, observed).await?;
+                delete_unknown_keys(&client, spec, observed).await?;
                 Ok(None)
             },
         )
         .await
-        .during("create the runner's key")?;
+        .during(format!("create the {}'s key", spec.purpose))?;
     let key = made.object;
 
     if let Some(asked) = spec.expires_at
@@ -234,17 +240,17 @@ async fn create_key(client: &Client, spec: &Spec, observed: &Observed) -> Result
 /// Deletes the keys that this provider has made for the application since it was `observed`.
 async fn delete_unknown_keys(
     client: &Client,
-    organization: Uuid,
+    spec: &Spec,
     observed: &Observed,
 ) -> scaleway::Result<()> {
     let in_use = observed.key.as_ref().map(|key| &key.access_key);
     for key in client
-        .api_keys(organization, observed.application.id)
+        .api_keys(spec.organization, observed.application.id)
         .await?
     {
         let is_known =
             in_use == Some(&key.access_key) || observed.old_keys.contains(&key.access_key);
-        if key.description == DESCRIPTION && !is_known {
+        if key.description == spec.purpose.description() && !is_known {
             client.delete_api_key(&key.access_key).await?;
         }
     }

@@ -69,7 +69,8 @@ pub fn decide(
     }
 
     let application = &observed.application;
-    let lacks_tag = upkeep == Upkeep::Full && !tags::is_owned_by(application, spec.project);
+    let lacks_tag =
+        upkeep == Upkeep::Full && !tags::is_owned_by(application, spec.purpose, spec.project);
     if application.name != spec.name || lacks_tag || tags::is_unfinished(application) {
         steps.push(Step::UpdateApplication);
     }
@@ -92,13 +93,13 @@ fn policy_update(
     let named = |name: &str| PolicyUpdate {
         id: policy.id,
         name: name.to_owned(),
-        tags: tags::finished(application.id, &policy.tags),
+        tags: tags::finished(spec.purpose, application.id, &policy.tags),
     };
     if application.name != spec.name && policy.name != spec.name {
         Some(Step::RenamePolicy(named(&spec.name)))
     } else if policy.application_id != Some(application.id) {
         Some(Step::AttachPolicy(named(&policy.name)))
-    } else if upkeep == Upkeep::Full && !tags::is_owned_by(policy, application.id) {
+    } else if upkeep == Upkeep::Full && !tags::is_owned_by(policy, spec.purpose, application.id) {
         Some(Step::TagPolicy(named(&policy.name)))
     } else {
         None

@@ -9,7 +9,7 @@ use scaleway::{
 use uuid::Uuid;
 
 use super::{
-    DESCRIPTION, Runner,
+    Purpose, Runner,
     decide::Upkeep,
     error::{Error, Result},
     observe::{self, Observed, Policy},
@@ -31,11 +31,14 @@ pub async fn import(client: &Client, id: Uuid) -> Result<Runner> {
         .api_keys(application.organization_id, id)
         .await
         .during("list the runner's keys")?;
-    let newest_own_key = keys.iter().rfind(|key| key.description == DESCRIPTION);
+    let newest_own_key = keys
+        .iter()
+        .rfind(|key| key.description == Purpose::Runner.description());
     let key = newest_own_key.or(keys.last()).cloned();
     let (policy, project) = policy_on_jobs(client, &application).await?;
 
     let spec = Spec {
+        purpose: Purpose::Runner,
         name: application.name.clone(),
         organization: application.organization_id,
         project,

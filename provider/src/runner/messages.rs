@@ -114,7 +114,7 @@ fn drifted(name: &str, findings: &str) -> Message {
 }
 
 /// What is wrong with a runner that needs this step.
-fn finding(repair: &Step) -> String {
+pub fn finding(repair: &Step) -> String {
     match repair {
         Step::CreateKey => "It has no key.".to_owned(),
         Step::MoveKey { .. } => "Its key has another default project.".to_owned(),
@@ -131,7 +131,7 @@ fn finding(repair: &Step) -> String {
             format!("Its policy now grants: {}.", grants.join("; "))
         }
         Step::UpdateApplication => {
-            "Its application's tags do not mark it as a finished runner of its project.".to_owned()
+            "Its application's tags do not mark it as finished, and as its project's.".to_owned()
         }
     }
 }

@@ -1,7 +1,7 @@
 //! An IAM application, policy and API key that may start the jobs of one project.
 //!
 //! `observe` reads what exists, `decide` lists the steps from there to the [`Spec`], and `act` takes
-//! them. A runner has drifted when `decide` returns steps.
+//! them. A runner has drifted when `decide` returns steps. A job's identity takes the same steps, for another [`Purpose`].
 
 mod act;
 mod decide;
@@ -10,6 +10,7 @@ mod import;
 mod messages;
 mod names;
 mod observe;
+mod purpose;
 mod spec;
 mod step;
 mod tags;
@@ -20,27 +21,45 @@ mod tests;
 use scaleway::iam::{ApiKey, Entities, Entity};
 use uuid::Uuid;
 
-use self::{
+use self::error::Result;
+pub use self::{
+    act::{create_application, delete_new_key, perform},
     decide::{KeyChange, Upkeep, decide},
-    error::{Error, Result},
-    observe::{Lookup, Observed},
+    error::{Error, RefusedSetting},
+    messages::finding,
+    names::{has_name, listed, reserve},
+    observe::{Lookup, Observed, look_up},
+    purpose::Purpose,
     spec::Spec,
     step::Step,
+    tags::project_of,
 };
 use crate::platform::{During, Partial, Platform};
 
-/// On all three objects. A key that is in no record is deleted only if it carries this.
-const DESCRIPTION: &str = "Starts Serverless Jobs. Managed by Terraform (scwjobs).";
-
 /// The ids by which a runner is found again, whatever has become of its names and tags.
 #[derive(Clone, Debug, PartialEq)]
-struct Record {
-    organization: Uuid,
-    application: Uuid,
-    policy: Option<Uuid>,
-    access_key: Option<String>,
+pub struct Record {
+    pub purpose: Purpose,
+    pub organization: Uuid,
+    pub application: Uuid,
+    pub policy: Option<Uuid>,
+    pub access_key: Option<String>,
     /// The access keys of replaced keys that are still to be deleted.
-    old_keys: Vec<String>,
+    pub old_keys: Vec<String>,
+}
+
+impl Record {
+    /// Of an application of which nothing else is known.
+    pub fn bare(spec: &Spec, application: Uuid) -> Self {
+        Self {
+            purpose: spec.purpose,
+            organization: spec.organization,
+            application,
+            policy: None,
+            access_key: None,
+            old_keys: Vec::new(),
+        }
+    }
 }
 
 /// A runner as it is now.
@@ -91,14 +110,7 @@ impl Runner {
 async fn create(platform: &Platform, spec: &Spec) -> Result<Runner, Partial<Runner, Error>> {
     let reservation = names::reserve(platform, spec, None).await?;
     for &application in &reservation.unfinished {
-        let leftover = Record {
-            organization: spec.organization,
-            application,
-            policy: None,
-            access_key: None,
-            old_keys: Vec::new(),
-        };
-        destroy(platform, &leftover).await?;
+        destroy(platform, &Record::bare(spec, application)).await?;
     }
 
     let client = platform.client.retrying_not_found();
@@ -149,7 +161,7 @@ async fn update(
 
 /// Deletes the keys first and the application last, so that a destroy cut short can be finished.
 /// What is already gone is no error.
-async fn destroy(platform: &Platform, record: &Record) -> Result<()> {
+pub async fn destroy(platform: &Platform, record: &Record) -> Result<()> {
     let client = &platform.client;
     let mut access_keys = Vec::new();
     let policy = match observe::look_up(client, record).await? {
@@ -165,22 +177,23 @@ async fn destroy(platform: &Platform, record: &Record) -> Result<()> {
         client
             .delete_api_key(&access_key)
             .await
-            .during("delete the runner's key")?;
+            .during(format!("delete the {}'s key", record.purpose))?;
     }
     if let Some(policy) = policy {
         client
             .delete_entity(Entities::Policies, policy)
             .await
-            .during("delete the runner's policy")?;
+            .during(format!("delete the {}'s policy", record.purpose))?;
     }
     client
         .delete_entity(Entities::Applications, record.application)
         .await
-        .during("delete the runner's application")?;
+        .during(format!("delete the {}'s application", record.purpose))?;
     Ok(())
 }
 
-/// Whether the application is that of a runner of `project` whose create is under way, or was cut short.
+/// Whether the application is that of a runner or an identity of `project` whose create is under way, or was cut short.
 pub fn is_unfinished(application: &Entity, project: Uuid) -> bool {
-    tags::is_owned_by(application, project) && tags::is_unfinished(application)
+    let is_ours = |purpose| tags::is_owned_by(application, purpose, project);
+    (is_ours(Purpose::Runner) || is_ours(Purpose::Identity)) && tags::is_unfinished(application)
 }

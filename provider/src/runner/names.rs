@@ -7,7 +7,7 @@ use scaleway::{
 use uuid::Uuid;
 
 use super::{
-    Runner,
+    Purpose, Runner,
     error::{Result, Warning},
     spec::Spec,
     tags,
@@ -16,7 +16,7 @@ use crate::platform::{self, During, Namesake, Platform, Reservation, UniqueName}
 
 /// Whether the application is a runner with the spec's name, on the spec's project.
 pub fn has_name(application: &Entity, spec: &Spec) -> bool {
-    application.name == spec.name && tags::is_owned_by(application, spec.project)
+    application.name == spec.name && tags::is_owned_by(application, spec.purpose, spec.project)
 }
 
 /// The applications that a list shows with the spec's name, oldest first. The list may lag.
@@ -38,9 +38,10 @@ pub async fn listed(client: &Client, spec: &Spec) -> scaleway::Result<Vec<Entity
 /// # Errors
 /// If another finished runner keeps the name.
 pub async fn reserve(platform: &Platform, spec: &Spec, own: Option<Uuid>) -> Result<Reservation> {
-    let name = UniqueName::Runner {
-        project: spec.project,
-        name: spec.name.clone(),
+    let (project, name) = (spec.project, spec.name.clone());
+    let name = match spec.purpose {
+        Purpose::Runner => UniqueName::Runner { project, name },
+        Purpose::Identity => UniqueName::Identity { project, name },
     };
     let list = || namesakes(&platform.client, spec, own);
     Ok(platform.reserve(name, list).await?)

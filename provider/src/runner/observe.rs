@@ -9,7 +9,7 @@ use scaleway::{
 use uuid::Uuid;
 
 use super::{
-    DESCRIPTION, Record,
+    Purpose, Record,
     error::Result,
     spec::{JOBS_ACCESS, Spec},
     tags,
@@ -77,7 +77,7 @@ pub async fn look_up(client: &Client, record: &Record) -> Result<Lookup> {
         list_keys(client, record),
         read_policy(client, record),
     )
-    .during("read the runner")?;
+    .during(format!("read the {}", record.purpose))?;
 
     let Some(application) = application else {
         return Ok(match policy {
@@ -89,7 +89,7 @@ pub async fn look_up(client: &Client, record: &Record) -> Result<Lookup> {
         key_in_use(client, record, &listed_keys),
         old_keys(client, record, &listed_keys),
     )
-    .during("read the runner's key")?;
+    .during(format!("read the {}'s key", record.purpose))?;
     Ok(Lookup::Found(Box::new(Observed {
         application,
         policy,
@@ -115,11 +115,12 @@ pub async fn policies_of(
 /// The policies that this provider made for the application: one, unless a create was doubled.
 pub async fn tagged_policies_of(
     client: &Client,
+    purpose: Purpose,
     organization: Uuid,
     application: Uuid,
 ) -> scaleway::Result<Vec<Entity>> {
     let mut policies = policies_of(client, organization, application).await?;
-    policies.retain(|policy| tags::is_owned_by(policy, application));
+    policies.retain(|policy| tags::is_owned_by(policy, purpose, application));
     Ok(policies)
 }
 
@@ -143,7 +144,13 @@ async fn read_policy(client: &Client, record: &Record) -> scaleway::Result<Optio
         found = client.entity(Entities::Policies, id).await.optional()?;
     }
     if found.is_none() {
-        let tagged = tagged_policies_of(client, record.organization, record.application).await;
+        let tagged = tagged_policies_of(
+            client,
+            record.purpose,
+            record.organization,
+            record.application,
+        )
+        .await;
         found = tagged.optional()?.unwrap_or_default().into_iter().next();
     }
     let Some(entity) = found else {
@@ -177,7 +184,9 @@ async fn old_keys(
 ) -> scaleway::Result<Vec<String>> {
     let mut candidates: BTreeSet<&String> = record.old_keys.iter().collect();
     for key in listed {
-        if key.description == DESCRIPTION && Some(&key.access_key) != record.access_key.as_ref() {
+        if key.description == record.purpose.description()
+            && Some(&key.access_key) != record.access_key.as_ref()
+        {
             candidates.insert(&key.access_key);
         }
     }

@@ -6,6 +6,8 @@ use jiff::Timestamp;
 use scaleway::iam::Rule;
 use uuid::Uuid;
 
+use super::Purpose;
+
 /// The narrowest permission set that can start a job.
 pub const JOBS_ACCESS: &str = "ServerlessJobsFullAccess";
 /// The permission set that pulling an image from Scaleway's registry needs.
@@ -14,10 +16,11 @@ pub const REGISTRY_ACCESS: &str = "ContainerRegistryReadOnly";
 /// A runner's settings, with defaults filled in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spec {
+    pub purpose: Purpose,
     pub name: String,
     pub organization: Uuid,
     pub project: Uuid,
-    /// Granted on `project`, beside [`JOBS_ACCESS`].
+    /// Granted on `project`, for a runner beside [`JOBS_ACCESS`].
     pub extra_permission_sets: BTreeSet<String>,
     /// The project on which [`REGISTRY_ACCESS`] is granted.
     pub registry_project: Option<Uuid>,
@@ -29,7 +32,9 @@ impl Spec {
     /// All the permission sets on the runner's own project.
     pub fn permission_sets(&self) -> BTreeSet<String> {
         let mut sets = self.extra_permission_sets.clone();
-        sets.insert(JOBS_ACCESS.to_owned());
+        if self.purpose == Purpose::Runner {
+            sets.insert(JOBS_ACCESS.to_owned());
+        }
         sets
     }
 

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::{
     Attempt, Destination, Error, MadeSecret, OwnSecrets, Owner, Retirement, SecretInUse, Slot,
-    Stored, Value, is_released,
+    Source, Stored, Value, is_released,
     observe::OwnSecret,
     tags::{Tag, tags},
     value::Note,
@@ -25,13 +25,15 @@ pub enum Label<'a> {
     OfJob { job: &'a str, target: &'a Target },
     /// The shared secret of this name.
     Shared(&'a str),
+    /// The secret key of the identity of this name.
+    OfIdentity(&'a str),
 }
 
 impl Label<'_> {
     fn slot(self) -> Slot {
         match self {
             Self::OfJob { target, .. } => Slot::of(target),
-            Self::Shared(_) => Slot::only(),
+            Self::Shared(_) | Self::OfIdentity(_) => Slot::only(),
         }
     }
 
@@ -40,6 +42,7 @@ impl Label<'_> {
         let text = match self {
             Self::OfJob { job, target } => format!("{job} {}", target.as_str()),
             Self::Shared(name) => name.to_owned(),
+            Self::OfIdentity(name) => format!("identity {name}"),
         };
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let mut words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
@@ -57,6 +60,7 @@ impl Label<'_> {
                 whole.chars().take(200).collect()
             }
             Self::Shared(name) => name.to_owned(),
+            Self::OfIdentity(_) => format!("Managed by Terraform: {}", self.subject()),
         }
     }
 
@@ -65,6 +69,7 @@ impl Label<'_> {
         match self {
             Self::OfJob { target, .. } => format!("the {target}"),
             Self::Shared(name) => format!("{name:?}"),
+            Self::OfIdentity(name) => format!("the secret key of the identity {name}"),
         }
     }
 }
@@ -133,6 +138,7 @@ impl<'a> Store<'a> {
             source: value.source,
             counter,
             nonce: nonce(),
+            access_key: (value.source == Source::Identity).then(|| value.stamp.clone()),
         };
         let added = add_version(
             &self.platform.client.retrying_not_found(),

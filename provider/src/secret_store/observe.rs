@@ -332,7 +332,7 @@ impl OwnSecrets {
             revision,
             counter: note.counter,
             source: note.source,
-            stamp: None,
+            stamp: note.access_key,
         })
     }
 
@@ -340,11 +340,7 @@ impl OwnSecrets {
     ///
     /// # Errors
     /// A denial, at once, if the key may not read the project's jobs.
-    pub(super) async fn users(
-        &self,
-        platform: &Platform,
-        freshness: Freshness,
-    ) -> Result<Vec<Reference>> {
+    pub async fn users(&self, platform: &Platform, freshness: Freshness) -> Result<Vec<Reference>> {
         let points_here =
             |reference: &Reference| self.secrets.contains_key(&reference.pointer.secret);
         let users = platform

@@ -19,6 +19,8 @@ pub enum Owner {
     },
     /// A `scwjobs_secret`, by the id of its first secret.
     Shared(Uuid),
+    /// A `scwjobs_job_identity`, by the id of its application.
+    Identity(Uuid),
 }
 
 /// Which of its owner's values a secret is for, as a digest that fits a tag.
@@ -88,7 +90,7 @@ impl Owner {
     pub fn job(&self) -> Option<Uuid> {
         match self {
             Self::Job(job) | Self::Wiring { job, .. } => Some(*job),
-            Self::Shared(_) => None,
+            Self::Shared(_) | Self::Identity(_) => None,
         }
     }
 
@@ -97,7 +99,7 @@ impl Owner {
         match self {
             Self::Job(_) => true,
             Self::Wiring { slot, .. } => *slot == Slot::of(target),
-            Self::Shared(_) => false,
+            Self::Shared(_) | Self::Identity(_) => false,
         }
     }
 
@@ -112,6 +114,7 @@ impl Owner {
             Self::Job(job) => format!("{MARK}:job={job}"),
             Self::Wiring { job, slot } => format!("{MARK}:wiring={job}/{}", slot.0),
             Self::Shared(id) => format!("{MARK}:secret={id}"),
+            Self::Identity(_) => self.tag(),
         }
     }
 }
@@ -182,6 +185,7 @@ impl Tag {
                 slot: Slot(slot.to_owned()),
             }),
             ["secret", id] => Self::Owner(Owner::Shared(id.parse().ok()?)),
+            ["identity", id] => Self::Owner(Owner::Identity(id.parse().ok()?)),
             ["slot", slot] => Self::Slot(Slot(slot.to_owned())),
             ["creating", name, token] => Self::Creating(Attempt {
                 name_digest: if is_older {
@@ -203,6 +207,7 @@ impl Tag {
                 format!("{MARK}.wiring.{}.{}", job.simple(), slot.0)
             }
             Self::Owner(Owner::Shared(id)) => format!("{MARK}.secret.{id}"),
+            Self::Owner(Owner::Identity(id)) => format!("{MARK}.identity.{id}"),
             Self::Slot(slot) => format!("{MARK}.slot.{}", slot.0),
             Self::Creating(attempt) => {
                 format!("{MARK}.creating.{}.{}", attempt.name_digest, attempt.token)

@@ -72,6 +72,7 @@ impl Sample {
     /// One version of each status, from revision 1.
     pub fn versions(mut self, statuses: &[&str]) -> Self {
         let description = Note {
+            access_key: None,
             source: Source::SecretEnv,
             counter: 1,
             nonce: String::new(),

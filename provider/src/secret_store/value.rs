@@ -17,6 +17,8 @@ pub enum Source {
     SecretEnvWo,
     Files,
     Value,
+    /// No argument: it is a secret key, whose stamp is its access key.
+    Identity,
 }
 
 /// The argument's name.
@@ -103,6 +105,9 @@ pub(super) struct Note {
     /// Tells the version whose answer was lost from one that another apply added meanwhile.
     #[serde(default)]
     pub nonce: String,
+    /// Set if the value is the secret key of this access key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access_key: Option<String>,
 }
 
 impl Note {
@@ -127,6 +132,7 @@ mod tests {
         assert_eq!(Value::write_only_stamp(Some(2)), "version 2");
         assert_eq!(Value::write_only_stamp(None), "unversioned");
         let note = Note {
+            access_key: None,
             source: Source::SecretEnvWo,
             counter: 3,
             nonce: "0a1b2c3d".to_owned(),

@@ -57,6 +57,15 @@ pub fn problems_of_job(job: &Definition, criteria: Criteria, now: Timestamp) -> 
     {
         problems.push(Problem::without_run(Kind::Paused, None, since));
     }
+    if let Some(life) = note.key.and_then(|key| key.life)
+        && life.is_ending(now)
+    {
+        problems.push(Problem::without_run(
+            Kind::Expiring,
+            None,
+            life.expires_at(),
+        ));
+    }
     problems
 }
 

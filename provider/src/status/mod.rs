@@ -88,6 +88,8 @@ pub enum Kind {
     Unfinished,
     /// The times of a schedule cannot be worked out, so a missed firing would go unnoticed.
     Unchecked,
+    /// The key of the job's identity expires soon, or has expired.
+    Expiring,
 }
 
 impl Kind {
@@ -100,6 +102,7 @@ impl Kind {
             Self::Paused => "paused",
             Self::Unfinished => "unfinished",
             Self::Unchecked => "unchecked",
+            Self::Expiring => "expiring",
         }
     }
 }
@@ -111,7 +114,7 @@ pub struct Problem {
     pub trigger: Option<String>,
     /// `None` unless the problem is one of a run. Of two that overlap, the older.
     pub run: Option<Uuid>,
-    /// When that run was made, the firing was due, or the job came to be so.
+    /// When that run was made, the firing was due, the key expires, or the job came to be so.
     pub at: Timestamp,
     /// The key of the batch's task that has failed.
     pub task: Option<String>,

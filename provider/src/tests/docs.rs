@@ -24,7 +24,7 @@ It is in no registry yet: [`make install`](https://github.com/scwjobs/terraform-
 checkout puts it where `init` finds it.
 
 It reads the same [credentials](guides/permissions.md) as the official `scaleway/scaleway` provider, \
-and can be used beside it. Start with the guides on [secrets](guides/secrets.md), \
+and can be used beside it. Start with the guides on [secrets](guides/secrets.md), [identities](guides/identity.md), \
 [releases](guides/releases.md), [runs](guides/runs.md), [batches](guides/batches.md) and [operating jobs](guides/operating.md).";
 
 fn repository(path: &str) -> PathBuf {

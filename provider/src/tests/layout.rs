@@ -16,7 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["schedule", "secret_store", "references", "image"],
     &["job_secrets", "run"],
     &["job", "secret", "wiring", "trigger", "runner", "batch"],
-    &["workload", "doctor", "status", "deploy"],
+    &["workload", "doctor", "status", "deploy", "identity"],
     &["cli"],
     &["provider"],
 ];

@@ -2,6 +2,7 @@
 
 mod docs;
 mod fleet;
+mod identities;
 mod lag;
 mod layout;
 mod model;

@@ -9,7 +9,7 @@ use super::*;
 use crate::testing::{answer, seed_job};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Break {
+pub enum Break {
     Refused,
     Unavailable,
     AnswerLost,
@@ -19,7 +19,7 @@ enum Break {
     KilledAfter,
 }
 
-const BREAKS: [Break; 6] = [
+pub const BREAKS: [Break; 6] = [
     Break::Refused,
     Break::Unavailable,
     Break::AnswerLost,
@@ -46,14 +46,14 @@ const AWKWARD: [Reading; 12] = [
 
 /// How the API behaves beside the one request that is broken.
 #[derive(Clone, Copy, Debug)]
-enum Conditions {
+pub enum Conditions {
     Default,
     /// With uneven latency, under all the [`AWKWARD`] readings.
     Awkward,
 }
 
 impl Conditions {
-    fn emulator(self, seed: usize) -> Emulator {
+    pub fn emulator(self, seed: usize) -> Emulator {
         let emulator = Emulator::new(Options {
             seed: seed as u64,
             ..Options::default()
@@ -73,10 +73,9 @@ struct Change {
 }
 
 /// Applies with the request at index `at` broken. False if the apply makes no such request.
-async fn apply_broken(
-    driver: &mut Driver<Scwjobs>,
+pub async fn apply_broken(
+    apply: impl Future<Output = plugin::Result<()>>,
     emulator: &Emulator,
-    config: &Json,
     at: usize,
     how: Break,
 ) -> bool {
@@ -101,7 +100,7 @@ async fn apply_broken(
     tokio::select! {
         biased;
         () = kill.notified() => {}
-        result = driver.apply(|| platform(emulator), config) => {
+        result = Box::pin(apply) => {
             let is_passing = matches!(how, Break::Unavailable | Break::AnswerLost);
             assert!(result.is_ok() || !is_passing, "{how:?} at request {at} was not ridden out: {result:?}");
         }
@@ -134,7 +133,8 @@ async fn sweep(
                 .filter(|config| config.get("image").is_some());
             let allowed: Vec<_> = allowed.map(declared).collect();
             emulator.watch(move |snapshot| schedule_has_its_secrets(snapshot, &allowed));
-            if !apply_broken(&mut driver, &emulator, &wanted, at, how).await {
+            let apply = driver.apply(|| platform(&emulator), &wanted);
+            if !apply_broken(apply, &emulator, at, how).await {
                 break;
             }
             swept += 1;

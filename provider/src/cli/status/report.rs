@@ -143,6 +143,16 @@ fn describe(job: &JobStatus, problem: &Problem) -> String {
                 "{subject}: an apply stopped halfway at {at}. Its schedule is off until one finishes."
             )
         }
+        Kind::Expiring => {
+            let tense = if problem.at <= job.at {
+                "expired"
+            } else {
+                "expires"
+            };
+            format!(
+                "{subject}: its identity's key {tense} at {at}. Apply the identity and the job for a new one."
+            )
+        }
         Kind::Unchecked => format!(
             "{subject}: the times of the schedule cannot be worked out, so a missed firing would go unnoticed. Use \
              numbers, names and the operators * , - and /, in an IANA time zone."
@@ -160,7 +170,7 @@ fn next_command(account: &Account, job: &JobStatus, problem: &Problem) -> String
         Kind::Failed | Kind::Overlap => account.command_line(&["show", &run]),
         Kind::Stuck => account.command_line(&["stop", &run]),
         Kind::Missed => make_up_for(account, job, problem),
-        Kind::Paused | Kind::Unfinished => "terraform apply".to_owned(),
+        Kind::Paused | Kind::Unfinished | Kind::Expiring => "terraform apply".to_owned(),
         Kind::Unchecked => account.command_line(&["jobs"]),
     }
 }

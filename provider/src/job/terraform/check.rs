@@ -5,7 +5,7 @@ use plugin::{
 };
 use scaleway::{Region, jobs::Target};
 
-use super::{model, schema::*};
+use super::{identity, model, schema::*};
 use crate::{
     job::{Job, Report, Warning, names, noting::marks},
     message::{Audience, Explain},
@@ -40,6 +40,9 @@ pub fn configuration(config: &Object, diagnostics: &mut Diagnostics) {
             diagnostics.add_error(error(mistake.summary, detail, SECRET_REFERENCE.path()));
         }
     }
+    if let Err(mistake) = identity::check_whole(config) {
+        diagnostics.add_error(mistake);
+    }
     for mistake in duplicates(config) {
         diagnostics.add_error(mistake);
     }
@@ -60,7 +63,8 @@ fn duplicates(values: &Object) -> Vec<Diagnostic> {
 
 /// Each variable and path that is known, with the argument that gives it.
 fn targets(config: &Object) -> Vec<(&'static str, Target)> {
-    let mut targets = Vec::new();
+    let of_identity = identity::targets(config);
+    let mut targets = Vec::from_iter(of_identity.map(|target| (IDENTITY.about().name, target)));
     for target in config.nested(&SECRET_REFERENCE).iter().filter_map(target) {
         targets.push((SECRET_REFERENCE.about().name, target));
     }
@@ -83,7 +87,7 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Job>) -> Result<()> 
         platform.claim(ConfiguredJob(job.id));
     }
     if let (Some(platform), Some(job), Some(state)) = (configured(cx), prior, &plan.prior) {
-        let kept = model::existing_secrets(&plan.planned).unwrap_or_default();
+        let kept = model::existing_secrets(&model::with_any_key(&plan.planned)).unwrap_or_default();
         let planned = JobPlan {
             has_change: !SCHEMA.agree(&state.values, &plan.planned),
             is_paused: plan.planned.peek(&PAUSED),
@@ -105,6 +109,7 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Job>) -> Result<()> 
     if !plan.planned.keys(&SECRET_ENV_WO).is_empty() {
         warn_of_kept_values(cx, plan, &NAME, &SECRET_ENV_WO_VERSION);
     }
+    identity::check_place(&plan.planned)?;
     let Some(region) = plan.planned.peek(&REGION) else {
         return Ok(());
     };
@@ -176,13 +181,13 @@ fn secret_regions(planned: &Object, region: &Region) -> Result<()> {
 /// How many references the attributes ask for, if no unknown value turns out null.
 fn most_references(values: &Object) -> usize {
     let in_maps: usize = SECRET_MAPS.iter().map(|map| values.entry_count(*map)).sum();
-    in_maps + values.nested(&SECRET_REFERENCE).len()
+    in_maps + values.nested(&SECRET_REFERENCE).len() + identity::reference_count(values)
 }
 
 /// How many they ask for if every unknown value does.
 fn fewest_references(values: &Object) -> usize {
     let in_maps: usize = SECRET_MAPS.iter().map(|map| values.keys(*map).len()).sum();
-    in_maps + values.nested(&SECRET_REFERENCE).len()
+    in_maps + values.nested(&SECRET_REFERENCE).len() + identity::reference_count(values)
 }
 
 /// Refuses a plan that takes a job past Scaleway's limit of references. Where unknown values decide, it only warns.

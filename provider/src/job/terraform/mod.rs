@@ -2,6 +2,7 @@
 
 mod adopt;
 mod check;
+mod identity;
 mod lookup;
 mod model;
 mod query;

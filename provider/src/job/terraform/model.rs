@@ -16,7 +16,11 @@ use uuid::Uuid;
 
 use super::schema::*;
 use crate::{
-    job::{Job, Report, Schedule, Settings, Spec, fingerprint::Basis},
+    job::{
+        Job, Report, Schedule, Settings, Spec,
+        credentials::{self, Identity},
+        fingerprint::Basis,
+    },
     job_secrets::{Entries, Entry, ExistingSecrets, LooseEnds, Record},
     references::terraform::{set_target, target},
     schedule::terraform::TIMEZONE,
@@ -99,6 +103,7 @@ fn settings(values: &Object) -> Result<Settings> {
         retries: values.get(&RETRIES)?,
         schedule: cron.map(|cron| Schedule { cron, timezone }),
         env: values.get(&ENV)?,
+        identity: Identity::of(&values.get(&IDENTITY)?),
     })
 }
 
@@ -107,8 +112,21 @@ fn is_paused(values: &Object) -> bool {
     values.peek(&PAUSED) == Some(true)
 }
 
+/// The attributes, with empty text for each entry of `identity` that is not known yet.
+pub fn with_any_key(planned: &Object) -> Object {
+    let mut values = planned.clone();
+    let entries = planned.partial_map(&IDENTITY).into_iter();
+    let entries: BTreeMap<_, _> = entries
+        .map(|(name, text)| (name, text.unwrap_or_default()))
+        .collect();
+    if !entries.is_empty() {
+        values.set(&IDENTITY, entries);
+    }
+    values
+}
+
 pub fn existing_secrets(values: &Object) -> Result<ExistingSecrets> {
-    let mut existing = ExistingSecrets::new();
+    let mut existing = credentials::references(&values.get(&IDENTITY)?);
     for block in values.nested(&SECRET_REFERENCE) {
         let pointer = Pointer {
             secret: block.get(&SECRET_ID)?.uuid,
@@ -166,7 +184,7 @@ pub fn planned_fingerprint(planned: &Object, prior: Option<&Job>) -> Option<Stri
         return None;
     }
     // The arguments that play no part may still be unknown, so any value stands in for them.
-    let mut known = planned.clone();
+    let mut known = with_any_key(planned);
     for number in [&CPU, &MEMORY, &STORAGE, &RETRIES] {
         known.set(number, 1);
     }
@@ -290,6 +308,10 @@ pub fn after_failure(
         write_only_keys(report, stored.get(&SECRET_ENV_WO_VERSION)?),
     );
 
+    let identity = job.settings.identity.as_ref();
+    let credentials = identity.map(|it| it.credentials(region, &job.secrets.existing));
+    values.set(&IDENTITY, credentials.unwrap_or_default());
+
     let known_blocks = [
         stored.nested(&SECRET_REFERENCE),
         planned.nested(&SECRET_REFERENCE),
@@ -299,6 +321,7 @@ pub fn after_failure(
         .secrets
         .existing
         .iter()
+        .filter(|(target, _)| !identity.is_some_and(|it| it.fills(target)))
         .map(|(target, pointer)| reference_block(region, target, pointer, &known_blocks));
     values.set_nested(&SECRET_REFERENCE, blocks.collect::<Vec<_>>());
     Ok(State::from(values).with_private(&Private::of(job)))

@@ -141,6 +141,12 @@ pub static FILES: Secrets = Secrets::optional(
 .rule(rules::secret_value)
 .advice(rules::secret_value_advice);
 
+pub static IDENTITY: Attribute<BTreeMap<String, String>> = Attribute::optional(
+    "identity",
+    "The `credentials` of a `scwjobs_job_identity` in the job's project and region. The job gets its key as \
+     `SCW_ACCESS_KEY` and `SCW_SECRET_KEY`, which takes one of its 20 secrets, or two with `s3`.",
+);
+
 pub static SECRET_ID: Attribute<Id> = Attribute::required(
     "secret_id",
     "A Secret Manager secret in the job's region, such as the `secret_id` of a `scwjobs_secret`.",
@@ -164,7 +170,7 @@ pub static RECURRING: Attribute<bool> = Attribute::output(
 );
 pub static FINGERPRINT: Attribute<Option<String>> = Attribute::output(
     "fingerprint",
-    "Changes when the configured image, command, arguments, variables, files or secrets change. \
+    "Changes when the configured image, command, arguments, variables, files or secrets change, but not for an identity's new key. \
      Put it in a run's `triggers` to run the job once for each change.",
 );
 pub static SECRET_ENV_WO_KEYS: Attribute<BTreeSet<String>> =
@@ -196,6 +202,7 @@ pub static SCHEMA: Schema = Schema {
         &SECRET_ENV_WO,
         &SECRET_ENV_WO_VERSION,
         &FILES,
+        &IDENTITY,
         &SECRET_REFERENCE,
         &PROJECT_ID,
         &REGION,

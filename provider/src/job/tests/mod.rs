@@ -32,6 +32,7 @@ pub fn settings() -> Settings {
             timezone: "UTC".to_owned(),
         }),
         env: [].into(),
+        identity: None,
     }
 }
 

@@ -191,6 +191,10 @@ fn the_longest_note_is_within_1000_characters() {
         references: (0..40)
             .map(|n| reference_mark(&n.to_string().into(), JOB))
             .collect(),
+        key: Some(crate::platform::job_key::JobKey {
+            has_s3: true,
+            life: "2026-01-01T00:00:00Z/2026-04-01T00:00:00Z".parse().ok(),
+        }),
         ..Intent::default()
     };
     let job = written(&unnoted(), Some(CronSchedule::default()), &intent, 1);

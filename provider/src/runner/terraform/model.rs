@@ -10,7 +10,7 @@ use super::schema::{
 };
 use crate::{
     runner::{
-        Record, Runner,
+        Purpose, Record, Runner,
         decide::{KeyChange, Upkeep},
         spec::Spec,
     },
@@ -41,6 +41,7 @@ pub fn private(state: &State) -> Result<Private> {
 /// The spec in planned or stored values. An expiry that is not known yet is none.
 pub fn spec(values: &Object) -> Result<Spec> {
     Ok(Spec {
+        purpose: Purpose::Runner,
         name: values.get(&NAME)?,
         organization: values.get(&ORGANIZATION_ID)?.0,
         project: values.get(&PROJECT_ID)?.0,
@@ -53,6 +54,7 @@ pub fn spec(values: &Object) -> Result<Spec> {
 /// The stored ids.
 pub fn record(state: &State) -> Result<Record> {
     Ok(Record {
+        purpose: Purpose::Runner,
         organization: state.values.get(&ORGANIZATION_ID)?.0,
         application: state.values.get(&ID)?.0,
         policy: state.values.get(&POLICY_ID)?.map(|id| id.0),
@@ -215,6 +217,7 @@ mod tests {
         let state = refreshed(&State::default(), runner).unwrap();
         assert_eq!(spec(&state.values).unwrap(), full);
         let expected = Record {
+            purpose: Purpose::Runner,
             organization: full.organization,
             application: APPLICATION,
             policy: Some(POLICY),

@@ -54,7 +54,7 @@ fn a_runner_in_order_needs_nothing_under_either_form_of_its_tags() {
 #[test]
 fn a_create_makes_the_key_before_the_policy_and_finishes_last() {
     let mut observed = in_order();
-    observed.application.tags = tags::unfinished(PROJECT);
+    observed.application.tags = tags::unfinished(spec().purpose, PROJECT);
     observed.policy = None;
     observed.key = None;
     assert_eq!(

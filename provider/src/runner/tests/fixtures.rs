@@ -6,7 +6,7 @@ use scaleway::iam::{ApiKey, Entity};
 use uuid::Uuid;
 
 use crate::runner::{
-    DESCRIPTION,
+    Purpose,
     observe::{Observed, Policy},
     spec::Spec,
 };
@@ -18,6 +18,7 @@ pub const POLICY: Uuid = Uuid::from_u128(4);
 
 pub fn spec() -> Spec {
     Spec {
+        purpose: Purpose::Runner,
         name: "ci".to_owned(),
         organization: ORGANIZATION,
         project: PROJECT,
@@ -33,8 +34,9 @@ pub fn key(access_key: &str) -> ApiKey {
         secret_key: None,
         application_id: Some(APPLICATION),
         default_project_id: Some(PROJECT),
+        created_at: None,
         expires_at: None,
-        description: DESCRIPTION.to_owned(),
+        description: Purpose::Runner.description().to_owned(),
     }
 }
 

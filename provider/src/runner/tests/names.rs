@@ -62,7 +62,10 @@ async fn a_finished_runner_that_is_listed_as_unfinished_is_not_deleted() {
     let emulator = emulator();
     let application = existing_runner(&emulator).await;
     let mut outdated = application.clone();
-    outdated["tags"] = json!(tags::unfinished(spec(&emulator).project));
+    outdated["tags"] = json!(tags::unfinished(
+        runner::Purpose::Runner,
+        spec(&emulator).project
+    ));
     let _lag = keep_listing(&emulator, outdated);
 
     let created = runner::create(&platform(&emulator), &spec(&emulator)).await;

@@ -1,0 +1,22 @@
+//! The permission sets that an organization can grant: the names in Scaleway's documentation of March 2026.
+
+use serde_json::json;
+
+use super::PAGE_SIZES;
+use super::rules::is_organization_wide;
+use crate::api::{Listing, Request, Result};
+use crate::cloud::Cloud;
+
+/// What right this takes is not known, so any key may ask.
+pub fn list(cloud: &Cloud, request: &Request) -> Result {
+    let listing = Listing::of(cloud, &request.query, PAGE_SIZES, &["name"])?;
+    request.query.required_id("organization_id")?;
+    let names = include_str!("permission_sets.txt").lines().collect();
+    Ok(listing.answer("permission_sets", names, |name| {
+        let scope_type = match is_organization_wide(name) {
+            true => "organization",
+            false => "projects",
+        };
+        json!({ "name": name, "scope_type": scope_type })
+    }))
+}

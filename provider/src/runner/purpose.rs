@@ -1,0 +1,32 @@
+//! The two things that are made of an application, a policy and keys.
+
+use std::fmt;
+
+/// What an application is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    /// It starts jobs from outside, with a key that the state holds.
+    Runner,
+    /// Jobs act as it, with a key that only Secret Manager holds.
+    Identity,
+}
+
+impl Purpose {
+    /// On all three objects. A key that is in no record is deleted only if it carries this.
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Runner => "Starts Serverless Jobs. Managed by Terraform (scwjobs).",
+            Self::Identity => "The identity of Serverless Jobs. Managed by Terraform (scwjobs).",
+        }
+    }
+}
+
+/// As it stands in messages, and in tags in users' accounts.
+impl fmt::Display for Purpose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Runner => "runner",
+            Self::Identity => "identity",
+        })
+    }
+}
