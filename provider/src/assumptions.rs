@@ -634,29 +634,6 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         readings: &["reordered-permission-sets"],
     },
     Assumption {
-        name: "listed-permission-sets",
-        area: Area::Runners,
-        assumed: "IAM lists every permission set that a rule can grant, with its scope.",
-        source: Source::Guess,
-        evidence: "The SDKs have such a list. None was recorded.",
-        stakes: Stakes::Trouble,
-        if_wrong: "If the list fails, an identity's plan warns, and IAM judges the names in the apply. A set \
-            that the list lacks is refused.",
-        probe: Probe::None("Only a set that the list lacks could show it."),
-        readings: &[],
-    },
-    Assumption {
-        name: "key-variables",
-        area: Area::Runners,
-        assumed: "A job may have the variables that Scaleway's tools read, such as `SCW_SECRET_KEY`, and its runs get them.",
-        source: Source::Reports,
-        evidence: "Public projects give their jobs a key so.",
-        stakes: Stakes::Trouble,
-        if_wrong: "Giving a job an identity fails, or its runs lack the key.",
-        probe: Probe::None("It would take a real key in a job, which the doctor never makes."),
-        readings: &[],
-    },
-    Assumption {
         name: "log-labels",
         area: Area::Logs,
         assumed: "A job's lines have the labels `resource_type` and `job_definition_name`. \

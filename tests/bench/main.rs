@@ -146,7 +146,7 @@ fn main() {
     println!(
         "Against the emulator, not Scaleway. Only Jobs requests count toward the limit of 50 a second."
     );
-    let parts: [(&str, &dyn Fn()); 8] = [
+    let parts: [(&str, &dyn Fn()); 9] = [
         ("volume", &volume::volume),
         ("compare", &|| compare(official.as_ref())),
         ("daily", &|| daily::daily(official.as_ref())),
