@@ -7,9 +7,12 @@ use crate::{
     subjects::{RATE_LIMIT, Subject},
 };
 
-/// For each job of a rotation: its references in the plan. Then the job, its references, its schedule off, the
-/// reference, and its variables with the schedule on.
-const NEEDED_REQUESTS: usize = 6;
+/// For each job of a rotation: its references in the plan. Then the job, its references, its unfinished runs, its
+/// schedule off, the reference, and its variables with the schedule on.
+const NEEDED_REQUESTS: usize = 7;
+/// The recorded latencies of the identity's own rounds, which come first: two of reads in the plan and two in the
+/// apply, the key, and its version.
+const NEEDED_LATENCY: f64 = 4.0 * 0.046 + 0.061 + 0.288;
 
 fn config(jobs: usize, hours: usize) -> String {
     format!(
@@ -30,7 +33,7 @@ fn config(jobs: usize, hours: usize) -> String {
 
 pub fn identities() {
     println!(
-        "\n| Jobs of one identity | Work | Time | Requests | Of those to IAM | Times what the rate limit needs | Peak memory |"
+        "\n| Jobs of one identity | Work | Time | Requests | Of those to IAM | Times what the rate limit and the latencies need | Peak memory |"
     );
     println!("|---|---|---|---|---|---|---|");
     for jobs in [1, 20] {
@@ -53,7 +56,7 @@ pub fn identities() {
                 .iter()
                 .filter(|call| call.path.starts_with("/iam"))
                 .count();
-            let need = (NEEDED_REQUESTS * jobs) as f64 / f64::from(RATE_LIMIT);
+            let need = (NEEDED_REQUESTS * jobs) as f64 / f64::from(RATE_LIMIT) + NEEDED_LATENCY;
             let ratio = match (work, jobs) {
                 ("Rotate", 20) => format!("{:.2}", seconds / need),
                 _ => String::new(),

@@ -238,7 +238,9 @@ fn drift_is_mended_by_one_apply() {
 #[test]
 fn an_import_keeps_the_key() {
     let lab = Lab::new();
-    lab.configure(&with_job("", "")).apply();
+    lab.configure(&with_job("expires_after = \"10h\"", ""))
+        .apply();
+    let key = secret_key(&lab);
     let [identity, job] = [IDENTITY, JOB].map(|address| text(&lab.state(address)["id"]).to_owned());
     lab.run(&format!("state rm {IDENTITY} {JOB}")).ok();
     let elsewhere = identity.replace("fr-par", "nl-ams");
@@ -247,7 +249,8 @@ fn an_import_keeps_the_key() {
         .says("no secret in this region");
     lab.run(&format!("import {IDENTITY} {identity}")).ok();
     lab.run(&format!("import {JOB} {job}")).ok();
-    lab.expect_empty_plan();
+    lab.expect_no_write(|| lab.apply());
+    assert_eq!(secret_key(&lab), key);
 }
 
 #[test]
@@ -265,4 +268,50 @@ fn status_reports_a_key_that_has_expired() {
         .fails()
         .says("expiring")
         .says("key expired at 2020-02-01");
+}
+
+#[test]
+fn a_job_that_ignores_its_variables_gets_over_a_lost_note() {
+    let lab = Lab::new();
+    let config = |life: &str| {
+        with_job(
+            life,
+            "lifecycle { ignore_changes = [env, secret_reference] }",
+        )
+    };
+    lab.configure(&config("")).apply();
+    lab.patch_job(
+        json!({ "environment_variables": without_note(lab.definition())["environment_variables"] }),
+    );
+    lab.configure(&config("expires_after = \"10h\"")).apply();
+    assert_eq!(
+        lab.definition()["environment_variables"]["SCW_ACCESS_KEY"],
+        lab.state(IDENTITY)["access_key"]
+    );
+    assert_eq!(
+        lab.reference("SCW_SECRET_KEY")["secret_manager_version"],
+        "2"
+    );
+}
+
+#[test]
+fn a_rerun_keeps_the_region_that_its_run_has_set() {
+    let lab = Lab::new();
+    lab.configure(&with_job("", "")).apply();
+    let start = format!(
+        "{JOBS}/job-definitions/{}/start",
+        text(&lab.definition()["id"])
+    );
+    lab.api(
+        "POST",
+        &start,
+        json!({ "environment_variables": { "SCW_DEFAULT_REGION": "nl-ams" } }),
+    );
+    wait_until("the run has ended", || lab.run_states() == ["succeeded"]);
+    lab.scwjobs(&format!("rerun {}", text(&lab.runs()[0]["id"])))
+        .ok();
+    assert_eq!(
+        newest_run(&lab)["environment_variables"]["SCW_DEFAULT_REGION"],
+        "nl-ams"
+    );
 }

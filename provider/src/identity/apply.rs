@@ -66,6 +66,7 @@ pub async fn update(
     record: &Record,
     spec: &Spec,
     key: &KeyPlan,
+    keeps_policy: bool,
     warnings: &mut Vec<secret_store::Error>,
 ) -> Result<Observed, Partial<Observed, Error>> {
     let Reading::Present(mut observed) =
@@ -78,6 +79,9 @@ pub async fn update(
             .current()
             .is_none_or(|(key, _)| key.access_key != *planned)
     {
+        return Err(Error::ChangedSincePlan.into());
+    }
+    if keeps_policy && observed.iam.policy.as_ref().map(|it| it.entity.id) != record.policy {
         return Err(Error::ChangedSincePlan.into());
     }
     let _reservation = if runner::has_name(&observed.iam.application, spec) {
@@ -122,14 +126,28 @@ async fn converge(
     .await;
     observed.secrets = store.secrets();
     if result.is_ok() {
-        let steps = observed.steps(spec);
-        let performed = runner::perform(&platform.client, spec, &mut observed.iam, steps).await;
-        result = performed.map_err(Error::from);
+        result = converge_iam(platform, spec, observed).await;
     }
     if result.is_err() {
         store.wait_until_listed().await;
     }
     result
+}
+
+async fn converge_iam(platform: &Platform, spec: &Spec, observed: &mut Observed) -> Result<()> {
+    let mut steps = observed.steps(spec);
+    // A version whose description was edited no longer says which key it holds.
+    let unnamed = observed.secrets.foreign_versions();
+    if !unnamed.is_empty() {
+        let users = observed.secrets.users(platform, Freshness::Cached).await?;
+        if users
+            .iter()
+            .any(|reference| unnamed.contains(&reference.pointer))
+        {
+            steps.retain(|step| !matches!(step, Step::DeleteKey { .. }));
+        }
+    }
+    Ok(runner::perform(&platform.client, spec, &mut observed.iam, steps).await?)
 }
 
 /// Makes a key and stores its secret half. One that could not be stored is deleted.

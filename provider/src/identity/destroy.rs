@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use scaleway::{LIST_LAG, Optional};
+use scaleway::{LIST_LAG, Optional, iam::Entities};
 use uuid::Uuid;
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     platform::{During, Freshness, Platform},
-    runner::{self, Spec},
+    runner::{self, Lookup, Spec},
     secret_store::{self, Warning},
 };
 
@@ -40,14 +40,30 @@ pub async fn destroy(platform: &Platform, spec: &Spec, record: &Record) -> Resul
             });
         }
     }
-    delete_application(platform, spec, record).await?;
+    delete_from_iam(platform, spec, record).await?;
     Ok(secret_store::destroy(platform, &secrets).await?)
 }
 
 /// Deletes an identity that is being replaced. Its secret goes with the last job that moves on from it.
 pub async fn revoke(platform: &Platform, spec: &Spec, record: &Record) -> Result<Vec<Warning>> {
-    delete_application(platform, spec, record).await?;
-    let secrets = observe::secrets(platform, spec, record, Freshness::Fresh).await?;
+    let mut record = record.clone();
+    if record.policy.is_none()
+        && let Lookup::Found(found) = runner::look_up(
+            &platform.client,
+            &runner::Record::bare(spec, record.application),
+        )
+        .await?
+    {
+        record.policy = found.policy.map(|policy| policy.entity.id);
+    }
+    // That takes all its keys at once, so no fault leaves some of them working.
+    let deleted = platform
+        .client
+        .delete_entity(Entities::Applications, record.application)
+        .await;
+    deleted.during("delete the identity's application")?;
+    delete_from_iam(platform, spec, &record).await?;
+    let secrets = observe::secrets(platform, spec, &record, Freshness::Fresh).await?;
     let mut warnings = secret_store::destroy(platform, &secrets).await?;
     warnings.retain(|warning| !matches!(warning, Warning::StillReferenced { .. }));
     Ok(warnings)
@@ -60,10 +76,10 @@ pub async fn remove_leftover(platform: &Platform, spec: &Spec, application: Uuid
     waited.during("wait for an earlier create's secret to be listed")?;
     let secrets = observe::secrets(platform, spec, &record, Freshness::Fresh).await?;
     secret_store::destroy(platform, &secrets).await?;
-    delete_application(platform, spec, &record).await
+    delete_from_iam(platform, spec, &record).await
 }
 
-async fn delete_application(platform: &Platform, spec: &Spec, record: &Record) -> Result<()> {
+async fn delete_from_iam(platform: &Platform, spec: &Spec, record: &Record) -> Result<()> {
     let ids = runner::Record {
         policy: record.policy,
         ..runner::Record::bare(spec, record.application)

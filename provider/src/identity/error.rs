@@ -21,6 +21,8 @@ pub enum Error {
     Iam(#[from] runner::Error),
     #[error(transparent)]
     Store(#[from] secret_store::Error),
+    #[error("The key may not look into IAM")]
+    IamDenied(#[source] platform::Error),
     #[error("The identity has changed")]
     ChangedSincePlan,
     #[error("Not a job identity")]
@@ -45,9 +47,12 @@ impl Explain for Error {
             Self::Platform(error) => error.explain(audience),
             Self::Iam(error) => explain_iam(error, audience),
             Self::Store(error) => error.explain(audience),
+            Self::IamDenied(error) => error
+                .explain(audience)
+                .and("To apply an identity, it needs IAMManager on the organization."),
             Self::ChangedSincePlan => Message::new(
                 summary,
-                "Its key was deleted or replaced after the plan was made. Plan again.",
+                "Its key or its policy was deleted or replaced after the plan was made. Plan again.",
             ),
             Self::NotAnIdentity => Message::new(
                 summary,

@@ -127,6 +127,14 @@ impl Observed {
         is_whole.then_some((key, stored))
     }
 
+    /// Whether the version that the state has given to jobs no longer holds a key.
+    pub fn has_lost(&self, record: &Record) -> bool {
+        record
+            .version
+            .as_ref()
+            .is_some_and(|version| !self.secrets.history().contains(version))
+    }
+
     /// The versions that stay whether or not a job has them: the newest, and the newest other one whose key exists.
     pub fn last_two(&self) -> Vec<Stored> {
         let mut stored = stored_keys(&self.secrets).into_iter();
@@ -154,9 +162,9 @@ impl Observed {
     }
 
     /// What an apply of `spec` would put right, in words.
-    pub fn findings(&self, spec: &Spec) -> Vec<String> {
+    pub fn findings(&self, spec: &Spec, record: &Record) -> Vec<String> {
         let mut findings = Vec::new();
-        match self.current() {
+        match self.current().filter(|_| !self.has_lost(record)) {
             None => findings
                 .push("Its key is gone, or the secret that holds it cannot be read.".to_owned()),
             Some((_, stored)) if self.secrets.needs_tags(stored.secret, &Slot::only()) => {

@@ -42,6 +42,12 @@ impl Age {
         }
     }
 
+    /// Whether the key was made to live for so long, give or take the time that making it may have taken.
+    pub fn lives_for(self, lifetime: Duration) -> bool {
+        self.seconds_in_all
+            .is_some_and(|seconds| seconds.abs_diff(lifetime.as_secs()) < 600)
+    }
+
     /// A key that is ending is always due, so that an apply answers `expiring`.
     pub fn is_due(self, rotate_after: Option<Duration>) -> bool {
         let half = self.seconds_in_all.map(|seconds| seconds / 2);

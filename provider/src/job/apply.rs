@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::{
     Error, Job, Report, Result, Settings, Spec, Warning, decide, definition,
     fingerprint::Basis,
-    leftovers, names,
+    leftovers, names, new_key,
     noting::{self, Intent},
     serial_of,
 };
@@ -136,6 +136,7 @@ async fn converge(
     let is_free = observed.references.check_free(&new_variables);
     is_free.map_err(|source| Error::VariableTaken { source })?;
 
+    let leaves_working_key = new_key::leaves_working_key(&current, &wanted, &observed);
     let mut intents = noting::of_update(prior, spec, &definition, &observed.references);
     let entries = decide::entries(spec, prior, &observed.references);
     let mut change = Change::new(platform, scope, &wanted.name, &entries, record, observed);
@@ -144,6 +145,9 @@ async fn converge(
     // A new image ends the job's deployment, so the short time of a few reads cannot lose one.
     if change.has_writes() || (!leaves_references_alone && wanted.image == current.image) {
         intents.note_other_requests();
+    }
+    if leaves_working_key {
+        new_key::wait_for_attempts(platform, &definition).await?;
     }
     let result = async {
         if was_secretless && spec.has_values() {

@@ -46,6 +46,9 @@ pub enum Error {
     /// Scaleway accepted a write, and its answer shows the schedule otherwise.
     #[error("Scaleway did not take the schedule")]
     ScheduleNotTaken,
+    /// This run may yet begin an attempt, which would get halves of two keys.
+    #[error("A run still needs the job's old key")]
+    RunNeedsOldKey { run: Id },
     /// An update failed while it had the schedule switched off.
     #[error("The schedule is switched off")]
     ScheduleLeftOff {

@@ -34,6 +34,11 @@ impl Explain for Error {
                 .explain(audience)
                 .and("Push the image before applying, and check that the key may read its registry.")
                 .at("image"),
+            Self::RunNeedsOldKey { run } => with_detail(format!(
+                "After ten minutes, the run {run} is still queued or may yet be retried. The job has not been \
+                 changed, and keeps its key. Apply again when that run has ended."
+            ))
+            .at("identity"),
             Self::VariableTaken { source } => source.explain(audience).at("env"),
             Self::VariablesNotTaken { names } => with_detail(format!(
                 "Scaleway accepted the job's variables, but these are not as they were sent: \

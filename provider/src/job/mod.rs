@@ -12,6 +12,7 @@ mod fingerprint;
 mod leftovers;
 mod messages;
 mod names;
+mod new_key;
 mod noting;
 mod read;
 mod settings;

@@ -19,7 +19,7 @@ use uuid::Uuid;
 pub use super::deployment::VARIABLE;
 use super::{
     Deployment, digest,
-    job_key::{JobKey, Life},
+    job_key::{self, JobKey, Life},
 };
 
 const VERSION: &str = "1";
@@ -169,16 +169,19 @@ pub fn plain_variables(job: &Definition) -> BTreeMap<String, String> {
 /// The job's plain variables, without those of its identity.
 pub fn own_variables(job: &Definition) -> BTreeMap<String, String> {
     let mut variables = plain_variables(job);
-    for name in identity_variables(job) {
+    let key = Note::of(job).and_then(|note| note.key);
+    for name in key.map(JobKey::variables).unwrap_or_default() {
         variables.remove(*name);
     }
     variables
 }
 
-/// The names of the plain variables that the job has from its identity.
-pub fn identity_variables(job: &Definition) -> &'static [&'static str] {
-    let key = Note::of(job).and_then(|note| note.key);
-    key.map(JobKey::variables).unwrap_or_default()
+/// Whether the job's variable of this `name` is the access key of its identity, which a rotation changes.
+pub fn is_access_key(job: &Definition, name: &str) -> bool {
+    [job_key::ACCESS_KEY, job_key::S3_ACCESS_KEY].contains(&name)
+        && Note::of(job)
+            .and_then(|note| note.key)
+            .is_some_and(|key| key.variables().contains(&name))
 }
 
 /// What stands in a note for a reference from `target` to any version of `secret`.

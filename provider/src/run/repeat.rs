@@ -10,7 +10,7 @@ use super::{
     success::succeeded_as_marked,
     variables::{self, OwnVariables},
 };
-use crate::{platform::note::identity_variables, rules};
+use crate::{platform::note::is_access_key, rules};
 
 /// The start that repeats a run: its command, its arguments and the variables that it set itself.
 pub struct Repeat {
@@ -119,10 +119,9 @@ fn changed_variables(run: &Run, job: &Definition, env: &BTreeMap<String, String>
     gets.extend(env.clone());
     let names: BTreeSet<_> = had.keys().chain(gets.keys()).collect();
     // A new key is no other work.
-    let of_identity = identity_variables(job);
     let differs = |name: &&String| {
         rules::variable_name(name).is_ok()
-            && (env.contains_key(*name) || !of_identity.contains(&name.as_str()))
+            && (env.contains_key(*name) || !is_access_key(job, name))
             && had.get(*name) != gets.get(*name)
     };
     names.into_iter().filter(differs).cloned().collect()

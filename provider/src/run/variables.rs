@@ -6,7 +6,7 @@ use scaleway::{jobs::Definition, runs::Run};
 
 use super::marker::Facts;
 use crate::{
-    platform::note::{Note, identity_variables, variables_mark},
+    platform::note::{Note, is_access_key, variables_mark},
     rules,
 };
 
@@ -43,10 +43,8 @@ impl OwnVariables {
             return Self::default();
         }
         let of_the_job = &job.environment_variables;
-        let of_identity = identity_variables(job);
-        shown.retain(|name, value| {
-            of_the_job.get(name) != Some(value) && !of_identity.contains(&name.as_str())
-        });
+        shown
+            .retain(|name, value| of_the_job.get(name) != Some(value) && !is_access_key(job, name));
         let (known, doubtful) = shown
             .into_iter()
             .partition(|(name, _)| is_unchanged_since(job, run) || !of_the_job.contains_key(name));

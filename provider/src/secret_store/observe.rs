@@ -321,6 +321,21 @@ impl OwnSecrets {
             .collect()
     }
 
+    /// The live versions that lack this provider's note.
+    pub fn foreign_versions(&self) -> Vec<Pointer> {
+        let mut pointers = Vec::new();
+        for (&secret, own) in &self.secrets {
+            let foreign = own
+                .live_versions()
+                .filter(|version| Note::on(version).is_none());
+            pointers.extend(foreign.map(|version| Pointer {
+                secret,
+                version: version.revision.to_string(),
+            }));
+        }
+        pointers
+    }
+
     /// Rebuilds the record of the value at `pointer` from its version's note, as an import must.
     pub fn recover(&self, pointer: &Pointer) -> Option<Stored> {
         let secret = self.secrets.get(&pointer.secret)?;

@@ -11,7 +11,8 @@ use std::{
 };
 
 use plugin::driver::Process;
-use scaleway::testing::JOBS;
+use scaleway::testing::{JOBS, SECRETS};
+use scwjobs_emulator::Attempt;
 use tokio::time::sleep;
 
 use super::{
@@ -177,8 +178,7 @@ impl World {
                 driver.instance = process
                     .import(name, id.split('"').next().unwrap())
                     .await
-                    .unwrap()
-                    .into();
+                    .unwrap();
                 self.apply_one(resource, &config).await.unwrap();
             }
         }
@@ -373,4 +373,116 @@ async fn no_live_schedule_ever_lacks_a_working_pair() {
         }
         world.check_settled(2, &case).await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_keeps_its_key_while_a_run_may_be_retried_unless_that_key_is_revoked() {
+    let mut world = World::new(Conditions::Default.emulator(0), 1);
+    let with_retries = |world: &World| {
+        let mut config = world.config(Some(0));
+        config["retries"] = json!(1);
+        config["schedule"] = Json::Null;
+        config
+    };
+    let has_current_key = |world: &World| {
+        world.emulator.snapshot().definitions[0]["environment_variables"]["SCW_ACCESS_KEY"]
+            == world.identity.stored()["access_key"]
+    };
+    world.apply_one(None, &world.config(None)).await.unwrap();
+    world
+        .apply_one(Some(0), &with_retries(&world))
+        .await
+        .unwrap();
+    let start = format!(
+        "{JOBS}/job-definitions/{}/start",
+        text(&world.emulator.snapshot().definitions[0]["id"])
+    );
+
+    for (minutes, is_revoked, gets_new_key) in
+        [(5, false, true), (30, false, false), (30, true, true)]
+    {
+        sleep(2 * DAY).await;
+        world
+            .emulator
+            .script_runs(move |_| vec![Attempt::exits(0).lasting(Duration::from_mins(minutes))]);
+        world.emulator.call("POST", &start, json!({}));
+        if is_revoked {
+            world.plan_replacement();
+        }
+        world.apply_one(None, &world.config(None)).await.unwrap();
+        let applied = world.apply_one(Some(0), &with_retries(&world)).await;
+        assert_eq!(
+            [applied.is_ok(), has_current_key(&world)],
+            [gets_new_key; 2]
+        );
+        let has_ended = world
+            .emulator
+            .snapshot()
+            .runs
+            .iter()
+            .all(|run| run["state"] == "succeeded");
+        assert_eq!(has_ended, minutes == 5);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_plain_apply_finishes_a_revocation_that_has_failed() {
+    for at in 0..6 {
+        let mut world = World::new(Conditions::Default.emulator(at), 1);
+        for _ in 0..2 {
+            sleep(2 * DAY).await;
+            world.apply().await.unwrap();
+        }
+        let leaked = world.secret_keys.lock().unwrap().clone();
+        let (emulator, config) = (world.emulator.clone(), world.config(None));
+        world.plan_replacement();
+        let planned = world
+            .identity
+            .save_plan(platform(&emulator), &config)
+            .await
+            .unwrap();
+        let replacement = world
+            .identity
+            .apply_saved(platform(&emulator), &planned, &config);
+        assert!(apply_broken(replacement, &emulator, at, Break::Refused).await);
+        if let Some(instance) = &mut world.identity.instance {
+            instance.is_tainted = false;
+        }
+        world.finish("").await;
+        for key in leaked {
+            let answer =
+                emulator.call_as(&key, "GET", &format!("{JOBS}/job-definitions"), Json::Null);
+            assert_eq!(answer.0, 401, "{at}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_version_that_was_edited_costs_no_job_its_key_and_brings_no_older_one_back() {
+    let mut world = World::new(Conditions::Default.emulator(0), 1);
+    for _ in 0..2 {
+        sleep(2 * DAY).await;
+        world.apply().await.unwrap();
+    }
+    world.emulator.watch(|_| {});
+    let before = world.emulator.snapshot();
+    let version = format!(
+        "{SECRETS}/secrets/{}/versions/2",
+        text(&before.secrets[0]["id"])
+    );
+    assert_eq!(
+        world
+            .emulator
+            .call("PATCH", &version, json!({ "description": "mine" }))
+            .0,
+        200
+    );
+    let held = world.identity.stored()["access_key"].clone();
+
+    world.apply_one(None, &world.config(None)).await.unwrap();
+    let has = |snapshot: &Snapshot, key: &Json| {
+        snapshot.api_keys.iter().any(|it| it["access_key"] == *key)
+    };
+    assert!(has(&world.emulator.snapshot(), &held));
+    assert!(!has(&before, &world.identity.stored()["access_key"]));
 }

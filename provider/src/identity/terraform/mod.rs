@@ -12,6 +12,7 @@ use scaleway::Kind;
 use self::{model::Private, schema::*};
 use super::{
     apply, destroy,
+    error::Error,
     observe::{self, Reading},
     permissions,
 };
@@ -113,18 +114,24 @@ impl Resource<Platform> for JobIdentity {
             Reading::Gone => return Ok(None),
         };
         spec.name.clone_from(&observed.iam.application.name);
-        let findings = observed.findings(&spec);
+        let earlier = model::private(&prior)?;
+        let findings = observed.findings(&spec, &record);
         warn_of_drift(cx, &subject, &findings);
         let has_missed_a_key = observed
             .current()
             .is_some_and(|(_, stored)| Some(stored.pointer()) != record.version);
         let private = Private {
             needs_repair: !findings.is_empty(),
-            is_unfinished: has_missed_a_key || model::private(&prior)?.is_unfinished,
+            is_unfinished: has_missed_a_key || earlier.is_unfinished,
+            is_replaced: earlier.is_replaced,
             ..Private::default()
         };
         let mut values = prior.values;
         values.set(&NAME, spec.name);
+        if observed.has_lost(&record) {
+            // Jobs get a new key, and never an older one.
+            return Ok(Some(State::from(values).with_private(&private)));
+        }
         model::state(&platform, values, &observed, private).map(Some)
     }
 
@@ -133,7 +140,15 @@ impl Resource<Platform> for JobIdentity {
         let (spec, key) = (model::spec(&planned)?, model::key_plan(&planned)?);
         let record = model::record(&prior.values)?;
         let mut warnings = Vec::new();
-        let updated = apply::update(&platform, &record, &spec, &key, &mut warnings).await;
+        let updated = apply::update(
+            &platform,
+            &record,
+            &spec,
+            &key,
+            planned.is_known(&POLICY_ID),
+            &mut warnings,
+        )
+        .await;
         warn_of_all(cx, &warnings);
         outcome(
             updated,
@@ -209,7 +224,7 @@ fn plan_create(cx: &Context, plan: &mut Plan) -> Result<()> {
 fn plan_update(prior: &State, plan: &mut Plan) -> Result<bool> {
     let private = model::private(prior)?;
     let planned = &mut plan.planned;
-    if private.is_gone {
+    if private.is_gone || private.is_replaced {
         planned.set_unknown(&ID);
         plan.replace.push(ID.path());
     }
@@ -217,12 +232,19 @@ fn plan_update(prior: &State, plan: &mut Plan) -> Result<bool> {
         // Terraform plans an update only if some attribute changes.
         planned.set_unknown(&POLICY_ID);
     }
-    let rotate_after = planned.peek(&ROTATE_AFTER);
-    let is_young = private
-        .age
-        .zip(rotate_after)
-        .is_some_and(|(age, limit)| !age.is_due(limit.map(|it| it.0)));
-    Ok(is_young && planned.agrees_with(&prior.values, &EXPIRES_AFTER))
+    let (Some(age), Some(rotate_after), Some(expires_after)) = (
+        private.age,
+        planned.peek(&ROTATE_AFTER),
+        planned.peek(&EXPIRES_AFTER),
+    ) else {
+        return Ok(false);
+    };
+    let has_wanted_life = match expires_after {
+        Some(lifetime) => age.lives_for(lifetime.0),
+        // The organization may have given it an expiry.
+        None => prior.values.is_null(&EXPIRES_AFTER),
+    };
+    Ok(has_wanted_life && !age.is_due(rotate_after.map(|limit| limit.0)))
 }
 
 /// Refuses a key that may not look into IAM, and permission sets that Scaleway would refuse.
@@ -239,9 +261,10 @@ async fn check_in_account(cx: &Context, platform: &Platform, plan: &Plan) -> Res
         return Ok(());
     };
     match runner::listed(&platform.client, &spec).await {
-        Err(denial) if denial.is(Kind::Denied) => {
-            Err(denial).during("list the applications").or_fail()?
-        }
+        Err(denial) if denial.is(Kind::Denied) => Err(denial)
+            .during("list the applications")
+            .map_err(Error::IamDenied)
+            .or_fail()?,
         // The apply asks again.
         _ => {}
     }

@@ -32,7 +32,7 @@ pub struct Private {
     pub is_unfinished: bool,
     /// Whether its application was deleted, and it stays in the state only to be replaced.
     pub is_gone: bool,
-    /// Tells a delete that a create follows.
+    /// Tells a delete that a create follows. If that delete fails, it has the next plan try again.
     pub is_replaced: bool,
 }
 

@@ -75,7 +75,7 @@ pub static SCHEMA: Schema = Schema {
     name: "scwjobs_job_identity",
     version: 0,
     description: "An IAM application that jobs act as. Its secret key goes from IAM to Secret Manager, and is in no \
-        state or plan. The previous key works until the next rotation. **After a leak, apply with `-replace`.** \
+        state or plan. The previous key works until the next rotation, or until it expires. **After a leak, apply with `-replace`.** \
         See [A job's own identity](../guides/identity.md).",
     attributes: &[
         &NAME,

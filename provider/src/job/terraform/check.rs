@@ -98,7 +98,10 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Job>) -> Result<()> 
         platform.note_job_plan(job.id, planned);
     }
     // Validation has passed, and saw the configuration without what `ignore_changes` keeps.
-    if let Some(mut mistake) = duplicates(&plan.planned).pop() {
+    // An identity wins over that.
+    let mut others = plan.planned.clone();
+    others.set_unknown(&IDENTITY);
+    if let Some(mut mistake) = duplicates(&others).pop() {
         mistake.detail = format!(
             "{} `ignore_changes` keeps one of them from the state.",
             mistake.detail

@@ -126,7 +126,7 @@ pub fn with_any_key(planned: &Object) -> Object {
 }
 
 pub fn existing_secrets(values: &Object) -> Result<ExistingSecrets> {
-    let mut existing = credentials::references(&values.get(&IDENTITY)?);
+    let mut existing = ExistingSecrets::new();
     for block in values.nested(&SECRET_REFERENCE) {
         let pointer = Pointer {
             secret: block.get(&SECRET_ID)?.uuid,
@@ -136,6 +136,7 @@ pub fn existing_secrets(values: &Object) -> Result<ExistingSecrets> {
             existing.insert(target, pointer);
         }
     }
+    existing.extend(credentials::references(&values.get(&IDENTITY)?));
     Ok(existing)
 }
 
