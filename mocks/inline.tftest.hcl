@@ -47,6 +47,22 @@ mock_provider "scwjobs" {
     }
   }
 
+  mock_resource "scwjobs_job_identity" {
+    defaults = {
+      id             = "fr-par/aaaaaaaa-aaaa-4aaa-8aaa-aaaaaaaaaaaa"
+      application_id = "aaaaaaaa-aaaa-4aaa-8aaa-aaaaaaaaaaaa"
+      access_key     = "SCWXXXXXXXXXXXXXXXXX"
+      credentials = {
+        SCW_ACCESS_KEY              = "SCWXXXXXXXXXXXXXXXXX"
+        SCW_SECRET_KEY              = "fr-par/44444444-4444-4444-8444-444444444444/1"
+        SCW_DEFAULT_PROJECT_ID      = "99999999-9999-4999-8999-999999999999"
+        SCW_DEFAULT_ORGANIZATION_ID = "88888888-8888-4888-8888-888888888888"
+        SCW_DEFAULT_REGION          = "fr-par"
+        valid                       = "indefinitely"
+      }
+    }
+  }
+
   mock_data "scwjobs_image" {
     defaults = {
       digest = "sha256:0000000000000000000000000000000000000000000000000000000000000000"

@@ -64,6 +64,14 @@ mock_resource "scwjobs_job_identity" {
     project_id      = "99999999-9999-4999-8999-999999999999"
     organization_id = "88888888-8888-4888-8888-888888888888"
     region          = "fr-par"
+    credentials = {
+      SCW_ACCESS_KEY              = "SCWXXXXXXXXXXXXXXXXX"
+      SCW_SECRET_KEY              = "fr-par/44444444-4444-4444-8444-444444444444/1"
+      SCW_DEFAULT_PROJECT_ID      = "99999999-9999-4999-8999-999999999999"
+      SCW_DEFAULT_ORGANIZATION_ID = "88888888-8888-4888-8888-888888888888"
+      SCW_DEFAULT_REGION          = "fr-par"
+      valid                       = "indefinitely"
+    }
   }
 }
 

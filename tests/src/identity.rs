@@ -1,6 +1,9 @@
 //! `scwjobs_job_identity`. The provider's own crate breaks each of its requests.
 
-use scwjobs_emulator::Attempt;
+use std::sync::mpsc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use scwjobs_emulator::{Attempt, Fault};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -86,9 +89,43 @@ fn the_secret_key_is_in_no_state_plan_or_log() {
             written += &(outcome.stdout + &outcome.stderr);
         }
         written += &lab.read("terraform.tfstate");
+        written +=
+            &Running::start(
+                lab.command("unzip")
+                    .args(["-p", "saved", "tfstate", "tfstate-prev"]),
+            )
+            .wait()
+            .ok()
+            .stdout;
+        lab.scwjobs("doctor --record recording");
+        written += &lab.read("recording");
         assert!(written.contains(text(&lab.state(IDENTITY)["access_key"])));
         assert!(!written.contains(&secret_key(&lab)));
     }
+
+    // Scaleway refuses the next one, and quotes it.
+    let (sender, sent) = mpsc::channel();
+    lab.inject(move |call| {
+        let data = call.body["data"].as_str()?;
+        let key = String::from_utf8(BASE64_STANDARD.decode(data).unwrap()).unwrap();
+        sender.send([data.to_owned(), key.clone()]).unwrap();
+        Some(Fault::Refuse {
+            status: 400,
+            body: json!({ "message": format!("bad data {data}, or {key}") }),
+        })
+    });
+    let failed = lab
+        .configure(&with_job("", ""))
+        .try_apply()
+        .fails()
+        .says("bad data");
+    let written = failed.stdout + &failed.stderr + &lab.read("terraform.tfstate");
+    assert!(
+        sent.recv()
+            .unwrap()
+            .iter()
+            .all(|form| !written.contains(form))
+    );
 }
 
 #[test]

@@ -51,7 +51,7 @@ on_both_clis! {
 
     fn the_mocks_serve_the_examples(lab) {
         let example = |name| read(&format!("examples/resources/scwjobs_{name}/resource.tf"));
-        test_with_mocks(lab, &["job_trigger", "job_runner", "secret", "secret_wiring"].map(example));
+        test_with_mocks(lab, &["job_trigger", "job_identity", "job_runner", "secret", "secret_wiring"].map(example));
     }
 }
 

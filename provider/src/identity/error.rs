@@ -71,8 +71,8 @@ impl Explain for Error {
                     bullets(jobs)
                 );
                 Message::new(summary, cause).and(
-                    "Nothing was deleted. Keep the identity for one apply that takes it from them, and then remove it. \
-                     To revoke its keys now, apply with `-replace`.",
+                    "Nothing was deleted. Keep the identity in the configuration for one apply that takes it from them, \
+                     and then remove it.",
                 )
             }
             Self::UnknownSet { name, hint } => {

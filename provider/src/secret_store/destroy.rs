@@ -23,7 +23,7 @@ pub async fn destroy(platform: &Platform, secrets: &OwnSecrets) -> Result<Vec<Wa
         return Ok(Vec::new());
     }
     // A shared secret is there to be used by other jobs, and the last apply may have just made one.
-    let freshness = if secrets.owner.job().is_none() && !secrets.history().is_empty() {
+    let freshness = if matches!(secrets.owner, Owner::Shared(_)) && !secrets.history().is_empty() {
         platform.wait_for_earlier_applies().await?
     } else {
         Freshness::Cached

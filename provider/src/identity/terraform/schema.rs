@@ -56,7 +56,8 @@ pub static ORGANIZATION_ID: Attribute<BareId> = Attribute::sticky(
 .replaces();
 pub static CREDENTIALS: Attribute<BTreeMap<String, String>> = Attribute::output(
     "credentials",
-    "What a job's `identity` takes. It says where the secret key is, and holds no secret.",
+    "What a job's `identity` takes. It holds no secret: for a secret variable it has `<region>/<secret id>/<version>`, \
+     and as `valid`, which is no variable, the key's life.",
 );
 pub static APPLICATION_ID: Attribute<BareId> = Attribute::output(
     "application_id",
