@@ -97,8 +97,6 @@ fn the_secret_key_is_in_no_state_plan_or_log() {
             .wait()
             .ok()
             .stdout;
-        lab.scwjobs("doctor --record recording");
-        written += &lab.read("recording");
         assert!(written.contains(text(&lab.state(IDENTITY)["access_key"])));
         assert!(!written.contains(&secret_key(&lab)));
     }

@@ -136,7 +136,8 @@ async fn converge(
     let is_free = observed.references.check_free(&new_variables);
     is_free.map_err(|source| Error::VariableTaken { source })?;
 
-    let leaves_working_key = new_key::leaves_working_key(&current, &wanted, &observed);
+    let old_key = new_key::key_to_leave(platform, &current, spec, &observed)
+        .filter(|_| decide::changes_key(&current, &wanted));
     let mut intents = noting::of_update(prior, spec, &definition, &observed.references);
     let entries = decide::entries(spec, prior, &observed.references);
     let mut change = Change::new(platform, scope, &wanted.name, &entries, record, observed);
@@ -146,8 +147,8 @@ async fn converge(
     if change.has_writes() || (!leaves_references_alone && wanted.image == current.image) {
         intents.note_other_requests();
     }
-    if leaves_working_key {
-        new_key::wait_for_attempts(platform, &definition).await?;
+    if let Some(old_key) = old_key {
+        new_key::wait_for_attempts(platform, &definition, &old_key).await?;
     }
     let result = async {
         if was_secretless && spec.has_values() {

@@ -4,9 +4,12 @@
 
 use std::time::Duration;
 
-use scaleway::jobs::{Definition, Target};
+use scaleway::{
+    Kind,
+    jobs::{Definition, Target},
+};
 
-use super::{Error, Result, Settings};
+use super::{Error, Result, Settings, Spec};
 use crate::{
     job_secrets::Observed,
     platform::{During, Platform, job_key},
@@ -18,20 +21,30 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 /// Ten minutes.
 const MOST_LOOKS: u32 = 300;
 
-/// Whether the job is to leave a key that has not been revoked.
-pub fn leaves_working_key(current: &Settings, wanted: &Settings, observed: &Observed) -> bool {
+/// The access key that the job is to leave, if it has both halves of it and that is not known to be dead.
+pub fn key_to_leave(
+    platform: &Platform,
+    current: &Settings,
+    spec: &Spec,
+    observed: &Observed,
+) -> Option<String> {
+    spec.settings.identity.as_ref()?;
+    let target = Target::Variable(job_key::SECRET_KEY.to_owned());
+    let pointer = &observed.references.own_at(&target)?.pointer;
+    let is_half_moved = spec.existing_secrets().get(&target) == Some(pointer);
+    let is_revoked = observed
+        .secrets
+        .get(pointer.secret)
+        .is_some_and(is_released);
+    let life = current.key().and_then(|key| key.life);
+    let has_expired = life.is_some_and(|life| life.expires_at() <= platform.now());
     let access_key = |settings: &Settings| settings.variables().remove(job_key::ACCESS_KEY);
-    let reference = observed
-        .references
-        .own_at(&Target::Variable(job_key::SECRET_KEY.to_owned()));
-    let secret = reference.and_then(|it| observed.secrets.get(it.pointer.secret));
-    wanted.identity.is_some()
-        && access_key(current).is_some_and(|old| Some(old) != access_key(wanted))
-        && !secret.is_some_and(is_released)
+    let old = access_key(current).filter(|old| Some(old) != access_key(&spec.settings).as_ref());
+    old.filter(|_| !is_half_moved && !is_revoked && !has_expired)
 }
 
-/// Waits until no run of the job may begin another attempt.
-pub async fn wait_for_attempts(platform: &Platform, job: &Definition) -> Result<()> {
+/// Waits until no run of the job may begin another attempt, unless IAM says that the `old_key` is gone.
+pub async fn wait_for_attempts(platform: &Platform, job: &Definition, old_key: &str) -> Result<()> {
     let mut looks = 0;
     loop {
         let runs = run::unfinished(platform, job).await.map_err(Box::new)?;
@@ -41,6 +54,12 @@ pub async fn wait_for_attempts(platform: &Platform, job: &Definition) -> Result<
         else {
             return Ok(());
         };
+        if looks == 0
+            && let Err(error) = platform.client.failing_fast().api_key(old_key).await
+            && error.is(Kind::NotFound)
+        {
+            return Ok(());
+        }
         looks += 1;
         if looks == MOST_LOOKS {
             return Err(Error::RunNeedsOldKey {

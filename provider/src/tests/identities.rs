@@ -486,3 +486,28 @@ async fn a_version_that_was_edited_costs_no_job_its_key_and_brings_no_older_one_
     assert!(has(&world.emulator.snapshot(), &held));
     assert!(!has(&before, &world.identity.stored()["access_key"]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_job_does_not_wait_to_leave_a_key_that_was_deleted() {
+    let mut world = World::new(Conditions::Default.emulator(0), 1);
+    world.apply().await.unwrap();
+    let mut config = world.config(Some(0));
+    config["retries"] = json!(1);
+    world.apply_one(Some(0), &config).await.unwrap();
+    let emulator = world.emulator.clone();
+    emulator.script_runs(|_| vec![Attempt::endless()]);
+    let start = format!(
+        "{JOBS}/job-definitions/{}/start",
+        text(&emulator.snapshot().definitions[0]["id"])
+    );
+    emulator.call("POST", &start, json!({}));
+    world.is_revoked.store(true, Ordering::Relaxed);
+    let key = format!(
+        "/iam/v1alpha1/api-keys/{}",
+        text(&world.identity.stored()["access_key"])
+    );
+    emulator.call("DELETE", &key, Json::Null);
+    world.finish("").await;
+    assert_eq!(emulator.snapshot().runs[0]["state"], "running");
+    world.check_settled(2, "").await;
+}

@@ -107,7 +107,7 @@ impl Resource<Platform> for JobIdentity {
                     &["Its application was deleted, and its keys with it.".to_owned()],
                 );
                 return Ok(Some(prior.with_private(&Private {
-                    is_gone: true,
+                    must_be_replaced: true,
                     ..Private::default()
                 })));
             }
@@ -123,7 +123,7 @@ impl Resource<Platform> for JobIdentity {
         let private = Private {
             needs_repair: !findings.is_empty(),
             is_unfinished: has_missed_a_key || earlier.is_unfinished,
-            is_replaced: earlier.is_replaced,
+            must_be_replaced: earlier.is_replaced || earlier.must_be_replaced,
             ..Private::default()
         };
         let mut values = prior.values;
@@ -155,6 +155,9 @@ impl Resource<Platform> for JobIdentity {
             |observed| model::state(&platform, planned.clone(), &observed, Private::default()),
             |observed| {
                 let mut values = prior.values;
+                if observed.has_lost(&record) {
+                    return Ok(State::from(values));
+                }
                 if observed
                     .current()
                     .is_some_and(|(_, stored)| Some(stored.pointer()) != record.version)
@@ -224,7 +227,7 @@ fn plan_create(cx: &Context, plan: &mut Plan) -> Result<()> {
 fn plan_update(prior: &State, plan: &mut Plan) -> Result<bool> {
     let private = model::private(prior)?;
     let planned = &mut plan.planned;
-    if private.is_gone || private.is_replaced {
+    if private.must_be_replaced || private.is_replaced {
         planned.set_unknown(&ID);
         plan.replace.push(ID.path());
     }

@@ -45,7 +45,7 @@ pub static ROTATE_AFTER: Attribute<Option<GoDuration>> = Attribute::<Option<GoDu
 .rule(|&time| long_enough(time));
 pub static EXPIRES_AFTER: Attribute<Option<GoDuration>> = Attribute::<Option<GoDuration>>::optional(
     "expires_after",
-    "How long a key works, which must be longer than `rotate_after`. A change makes a new key. If left out, a key \
+    "How long a key works, which must be longer than `rotate_after`. A change of ten minutes or more makes a new key. If left out, a key \
      expires only if the organization says so.",
 )
 .rule(|&time| long_enough(time));

@@ -98,10 +98,15 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Job>) -> Result<()> 
         platform.note_job_plan(job.id, planned);
     }
     // Validation has passed, and saw the configuration without what `ignore_changes` keeps.
-    // An identity wins over that.
-    let mut others = plan.planned.clone();
-    others.set_unknown(&IDENTITY);
-    if let Some(mut mistake) = duplicates(&others).pop() {
+    let mut checked = plan.planned.clone();
+    if plan
+        .prior
+        .as_ref()
+        .is_some_and(|state| holds_variables_of_identity(&state.values, &checked))
+    {
+        checked.set_unknown(&IDENTITY);
+    }
+    if let Some(mut mistake) = duplicates(&checked).pop() {
         mistake.detail = format!(
             "{} `ignore_changes` keeps one of them from the state.",
             mistake.detail
@@ -127,6 +132,13 @@ pub async fn plan(cx: &Context, plan: &Plan, prior: Option<&Job>) -> Result<()> 
         warn_of_name(cx, &platform, plan)
     );
     counted
+}
+
+/// Whether another `stored` argument has a variable of the `planned` identity, as after a lost note. The identity wins.
+fn holds_variables_of_identity(stored: &Object, planned: &Object) -> bool {
+    let mut held = targets(stored);
+    held.retain(|(argument, _)| *argument != IDENTITY.about().name);
+    identity::targets(planned).any(|target| held.iter().any(|(_, other)| *other == target))
 }
 
 /// A planned placeholder was either pasted from an import, or comes from the state through `ignore_changes`.
