@@ -9,7 +9,7 @@ use scaleway::{
     jobs::{Definition, Target},
 };
 
-use super::{Error, Result, Settings, Spec};
+use super::{Error, Result, Settings, Spec, credentials};
 use crate::{
     job_secrets::Observed,
     platform::{During, Platform, job_key},
@@ -31,7 +31,9 @@ pub fn key_to_leave(
     spec.settings.identity.as_ref()?;
     let target = Target::Variable(job_key::SECRET_KEY.to_owned());
     let pointer = &observed.references.own_at(&target)?.pointer;
-    let is_half_moved = spec.existing_secrets().get(&target) == Some(pointer);
+    let is_half_moved = spec.existing_secrets().iter().any(|(at, new)| {
+        credentials::is_secret(at.as_str()) && observed.references.points(at, new)
+    });
     let is_revoked = observed
         .secrets
         .get(pointer.secret)

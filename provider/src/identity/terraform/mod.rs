@@ -107,7 +107,7 @@ impl Resource<Platform> for JobIdentity {
                     &["Its application was deleted, and its keys with it.".to_owned()],
                 );
                 return Ok(Some(prior.with_private(&Private {
-                    must_be_replaced: true,
+                    is_gone: true,
                     ..Private::default()
                 })));
             }
@@ -227,7 +227,7 @@ fn plan_create(cx: &Context, plan: &mut Plan) -> Result<()> {
 fn plan_update(prior: &State, plan: &mut Plan) -> Result<bool> {
     let private = model::private(prior)?;
     let planned = &mut plan.planned;
-    if private.must_be_replaced || private.is_replaced {
+    if private.is_gone || private.must_be_replaced || private.is_replaced {
         planned.set_unknown(&ID);
         plan.replace.push(ID.path());
     }

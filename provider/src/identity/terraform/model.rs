@@ -30,7 +30,9 @@ pub struct Private {
     pub needs_repair: bool,
     /// Whether an apply has made a key and then failed or was killed, so that older ones may be left.
     pub is_unfinished: bool,
-    /// Whether its application was deleted, or a replacement has failed to delete it.
+    /// Whether its application was deleted, and it stays in the state only to be replaced.
+    pub is_gone: bool,
+    /// Whether a replacement has failed to delete it.
     pub must_be_replaced: bool,
     /// Tells a delete that a create follows.
     pub is_replaced: bool,
