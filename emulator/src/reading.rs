@@ -108,6 +108,8 @@ pub enum Reading {
     UnlistedRunQuota,
     /// Stopping a run that is not yet queued, or has ended, answers 200 and does nothing.
     IgnoredStop,
+    /// A run reads its secrets once, when it is made.
+    SecretsReadOnce,
 
     /// A secret's tag has at most 64 letters, digits, dots, underscores and hyphens.
     StrictTags,
@@ -132,6 +134,8 @@ pub enum Reading {
     KeyExpiryImposed,
     /// A rule gives its permission sets back in another order.
     ReorderedPermissionSets,
+    /// Asking for the list of permission sets answers 403.
+    UnlistedPermissionSets,
 
     /// A job's logs are labelled with resource_name instead of job_definition_name.
     OtherLogLabels,

@@ -247,7 +247,9 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         stakes: Stakes::Trouble,
         if_wrong: "The apply fails with Scaleway's message. The plan warns past 1000 \
             characters, or 100 in a name.",
-        probe: Probe::Tries("Sets a long name, a long value and `SCW_DEFAULT_ZONE`."),
+        probe: Probe::Tries(
+            "Sets a long name, a long value and `SCW_DEFAULT_ZONE`, which is named like an identity's variables.",
+        ),
         readings: &["short-variables", "reserved-variables"],
     },
     Assumption {
@@ -584,6 +586,17 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         readings: &["ignored-stop"],
     },
     Assumption {
+        name: "secrets-read-for-each-attempt",
+        area: Area::Runs,
+        assumed: "A run has its plain variables from when it was made, and reads its secrets for each attempt.",
+        source: Source::Documentation,
+        evidence: "Secrets are read at each run's start. That this means each attempt is the worst case.",
+        stakes: Stakes::Harmless,
+        if_wrong: "The rotation of an identity's key waits for runs that it need not wait for.",
+        probe: Probe::None("The provider is safe either way."),
+        readings: &["secrets-read-once"],
+    },
+    Assumption {
         name: "iam-tags",
         area: Area::Runners,
         assumed: "IAM refuses a tag with a colon.",
@@ -632,6 +645,20 @@ pub static ASSUMPTIONS: &[Assumption] = &[
             organization's.",
         probe: Probe::Tries("Reads a rule of three sets back, and makes a mixed one."),
         readings: &["reordered-permission-sets"],
+    },
+    Assumption {
+        name: "permission-sets-listed",
+        area: Area::Runners,
+        assumed: "IAM lists every permission set that a rule can grant, with its scope.",
+        source: Source::Sdk,
+        evidence: "The SDKs have such a list. None was recorded.",
+        stakes: Stakes::Trouble,
+        if_wrong: "If the list fails, an identity's plan warns, and IAM judges the names in the apply. \
+            A set that the list lacks is refused.",
+        probe: Probe::Tries(
+            "Looks in that list for three sets that a rule has just granted on a project.",
+        ),
+        readings: &["unlisted-permission-sets"],
     },
     Assumption {
         name: "log-labels",

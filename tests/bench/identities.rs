@@ -7,9 +7,9 @@ use crate::{
     subjects::{RATE_LIMIT, Subject},
 };
 
-/// For each job of a rotation: its references in the plan. Then the job, its references, its unfinished runs, its
-/// schedule off, the reference, and its variables with the schedule on.
-const NEEDED_REQUESTS: usize = 7;
+/// For each job of a rotation: its references in the plan. Then the job, its references, its triggers, its
+/// unfinished runs, its schedule off, the reference, and its variables with the schedule on.
+const NEEDED_REQUESTS: usize = 8;
 /// The recorded latencies of the identity's own rounds, which come first: two of reads in the plan and two in the
 /// apply, the key, and its version.
 const NEEDED_LATENCY: f64 = 4.0 * 0.046 + 0.061 + 0.288;

@@ -37,8 +37,8 @@ under_each! {
     output_in_every_error: OutputInEveryError SmallPages ReservedVariables ShadowedVariables RunIdAsLabel;
     attempts_from_zero: AttemptsFromZero ShortPages ExtendedCron StricterReferenceRights BackwardLogs;
     failed_before_retry: FailedBeforeRetry ExactFilters OrphansAfterDelete StrictTags LateLogs;
-    retry_as_new_run: RetryAsNewRun IgnoredStateFilter DeniedAfterDelete DuplicateSecretNames;
-    timeout_interrupts: TimeoutInterrupts JobFilterSuffices ScheduleAmongTriggers LargerSecrets;
+    retry_as_new_run: RetryAsNewRun IgnoredStateFilter DeniedAfterDelete DuplicateSecretNames UnlistedPermissionSets;
+    timeout_interrupts: TimeoutInterrupts JobFilterSuffices ScheduleAmongTriggers LargerSecrets SecretsReadOnce;
     long_queue: LongQueue SharedRateLimit DuplicateTriggerNames ForgivingQuotas;
     single_replica: SingleReplica UntypedQuotas SingleTrigger RepeatableDelete;
     args_drop_command: ArgsDropCommand SlowGrants EmptyTriggerCommand ReferencedSecretsStay;

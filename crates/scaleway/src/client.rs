@@ -14,8 +14,8 @@ use tokio::time::{Instant, sleep};
 use url::Url;
 
 use crate::{
-    Clock, ConnectError, Error, Flaw, NetworkError, Optional, Refusal, Region, Result, Secret,
-    Traffic, answer, chain,
+    Clock, ConnectError, Error, Flaw, LIST_LAG, NetworkError, Optional, Refusal, Region, Result,
+    Secret, Traffic, answer, chain,
     credentials::{Credentials, process_environment},
     outage::{self, Outages, Service},
     pacer::Pacer,
@@ -278,14 +278,22 @@ impl Client {
 
         let began = Instant::now();
         let mut retries = Retries::new(&request, self.propagating, &self.session.denials_are_final);
+        let mut may_land_late = false;
         loop {
             let error = match Box::pin(self.try_once(&request)).await {
                 Ok(body) => match decode(&body) {
-                    Ok(decoded) => return Ok(decoded),
+                    Ok(decoded) => {
+                        if may_land_late {
+                            // A halt does not take the answer back.
+                            self.clock.sleep(LIST_LAG).await.ok();
+                        }
+                        return Ok(decoded);
+                    }
                     Err(flaw) => self.unreadable(&request, flaw),
                 },
                 Err(error) => error,
             };
+            may_land_late |= request.overwrites && error.is_uncertain();
             // Another request has already used up its retries on this outage.
             let is_known_outage =
                 error.is_transient() && !self.ignores_outages && outages.is_down(&service);

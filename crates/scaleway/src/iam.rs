@@ -158,6 +158,13 @@ pub struct PermissionSet {
     pub scope_type: String,
 }
 
+impl PermissionSet {
+    /// Whether a rule can grant it on a project, as far as is known.
+    pub fn is_for_projects(&self) -> bool {
+        !["organization", "account_root_user"].contains(&self.scope_type.as_str())
+    }
+}
+
 impl Client {
     /// All the permission sets that the organization can grant.
     pub async fn permission_sets(&self, organization: Uuid) -> Result<Vec<PermissionSet>> {

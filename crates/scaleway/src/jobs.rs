@@ -405,7 +405,8 @@ impl Client {
         id: Uuid,
         fields: &DefinitionFields,
     ) -> Result<Definition> {
-        let request = self.request(Jobs, Method::PATCH, &["job-definitions", &id.to_string()]);
+        let mut request = self.request(Jobs, Method::PATCH, &["job-definitions", &id.to_string()]);
+        request.overwrites = true;
         self.send_for_job(fields.carried_by(request).json(fields))
             .await
     }

@@ -59,6 +59,8 @@ pub struct Request {
     pub is_repeatable: bool,
     /// See [`dispensable`](Self::dispensable).
     pub is_dispensable: bool,
+    /// Whether a try that arrives late would undo the next write, which therefore waits for it.
+    pub overwrites: bool,
     pub carried: Carried,
     body: Vec<u8>,
 }
@@ -83,6 +85,7 @@ impl Request {
             needs: product.permission_set(&method),
             is_repeatable: method != Method::POST,
             is_dispensable: false,
+            overwrites: false,
             method,
             carried: Carried::default(),
             body: Vec::new(),

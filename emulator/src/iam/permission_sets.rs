@@ -4,11 +4,15 @@ use serde_json::json;
 
 use super::PAGE_SIZES;
 use super::rules::is_organization_wide;
-use crate::api::{Listing, Request, Result};
+use crate::Reading;
+use crate::api::{ApiError, Listing, Request, Result};
 use crate::cloud::Cloud;
 
 /// What right this takes is not known, so any key may ask.
 pub fn list(cloud: &Cloud, request: &Request) -> Result {
+    if cloud.reads(Reading::UnlistedPermissionSets) {
+        return Err(ApiError::denied("read", "permission_set"));
+    }
     let listing = Listing::of(cloud, &request.query, PAGE_SIZES, &["name"])?;
     request.query.required_id("organization_id")?;
     let names = include_str!("permission_sets.txt").lines().collect();

@@ -40,11 +40,14 @@ impl Cloud {
         let mut ids = Vec::new();
         for replica in 0..replicas {
             let over_quota = replica >= room;
-            let run = Run::new(
+            let mut run = Run::new(
                 Arc::clone(&job),
                 State::Validated { over_quota },
                 self.tick(),
             );
+            if self.reads(Reading::SecretsReadOnce) {
+                run.secrets = self.read_references(job.id, self.now).ok();
+            }
             let id = run.id;
             self.runs.insert(run);
             match self.settings.exec {
@@ -184,11 +187,12 @@ impl Cloud {
     }
 
     fn begin_attempt(&mut self, id: Uuid, at: Timestamp) {
-        let Some(job) = self.runs.get(id).map(|run| Arc::clone(&run.job)) else {
+        let Some(run) = self.runs.get(id) else {
             return;
         };
+        let (job, read_earlier) = (Arc::clone(&run.job), run.secrets.clone());
         self.ensure_data_sources(job.project_id, job.region, at);
-        let secrets = self.read_references(job.id, at);
+        let secrets = read_earlier.map_or_else(|| self.read_references(job.id, at), Ok);
         let timing = self.settings.timing;
         let timed_out = if self.reads(Reading::TimeoutInterrupts) {
             Outcome::Interrupted {

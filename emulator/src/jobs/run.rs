@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use super::definitions::Definition;
+use super::references::Target;
 use super::script::{Attempt, Outcome};
 use super::variables::Variables;
 use crate::Reading;
@@ -34,6 +35,8 @@ pub struct Run {
     pub attempt_began: Timestamp,
     pub ending: Ending,
     pub script: Vec<Attempt>,
+    /// Set only under `Reading::SecretsReadOnce`.
+    pub secrets: Option<Vec<(Target, Vec<u8>)>>,
 }
 
 pub enum State {
@@ -120,6 +123,7 @@ impl Run {
             attempt_began: now,
             ending: Ending::default(),
             script: Vec::new(),
+            secrets: None,
         }
     }
 

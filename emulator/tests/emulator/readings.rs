@@ -203,6 +203,14 @@ readings! {
         pass(10).await;
         (early, api.run(&run)["state"].clone(), api.stop(&run).0)
     };
+    SecretsReadOnce: "failed" => "succeeded", |api| {
+        let (job, secret) = (api.job(json!({})), api.secret("token", "x"));
+        ok(api.refer(&job, &secret, "A"));
+        let run = api.start(&job);
+        ok(api.delete(format!("{SECRETS}/secrets/{secret}")));
+        pass(10).await;
+        api.run(&run)["state"].clone()
+    };
 
     StrictTags: [200, 200] => [400, 400], |api| [api.try_secret(json!({ "tags": ["a:b"] })).0, list_secrets(api, "tags=a:b").0];
     DuplicateSecretNames: [200, 400] => [200, 200], |api| [(); 2].map(|()| api.try_secret(json!({})).0);
@@ -233,6 +241,7 @@ readings! {
         ok(api.try_policy("runner", &["IAMReadOnly", "ProjectReadOnly"]));
         api.snapshot().rules[0]["permission_set_names"].clone()
     };
+    UnlistedPermissionSets: 200 => 403, |api| api.get(format!("{IAM}/permission-sets?organization_id={}", api.account().organization_id)).0;
 
     OtherLogLabels: 1 => 0, |api| column(&log_after(api, 30).await, "stream").len();
     RunIdAsLabel: [false, false] => [true, true], |api| {

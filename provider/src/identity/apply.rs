@@ -12,7 +12,7 @@ use super::{
 use crate::{
     platform::{Freshness, Partial, Platform},
     runner::{self, Spec, Step},
-    secret_store::{self, Label, OwnSecrets, Owner, Placement, Slot, Source, Store, Stored, Value},
+    secret_store::{self, Label, OwnSecrets, Owner, Slot, Source, Store, Stored, Value},
 };
 
 /// What becomes of the current key.
@@ -57,20 +57,21 @@ pub async fn create(
     Partial::of(observed, result)
 }
 
-/// Brings an identity to `spec`, and repairs its drift.
+/// Makes the change from `prior` to `planned`, and repairs drift.
 ///
 /// # Errors
 /// After the first write, the identity as far as it got is reported beside the error.
 pub async fn update(
     platform: &Platform,
     record: &Record,
-    spec: &Spec,
+    prior: &Spec,
+    planned: &Spec,
     key: &KeyPlan,
     keeps_policy: bool,
     warnings: &mut Vec<secret_store::Error>,
 ) -> Result<Observed, Partial<Observed, Error>> {
     let Reading::Present(mut observed) =
-        observe::read(platform, spec, record, Freshness::Fresh).await?
+        observe::read(platform, planned, record, Freshness::Fresh).await?
     else {
         return Err(Error::ChangedSincePlan.into());
     };
@@ -84,12 +85,9 @@ pub async fn update(
     if keeps_policy && observed.iam.policy.as_ref().map(|it| it.entity.id) != record.policy {
         return Err(Error::ChangedSincePlan.into());
     }
-    let _reservation = if runner::has_name(&observed.iam.application, spec) {
-        None
-    } else {
-        let reserved = runner::reserve(platform, spec, Some(record.application)).await;
-        Some(reserved.map_err(Error::from)?)
-    };
+    let spec = &planned.rebased(prior, &observed.iam.as_spec(prior));
+    let reserved = runner::reserve_if_renamed(platform, spec, &observed.iam.application).await;
+    let _reservation = reserved.map_err(Error::from)?;
     let result = converge(platform, spec, key, &mut observed, warnings).await;
     Partial::of(*observed, result)
 }
@@ -103,27 +101,7 @@ async fn converge(
     warnings: &mut Vec<secret_store::Error>,
 ) -> Result<()> {
     let store = Store::new(platform, observed.secrets.clone());
-    let mut result = async {
-        if let KeyPlan::Renew(lifetime) = key {
-            add_key(platform, spec, *lifetime, &store, &mut observed.iam).await?;
-            observed.secrets = store.secrets();
-        }
-        let kept = observed.last_two();
-        if let Some(newest) = kept.first() {
-            store
-                .tag(Label::OfIdentity(&spec.name), newest.secret)
-                .await?;
-        }
-        match store
-            .retire_all_but(&Vec::from_iter(kept.iter().map(Stored::pointer)))
-            .await
-        {
-            Err(error @ secret_store::Error::UsersUnknown { .. }) => warnings.push(error),
-            retired => retired?,
-        }
-        Ok(())
-    }
-    .await;
+    let mut result = converge_secret(platform, spec, key, &store, observed, warnings).await;
     observed.secrets = store.secrets();
     if result.is_ok() {
         result = converge_iam(platform, spec, observed).await;
@@ -132,6 +110,31 @@ async fn converge(
         store.wait_until_listed().await;
     }
     result
+}
+
+async fn converge_secret(
+    platform: &Platform,
+    spec: &Spec,
+    key: &KeyPlan,
+    store: &Store<'_>,
+    observed: &mut Observed,
+    warnings: &mut Vec<secret_store::Error>,
+) -> Result<()> {
+    if let KeyPlan::Renew(lifetime) = key {
+        add_key(platform, spec, *lifetime, store, &mut observed.iam).await?;
+        observed.secrets = store.secrets();
+    }
+    let kept = observed.last_two();
+    if let Some(newest) = kept.first() {
+        let label = Label::OfIdentity(&spec.name);
+        store.tag(label, newest.secret).await?;
+    }
+    let kept = Vec::from_iter(kept.iter().map(Stored::pointer));
+    match store.retire_all_but(&kept).await {
+        Err(error @ secret_store::Error::UsersUnknown { .. }) => warnings.push(error),
+        retired => retired?,
+    }
+    Ok(())
 }
 
 async fn converge_iam(platform: &Platform, spec: &Spec, observed: &mut Observed) -> Result<()> {
@@ -181,17 +184,9 @@ async fn add_key(
     let secrets = store.secrets();
     let newest = stored_keys(&secrets).into_iter().next();
     let counter = newest.as_ref().map_or(1, |it| it.counter.saturating_add(1));
-    let place = secrets.place(
-        &Slot::only(),
-        value.source,
-        Some(&value.stamp),
-        newest.as_ref(),
-    );
-    if let Placement::ToStore { into, .. } = place
-        && let Err(failure) = store
-            .put(Label::OfIdentity(&spec.name), &value, counter, into)
-            .await
-    {
+    let into = secrets.destination(&Slot::only(), newest.as_ref());
+    let label = Label::OfIdentity(&spec.name);
+    if let Err(failure) = store.put(label, &value, counter, into).await {
         // If this fails too, the next refresh finds the key.
         runner::delete_new_key(&platform.client, &value.stamp)
             .await

@@ -115,3 +115,32 @@ fn explain_iam(error: &runner::Error, audience: Audience) -> Message {
         _ => error.explain(audience),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::render;
+
+    #[test]
+    fn messages() {
+        let name = |text: &str| text.to_owned();
+        insta::assert_snapshot!(render(&[
+            Error::ChangedSincePlan,
+            Error::NotAnIdentity,
+            Error::NoSecretHere {
+                region: "nl-ams".parse().unwrap()
+            },
+            Error::InUse {
+                name: name("backup"),
+                jobs: vec![name("dump"), name("prune")]
+            },
+            Error::UnknownSet {
+                name: name("ObjectStorage"),
+                hint: String::new()
+            },
+            Error::OrganizationSet {
+                name: name("IAMManager")
+            },
+        ]));
+    }
+}

@@ -89,7 +89,7 @@ pub async fn read(
 pub async fn adopt(platform: &Platform, id: Uuid) -> Result<(Spec, Observed)> {
     let application = platform.client.entity(Entities::Applications, id).await;
     let application = application.during("read the application")?;
-    let mut spec = Spec {
+    let spec = Spec {
         purpose: Purpose::Identity,
         project: runner::project_of(&application, Purpose::Identity).ok_or(Error::NotAnIdentity)?,
         name: application.name,
@@ -108,11 +108,7 @@ pub async fn adopt(platform: &Platform, id: Uuid) -> Result<(Spec, Observed)> {
             region: platform.region().clone(),
         });
     }
-    let rules = observed.iam.policy.iter().flat_map(|policy| &policy.rules);
-    let on_project = rules.filter(|rule| rule.project_ids.contains(&spec.project));
-    let sets = on_project.flat_map(|rule| rule.permission_set_names.clone());
-    spec.extra_permission_sets = sets.collect();
-    Ok((spec, *observed))
+    Ok((observed.iam.as_spec(&spec), *observed))
 }
 
 impl Observed {

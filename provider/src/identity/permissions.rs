@@ -16,15 +16,14 @@ pub async fn list(client: &Client, organization: Uuid) -> Result<Vec<PermissionS
 
 /// Refuses a name that is none of the `known` ones, or that cannot be granted on a project.
 pub fn check(names: &BTreeSet<String>, known: &[PermissionSet]) -> Result<()> {
-    let is_wide = |set: &PermissionSet| {
-        ["organization", "account_root_user"].contains(&set.scope_type.as_str())
-    };
     for name in names {
         match known.iter().find(|set| set.name == *name) {
-            Some(set) if is_wide(set) => return Err(Error::OrganizationSet { name: name.clone() }),
+            Some(set) if !set.is_for_projects() => {
+                return Err(Error::OrganizationSet { name: name.clone() });
+            }
             Some(_) => {}
             None => {
-                let candidates = known.iter().filter(|set| !is_wide(set));
+                let candidates = known.iter().filter(|set| set.is_for_projects());
                 return Err(Error::UnknownSet {
                     name: name.clone(),
                     hint: rules::did_you_mean(name, candidates.map(|set| set.name.as_str())),

@@ -148,7 +148,7 @@ async fn converge(
         intents.note_other_requests();
     }
     if let Some(old_key) = old_key {
-        new_key::wait_for_attempts(platform, &definition, &old_key).await?;
+        new_key::wait_for_quiet(platform, &definition, &old_key).await?;
     }
     let result = async {
         if was_secretless && spec.has_values() {

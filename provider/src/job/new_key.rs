@@ -4,16 +4,17 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use scaleway::{
-    Kind,
-    jobs::{Definition, Target},
+    Kind, LIST_LAG,
+    jobs::{CronConfig, Definition, Target},
 };
 
 use super::{Error, Result, Settings, Spec, credentials};
 use crate::{
     job_secrets::Observed,
     platform::{During, Platform, job_key},
-    run,
+    run, schedule,
     secret_store::is_released,
 };
 
@@ -45,17 +46,23 @@ pub fn key_to_leave(
     old.filter(|_| !is_half_moved && !is_revoked && !has_expired)
 }
 
-/// Waits until no run of the job may begin another attempt, unless IAM says that the `old_key` is gone.
-pub async fn wait_for_attempts(platform: &Platform, job: &Definition, old_key: &str) -> Result<()> {
+/// Waits until no firing is near and no run of the job may begin another attempt, unless IAM says that the `old_key`
+/// is gone.
+pub async fn wait_for_quiet(platform: &Platform, job: &Definition, old_key: &str) -> Result<()> {
+    let schedules = schedules_of(platform, job).await?;
     let mut looks = 0;
     loop {
         let runs = run::unfinished(platform, job).await.map_err(Box::new)?;
-        let Some(run) = runs
+        let run = runs
             .iter()
-            .find(|run| job.retries() > 0 || !run.has_begun())
-        else {
+            .find(|run| job.retries() > 0 || !run.has_begun());
+        if run.is_none()
+            && !schedules
+                .iter()
+                .any(|each| fires_near(each, platform.now()))
+        {
             return Ok(());
-        };
+        }
         if looks == 0
             && let Err(error) = platform.client.failing_fast().api_key(old_key).await
             && error.is(Kind::NotFound)
@@ -63,7 +70,7 @@ pub async fn wait_for_attempts(platform: &Platform, job: &Definition, old_key: &
             return Ok(());
         }
         looks += 1;
-        if looks == MOST_LOOKS {
+        if let Some(run) = run.filter(|_| looks >= MOST_LOOKS) {
             return Err(Error::RunNeedsOldKey {
                 run: platform.id(run.id),
             });
@@ -71,4 +78,30 @@ pub async fn wait_for_attempts(platform: &Platform, job: &Definition, old_key: &
         let pause = platform.clock().sleep(BETWEEN_LOOKS).await;
         pause.during("wait for a run that still needs the old key")?;
     }
+}
+
+/// Those of the job's triggers, and its own.
+async fn schedules_of(platform: &Platform, job: &Definition) -> Result<Vec<CronConfig>> {
+    let triggers = platform.client.triggers(job.id).await;
+    let triggers = triggers.during("list the job's triggers")?;
+    let own = CronConfig {
+        schedule: job.cron_schedule.schedule.clone().unwrap_or_default(),
+        timezone: job.cron_schedule.timezone.clone().unwrap_or_default(),
+        ..CronConfig::default()
+    };
+    let of_triggers = triggers.into_iter().map(|trigger| trigger.cron_config);
+    Ok(of_triggers.chain([own]).collect())
+}
+
+/// Whether it has fired so lately that no list need show the run yet, or fires as soon.
+fn fires_near(config: &CronConfig, now: Timestamp) -> bool {
+    let (Ok(cron), Ok(zone), Ok(from)) = (
+        schedule::schedule(&config.schedule),
+        schedule::time_zone(&config.timezone),
+        now.checked_sub(LIST_LAG),
+    ) else {
+        return false;
+    };
+    let next = schedule::fire_times(&cron, zone, from).next();
+    next.is_some_and(|next| now.duration_until(next.timestamp()).unsigned_abs() <= LIST_LAG)
 }

@@ -10,11 +10,7 @@ use uuid::Uuid;
 
 use super::credentials::Identity;
 use crate::{
-    platform::{
-        job_key::JobKey,
-        note::{self, Note},
-        rebased,
-    },
+    platform::{job_key::JobKey, note, rebased},
     schedule::DEFAULT_TIMEZONE,
 };
 
@@ -98,8 +94,7 @@ impl From<&Definition> for Settings {
             retries: job.retries(),
             schedule: Schedule::of(&job.cron_schedule),
             env: note::own_variables(job),
-            identity: Note::of(job)
-                .and_then(|note| note.key)
+            identity: note::job_key(job)
                 .map(|key| Identity::among(key, &job.environment_variables)),
         }
     }

@@ -166,11 +166,15 @@ pub fn plain_variables(job: &Definition) -> BTreeMap<String, String> {
     variables
 }
 
+/// The key of the job's identity, if its note tells of one.
+pub fn job_key(job: &Definition) -> Option<JobKey> {
+    Note::of(job)?.key
+}
+
 /// The job's plain variables, without those of its identity.
 pub fn own_variables(job: &Definition) -> BTreeMap<String, String> {
     let mut variables = plain_variables(job);
-    let key = Note::of(job).and_then(|note| note.key);
-    for name in key.map(JobKey::variables).unwrap_or_default() {
+    for name in job_key(job).map(JobKey::variables).unwrap_or_default() {
         variables.remove(*name);
     }
     variables
@@ -179,9 +183,7 @@ pub fn own_variables(job: &Definition) -> BTreeMap<String, String> {
 /// Whether the job's variable of this `name` is the access key of its identity, which a rotation changes.
 pub fn is_access_key(job: &Definition, name: &str) -> bool {
     [job_key::ACCESS_KEY, job_key::S3_ACCESS_KEY].contains(&name)
-        && Note::of(job)
-            .and_then(|note| note.key)
-            .is_some_and(|key| key.variables().contains(&name))
+        && job_key(job).is_some_and(|key| key.variables().contains(&name))
 }
 
 /// What stands in a note for a reference from `target` to any version of `secret`.

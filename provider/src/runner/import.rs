@@ -13,7 +13,8 @@ use super::{
     decide::Upkeep,
     error::{Error, Result},
     observe::{self, Observed, Policy},
-    spec::{JOBS_ACCESS, REGISTRY_ACCESS, Spec},
+    purpose::JOBS_ACCESS,
+    spec::{REGISTRY_ACCESS, Spec},
 };
 use crate::platform::During;
 

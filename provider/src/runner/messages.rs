@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::{
     error::{Error, RefusedSetting, Warning},
-    spec::JOBS_ACCESS,
+    purpose::JOBS_ACCESS,
     step::Step,
 };
 use crate::{

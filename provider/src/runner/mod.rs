@@ -27,7 +27,7 @@ pub use self::{
     decide::{KeyChange, Upkeep, decide},
     error::{Error, RefusedSetting},
     messages::finding,
-    names::{has_name, listed, reserve},
+    names::{listed, reserve, reserve_if_renamed},
     observe::{Lookup, Observed, look_up},
     purpose::Purpose,
     spec::Spec,
@@ -149,11 +149,7 @@ async fn update(
     }
     let spec = planned.rebased(prior, &observed.as_spec(prior));
 
-    let _reservation = if names::has_name(&observed.application, &spec) {
-        None
-    } else {
-        Some(names::reserve(platform, &spec, Some(record.application)).await?)
-    };
+    let _reservation = names::reserve_if_renamed(platform, &spec, &observed.application).await?;
     let steps = decide(&spec, &observed, key_change, Upkeep::Full);
     let result = act::perform(&platform.client, &spec, &mut observed, steps).await;
     Partial::of(Runner::new(*observed, &spec, Upkeep::Full), result)

@@ -47,6 +47,20 @@ pub async fn reserve(platform: &Platform, spec: &Spec, own: Option<Uuid>) -> Res
     Ok(platform.reserve(name, list).await?)
 }
 
+/// Reserves the spec's name for the application, unless that has it already.
+pub async fn reserve_if_renamed(
+    platform: &Platform,
+    spec: &Spec,
+    application: &Entity,
+) -> Result<Option<Reservation>> {
+    if has_name(application, spec) {
+        return Ok(None);
+    }
+    reserve(platform, spec, Some(application.id))
+        .await
+        .map(Some)
+}
+
 /// Looks for a second runner of this name, which [`reserve`] would have refused or cleared away had a
 /// list shown it.
 pub async fn check_for_double(platform: &Platform, runner: &Runner) -> Result<Option<Warning>> {

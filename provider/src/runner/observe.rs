@@ -8,12 +8,7 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use super::{
-    Purpose, Record,
-    error::Result,
-    spec::{JOBS_ACCESS, Spec},
-    tags,
-};
+use super::{Purpose, Record, error::Result, spec::Spec, tags};
 use crate::platform::During;
 
 /// What became of a runner.
@@ -52,19 +47,20 @@ impl Observed {
             actual.expires_at = key.expires_at;
         }
         // A spec may name the set for jobs among its extra ones, and keeps that spelling while it is true.
-        if let Some(granted) = self.permission_sets_on(spec.project)
+        if let Some(granted) = self.permission_sets_for(spec)
             && *granted != spec.permission_sets()
         {
-            actual.extra_permission_sets = granted.clone();
-            actual.extra_permission_sets.remove(JOBS_ACCESS);
+            actual.extra_permission_sets = granted - &spec.purpose.permission_sets();
         }
         actual
     }
 
-    /// The sets of the rule that lets the runner start the project's jobs.
-    fn permission_sets_on(&self, project: Uuid) -> Option<&BTreeSet<String>> {
+    /// The sets of the rule that serves the spec's purpose on its project.
+    fn permission_sets_for(&self, spec: &Spec) -> Option<&BTreeSet<String>> {
+        let needed = spec.purpose.permission_sets();
         let rule = self.policy.as_ref()?.rules.iter().find(|rule| {
-            rule.project_ids.contains(&project) && rule.permission_set_names.contains(JOBS_ACCESS)
+            rule.project_ids.contains(&spec.project)
+                && rule.permission_set_names.is_superset(&needed)
         })?;
         Some(&rule.permission_set_names)
     }

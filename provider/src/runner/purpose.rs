@@ -1,6 +1,9 @@
 //! The two things that are made of an application, a policy and keys.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
+
+/// The narrowest permission set that can start a job.
+pub const JOBS_ACCESS: &str = "ServerlessJobsFullAccess";
 
 /// What an application is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,6 +15,14 @@ pub enum Purpose {
 }
 
 impl Purpose {
+    /// What it is granted on its project, whatever else is asked for.
+    pub fn permission_sets(self) -> BTreeSet<String> {
+        match self {
+            Self::Runner => BTreeSet::from([JOBS_ACCESS.to_owned()]),
+            Self::Identity => BTreeSet::new(),
+        }
+    }
+
     /// On all three objects. A key that is in no record is deleted only if it carries this.
     pub fn description(self) -> &'static str {
         match self {

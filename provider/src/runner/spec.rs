@@ -8,8 +8,6 @@ use uuid::Uuid;
 
 use super::Purpose;
 
-/// The narrowest permission set that can start a job.
-pub const JOBS_ACCESS: &str = "ServerlessJobsFullAccess";
 /// The permission set that pulling an image from Scaleway's registry needs.
 pub const REGISTRY_ACCESS: &str = "ContainerRegistryReadOnly";
 
@@ -20,7 +18,7 @@ pub struct Spec {
     pub name: String,
     pub organization: Uuid,
     pub project: Uuid,
-    /// Granted on `project`, for a runner beside [`JOBS_ACCESS`].
+    /// Granted on `project`, beside those of its purpose.
     pub extra_permission_sets: BTreeSet<String>,
     /// The project on which [`REGISTRY_ACCESS`] is granted.
     pub registry_project: Option<Uuid>,
@@ -31,11 +29,7 @@ pub struct Spec {
 impl Spec {
     /// All the permission sets on the runner's own project.
     pub fn permission_sets(&self) -> BTreeSet<String> {
-        let mut sets = self.extra_permission_sets.clone();
-        if self.purpose == Purpose::Runner {
-            sets.insert(JOBS_ACCESS.to_owned());
-        }
-        sets
+        &self.extra_permission_sets | &self.purpose.permission_sets()
     }
 
     /// The policy's rules, sorted.

@@ -121,7 +121,7 @@ impl OwnSecrets {
     }
 
     /// The recorded secret, or else another of the slot, as long as it can take one more version.
-    fn destination(&self, slot: &Slot, recorded: Option<&Stored>) -> Destination {
+    pub fn destination(&self, slot: &Slot, recorded: Option<&Stored>) -> Destination {
         let recorded = recorded.and_then(|stored| self.secrets.get(&stored.secret));
         let of_slot = self
             .secrets

@@ -98,17 +98,6 @@ The emulator has no registry and the doctor pushes no image, so these have no re
 | A job runs an image by its digest, an index's too | Digests are in Scaleway's code, and reported. An index's is a guess | The apply or the run fails, and names the image |
 | A run has the image that its job had when it was started | A guess. A run shows no image | A deploy fails if another changes the image before its run has ended, so no job moves on the strength of that run |
 
-## Identities
-
-Only a real key in a real job could show these, and the doctor makes none. So they have no reading and no check, and your first
-[identity](identity.md) tries them.
-
-| Assumed | Evidence | If it is wrong |
-|---|---|---|
-| IAM lists every permission set that a rule can grant, with its scope | The SDKs have such a list. None was recorded | If the list fails, the plan warns, and IAM judges the names in the apply. A set that the list lacks is refused |
-| A job may have variables such as `SCW_SECRET_KEY`, and its runs get them | Public projects give their jobs a key so | The apply fails, or runs lack the key |
-| A run has its plain variables from when it was made, and reads its secrets for each attempt | A guess, and the worst case | A rotation waits for runs that it need not wait for |
-
 ## Not relied on
 
 | Unknown | Why it does not matter |

@@ -12,7 +12,7 @@ use std::{
 
 use plugin::driver::Process;
 use scaleway::testing::{JOBS, SECRETS};
-use scwjobs_emulator::Attempt;
+use scwjobs_emulator::{Attempt, Fault, Latency};
 use tokio::time::sleep;
 
 use super::{
@@ -510,4 +510,129 @@ async fn a_job_does_not_wait_to_leave_a_key_that_was_deleted() {
     world.finish("").await;
     assert_eq!(emulator.snapshot().runs[0]["state"], "running");
     world.check_settled(2, "").await;
+}
+
+/// Whether each run that is yet to read its secrets would get the other half of its access key.
+fn queued_runs_get_a_pair(snapshot: &Snapshot) -> bool {
+    let behind = access_key_behind(snapshot, &snapshot.definitions[0], "SCW_SECRET_KEY");
+    let queued = snapshot
+        .runs
+        .iter()
+        .filter(|run| run["started_at"].is_null());
+    queued
+        .into_iter()
+        .all(|run| behind.as_ref() == Some(&run["environment_variables"]["SCW_ACCESS_KEY"]))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rotation_skips_no_firing_and_gives_none_half_a_key_whenever_it_comes() {
+    for (tenths, has_trigger) in (0..12).flat_map(|n| [(4 * n, false), (4 * n, true)]) {
+        let mut world = World::new(Conditions::Awkward.emulator(0), 1);
+        let emulator = world.emulator.clone();
+        emulator.set_latency(Latency::Recorded);
+        let config = |world: &World| {
+            let mut config = world.config(Some(0));
+            config["schedule"] = json!((!has_trigger).then_some("0 * * * *"));
+            config
+        };
+        world.apply_one(None, &world.config(None)).await.unwrap();
+        world.apply_one(Some(0), &config(&world)).await.unwrap();
+        if has_trigger {
+            let job = emulator.snapshot().definitions[0]["id"].clone();
+            let cron = json!({ "schedule": "0 * * * *", "timezone": "UTC" });
+            let trigger =
+                json!({ "job_definition_id": job, "name": "hourly", "cron_config": cron });
+            emulator.call("POST", &format!("{JOBS}/triggers"), trigger);
+        }
+        sleep(2 * DAY).await;
+        world.apply_one(None, &world.config(None)).await.unwrap();
+        emulator.fire_schedules();
+        let hour = 3_600_000;
+        let to_the_hour = hour - emulator.now().as_millisecond() % hour;
+        sleep(Duration::from_millis((to_the_hour + hour - 60_000) as u64)).await;
+        emulator.fire_schedules();
+        sleep(Duration::from_millis(57_000 + 100 * tenths)).await;
+        let earlier_runs = emulator.snapshot().runs.len();
+
+        let scheduler = async {
+            for _ in 0..600 {
+                emulator.fire_schedules();
+                assert!(queued_runs_get_a_pair(&emulator.snapshot()), "{tenths}");
+                sleep(Duration::from_millis(50)).await;
+            }
+        };
+        let config = config(&world);
+        let ((), applied) = tokio::join!(scheduler, world.apply_one(Some(0), &config));
+        applied.unwrap();
+        assert_eq!(emulator.snapshot().runs.len(), earlier_runs + 1, "{tenths}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn permission_sets_that_were_changed_by_hand_show_in_the_plan_and_can_be_ignored() {
+    let mut world = World::new(Conditions::Default.emulator(0), 0);
+    world.apply().await.unwrap();
+    let emulator = world.emulator.clone();
+    let granted = || emulator.snapshot().rules[0]["permission_set_names"].clone();
+    let grant = |set: &str| {
+        let rule = json!({ "permission_set_names": [set], "project_ids": [emulator.account().project_id] });
+        let rules = json!({ "policy_id": emulator.snapshot().policies[0]["id"], "rules": [rule] });
+        assert_eq!(emulator.call("PUT", "/iam/v1alpha1/rules", rules).0, 200);
+    };
+
+    // Under `ignore_changes`, Terraform configures what the refresh has read.
+    grant("ServerlessJobsFullAccess");
+    let mut config = world.config(None);
+    config["permission_sets"] = json!(["ServerlessJobsFullAccess"]);
+    assert_eq!(
+        world
+            .identity
+            .plan(platform(&emulator), &config)
+            .await
+            .unwrap(),
+        None
+    );
+
+    sleep(2 * DAY).await;
+    let rotation = world
+        .identity
+        .save_plan(platform(&emulator), &config)
+        .await
+        .unwrap();
+    grant("ObjectStorageReadOnly");
+    world
+        .identity
+        .apply_saved(platform(&emulator), &rotation, &config)
+        .await
+        .unwrap();
+    assert_eq!(granted(), json!(["ObjectStorageReadOnly"]));
+
+    world.apply().await.unwrap();
+    assert_eq!(granted(), json!(["ServerlessJobsReadOnly"]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_false_404_revokes_nothing() {
+    let mut world = World::new(Conditions::Default.emulator(0), 0);
+    world.apply().await.unwrap();
+    let (emulator, config) = (world.emulator.clone(), world.config(None));
+    emulator.intercept(|call| {
+        let body = json!({ "type": "not_found", "message": "resource is not found", "resource": "application" });
+        call.path.contains("/applications/").then_some(Fault::Refuse { status: 404, body })
+    });
+    let process = Process::start(Scwjobs, platform(&emulator));
+    let refreshed = process.refresh(
+        "scwjobs_job_identity",
+        world.identity.instance.as_ref().unwrap(),
+    );
+    world.identity.instance = refreshed.await.unwrap();
+    emulator.intercept(|_| None);
+    assert_eq!(
+        world
+            .identity
+            .plan(platform(&emulator), &config)
+            .await
+            .unwrap(),
+        None
+    );
 }

@@ -186,6 +186,33 @@ impl<P: Provider> Process<P> {
             }
             private = planned.private;
         }
+        self.plan_successor(type_name, private, config).await
+    }
+
+    /// Like [`plan`](Self::plan), with `-replace`.
+    ///
+    /// # Errors
+    /// The provider's.
+    pub async fn plan_replacement(
+        &self,
+        type_name: &str,
+        prior: &Instance,
+        config: &Json,
+    ) -> Result<Planned> {
+        let planned = self.plan(type_name, Some(prior), config).await?;
+        if planned.change == Some(Change::Replace) {
+            return Ok(planned);
+        }
+        self.plan_successor(type_name, planned.private, config)
+            .await
+    }
+
+    async fn plan_successor(
+        &self,
+        type_name: &str,
+        private: Vec<u8>,
+        config: &Json,
+    ) -> Result<Planned> {
         let create = self
             .plan_over(type_name, &Json::Null, private, config)
             .await?;

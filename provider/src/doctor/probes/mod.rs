@@ -121,6 +121,9 @@ async fn side_by_side(trial: &Trial<'_>) {
             .await;
         trial.check("iam-names-repeat", runners::names_repeat).await;
         trial.check("rules-echoed", runners::rules_echoed).await;
+        trial
+            .check("permission-sets-listed", runners::sets_listed)
+            .await;
         trial.check("prompt-grants", requests::prompt_grants).await;
         trial.check("reference-rights", references::rights).await;
     };

@@ -221,3 +221,31 @@ pub async fn rules_echoed(trial: &Trial<'_>) -> Finding {
     };
     all_of([echoed, mixed])
 }
+
+pub async fn sets_listed(trial: &Trial<'_>) -> Finding {
+    let organization = policy(trial).await?.organization_id;
+    let listed = match trial
+        .client()
+        .failing_fast()
+        .permission_sets(organization)
+        .await
+    {
+        // The key has just made a policy, so it has the rights of one that applies an identity.
+        Err(scaleway::Error::Refused(refusal)) if [403, 404].contains(&refusal.status.as_u16()) => {
+            return differs(format!(
+                "The list of permission sets was refused. {}",
+                one_line(&refusal)
+            ));
+        }
+        listed => listed.during("list the permission sets")?,
+    };
+    let is_listed = |name: &str| {
+        listed
+            .iter()
+            .any(|set| set.name == name && set.is_for_projects())
+    };
+    match SETS.into_iter().find(|name| !is_listed(name)) {
+        None => Ok("Three sets that a rule grants on a project were listed so.".to_owned()),
+        Some(name) => differs(format!("{name} was not listed as a project's set.")),
+    }
+}

@@ -93,7 +93,7 @@ impl Resource<Platform> for JobIdentity {
             return Ok(Some(prior));
         };
         let platform = platform.at(&own_id(&prior.values)?);
-        let (mut spec, record) = (model::spec(&prior.values)?, model::record(&prior.values)?);
+        let (spec, record) = (model::spec(&prior.values)?, model::record(&prior.values)?);
         let subject = format!("The identity {}", spec.name);
         let observed = match observe::read(&platform, &spec, &record, Freshness::Cached)
             .await
@@ -113,7 +113,7 @@ impl Resource<Platform> for JobIdentity {
             }
             Reading::Gone => return Ok(None),
         };
-        spec.name.clone_from(&observed.iam.application.name);
+        let spec = observed.iam.as_spec(&spec);
         let earlier = model::private(&prior)?;
         let findings = observed.findings(&spec, &record);
         warn_of_drift(cx, &subject, &findings);
@@ -128,6 +128,7 @@ impl Resource<Platform> for JobIdentity {
         };
         let mut values = prior.values;
         values.set(&NAME, spec.name);
+        values.set(&PERMISSION_SETS, spec.extra_permission_sets);
         if observed.has_lost(&record) {
             // Jobs get a new key, and never an older one.
             return Ok(Some(State::from(values).with_private(&private)));
@@ -143,6 +144,7 @@ impl Resource<Platform> for JobIdentity {
         let updated = apply::update(
             &platform,
             &record,
+            &model::spec(&prior.values)?,
             &spec,
             &key,
             planned.is_known(&POLICY_ID),

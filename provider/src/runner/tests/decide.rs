@@ -6,7 +6,8 @@ use crate::runner::{
     Runner,
     decide::{KeyChange, Upkeep, decide},
     observe::Observed,
-    spec::{JOBS_ACCESS, Spec},
+    purpose::JOBS_ACCESS,
+    spec::Spec,
     step::{PolicyUpdate, Step},
     tags,
 };

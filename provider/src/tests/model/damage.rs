@@ -30,8 +30,8 @@ pub enum Kind {
     GarbleNote,
     DeleteJob,
     DeleteTrigger,
-    ReplaceRunnerTags,
-    DeleteRunnerKey,
+    ReplaceApplicationTags,
+    DeleteKey,
 }
 
 impl Kind {
@@ -49,8 +49,8 @@ impl Kind {
         Self::GarbleNote,
         Self::DeleteJob,
         Self::DeleteTrigger,
-        Self::ReplaceRunnerTags,
-        Self::DeleteRunnerKey,
+        Self::ReplaceApplicationTags,
+        Self::DeleteKey,
     ];
 }
 
@@ -76,6 +76,8 @@ pub struct Others {
     pub broken_versions: BTreeSet<(String, String)>,
     /// The references that they have deleted since the last good apply, by job and target.
     pub deleted_references: BTreeSet<(String, String)>,
+    /// The access keys that were deleted or revoked on purpose.
+    pub revoked_keys: BTreeSet<String>,
 }
 
 impl Others {
@@ -186,16 +188,16 @@ impl Others {
                 format!("{JOBS}/triggers/{}", field("id")),
                 Json::Null,
             ),
-            Kind::ReplaceRunnerTags => call(
+            Kind::ReplaceApplicationTags => call(
                 "PATCH",
                 format!("/iam/v1alpha1/applications/{}", field("id")),
                 other_tags,
             ),
-            Kind::DeleteRunnerKey => call(
-                "DELETE",
-                format!("/iam/v1alpha1/api-keys/{}", field("access_key")),
-                Json::Null,
-            ),
+            Kind::DeleteKey => {
+                self.revoked_keys.insert(field("access_key"));
+                let key = format!("/iam/v1alpha1/api-keys/{}", field("access_key"));
+                call("DELETE", key, Json::Null);
+            }
         }
         true
     }
@@ -207,8 +209,14 @@ impl Others {
             Kind::ReplaceSecretTags | Kind::DeleteSecret => {
                 live_secrets(&cloud).into_iter().cloned().collect()
             }
-            Kind::DisableVersion | Kind::DeleteVersion | Kind::BorrowVersion => {
+            Kind::DisableVersion | Kind::DeleteVersion => {
                 live_versions(&cloud).into_iter().cloned().collect()
+            }
+            // An identity whose key another job has is not destroyed.
+            Kind::BorrowVersion => {
+                let mut versions = live_versions(&cloud);
+                versions.retain(|it| !text(&it["description"]).contains("access_key"));
+                versions.into_iter().cloned().collect()
             }
             Kind::DeleteReference | Kind::RepointReference => cloud.references,
             Kind::ChangeImage
@@ -221,8 +229,8 @@ impl Others {
                 .filter(|job| index_of(job).is_some())
                 .collect(),
             Kind::DeleteTrigger => cloud.triggers,
-            Kind::ReplaceRunnerTags => cloud.applications,
-            Kind::DeleteRunnerKey => cloud.api_keys,
+            Kind::ReplaceApplicationTags => cloud.applications,
+            Kind::DeleteKey => cloud.api_keys,
         };
         all.retain(|each| {
             each["id"] != self.secret

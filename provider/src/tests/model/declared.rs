@@ -10,9 +10,11 @@ use super::{
     Violation,
     damage::Others,
     fleet::{Entry, Fleet, Job, index_of},
+    invariants,
     terraform::{Address, State, uuid_of},
 };
 use crate::{
+    job::credentials::{self, Credentials},
     platform::note::{self, Note},
     tests::{live_secrets, live_versions, references_of, text, value_of, wired},
 };
@@ -28,12 +30,12 @@ pub fn check(
     expect("The jobs", jobs, fleet.jobs.keys().copied().collect())?;
     for definition in &cloud.definitions {
         if let Some(index) = index_of(definition) {
-            check_job(cloud, definition, fleet, &fleet.jobs[&index])?;
+            check_job(cloud, definition, fleet, &fleet.jobs[&index], state)?;
         }
     }
     check_shared_secrets(cloud, fleet, state)?;
     check_nothing_is_left(cloud, state, others)?;
-    check_runner(cloud, fleet, state)
+    check_iam(cloud, fleet, state)
 }
 
 fn expect<T: PartialEq + Debug>(what: &str, found: T, declared: T) -> Result<(), Violation> {
@@ -50,6 +52,7 @@ fn check_job(
     definition: &Json,
     fleet: &Fleet,
     job: &Job,
+    state: &State,
 ) -> Result<(), Violation> {
     let mut plain = BTreeMap::new();
     let mut secret = BTreeMap::new();
@@ -61,6 +64,16 @@ fn check_job(
         };
         values.insert(target.to_owned(), fleet.value(job, entry));
     }
+    let mut secret_keys = Vec::new();
+    if job.has_identity {
+        let given = state.resources[&Address::Identity].values["credentials"].clone();
+        let mut given: Credentials = serde_json::from_value(given).unwrap();
+        given.remove(credentials::VALID);
+        let halves = given.extract_if(.., |name, _| credentials::is_secret(name));
+        secret_keys.extend(halves.map(|(name, _)| name));
+        plain.extend(given);
+    }
+    invariants::check_key(cloud, definition, &Others::default())?;
     let found: Definition = serde_json::from_value(definition.clone()).unwrap();
     let fields = ["name", "description", "image_uri"].map(|field| &definition[field]);
     expect(
@@ -88,15 +101,17 @@ fn check_job(
                 note.suspended,
                 note.references.len(),
             ),
-            (job.is_paused, false, existing.count()),
+            (job.is_paused, false, existing.count() + secret_keys.len()),
         )?;
     }
     expect(
         "A job's references",
         references_of(cloud, definition).count(),
-        secret.len(),
+        secret.len() + secret_keys.len(),
     )?;
-    expect("A job's secrets", wired(cloud, definition), secret)?;
+    let mut wired = wired(cloud, definition);
+    wired.retain(|name, _| !secret_keys.contains(name));
+    expect("A job's secrets", wired, secret)?;
 
     let triggers = cloud
         .triggers
@@ -131,8 +146,8 @@ fn check_shared_secrets(cloud: &Snapshot, fleet: &Fleet, state: &State) -> Resul
     Ok(())
 }
 
-/// Every secret and version is one that a job uses, or belongs to a shared secret, which also keeps earlier
-/// ones. Those that the fleet uses have their tags.
+/// Every secret and version is one that a job uses, or belongs to a shared secret or the identity, which also keep
+/// earlier ones. Those that the fleet uses have their tags.
 fn check_nothing_is_left(
     cloud: &Snapshot,
     state: &State,
@@ -141,7 +156,7 @@ fn check_nothing_is_left(
     let shared: Vec<_> = state
         .resources
         .iter()
-        .filter(|(address, _)| matches!(address, Address::Secret(_)))
+        .filter(|(address, _)| matches!(address, Address::Secret(_) | Address::Identity))
         .collect();
     for secret in live_secrets(cloud) {
         let id = text(&secret["id"]);
@@ -153,7 +168,7 @@ fn check_nothing_is_left(
             .collect();
         let holds_shared_value = shared
             .iter()
-            .any(|(_, instance)| text(&instance.values["secret_id"]).ends_with(id));
+            .any(|(_, instance)| instance.values.to_string().contains(id));
         let is_in_use = holds_shared_value
             || references
                 .iter()
@@ -195,24 +210,24 @@ fn check_nothing_is_left(
     Ok(())
 }
 
-fn check_runner(cloud: &Snapshot, fleet: &Fleet, state: &State) -> Result<(), Violation> {
+/// The runner has the key of its state, and the identity none but those that its secret holds.
+fn check_iam(cloud: &Snapshot, fleet: &Fleet, state: &State) -> Result<(), Violation> {
     let counts = [cloud.applications.len(), cloud.policies.len()];
-    expect(
-        "The runner's applications and policies",
-        counts,
-        [fleet.runner.iter().count(); 2],
-    )?;
-    let stored = state.resources.get(&Address::Runner);
-    expect(
-        "The runner's keys",
-        cloud
-            .api_keys
+    let declared = fleet.runner.iter().count() + fleet.identity.iter().count();
+    expect("The applications and policies", counts, [declared; 2])?;
+    // Runs that are going may have read a version that has been disabled since.
+    let mut versions = cloud.versions.clone();
+    versions.retain(|it| it["deletion_requested_at"].is_null());
+    let is_held = |key: &&Json| {
+        versions
             .iter()
-            .map(|key| &key["access_key"])
-            .collect::<Vec<_>>(),
-        stored
-            .iter()
-            .map(|runner| &runner.values["access_key"])
-            .collect(),
+            .any(|it| text(&it["description"]).contains(text(key)))
+    };
+    let keys = cloud.api_keys.iter().map(|key| &key["access_key"]);
+    let runner = state.resources.get(&Address::Runner);
+    expect(
+        "The keys that no secret holds",
+        Vec::from_iter(keys.filter(|key| !is_held(key))),
+        Vec::from_iter(runner.map(|runner| &runner.values["access_key"])),
     )
 }

@@ -19,6 +19,8 @@ pub struct Fleet {
     pub jobs: BTreeMap<usize, Job>,
     pub secrets: BTreeMap<usize, SharedSecret>,
     pub runner: Option<Runner>,
+    /// No edit removes it, as that takes an apply of its own.
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,6 +38,7 @@ pub struct Job {
     /// The minute at which a separate trigger fires.
     pub trigger: Option<u8>,
     pub run: Option<Run>,
+    pub has_identity: bool,
 }
 
 /// The ways to give a job a value.
@@ -70,6 +73,13 @@ pub struct Runner {
     pub key_version: u8,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Identity {
+    pub has_s3: bool,
+    /// A new lifetime takes a new key.
+    pub extra_days: u8,
+}
+
 /// An edit of a job or a secret that is not there adds it first.
 #[derive(Clone, Debug)]
 pub enum Edit {
@@ -89,6 +99,8 @@ pub enum Edit {
     RenameSecret(usize, u8),
     RemoveSecret(usize),
     SetRunner(Option<Runner>),
+    GiveIdentity(usize, bool),
+    SetIdentity(Identity),
 }
 
 impl Edit {
@@ -133,6 +145,8 @@ impl Edit {
             2 => (secret(), value()).prop_map(|(secret, label)| Self::RenameSecret(secret, label)),
             1 => secret().prop_map(Self::RemoveSecret),
             2 => option::weighted(0.8, runner).prop_map(Self::SetRunner),
+            3 => (job(), prop::bool::weighted(0.8)).prop_map(|(job, has_it)| Self::GiveIdentity(job, has_it)),
+            4 => (any::<bool>(), value()).prop_map(|(has_s3, extra_days)| Self::SetIdentity(Identity { has_s3, extra_days })),
         ]
     }
 }
@@ -191,6 +205,12 @@ impl Fleet {
                 }
             }
             Edit::SetRunner(runner) => self.runner = runner,
+            Edit::GiveIdentity(job, has_it) => {
+                self.identity.get_or_insert_default();
+                self.job(job).has_identity = has_it;
+                self.job(job).is_scheduled |= has_it;
+            }
+            Edit::SetIdentity(identity) => self.identity = Some(identity),
         }
         for (_, entry) in self.jobs.values().flat_map(Job::all_entries) {
             if let Entry::Shared(secret) = entry {
@@ -236,6 +256,13 @@ impl Fleet {
             add(
                 Address::Runner,
                 json!({ "name": format!("runner-{label}"), "key_version": key_version }),
+            );
+        }
+        if let Some(Identity { has_s3, extra_days }) = self.identity {
+            let life = format!("{}h", 24 * (100 + u32::from(extra_days)));
+            add(
+                Address::Identity,
+                json!({ "name": "fleet", "permission_sets": ["ServerlessJobsReadOnly"], "s3": has_s3, "expires_after": life }),
             );
         }
         for (&index, job) in &self.jobs {
@@ -289,6 +316,9 @@ impl Fleet {
             "paused": job.is_paused,
             "secret_env_wo_version": job.write_only_version,
         });
+        if job.has_identity {
+            config["identity"] = reference(Address::Identity, "credentials");
+        }
         let mut references = Vec::new();
         for (&target, &entry) in &job.entries {
             let map = match entry {

@@ -55,6 +55,9 @@ pub fn check(cloud: &Snapshot, state: &State, background: &Background) -> Result
                 job["name"]
             ));
         }
+        if !job["cron_schedule"].is_null() {
+            check_key(cloud, job, &background.others)?;
+        }
     }
 
     for (address, instance) in &state.resources {
@@ -76,6 +79,44 @@ pub fn check(cloud: &Snapshot, state: &State, background: &Background) -> Result
     Ok(())
 }
 
+/// With each access key, a run of the job would get its secret key, and they would work, unless somebody has broken one on purpose.
+pub fn check_key(cloud: &Snapshot, job: &Json, others: &Others) -> Result<(), Violation> {
+    for (access, secret) in [
+        ("SCW_ACCESS_KEY", "SCW_SECRET_KEY"),
+        ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+    ] {
+        let has = job["environment_variables"][access].as_str();
+        let reference = references_of(cloud, job).find(|it| target_of(it) == secret);
+        let pointer = reference.map(|it| {
+            (
+                text(&it["secret_manager_id"]),
+                text(&it["secret_manager_version"]),
+            )
+        });
+        let is_excused = has.is_some_and(|key| others.revoked_keys.contains(key))
+            || pointer.is_some_and(|(secret, revision)| others.have_broken(secret, revision))
+            || others
+                .deleted_references
+                .contains(&(text(&job["id"]).to_owned(), secret.to_owned()));
+        let is_pair = |key: &str| {
+            let exists = cloud.api_keys.iter().any(|it| it["access_key"] == key);
+            exists
+                && live_versions(cloud).iter().any(|version| {
+                    let revision = version["revision"].to_string();
+                    pointer == Some((text(&version["secret_id"]), &revision))
+                        && text(&version["description"]).contains(key)
+                })
+        };
+        if !is_excused && !has.is_none_or(is_pair) {
+            return Err(format!(
+                "A run of {} would get no working {secret}.",
+                job["name"]
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// Whether the job has every variable and file of some configuration that gives it a schedule.
 fn is_fully_wired(cloud: &Snapshot, job: &Json, background: &Background) -> bool {
     let has = |target: &&str| {
@@ -90,7 +131,10 @@ fn is_fully_wired(cloud: &Snapshot, job: &Json, background: &Background) -> bool
         .fleets
         .iter()
         .filter_map(|fleet| fleet.jobs.get(&index_of(job)?));
-    declared.any(|declared| declared.is_scheduled && declared.entries.keys().all(has))
+    declared.any(|declared| {
+        let has_key = !declared.has_identity || has(&"SCW_ACCESS_KEY");
+        declared.is_scheduled && has_key && declared.entries.keys().all(has)
+    })
 }
 
 /// Each secret and revision that private state records as holding a value.

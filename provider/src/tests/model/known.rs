@@ -2,7 +2,7 @@
 
 use super::{
     damage::{self, Damage},
-    fleet::{Edit, Entry},
+    fleet::{Edit, Entry, Identity},
     network::{At, Fault, Kind},
     walk::{Api, FollowUp, Step, Walk},
 };
@@ -106,5 +106,18 @@ fn a_pause_reaches_the_trigger_whichever_write_breaks() {
                 take(Api::Prompt, vec![steps[0].clone(), pause, steps[1].clone()]);
             }
         }
+    }
+}
+
+#[test]
+fn a_write_that_arrives_late_takes_no_key_from_a_live_schedule() {
+    for write in 0..8 {
+        let edit = Edit::GiveIdentity(0, true);
+        let update = broken(edit, Kind::AppliedLate, write, FollowUp::Retry);
+        let before = [
+            Edit::SetRelease(0, 0),
+            Edit::SetIdentity(Identity::default()),
+        ];
+        take(Api::Prompt, [&before.map(step)[..], &[update]].concat());
     }
 }

@@ -45,6 +45,9 @@ fn work(index: usize, fleet: &Fleet, state: &State) -> Option<Work> {
     let run = job.run?;
     let mut content = job.image();
     if run == Run::OnFingerprint {
+        if let Some(identity) = fleet.identity.filter(|_| job.has_identity) {
+            content += &format!(", an identity with s3 = {}", identity.has_s3);
+        }
         for (target, &entry) in &job.entries {
             let value = match entry {
                 Entry::Plain(_) => format!("plain {}", fleet.value(job, entry)),

@@ -21,6 +21,7 @@ use crate::provider::Scwjobs;
 pub enum Address {
     Secret(usize),
     Runner,
+    Identity,
     Job(usize),
     Wiring(usize),
     Trigger(usize),
@@ -35,6 +36,7 @@ impl Address {
         match self {
             Self::Secret(_) => "scwjobs_secret",
             Self::Runner => "scwjobs_job_runner",
+            Self::Identity => "scwjobs_job_identity",
             Self::Job(_) => "scwjobs_job_definition",
             Self::Wiring(_) => "scwjobs_secret_wiring",
             Self::Trigger(_) => "scwjobs_job_trigger",
@@ -44,7 +46,7 @@ impl Address {
 
     fn level(self) -> u8 {
         match self {
-            Self::Secret(_) | Self::Runner => 0,
+            Self::Secret(_) | Self::Runner | Self::Identity => 0,
             Self::Job(_) => 1,
             Self::Wiring(_) | Self::Trigger(_) => 2,
             Self::Run(_) => 3,
@@ -54,7 +56,7 @@ impl Address {
     /// The job that it is, or is a part of.
     fn job(self) -> Option<usize> {
         match self {
-            Self::Secret(_) | Self::Runner => None,
+            Self::Secret(_) | Self::Runner | Self::Identity => None,
             Self::Job(job) | Self::Wiring(job) | Self::Trigger(job) | Self::Run(job) => Some(job),
         }
     }
@@ -173,11 +175,9 @@ impl Terraform {
                     changes[&address].values[attribute].clone()
                 });
                 let planned = match refreshed.get(&block.address) {
-                    Some(prior) if replace == Some(block.address) && !prior.is_tainted => Planned {
-                        change: Some(Change::Replace),
-                        private: prior.private.clone(),
-                        ..process.plan(type_name, None, &config).await?
-                    },
+                    Some(prior) if replace == Some(block.address) => {
+                        process.plan_replacement(type_name, prior, &config).await?
+                    }
                     prior => process.plan(type_name, prior, &config).await?,
                 };
                 changes.insert(block.address, planned);

@@ -23,7 +23,7 @@ use super::{
     network::{self, Fault, Network},
     terraform::{Address, Block, Progress, Terraform},
 };
-use crate::{provider::Scwjobs, testing::SECRETS};
+use crate::{provider::Scwjobs, testing::SECRETS, tests::text};
 
 /// After a request whose outcome is unknown, whoever applies again takes longer than lists lag.
 const TIME_TO_REACT: Duration = Duration::from_secs(30);
@@ -72,6 +72,7 @@ impl Walk {
             (0..fleet::JOBS).prop_map(Address::Job),
             (0..fleet::JOBS).prop_map(Address::Wiring),
             (0..fleet::SECRETS).prop_map(Address::Secret),
+            Just(Address::Identity),
         ];
         let then = prop_oneof![
             2 => Just(FollowUp::Retry),
@@ -249,7 +250,7 @@ impl Walker {
         let emulator = walk.api.emulator(seed);
         let background = Background {
             others: Others::move_in(&emulator),
-            fleets: Vec::new(),
+            ..Background::default()
         };
         emulator.set_readings(walk.api.readings());
         let walker = Self {
@@ -351,7 +352,10 @@ impl Walker {
 
         let next = match &step.then {
             FollowUp::Retry => edited.clone(),
-            FollowUp::Revert => self.fleet.clone(),
+            FollowUp::Revert => Fleet {
+                identity: self.fleet.identity.or(edited.identity),
+                ..self.fleet.clone()
+            },
             FollowUp::EditFurther(edit) => edited.edited(std::slice::from_ref(edit)),
         };
         // No state knows of these, so only an apply that makes them again can find them.
@@ -379,9 +383,19 @@ impl Walker {
         }
     }
 
+    /// Notes that the user wants every key that there is now to stop working.
+    fn revoke_keys(&self) {
+        let keys = self.emulator.snapshot().api_keys;
+        let keys = keys.iter().map(|key| text(&key["access_key"]).to_owned());
+        self.background().others.revoked_keys.extend(keys);
+    }
+
     /// One `terraform apply`, until it ends or is killed.
     async fn apply(&self, fleet: &Fleet, replace: Option<Address>, network: &Network) -> Outcome {
         self.background().fleets.push(fleet.clone());
+        if replace == Some(Address::Identity) {
+            self.revoke_keys();
+        }
         let blocks = self.blocks(fleet);
         let planning = Process::start(Scwjobs, network.platform());
         let applying = Process::start(Scwjobs, network.platform());
