@@ -406,7 +406,7 @@ impl Client {
         fields: &DefinitionFields,
     ) -> Result<Definition> {
         let mut request = self.request(Jobs, Method::PATCH, &["job-definitions", &id.to_string()]);
-        request.overwrites = true;
+        request.overwrites = *fields != DefinitionFields::default();
         self.send_for_job(fields.carried_by(request).json(fields))
             .await
     }

@@ -1,6 +1,7 @@
 //! Creating and updating a job.
 
 use scaleway::jobs::Definition;
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
@@ -147,9 +148,10 @@ async fn converge(
     if change.has_writes() || (!leaves_references_alone && wanted.image == current.image) {
         intents.note_other_requests();
     }
-    if let Some(old_key) = old_key {
-        new_key::wait_for_quiet(platform, &definition, &old_key).await?;
+    if let Some(old_key) = &old_key {
+        new_key::wait_for_quiet(platform, &definition, old_key).await?;
     }
+    let quiet_at = Instant::now();
     let result = async {
         if was_secretless && spec.has_values() {
             // After a kill, only this tells the next plan to look for a secret.
@@ -169,6 +171,11 @@ async fn converge(
             &intents.rewiring,
         )
         .await?;
+        if let Some(old_key) = &old_key
+            && quiet_at.elapsed() > new_key::QUIET_FOR
+        {
+            new_key::wait_for_quiet(platform, &definition, old_key).await?;
+        }
         change.rewire().await?;
         definition::set(
             platform,

@@ -35,8 +35,8 @@ impl Explain for Error {
                 .and("Push the image before applying, and check that the key may read its registry.")
                 .at("image"),
             Self::RunNeedsOldKey { run } => with_detail(format!(
-                "After ten minutes, the run {run} is still queued or may yet be retried. The job has not been \
-                 changed, and keeps its key. Apply again when that run has ended."
+                "After ten minutes, the run {run} is still queued or may yet be retried. The job keeps its key. \
+                 Apply again when that run has ended. If the job is never idle, pause it for one apply."
             ))
             .at("identity"),
             Self::VariableTaken { source } => source.explain(audience).at("env"),

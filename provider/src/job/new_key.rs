@@ -18,6 +18,8 @@ use crate::{
     secret_store::is_released,
 };
 
+/// How long what [`wait_for_quiet`] has seen is relied on.
+pub const QUIET_FOR: Duration = Duration::from_secs(10);
 const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 /// Ten minutes.
 const MOST_LOOKS: u32 = 300;

@@ -8,7 +8,7 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use super::{Purpose, Record, error::Result, spec::Spec, tags};
+use super::{Purpose, Record, error::Result, purpose::JOBS_ACCESS, spec::Spec, tags};
 use crate::platform::During;
 
 /// What became of a runner.
@@ -48,21 +48,26 @@ impl Observed {
         }
         // A spec may name the set for jobs among its extra ones, and keeps that spelling while it is true.
         if let Some(granted) = self.permission_sets_for(spec)
-            && *granted != spec.permission_sets()
+            && granted != spec.permission_sets()
         {
-            actual.extra_permission_sets = granted - &spec.purpose.permission_sets();
+            actual.extra_permission_sets = &granted - &spec.purpose.permission_sets();
         }
         actual
     }
 
-    /// The sets of the rule that serves the spec's purpose on its project.
-    fn permission_sets_for(&self, spec: &Spec) -> Option<&BTreeSet<String>> {
-        let needed = spec.purpose.permission_sets();
-        let rule = self.policy.as_ref()?.rules.iter().find(|rule| {
-            rule.project_ids.contains(&spec.project)
-                && rule.permission_set_names.is_superset(&needed)
-        })?;
-        Some(&rule.permission_set_names)
+    /// What serves the spec's purpose on its project: a runner's rule for jobs, or all that an identity may do.
+    fn permission_sets_for(&self, spec: &Spec) -> Option<BTreeSet<String>> {
+        let rules = self.policy.as_ref()?.rules.iter();
+        let mut rules = rules.filter(|rule| rule.project_ids.contains(&spec.project));
+        match spec.purpose {
+            Purpose::Runner => rules
+                .find(|rule| rule.permission_set_names.contains(JOBS_ACCESS))
+                .map(|rule| rule.permission_set_names.clone()),
+            Purpose::Identity => rules
+                .filter(|rule| rule.condition.is_empty())
+                .map(|rule| rule.permission_set_names.clone())
+                .reduce(|all, more| &all | &more),
+        }
     }
 }
 

@@ -574,14 +574,14 @@ async fn permission_sets_that_were_changed_by_hand_show_in_the_plan_and_can_be_i
     world.apply().await.unwrap();
     let emulator = world.emulator.clone();
     let granted = || emulator.snapshot().rules[0]["permission_set_names"].clone();
-    let grant = |set: &str| {
-        let rule = json!({ "permission_set_names": [set], "project_ids": [emulator.account().project_id] });
-        let rules = json!({ "policy_id": emulator.snapshot().policies[0]["id"], "rules": [rule] });
+    let grant = |sets: &[&str]| {
+        let rule = |set| json!({ "permission_set_names": [set], "project_ids": [emulator.account().project_id] });
+        let rules = json!({ "policy_id": emulator.snapshot().policies[0]["id"], "rules": Json::from_iter(sets.iter().map(rule)) });
         assert_eq!(emulator.call("PUT", "/iam/v1alpha1/rules", rules).0, 200);
     };
 
     // Under `ignore_changes`, Terraform configures what the refresh has read.
-    grant("ServerlessJobsFullAccess");
+    grant(&["ServerlessJobsFullAccess"]);
     let mut config = world.config(None);
     config["permission_sets"] = json!(["ServerlessJobsFullAccess"]);
     assert_eq!(
@@ -599,13 +599,16 @@ async fn permission_sets_that_were_changed_by_hand_show_in_the_plan_and_can_be_i
         .save_plan(platform(&emulator), &config)
         .await
         .unwrap();
-    grant("ObjectStorageReadOnly");
+    grant(&["ObjectStorageReadOnly", "ServerlessJobsFullAccess"]);
     world
         .identity
         .apply_saved(platform(&emulator), &rotation, &config)
         .await
         .unwrap();
-    assert_eq!(granted(), json!(["ObjectStorageReadOnly"]));
+    assert_eq!(
+        granted(),
+        json!(["ObjectStorageReadOnly", "ServerlessJobsFullAccess"])
+    );
 
     world.apply().await.unwrap();
     assert_eq!(granted(), json!(["ServerlessJobsReadOnly"]));

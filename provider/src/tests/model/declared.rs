@@ -215,6 +215,14 @@ fn check_iam(cloud: &Snapshot, fleet: &Fleet, state: &State) -> Result<(), Viola
     let counts = [cloud.applications.len(), cloud.policies.len()];
     let declared = fleet.runner.iter().count() + fleet.identity.iter().count();
     expect("The applications and policies", counts, [declared; 2])?;
+    if let Some(identity) = state.resources.get(&Address::Identity) {
+        let is_attached = |policy: &&Json| policy["application_id"] == uuid_of(identity);
+        let counts = cloud.policies.iter().filter(is_attached).count();
+        let grants =
+            |rule: &&Json| rule["permission_set_names"] == identity.values["permission_sets"];
+        let rules = cloud.rules.iter().filter(grants).count();
+        expect("The identity's policies and rules", [counts, rules], [1, 1])?;
+    }
     // Runs that are going may have read a version that has been disabled since.
     let mut versions = cloud.versions.clone();
     versions.retain(|it| it["deletion_requested_at"].is_null());

@@ -535,6 +535,7 @@ impl Walker {
         self.fleet = fleet.clone();
         self.background().fleets = vec![fleet.clone()];
         self.background().others.deleted_references.clear();
+        self.background().others.revoked_keys.clear();
         self.terraform.state().doomed.clear();
         self.terraform.state().unsaved.clear();
         Ok(())
