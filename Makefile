@@ -13,10 +13,13 @@ PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
 endif
 # Where the command line goes.
 BIN_DIR ?= $(HOME)/.local/bin
+MUSL := x86_64-unknown-linux-musl
+# Mozilla's, as conda-forge packs them. This machine's own may include a company's.
+CERTIFICATES ?= .tools/envs/ca-certificates/ssl/cacert.pem
 # Acceptance tests wait for runs, so more of them than cores go at once.
 export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 
-.PHONY: help demo test test-versions check-model soak mutants lint audit bench install docs
+.PHONY: help demo demo-night image test test-image test-versions check-model soak mutants lint audit bench install docs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.* ## /make \1: /p' Makefile
@@ -25,6 +28,26 @@ demo: ## Apply and destroy examples/quickstart against the emulator. READING=nam
 	@scripts/tools.sh protoc terraform
 	cargo build --locked --bins
 	@scripts/demo.sh "$(TARGET)/debug" $(addprefix --reading=,$(READING))
+
+demo-night: ## Watch two nights of a pipeline and a monitor against the emulator
+	@scripts/tools.sh protoc terraform
+	cargo build --locked --bins
+	@scripts/demo-night.sh "$(TARGET)/debug"
+
+image: ## On x86-64 Linux, build the image of scwjobs as target/image.tar, with no daemon. CERTIFICATES=file names its roots
+	@scripts/tools.sh protoc
+	@command -v musl-gcc >/dev/null || { echo "Install musl-gcc, such as Debian's musl-tools, and try again." >&2; exit 1; }
+	@[ -f "$(CERTIFICATES)" ] || scripts/tools.sh --into .tools/envs/ca-certificates ca-certificates
+	rustup target add $(MUSL)
+	CC_x86_64_unknown_linux_musl=musl-gcc scripts/release-build.sh build --target=$(MUSL) --package=terraform-provider-scwjobs
+	@scripts/image.sh target/$(MUSL)/release/terraform-provider-scwjobs "$(CERTIFICATES)" target/image.tar
+
+test-image: image ## Push that image to a registry on loopback and, if Podman or Docker answers, run it there
+	@scripts/tools.sh terraform crane
+	cargo test --locked --workspace --test acceptance -- --ignored with_image_
+	@if podman info >/dev/null 2>&1 || docker info >/dev/null 2>&1; then \
+		cargo test --locked --workspace --test acceptance -- --ignored with_engine_; \
+	else echo "Ignored: the tests with_engine_*, since neither Podman nor Docker answers."; fi
 
 test: ## Run every test
 	@scripts/tools.sh protoc terraform tofu terragrunt crane curl git jq unzip zip $(if $(filter Linux,$(shell uname)),docker-registry)
@@ -38,7 +61,7 @@ test-versions: ## Run the core tests on the oldest CLIs that docs/guides/version
 check-model: ## Try every history of the run engine with three processes and two faults
 	cargo test --locked --package scwjobs-engine --test engine checker:: -- --ignored --nocapture
 
-soak: ## Draw a million histories of the run engine, 20,000 steps of a fleet, of races, of batches and of deploys, the doctor's whole sweep, and each reading alone
+soak: ## Draw a million histories of the run engine, 20,000 steps of a fleet, of races, batches, deploys and pipelines, two years of a monitor, the doctor's whole sweep, and each reading alone
 	@scripts/tools.sh protoc terraform
 	cargo test --locked --package scwjobs-engine --test engine soak::soak -- --ignored --nocapture
 	cargo test --locked --profile soak --package terraform-provider-scwjobs --lib ::soak -- --ignored --nocapture

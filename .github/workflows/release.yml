@@ -122,6 +122,34 @@ jobs:
           version: ${{ github.ref_name }}
       - run: scwjobs --version
 
+  image:
+    needs: publish
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: read
+      packages: write
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: x86_64-unknown-linux-musl
+          path: prebuilt
+      - name: Pack the released binary, and push it
+        run: |
+          scripts/image.sh prebuilt/terraform-provider-scwjobs /etc/ssl/certs/ca-certificates.crt image.tar
+          version=${GITHUB_REF_NAME#v}
+          name=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/scwjobs:$version
+          docker load --input image.tar
+          docker run --rm "scwjobs:$version" --version
+          docker tag "scwjobs:$version" "$name"
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          docker push "$name"
+        env:
+          TOKEN: ${{ github.token }}
+
   # The only job that sees the key. It compiles nothing, so no dependency's build script does, and its actions are
   # pinned by commit.
   publish:

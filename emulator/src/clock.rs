@@ -31,6 +31,12 @@ impl Clock {
         self.started = None;
     }
 
+    /// Moves on to `time` at once, unless that has passed.
+    pub fn skip_to(&mut self, time: Timestamp) {
+        let skipped = Duration::try_from(self.read().duration_until(time));
+        self.origin = after(self.origin, skipped.unwrap_or_default());
+    }
+
     pub fn read(&mut self) -> Timestamp {
         let elapsed = self.started.map(|it| it.elapsed()).unwrap_or_default();
         let now = whole_microseconds(after(self.origin, elapsed));

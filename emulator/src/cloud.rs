@@ -53,6 +53,7 @@ pub struct Cloud {
 
 pub struct Settings {
     pub exec: bool,
+    pub container_engine: Option<&'static str>,
     pub timing: Timing,
     pub readings: BTreeSet<Reading>,
     pub secret_quota: usize,
@@ -73,6 +74,7 @@ impl Cloud {
             owner,
             settings: Settings {
                 exec: options.exec,
+                container_engine: options.container_engine,
                 timing: options.timing,
                 readings: BTreeSet::new(),
                 secret_quota: 250,
@@ -126,6 +128,11 @@ impl Cloud {
     /// Lets nothing more come due by itself.
     pub fn stop_clock(&mut self) {
         self.clock.stop();
+    }
+
+    /// Moves the clock on to `time`.
+    pub fn skip_to(&mut self, time: Timestamp) {
+        self.clock.skip_to(time);
     }
 
     /// Reads the clock again, for an object that must not share its time with the previous one.

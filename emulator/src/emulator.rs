@@ -202,9 +202,23 @@ impl Emulator {
         self.script_new_runs();
     }
 
+    /// Moves the clock on to the next firing of any schedule or trigger, and gives its time.
+    pub fn skip_to_next_firing(&self) -> Option<Timestamp> {
+        self.fire_schedules();
+        let next = self.cloud().next_firing()?;
+        self.cloud().skip_to(next);
+        self.fire_schedules();
+        Some(next)
+    }
+
     /// Behaves as in these readings from now on, and as by default in all else.
     pub fn set_readings(&self, readings: impl IntoIterator<Item = Reading>) {
         self.cloud().settings.readings = readings.into_iter().collect();
+    }
+
+    /// The readings that it behaves as in.
+    pub fn readings(&self) -> Vec<Reading> {
+        self.cloud().settings.readings.iter().copied().collect()
     }
 
     /// Switches [`Reading::HiddenVariables`] off or on, and leaves the other readings as they are.

@@ -25,6 +25,7 @@ mod snapshot;
 mod traffic;
 
 pub use emulator::Emulator;
+pub use exec::container::find_container_engine;
 pub use iam::Account;
 pub use jobs::script::{Attempt, Outcome};
 pub use options::{Options, Timing};

@@ -12,7 +12,9 @@ use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
-use scwjobs_emulator::{Emulator, Latency, Options, Reading, Timing, replay};
+use scwjobs_emulator::{
+    Emulator, Latency, Options, Reading, Timing, find_container_engine, replay,
+};
 
 /// Of a recording, in bytes. A doctor's has less than 1 MiB.
 const LARGEST_RECORDING: u64 = 16 << 20;
@@ -21,7 +23,7 @@ const LARGEST_RECORDING: u64 = 16 << 20;
 ///
 /// Prints the SCW_* variables that point a client at it, then serves until it is interrupted.
 /// With a COMMAND, runs that with those variables instead, and exits as it did.
-/// Everything is kept in memory.
+/// Everything is kept in memory. SIGUSR1 moves the clock on to the next firing of a schedule.
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {
@@ -33,9 +35,17 @@ struct Arguments {
     #[arg(long)]
     exec: bool,
 
+    /// Run each job's real image with Podman or Docker, and fire schedules
+    #[arg(long, conflicts_with = "exec")]
+    containers: bool,
+
     /// Move runs from state to state in 20 ms instead of seconds, and lag by 400 ms instead of 8 s
     #[arg(long)]
     quick: bool,
+
+    /// What the emulator's clock reads at first, such as 2027-01-04T12:00:00Z [default: the real time]
+    #[arg(long, value_name = "TIME")]
+    starts_at: Option<jiff::Timestamp>,
 
     /// How long answers take
     #[arg(long, value_enum, default_value_t)]
@@ -59,7 +69,7 @@ struct Arguments {
 
     /// Replay what `doctor --live --record` has written, list where the answers differ, and exit with 1 if any does
     #[arg(long, value_name = "FILE")]
-    #[arg(conflicts_with_all = ["listen", "exec", "quick", "latency", "rate_limit", "run_quota", "list_readings"])]
+    #[arg(conflicts_with_all = ["listen", "exec", "containers", "quick", "latency", "rate_limit", "run_quota", "list_readings"])]
     replay: Option<PathBuf>,
 
     /// Decides how uneven latency varies and where lists shift
@@ -137,14 +147,25 @@ fn read_recording(path: &Path) -> io::Result<Vec<replay::Exchange>> {
 }
 
 async fn serve(arguments: Arguments) -> io::Result<ExitCode> {
+    let no_engine = || {
+        io::Error::other(
+            "--containers needs Podman or Docker, and neither `podman info` nor `docker info` succeeds. Install \
+             Podman (https://podman.io/docs/installation) or start Docker's engine. --exec needs neither",
+        )
+    };
+    let container_engine = arguments
+        .containers
+        .then(|| find_container_engine().ok_or_else(no_engine));
     let emulator = Emulator::new(Options {
-        exec: arguments.exec,
+        exec: arguments.exec || arguments.containers,
+        container_engine: container_engine.transpose()?,
         timing: match arguments.quick {
             true => Timing::quick(),
             false => Timing::default(),
         },
         record_calls: false,
         seed: arguments.seed,
+        starts_at: arguments.starts_at,
         ..Options::default()
     });
     emulator.set_readings(arguments.reading);
@@ -157,6 +178,8 @@ async fn serve(arguments: Arguments) -> io::Result<ExitCode> {
 
     // Whoever has read the variables may signal at once, so the handlers come first.
     let interrupted = interruption()?;
+    #[cfg(unix)]
+    tokio::spawn(skip_on_signal(emulator.clone())?);
     let server = emulator.serve(arguments.listen).map_err(|error| {
         io::Error::other(format!("cannot listen on {}: {error}", arguments.listen))
     })?;
@@ -180,6 +203,21 @@ async fn serve(arguments: Arguments) -> io::Result<ExitCode> {
 /// Like `eprintln!`, which would panic once the reader has gone.
 fn note(line: &str) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+#[cfg(unix)]
+fn skip_on_signal(emulator: Emulator) -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut skip = signal(SignalKind::user_defined1())?;
+    Ok(async move {
+        while skip.recv().await.is_some() {
+            match emulator.skip_to_next_firing() {
+                Some(time) => note(&format!("scwjobs-emulator: it is now {time}")),
+                None => note("scwjobs-emulator: no schedule will fire"),
+            }
+        }
+    })
 }
 
 #[cfg(unix)]

@@ -10,6 +10,8 @@ pub struct Options {
     /// Run each job's command as a local process and fire schedules, instead of playing scripts.
     /// Both happen only while a [`Server`](crate::Server) is up. This is no sandbox.
     pub exec: bool,
+    /// With `exec`, the program that runs each job's real image instead, such as `podman`.
+    pub container_engine: Option<&'static str>,
     /// How long a run stays in each state.
     pub timing: Timing,
     /// What the emulator's clock reads at first. By default, the real time.
@@ -27,6 +29,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             exec: false,
+            container_engine: None,
             timing: Timing::default(),
             starts_at: None,
             record_calls: true,

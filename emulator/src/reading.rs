@@ -108,6 +108,8 @@ pub enum Reading {
     UnlistedRunQuota,
     /// Stopping a run that is not yet queued, or has ended, answers 200 and does nothing.
     IgnoredStop,
+    /// A program whose run is stopped is killed at once, with no SIGTERM.
+    KilledAtOnce,
     /// A run reads its secrets once, when it is made.
     SecretsReadOnce,
 

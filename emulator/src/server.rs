@@ -154,7 +154,21 @@ async fn answer(
         }
         Err(error) => return Err(io::Error::other(error)),
     };
+    if let Some(name) = head.uri.path().strip_prefix("/hooks/") {
+        show_hook(emulator, name, &body);
+        return Ok(Response::default());
+    }
     let response = emulator.handle(Request::from_parts(head, body)).await;
     let response = response.ok_or(io::ErrorKind::ConnectionAborted)?;
     Ok(response.map(Full::from))
+}
+
+/// `/hooks/<name>` is no part of Scaleway. It stands for a chat or a heartbeat, and shows what it is told.
+fn show_hook(emulator: &Emulator, name: &str, body: &[u8]) {
+    let message: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
+    if let Some(show) = emulator.shared.follower.lock().as_mut() {
+        for line in message["text"].as_str().unwrap_or("requested").lines() {
+            show(&format!("hook {name}"), line);
+        }
+    }
 }

@@ -586,6 +586,18 @@ pub static ASSUMPTIONS: &[Assumption] = &[
         readings: &["ignored-stop"],
     },
     Assumption {
+        name: "stop-sends-sigterm",
+        area: Area::Runs,
+        assumed: "A program whose run is stopped or times out gets SIGTERM, and some seconds before it is killed.",
+        source: Source::Guess,
+        evidence: "Kubernetes does so, and a run is `interrupting` before it is `interrupted`.",
+        stakes: Stakes::Harmless,
+        if_wrong: "The step of a pipeline that is stopped goes on to its end, and no later one starts. The next \
+            firing skips, waits for it or stops it, as for any run of a step.",
+        probe: Probe::None("No step is doubled or overlaps either way."),
+        readings: &["killed-at-once"],
+    },
+    Assumption {
         name: "secrets-read-for-each-attempt",
         area: Area::Runs,
         assumed: "A run has its plain variables from when it was made, and reads its secrets for each attempt.",

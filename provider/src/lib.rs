@@ -13,6 +13,8 @@ mod image;
 mod job;
 mod job_secrets;
 mod message;
+mod monitor;
+mod pipeline;
 mod platform;
 mod provider;
 mod references;

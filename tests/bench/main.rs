@@ -1,6 +1,6 @@
 //! `make bench`: real Terraform against the emulator, with Scaleway's recorded latencies and its
 //! rate limit. The one optional argument is the path of the official provider's binary.
-//! `PART` in the environment picks one of `volume`, `compare`, `daily`, `scale`, `batches`, `for_each`, `status`, `releases` and `identities`.
+//! `PART` in the environment picks one of `volume`, `compare`, `daily`, `scale`, `batches`, `for_each`, `status`, `releases`, `identities` and `night`.
 
 #![allow(
     clippy::unwrap_used,
@@ -19,6 +19,7 @@ mod daily;
 mod harness;
 mod identities;
 mod measure;
+mod night;
 mod releases;
 mod status;
 mod subjects;
@@ -146,7 +147,7 @@ fn main() {
     println!(
         "Against the emulator, not Scaleway. Only Jobs requests count toward the limit of 50 a second."
     );
-    let parts: [(&str, &dyn Fn()); 9] = [
+    let parts: [(&str, &dyn Fn()); 10] = [
         ("volume", &volume::volume),
         ("compare", &|| compare(official.as_ref())),
         ("daily", &|| daily::daily(official.as_ref())),
@@ -156,6 +157,7 @@ fn main() {
         ("status", &status::status),
         ("releases", &releases::releases),
         ("identities", &identities::identities),
+        ("night", &night::night),
     ];
     let wanted = env::var("PART").unwrap_or_default();
     for (name, measure) in parts {

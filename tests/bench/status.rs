@@ -22,7 +22,7 @@ fn schedule(job: usize) -> &'static str {
     }
 }
 
-fn fleet(jobs: usize) -> Lab {
+pub fn fleet(jobs: usize) -> Lab {
     let mut lab = Lab::with("terraform", Options::default());
     lab.use_real_settings();
     for n in 0..jobs {

@@ -39,7 +39,7 @@ under_each! {
     failed_before_retry: FailedBeforeRetry ExactFilters OrphansAfterDelete StrictTags LateLogs;
     retry_as_new_run: RetryAsNewRun IgnoredStateFilter DeniedAfterDelete DuplicateSecretNames UnlistedPermissionSets;
     timeout_interrupts: TimeoutInterrupts JobFilterSuffices ScheduleAmongTriggers LargerSecrets SecretsReadOnce;
-    long_queue: LongQueue SharedRateLimit DuplicateTriggerNames ForgivingQuotas;
+    long_queue: LongQueue KilledAtOnce SharedRateLimit DuplicateTriggerNames ForgivingQuotas;
     single_replica: SingleReplica UntypedQuotas SingleTrigger RepeatableDelete;
     args_drop_command: ArgsDropCommand SlowGrants EmptyTriggerCommand ReferencedSecretsStay;
     ignored_stop: IgnoredStop SlowSecrets MoreReferences AnyIamTag;

@@ -45,6 +45,7 @@ mod tests {
 pub mod testing;
 mod traffic;
 mod transport;
+pub mod webhook;
 
 pub use answer::Flaw;
 pub use certificates::CertificateFile;

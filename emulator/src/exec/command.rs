@@ -8,8 +8,8 @@ use std::{env, fs, io};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use super::Launch;
 use super::expand::expand;
+use super::{Launch, container};
 use crate::jobs::definitions::Definition;
 use crate::jobs::references::Target;
 
@@ -25,14 +25,45 @@ const INHERITED: &[&str] = if cfg!(windows) {
 /// # Errors
 /// The run's `error_message`, which quotes nothing that a secret went into.
 pub fn spawn(launch: &Launch) -> Result<(Child, TempDir), String> {
+    let (folder, files) =
+        write_files(launch).map_err(|error| format!("cannot write the run's files: {error}"))?;
+    let (mut command, program) = match launch.container_engine {
+        Some(engine) => {
+            let variables = variables(launch).collect();
+            let command =
+                container::command(engine, &launch.job, &variables, &files, folder.path());
+            (
+                command.map_err(|error| format!("cannot write the run's variables: {error}"))?,
+                engine,
+            )
+        }
+        None => local(launch, &files)?,
+    };
+    command
+        .current_dir(folder.path())
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
+    #[cfg(unix)]
+    command.process_group(0);
+    match command.spawn() {
+        Ok(child) => Ok((child, folder)),
+        Err(error) => Err(format!("cannot run {program:?} on this machine: {error}")),
+    }
+}
+
+/// The job's own command, which finds its `files` at their local paths, and its program as the job names it.
+fn local<'a>(
+    launch: &'a Launch,
+    files: &HashMap<String, String>,
+) -> Result<(Command, &'a str), String> {
     let words = words(&launch.job);
     let Some((program, arguments)) = words.split_first() else {
         return Err(
-            "the job has no startup_command, and the emulator pulls no image to find one in".into(),
+            "the job has no startup_command, and --exec pulls no image to find one in. --containers does".into(),
         );
     };
-    let (folder, files) =
-        write_files(launch).map_err(|error| format!("cannot write the run's files: {error}"))?;
     let localize = |text: String| files.get(&text).cloned().unwrap_or(text);
     let variables = variables(launch).map(|(name, value)| (name, localize(value)));
     let variables: BTreeMap<_, _> = variables.collect();
@@ -47,18 +78,8 @@ pub fn spawn(launch: &Launch) -> Result<(Child, TempDir), String> {
                 .iter()
                 .filter_map(|name| Some((name, env::var_os(name)?))),
         )
-        .envs(&variables)
-        .current_dir(folder.path())
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .kill_on_drop(true);
-    #[cfg(unix)]
-    command.process_group(0);
-    match command.spawn() {
-        Ok(child) => Ok((child, folder)),
-        Err(error) => Err(format!("cannot run {program:?} on this machine: {error}")),
-    }
+        .envs(&variables);
+    Ok((command, program))
 }
 
 /// Empty without a command: `args` alone are for the image's entry point.
@@ -97,9 +118,10 @@ fn variables(launch: &Launch) -> impl Iterator<Item = (String, String)> {
         ("REGION", job.region.to_owned()),
     ];
     let injected = injected.map(|(name, value)| (format!("SCW_SLS_{name}"), value));
-    job.environment_variables
-        .clone()
+    // A program that calls Scaleway reaches the emulator, unless its job says otherwise.
+    [("SCW_API_URL".to_owned(), launch.api_url.clone())]
         .into_iter()
+        .chain(job.environment_variables.clone())
         .chain(secrets)
         .chain(injected)
 }

@@ -1,9 +1,10 @@
-//! Running jobs as local processes.
+//! Running jobs as local processes, or in containers.
 //!
 //! The store still decides when an attempt begins, times out or is stopped. This module only
 //! gives each attempt its process, and reports the output and the exit.
 
 mod command;
+pub mod container;
 mod expand;
 mod process;
 
@@ -27,6 +28,11 @@ const PERIOD: Duration = Duration::from_millis(20);
 pub struct Launch {
     pub run_id: Uuid,
     pub organization_id: Uuid,
+    /// Where the emulator listens.
+    pub api_url: String,
+    pub container_engine: Option<&'static str>,
+    /// How long the process has from SIGTERM until it is killed.
+    pub grace: Duration,
     pub job: Arc<Definition>,
     pub secrets: Vec<(Target, Vec<u8>)>,
     /// Closes when the attempt is over, for whatever reason.

@@ -11,9 +11,10 @@ use tokio::sync::oneshot::error::TryRecvError;
 use tokio::{join, select, task, time};
 use uuid::Uuid;
 
-use super::{Launch, command};
+use super::{Launch, command, container};
 use crate::cockpit::logs::{LONGEST_LINE, Stream};
 use crate::jobs::definitions::Definition;
+use crate::jobs::run::State;
 use crate::{Emulator, Outcome};
 
 /// How long to go on reading after the exit. Only a process that has left the group, and so was
@@ -25,14 +26,21 @@ pub async fn supervise(emulator: Emulator, mut launch: Launch) {
     if is_over(&mut launch) {
         return;
     }
-    let (outcome, message) = match run(&emulator, &mut launch).await {
-        Ok(status) => (Outcome::Exit(exit_code(status)), None),
+    let is_in_container = launch.container_engine.is_some();
+    let (outcome, message) = match run(&emulator, &mut launch).await.map(exit_code) {
+        Ok(container::ENGINE_FAILED) if is_in_container => (
+            Outcome::failure("image_not_found"),
+            Some("the image could not be pulled or started, as the run's log says".to_owned()),
+        ),
+        Ok(code) => (Outcome::Exit(code), None),
         Err(message) => (Outcome::failure("application_not_started"), Some(message)),
     };
     let cloud = &mut *emulator.cloud();
     // Asked under the lock, since by now the run may be stopped or in its next attempt.
     if !is_over(&mut launch) {
         cloud.end_attempt(launch.run_id, outcome, message, cloud.now);
+    } else if let Some(State::Interrupting) = cloud.runs.get(launch.run_id).map(|run| &run.state) {
+        cloud.step(launch.run_id, cloud.now);
     }
 }
 
@@ -41,7 +49,7 @@ fn is_over(launch: &mut Launch) -> bool {
 }
 
 async fn run(emulator: &Emulator, launch: &mut Launch) -> Result<ExitStatus, String> {
-    let (mut child, _folder) = command::spawn(launch)?;
+    let (mut child, folder) = command::spawn(launch)?;
     let output = Output {
         emulator: emulator.clone(),
         run_id: launch.run_id,
@@ -58,14 +66,32 @@ async fn run(emulator: &Emulator, launch: &mut Launch) -> Result<ExitStatus, Str
     let group = child.id();
     select! {
         _ = child.wait() => {}
-        _ = &mut launch.ended => {}
+        _ = &mut launch.ended => terminate(&mut child, launch.grace).await,
     }
     // As in a container, nothing outlives the main process.
     let status = kill(&mut child, group).await;
+    if let Some(engine) = launch.container_engine {
+        container::remove(engine, folder.path()).await;
+    }
     if time::timeout(LAST_WORDS, &mut copying).await.is_err() {
         copying.abort();
     }
     status.map_err(|error| format!("cannot wait for the job's process: {error}"))
+}
+
+/// Sends SIGTERM to the main process alone, as a container gets it, and waits for its exit.
+async fn terminate(child: &mut Child, grace: Duration) {
+    if grace.is_zero() || cfg!(not(unix)) {
+        return;
+    }
+    #[cfg(unix)]
+    {
+        use rustix::process::{Pid, Signal, kill_process};
+        if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            let _ = kill_process(pid, Signal::TERM);
+        }
+    }
+    let _ = time::timeout(grace, child.wait()).await;
 }
 
 /// Killing fails only when nothing is left to kill.

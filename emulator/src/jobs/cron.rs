@@ -101,6 +101,15 @@ fn parse_cron(cloud: &Cloud, schedule: &str) -> Option<Cron> {
 }
 
 impl Cloud {
+    /// When the next schedule or trigger is due.
+    pub fn next_firing(&self) -> Option<Timestamp> {
+        let own = self.definitions.values().flat_map(|it| &it.cron_schedule);
+        let of_triggers = self.triggers.values().map(|it| &it.cron_config.schedule);
+        own.chain(of_triggers)
+            .filter_map(|it| it.next_after(self.now))
+            .min()
+    }
+
     /// Starts a run for each definition's schedule and each trigger that is due.
     pub fn fire_schedules(&mut self) {
         let now = self.now;

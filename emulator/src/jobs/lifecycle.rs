@@ -186,6 +186,14 @@ impl Cloud {
         }
     }
 
+    /// How long a process has from SIGTERM until it is killed.
+    fn grace(&self) -> Duration {
+        match self.reads(Reading::KilledAtOnce) {
+            true => Duration::ZERO,
+            false => Duration::from_secs(10),
+        }
+    }
+
     fn begin_attempt(&mut self, id: Uuid, at: Timestamp) {
         let Some(run) = self.runs.get(id) else {
             return;
@@ -194,6 +202,7 @@ impl Cloud {
         self.ensure_data_sources(job.project_id, job.region, at);
         let secrets = read_earlier.map_or_else(|| self.read_references(job.id, at), Ok);
         let timing = self.settings.timing;
+        let grace = self.grace();
         let timed_out = if self.reads(Reading::TimeoutInterrupts) {
             Outcome::Interrupted {
                 reason: "timeout".to_owned(),
@@ -233,6 +242,9 @@ impl Cloud {
             self.launches.push(Launch {
                 run_id: id,
                 organization_id: self.owner.organization_id,
+                api_url: self.settings.url.clone().unwrap_or_default(),
+                container_engine: self.settings.container_engine,
+                grace,
                 job,
                 secrets,
                 ended,
@@ -258,6 +270,7 @@ impl Cloud {
         at: Timestamp,
     ) {
         let timing = self.settings.timing;
+        let grace = self.grace();
         let always_quotes_output = self.reads(Reading::OutputInEveryError);
         let shows_failed =
             self.reads(Reading::FailedBeforeRetry) || self.reads(Reading::RetryAsNewRun);
@@ -274,7 +287,16 @@ impl Cloud {
                     reason: Some(reason),
                     ..Ending::default()
                 };
-                return run.enter(State::Interrupting, at, Some(timing.interrupting));
+                // A process ends this state sooner, by exiting.
+                let has_process = matches!(
+                    run.state,
+                    State::Running {
+                        _process: Some(_),
+                        ..
+                    }
+                );
+                let lasts = timing.interrupting + if has_process { grace } else { Duration::ZERO };
+                return run.enter(State::Interrupting, at, Some(lasts));
             }
             Outcome::Exit(code) => (EXITED.to_owned(), Some(code)),
             Outcome::Failure { reason, exit_code } => (reason, exit_code),

@@ -136,6 +136,29 @@ fn a_stop_kills_the_whole_process_group() {
     await_death(&child);
 }
 
+pub fn log_of_a_stopped_program(readings: Vec<scwjobs_emulator::Reading>) -> Vec<String> {
+    // On a thread of its own, where no clock is paused.
+    let probe = std::thread::spawn(|| {
+        let (api, _server) = executing();
+        api.set_readings(readings);
+        let script = "trap 'echo terminated; exit 0' TERM; echo ready; sleep 600 & wait";
+        let run = api.start(&api.job(shell(script)));
+        eventually(|| api.run_log(&run).pop());
+        ok(api.stop(&run));
+        assert_eq!(ended(&api, &run)["state"], "interrupted");
+        api.run_log(&run)
+    });
+    probe.join().unwrap()
+}
+
+#[test]
+fn a_program_is_told_where_the_emulator_is() {
+    let (api, server) = executing();
+    let run = api.start(&api.job(shell("echo $SCW_API_URL")));
+    ended(&api, &run);
+    assert_eq!(api.run_log(&run), [server.url()]);
+}
+
 #[test]
 fn nothing_outlives_its_run_or_the_server() {
     let (api, server) = executing();

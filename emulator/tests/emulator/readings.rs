@@ -6,6 +6,7 @@ use scwjobs_emulator::{Attempt, Reading};
 use serde_json::{Value, json};
 
 use crate::cockpit::{SELECTOR, search, with_token};
+use crate::exec::log_of_a_stopped_program;
 use crate::iam::in_project;
 use crate::runs::{states, with_retries};
 use crate::support::*;
@@ -203,6 +204,7 @@ readings! {
         pass(10).await;
         (early, api.run(&run)["state"].clone(), api.stop(&run).0)
     };
+    KilledAtOnce: ["ready", "terminated"] => ["ready"], |api| log_of_a_stopped_program(api.readings());
     SecretsReadOnce: "failed" => "succeeded", |api| {
         let (job, secret) = (api.job(json!({})), api.secret("token", "x"));
         ok(api.refer(&job, &secret, "A"));

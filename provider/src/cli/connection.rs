@@ -1,5 +1,7 @@
 //! The account that a command works in, and finding a job or a run there.
 
+use std::collections::HashSet;
+
 use scaleway::{
     Client, Id, Region,
     credentials::{Credentials, Origin, Surprise, process_environment},
@@ -13,6 +15,7 @@ use crate::{
     job,
     message::{Audience, Explain, Message, program},
     platform::{During, Platform},
+    run::Inside,
     status,
 };
 
@@ -125,17 +128,28 @@ pub async fn find_job(
     Ok((platform.clone(), job))
 }
 
-/// The jobs of these names or ids or, with none, all of the project.
+/// The jobs of these names, ids or patterns, each once, or with none, all of the project.
 pub async fn find_jobs(
     screen: &Screen,
     platform: &Platform,
     named: &[String],
 ) -> Result<Vec<status::Job>, Failure> {
     let mut jobs = Vec::new();
-    for id_or_name in named {
-        let (platform, job) = find_job(platform, id_or_name).await?;
-        jobs.push((platform.region().clone(), job));
+    for text in named {
+        if let Some(pattern) = job::pattern(text)? {
+            let matching = job::matching(platform, &pattern).await?;
+            jobs.extend(
+                matching
+                    .into_iter()
+                    .map(|job| (platform.region().clone(), job)),
+            );
+        } else {
+            let (platform, job) = find_job(platform, text).await?;
+            jobs.push((platform.region().clone(), job));
+        }
     }
+    let mut seen = HashSet::new();
+    jobs.retain(|(_, job)| seen.insert(job.id));
     if named.is_empty() {
         let (project, region) = (platform.default_project()?, platform.region());
         let all = job::list(platform, project).await?;
@@ -161,4 +175,25 @@ pub async fn find_run(platform: &Platform, id: &Id) -> Result<FoundRun, Failure>
     let run = run.during(format!("read the run {}", platform.id(id.uuid)))?;
     let job = platform.job(run.job_definition_id).await?;
     Ok(FoundRun { platform, job, run })
+}
+
+/// The run that this process is the program of, which Scaleway names in its environment. `None` outside a job.
+pub async fn find_own_run(platform: &Platform) -> Result<Option<Inside>, Failure> {
+    let [run, job, region] = ["SCW_SLS_RESOURCE_ID", "SCW_SLS_PARENT_ID", "SCW_SLS_REGION"]
+        .map(|name| process_environment(name).filter(|value| !value.is_empty()));
+    if run.is_none() && job.is_none() {
+        return Ok(None);
+    }
+    let id = |text: Option<String>| text?.parse::<Uuid>().ok();
+    let (Some(run), Some(job)) = (id(run), id(job)) else {
+        let detail = "Scaleway sets SCW_SLS_RESOURCE_ID and SCW_SLS_PARENT_ID to the ids of the run and of its job. \
+                      Outside a job, unset both.";
+        return Err(Failure(Message::new(
+            "Cannot tell which run this is",
+            detail,
+        )));
+    };
+    let region = region.and_then(|region| region.parse().ok());
+    let platform = platform.in_region(region.as_ref().unwrap_or(platform.region()));
+    Ok(Some(Inside::find(platform, job, run).await?))
 }

@@ -7,7 +7,9 @@ mod flags;
 mod jobs;
 mod json;
 mod logs;
+mod monitor;
 mod outlet;
+mod pipeline;
 mod rerun;
 mod run;
 mod runs;
@@ -60,12 +62,18 @@ enum Command {
     Run(run::Arguments),
     /// Start a job again with one run's command and arguments, and the variables that it set itself
     Rerun(rerun::Arguments),
-    /// Wait for a run, and exit with 1 unless it succeeds. Ctrl-C leaves it going
+    /// Wait for a run, and exit with 1 unless it succeeds. Or wait until a job is idle. Ctrl-C leaves runs going
     Wait(wait::Arguments),
     /// Stop runs, and wait until they have ended
     Stop(stop::Arguments),
     /// Give jobs a new image, after running one of them with it, such as a migration
     Deploy(deploy::Arguments),
+    /// Run jobs in order, each once and with no overlap. A step that fails holds back the rest
+    #[command(after_help = pipeline::AFTER_HELP)]
+    Pipeline(pipeline::Arguments),
+    /// Judge as `status` does, and tell a webhook what is new
+    #[command(after_help = monitor::AFTER_HELP)]
+    Monitor(status::Judged),
     /// Check your account, and with --live what the provider assumes of Scaleway. Exits 1 if a check differs
     Doctor(doctor::Arguments),
     /// Print the script that completes these commands in a shell
@@ -120,6 +128,10 @@ async fn carry_out(
         Command::Doctor(arguments) => {
             return Box::pin(doctor::main(screen, account, arguments)).await;
         }
+        Command::Pipeline(arguments) => {
+            return Box::pin(pipeline::main(screen, account, arguments)).await;
+        }
+        Command::Monitor(judged) => return Box::pin(monitor::main(screen, account, judged)).await,
         Command::Jobs(arguments) => jobs::main(screen, account, arguments).await?,
         Command::Runs(arguments) => runs::main(screen, account, arguments).await?,
         Command::Show(arguments) => show::main(screen, account, arguments).await?,

@@ -1,6 +1,6 @@
 //! The command `runs`.
 
-use std::{collections::HashMap, time::Duration};
+use std::{cmp::Reverse, collections::HashMap, time::Duration};
 
 use clap::builder::PossibleValuesParser;
 use scaleway::{
@@ -10,7 +10,7 @@ use scaleway::{
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
-use super::{Account, Failure, connection::find_job, flags, screen::Screen, table};
+use super::{Account, Failure, connection::find_jobs, flags, screen::Screen, table};
 use crate::{
     platform::Platform,
     run::listing::{self, Filter},
@@ -22,9 +22,9 @@ const ROOMY: u16 = 100;
 // The comments on the fields are the text of `--help`.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Only the runs of this job, by its name or id
+    /// Only the runs of this job, by its name, its id, or a pattern such as 'app-*'. Can be repeated
     #[arg(long)]
-    job: Option<String>,
+    job: Vec<String>,
     /// Only the runs in this state. Can be repeated
     #[arg(long, value_parser = PossibleValuesParser::new([state::UNFINISHED.as_slice(), &state::ENDED].concat()))]
     state: Vec<String>,
@@ -45,21 +45,7 @@ pub struct Arguments {
 /// If they cannot be read.
 pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> Result<(), Failure> {
     let platform = account.connect(screen)?;
-    let (platform, scope, names) = match &arguments.job {
-        Some(job) => {
-            let (platform, job) = find_job(&platform, job).await?;
-            (
-                platform,
-                Scope::Job(job.id),
-                HashMap::from([(job.id, job.name)]),
-            )
-        }
-        None => {
-            let scope = Scope::Project(platform.default_project()?);
-            let names = listing::job_names(&platform, scope).await?;
-            (platform, scope, names)
-        }
-    };
+    let (scopes, names) = scopes(screen, &platform, &arguments.job).await?;
     let limit = arguments.limit as usize;
     let since = flags::within_history(screen, arguments.since);
     let filter = Filter {
@@ -67,7 +53,13 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
         since: Some(since),
         limit: limit + 1,
     };
-    let mut runs = listing::find(&platform, scope, &filter).await?;
+    let mut runs = Vec::new();
+    for (region, scope) in scopes {
+        let found = listing::find(&platform.in_region(&region), scope, &filter).await?;
+        runs.extend(found.into_iter().map(|run| (region.clone(), run)));
+        runs.sort_by_key(|(_, run)| Reverse(run.created_at));
+        runs.truncate(filter.limit);
+    }
     let has_more = runs.len() > limit;
     runs.truncate(limit);
 
@@ -76,7 +68,7 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
         screen.output_json(
             &runs
                 .iter()
-                .map(|run| to_json(platform.region(), run, name(run)))
+                .map(|(region, run)| to_json(region, run, name(run)))
                 .collect(),
         );
     } else if runs.is_empty() {
@@ -100,6 +92,23 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
     screen.check_output()
 }
 
+/// Whose runs to list, and the names of those jobs.
+async fn scopes(
+    screen: &Screen,
+    platform: &Platform,
+    named: &[String],
+) -> Result<(Vec<(Region, Scope)>, HashMap<Uuid, String>), Failure> {
+    if named.is_empty() {
+        let scope = Scope::Project(platform.default_project()?);
+        let names = listing::job_names(platform, scope).await?;
+        return Ok((vec![(platform.region().clone(), scope)], names));
+    }
+    let jobs = find_jobs(screen, platform, named).await?.into_iter();
+    Ok(jobs
+        .map(|(region, job)| ((region, Scope::Job(job.id)), (job.id, job.name)))
+        .unzip())
+}
+
 /// The form of a run in all JSON output.
 pub fn to_json(region: &Region, run: &Run, job_name: Option<&str>) -> Json {
     json!({
@@ -118,17 +127,17 @@ pub fn to_json(region: &Region, run: &Run, job_name: Option<&str>) -> Json {
     })
 }
 
-fn text(platform: &Platform, runs: &[Run], names: &HashMap<Uuid, String>) -> String {
+fn text(platform: &Platform, runs: &[(Region, Run)], names: &HashMap<Uuid, String>) -> String {
     let columns = if table::width().is_some_and(|width| width < ROOMY) {
         3
     } else {
         5
     };
     let mut table = table::table(&["RUN", "JOB", "STATE", "CREATED", "TOOK"][..columns]);
-    for run in runs {
+    for (region, run) in runs {
         let name = names.get(&run.job_definition_id);
         let cells = [
-            platform.id(run.id).into(),
+            Id::new(region, run.id).into(),
             table::text(name.map_or(table::NOTHING, String::as_str)),
             table::state(run),
             table::minute(run.created_at).into(),

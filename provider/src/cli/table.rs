@@ -10,7 +10,7 @@ use scaleway::{
 };
 
 use super::screen::escape_controls;
-use crate::run::success;
+use crate::{message, run::success};
 
 /// Stands in a cell that has nothing to show.
 pub const NOTHING: &str = "-";
@@ -88,7 +88,7 @@ pub fn time(time: Timestamp, format: &str) -> String {
 }
 
 pub fn minute(at: Option<Timestamp>) -> String {
-    at.map_or(NOTHING.to_owned(), |at| time(at, "%Y-%m-%d %H:%M %Z"))
+    at.map_or(NOTHING.to_owned(), message::minute)
 }
 
 /// As a flag takes it: in days, if it is several whole ones.

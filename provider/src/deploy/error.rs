@@ -1,8 +1,5 @@
 //! Why a deploy fails. The words for it are in `messages`.
 
-use scaleway::Region;
-use uuid::Uuid;
-
 use crate::{job, platform, run};
 
 #[derive(Debug, thiserror::Error)]
@@ -14,16 +11,9 @@ pub enum Error {
     /// The first job's run did not succeed, or its outcome is unknown.
     #[error(transparent)]
     Run(#[from] run::Error),
-    #[error("Invalid pattern")]
-    InvalidPattern {
-        pattern: String,
-        reason: &'static str,
-    },
     #[error("No job to deploy to")]
     NoMatch {
         pattern: String,
-        project: Uuid,
-        region: Region,
         /// The names of those that match, and run another repository.
         passed_over: Vec<String>,
     },

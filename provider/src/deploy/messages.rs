@@ -21,14 +21,7 @@ impl Explain for Error {
                 let cause = cause.explain(audience);
                 return source.explain(audience).and(format!("{self}. {cause}"));
             }
-            Self::InvalidPattern { pattern, reason } => {
-                format!("Cannot read {pattern:?}: {reason}. Write a name, an id or a pattern such as 'app-*'.")
-            }
-            Self::NoMatch { pattern, project, region, passed_over } if passed_over.is_empty() => format!(
-                "No job in the project {project} in {region} has a name that matches {pattern:?}. Check the pattern, the \
-                 project and the region."
-            ),
-            Self::NoMatch { pattern, passed_over, .. } => format!(
+            Self::NoMatch { pattern, passed_over } => format!(
                 "A pattern takes only jobs that already run the image's repository, and those that match {pattern:?} \
                  run another: {}. To give one this image, name it.",
                 passed_over.join(", ")

@@ -113,9 +113,8 @@ pub async fn look_for_more(fleet: &mut Fleet) -> Result<(), Error> {
 }
 
 async fn find(platform: &Platform, image: &str, text: &str) -> Result<Selection, Error> {
-    // No job's name has any of these.
-    if text.contains(['*', '?', '[']) {
-        return matching(platform, image, text).await;
+    if let Some(pattern) = job::pattern(text)? {
+        return matching(platform, image, pattern).await;
     }
     let id = match text.parse::<Id>() {
         Ok(id) => id,
@@ -140,18 +139,11 @@ async fn named(platform: &Platform, name: &str) -> Result<Definition, Error> {
     }
 }
 
-async fn matching(platform: &Platform, image: &str, text: &str) -> Result<Selection, Error> {
-    let pattern = Pattern::new(text).map_err(|error| Error::InvalidPattern {
-        pattern: text.to_owned(),
-        reason: error.msg,
-    })?;
-    let project = platform.default_project()?;
-    let mut listed = job::list(platform, project).await?;
-    listed.retain(|job| pattern.matches(&job.name));
-    listed.sort_by(|a, b| a.name.cmp(&b.name));
+async fn matching(platform: &Platform, image: &str, pattern: Pattern) -> Result<Selection, Error> {
+    let listed = job::matching(platform, &pattern).await?;
     let lookups = listed
         .iter()
-        .map(|job| platform.look_up_job(project, job.id));
+        .map(|job| platform.look_up_job(job.project_id, job.id));
 
     let mut selection = Selection::default();
     for lookup in try_join_all(lookups).await? {
@@ -170,9 +162,7 @@ async fn matching(platform: &Platform, image: &str, text: &str) -> Result<Select
     }
     if selection.taken.is_empty() {
         return Err(Error::NoMatch {
-            pattern: text.to_owned(),
-            project,
-            region: platform.region().clone(),
+            pattern: pattern.to_string(),
             passed_over: selection.passed_over,
         });
     }

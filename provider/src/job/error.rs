@@ -23,6 +23,17 @@ pub enum Error {
         region: Region,
         names_in_use: Vec<String>,
     },
+    #[error("Invalid pattern")]
+    InvalidPattern {
+        pattern: String,
+        reason: &'static str,
+    },
+    #[error("No such job")]
+    NoMatch {
+        pattern: String,
+        project: Uuid,
+        region: Region,
+    },
     #[error("Ambiguous job name")]
     AmbiguousName {
         name: String,

@@ -22,6 +22,13 @@ impl Explain for Error {
                 ))
                 .at("name")
             }
+            Self::InvalidPattern { pattern, reason } => with_detail(format!(
+                "Cannot read {pattern:?}: {reason}. Write a name, an id or a pattern such as 'app-*'."
+            )),
+            Self::NoMatch { pattern, project, region } => with_detail(format!(
+                "No job in the project {project} in {region} has a name that matches {pattern:?}. Check the pattern, the \
+                 project and the region."
+            )),
             Self::AmbiguousName { name, project, region, jobs } => with_detail(format!(
                 "Several jobs in the project {project} in {region} are named {name:?}. Give the id of \
                  one:{}",

@@ -14,6 +14,7 @@ mod messages;
 mod names;
 mod new_key;
 mod noting;
+mod pattern;
 mod read;
 mod settings;
 pub mod terraform;
@@ -34,6 +35,7 @@ pub use self::{
     destroy::destroy,
     error::{Error, Result, Warning},
     names::{find_by_name, list},
+    pattern::{matching, pattern},
     read::adopt,
     settings::{Schedule, Settings, defaults},
     unfinished::is_unfinished,

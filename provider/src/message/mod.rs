@@ -10,6 +10,8 @@ mod tests;
 
 use std::{fmt, sync::OnceLock};
 
+use jiff::{Timestamp, tz::TimeZone};
+
 static PROGRAM: OnceLock<String> = OnceLock::new();
 
 /// Has all messages from now on call the command line by this name.
@@ -76,6 +78,12 @@ impl fmt::Display for Message {
 pub trait Explain {
     /// The cause, with all its sources, and what `audience` can do about it.
     fn explain(&self, audience: Audience) -> Message;
+}
+
+/// In the local time zone, which it names.
+pub fn minute(at: Timestamp) -> String {
+    let local = at.to_zoned_datetime(TimeZone::system());
+    local.strftime("%Y-%m-%d %H:%M %Z").to_string()
 }
 
 /// One line for each item, to follow a colon.

@@ -58,8 +58,9 @@ impl Keyed<'_> {
             self.work_id.job(),
             (self.work_id.job(), self.work_id.to_string()),
         );
-        let search = match searched.0.lock().get(&key) {
-            Some(&time) => Search::recent(job, Some(time)),
+        let none_before = searched.0.lock().get(&key).copied();
+        let search = match none_before.or(self.options.firing.and_then(|firing| firing.at)) {
+            Some(time) => Search::recent(job, Some(time)),
             None => Search {
                 job,
                 since: None,

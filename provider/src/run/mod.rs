@@ -14,6 +14,7 @@ mod execute;
 pub mod feed;
 mod followers;
 pub mod history;
+mod inside;
 mod key;
 pub mod listing;
 pub mod logs;
@@ -42,6 +43,7 @@ mod withheld;
 
 use std::{collections::BTreeMap, time::Duration};
 
+use jiff::Timestamp;
 use scaleway::jobs::Definition;
 use uuid::Uuid;
 
@@ -49,12 +51,13 @@ pub use self::{
     attempt::Leftovers,
     error::{Error, Result, Warning},
     execute::{execute, secret_names},
+    inside::Inside,
     output::log_of_failure,
     own_runs::OwnRuns,
     refusal::Refusal,
     single::{DUPLICATE_WINDOW, QUOTA_PATIENCE},
     stop::{ENDING, check_for_unfinished, stop_all},
-    watch::{await_end, await_success, stop_and_wait, unfinished, unfinished_attempt},
+    watch::{as_they_are, await_end, await_success, stop_and_wait, unfinished, unfinished_attempt},
 };
 
 /// What makes one run differ from another.
@@ -141,6 +144,14 @@ pub enum Resume {
     LastAttempt,
 }
 
+/// One pass through a pipeline's steps, which Scaleway's retries of its run go on with.
+#[derive(Clone, Copy, Debug)]
+pub struct Firing {
+    pub id: Uuid,
+    /// No run of its steps is older, by the server's clock.
+    pub at: Option<Timestamp>,
+}
+
 /// How a run is started, waited for and judged. None of this makes it another piece of work.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -156,6 +167,8 @@ pub struct Options {
     pub refuses_unseen_arguments: bool,
     /// For a repeat or a deploy: in place of the marker that the inputs give. The job must have the image that it names.
     pub marker: Option<marker::Marker>,
+    /// For a step of a pipeline, which is done once in each firing.
+    pub firing: Option<Firing>,
     /// Whether the run begins only while the job has no other going.
     pub exclusive: bool,
     /// Whether Ctrl-C or the timeout stops the run.
@@ -179,6 +192,7 @@ impl Default for Options {
             follows: None,
             refuses_unseen_arguments: false,
             marker: None,
+            firing: None,
             exclusive: false,
             stop_on_cancel: true,
             success_exit_codes: vec![0],

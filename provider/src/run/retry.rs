@@ -41,7 +41,13 @@ pub fn longest_run(job: &Definition) -> Duration {
 }
 
 /// The last attempt of each replica among `runs`, oldest first.
-pub fn last_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<Run> {
+pub fn last_attempts(runs: Vec<Run>, retries: i64) -> Vec<Run> {
+    let groups = first_and_last_attempts(runs, retries);
+    groups.into_iter().map(|(_, last)| last).collect()
+}
+
+/// The first and the last attempt of each replica among `runs`, oldest first.
+pub fn first_and_last_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<(Run, Run)> {
     runs.sort_by_key(|run| (run.created_at, run.id));
     runs.dedup_by_key(|run| run.id);
     let seen: Vec<_> = runs
@@ -51,7 +57,7 @@ pub fn last_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<Run> {
     let groups = engine::group_attempts(&seen);
     groups
         .iter()
-        .map(|group| runs[group.last].clone())
+        .map(|group| (runs[group.first].clone(), runs[group.last].clone()))
         .collect()
 }
 

@@ -120,7 +120,9 @@ impl Work for Single<'_> {
     }
 
     fn is_inherited(&self, run: &Run) -> bool {
-        self.earlier.is_inherited(run)
+        // Only earlier attempts of a pipeline's run share its firing.
+        let is_own_step = self.options.firing.is_some() && self.marker.shares_key_with(run);
+        is_own_step || self.earlier.is_inherited(run)
     }
 
     fn success_exit_codes(&self) -> &[i64] {

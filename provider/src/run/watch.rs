@@ -13,7 +13,7 @@ use super::{
     history::{self, Search},
     marker::Marker,
     progress::{Progress, status_line},
-    retry::{last_attempts, longest_run, may_be_retried},
+    retry::{first_and_last_attempts, last_attempts, longest_run, may_be_retried},
     verdict,
 };
 use crate::platform::{During, Platform};
@@ -82,6 +82,22 @@ pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run
     let mut runs = last_attempts(runs, job.retries());
     runs.retain(|run| history::is_unfinished(client, job, run));
     Ok(runs)
+}
+
+/// The last attempt of each of these runs, as it is now. A list may show a run as it was.
+///
+/// # Errors
+/// If they cannot be read.
+pub async fn as_they_are(platform: &Platform, job: &Definition, runs: &[Run]) -> Result<Vec<Run>> {
+    let ids = Vec::from_iter(runs.iter().map(|run| run.id));
+    let read = history::read(&platform.client, &ids).await;
+    let mut runs = read.during("read the job's other runs")?;
+    let mut retries = possible_retries(platform, job, &runs).await?;
+    retries.retain(|run| !ids.contains(&run.id));
+    runs.extend(retries);
+    let groups = first_and_last_attempts(runs, job.retries()).into_iter();
+    let given = groups.filter(|(first, last)| ids.contains(&first.id) || ids.contains(&last.id));
+    Ok(given.map(|(_, last)| last).collect())
 }
 
 /// The run itself or its retry, if that is going or may yet come.

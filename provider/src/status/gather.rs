@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    ops::ControlFlow,
+    ops::{ControlFlow, RangeInclusive},
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -16,6 +16,7 @@ use uuid::Uuid;
 
 use super::{
     Criteria, JobStatus, Overview, Usage, before,
+    changes::{Changes, History},
     judge::{self, Case},
     past::Past,
     strip::strip,
@@ -49,8 +50,37 @@ pub async fn check(
         jobs,
         note_progress,
         |platform, job, timetables| async move {
-            let unfinished = unfinished.get(&job.id).map_or(&[][..], Vec::as_slice);
             check_job(&platform, job, timetables, unfinished, criteria).await
+        },
+    )
+    .await
+}
+
+/// Like [`check`], for what has become of the jobs' problems over a `span` that lists have caught up with.
+///
+/// # Errors
+/// If anything cannot be read.
+pub async fn follow(
+    platform: &Platform,
+    jobs: Vec<Job>,
+    criteria: Criteria,
+    span: RangeInclusive<Timestamp>,
+) -> Result<Vec<Changes>> {
+    let (unfinished, span) = (&unfinished_runs(platform, &jobs).await?, &span);
+    for_each(
+        platform,
+        jobs,
+        &|| {},
+        |platform, job, timetables| async move {
+            let reading = Reading::new(&platform, &job, &timetables, criteria, *span.start());
+            let Recent { runs, .. } = reading.read_enough(unfinished).await?;
+            let history = History {
+                job: &job,
+                timetables: &timetables,
+                runs: &runs,
+                criteria,
+            };
+            Ok(history.changes(platform.id(job.id), span))
         },
     )
     .await
@@ -168,37 +198,23 @@ async fn check_job(
     platform: &Platform,
     job: Definition,
     timetables: Vec<Timetable>,
-    unfinished: &[Run],
+    unfinished: &HashMap<Uuid, Vec<Run>>,
     criteria: Criteria,
 ) -> Result<JobStatus> {
     let now = platform.now();
-    let reading = Reading {
-        platform,
-        job: &job,
-        timetables: &timetables,
-        criteria,
-        now,
-        horizon: judge::horizon(&timetables, criteria, now),
-    };
-    let mut recent = reading.read(reading.likely_count()).await?;
-    if !recent.is_enough {
-        recent = reading.read(LARGEST_PAGE).await?;
-    }
-    let Recent {
-        mut runs, usage, ..
-    } = recent;
-
-    let reached = runs.first().map(|run| run.created_at);
-    let older = unfinished.iter().filter(|run| run.created_at < reached);
-    runs.extend(older.filter_map(|run| Past::of(run, &job)));
-    runs.sort_by_key(|run| run.created_at);
+    let reading = Reading::new(platform, &job, &timetables, criteria, now);
+    let Recent { runs, usage, .. } = reading.read_enough(unfinished).await?;
     let case = Case::new(criteria, now, &timetables, &runs);
     Ok(JobStatus {
         id: platform.id(job.id),
         at: now,
         paused_since: paused_since(&job),
-        problems: [judge::problems_of_job(&job, criteria, now), case.problems()].concat(),
-        past_overlaps: case.past_overlaps(),
+        problems: case.problems_with(&job),
+        past_overlaps: if judge::is_pipeline(&job) {
+            Vec::new()
+        } else {
+            case.past_overlaps()
+        },
         name: job.name,
         strip: strip(&runs, criteria.since, now),
         timetables,
@@ -211,11 +227,47 @@ struct Reading<'a> {
     job: &'a Definition,
     timetables: &'a [Timetable],
     criteria: Criteria,
+    /// The earliest moment that is to be judged.
+    from: Timestamp,
     now: Timestamp,
     horizon: Timestamp,
 }
 
-impl Reading<'_> {
+impl<'a> Reading<'a> {
+    fn new(
+        platform: &'a Platform,
+        job: &'a Definition,
+        timetables: &'a [Timetable],
+        criteria: Criteria,
+        from: Timestamp,
+    ) -> Self {
+        Self {
+            platform,
+            job,
+            timetables,
+            criteria,
+            from,
+            now: platform.now(),
+            horizon: judge::horizon(timetables, criteria, from),
+        }
+    }
+
+    /// The newest runs, and the older ones among the `unfinished`.
+    async fn read_enough(&self, unfinished: &HashMap<Uuid, Vec<Run>>) -> Result<Recent> {
+        let mut recent = self.read(self.likely_count()).await?;
+        if !recent.is_enough {
+            recent = self.read(LARGEST_PAGE).await?;
+        }
+        let reached = recent.runs.first().map(|run| run.created_at);
+        let unfinished = unfinished.get(&self.job.id).into_iter().flatten();
+        let older = unfinished.filter(|run| run.created_at < reached);
+        recent
+            .runs
+            .extend(older.filter_map(|run| Past::of(run, self.job)));
+        recent.runs.sort_by_key(|run| run.created_at);
+        Ok(recent)
+    }
+
     /// The size of a page that should have all the runs that are needed.
     fn likely_count(&self) -> usize {
         let firings = self
@@ -263,8 +315,9 @@ impl Reading<'_> {
 
     fn has_enough(&self, runs: &[Past]) -> bool {
         runs.first().is_some_and(|oldest| {
+            let then = || Vec::from_iter(runs.iter().filter_map(|run| run.as_of(self.from)));
             oldest.created_at < self.horizon
-                && Case::new(self.criteria, self.now, self.timetables, runs)
+                && Case::new(self.criteria, self.from, self.timetables, &then())
                     .is_decided(oldest.created_at)
         })
     }

@@ -14,7 +14,9 @@ use super::{
 use crate::{job, platform::note::Note};
 
 /// How long a run may take to begin.
-const QUEUEING: Duration = Duration::from_mins(30);
+pub const QUEUEING: Duration = Duration::from_mins(30);
+/// How many runs of a pipeline in a row are cancelled before that is a problem.
+pub const SKIPS: usize = 3;
 
 /// A job as it is at the time `now`.
 pub struct Case<'a> {
@@ -39,6 +41,27 @@ pub fn horizon(timetables: &[Timetable], criteria: Criteria, now: Timestamp) -> 
         .filter_map(|timetable| due_firing(timetable, criteria, now));
     due.map(|firing| before(firing.earliest, EARLY))
         .fold(before(now, criteria.since), Timestamp::min)
+}
+
+/// Whether the job runs `scwjobs pipeline`, under a shell too. Its own runs overlap so that its steps do not.
+pub fn is_pipeline(job: &Definition) -> bool {
+    let words = job
+        .startup_command
+        .iter()
+        .chain(&job.args)
+        .chain([&job.command]);
+    let words = Vec::from_iter(words.flat_map(|word| word.split_whitespace()));
+    let Some(place) = words.iter().position(|word| *word == "pipeline") else {
+        return false;
+    };
+    // With no command, the image's entry point is the program.
+    let has_no_command = job.startup_command.is_empty() && job.command.is_empty();
+    let program = if has_no_command {
+        &[job.image_uri.as_str()]
+    } else {
+        &words[..place]
+    };
+    program.iter().any(|word| word.contains("scwjobs"))
 }
 
 /// The problems that the job itself shows, whatever its runs are.
@@ -94,6 +117,38 @@ impl<'a> Case<'a> {
         })
     }
 
+    /// All that is wrong with `job`, whose runs these are.
+    pub fn problems_with(&self, job: &Definition) -> Vec<Problem> {
+        let mut problems = [
+            problems_of_job(job, self.criteria, self.now),
+            self.problems(),
+        ]
+        .concat();
+        if is_pipeline(job) {
+            problems.retain(|problem| problem.kind != Kind::Overlap);
+            problems.extend(self.skips().map(|run| about(Kind::Skipped, None, run)));
+        }
+        problems
+    }
+
+    /// The run with which too many in a row were cancelled, unless a later one has ended otherwise.
+    fn skips(&self) -> Option<&'a Past> {
+        let ended = self.runs.iter().rev().filter(|run| !run.is_unfinished());
+        let cancelled = Vec::from_iter(ended.take_while(|run| run.outcome == Outcome::Cancelled));
+        cancelled.into_iter().nth_back(SKIPS - 1)
+    }
+
+    /// The firings after `from` that have no run.
+    pub fn firings_without_run(&self, from: Timestamp) -> Vec<Timestamp> {
+        let mut times = Vec::new();
+        for (index, timetable) in self.timetables.iter().enumerate() {
+            let firings = timetable.firings(from, self.now).into_iter();
+            let without_run = firings.filter(|&firing| !self.matching.has_run(index, firing));
+            times.extend(without_run.map(|firing| firing.at));
+        }
+        times
+    }
+
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
         for (index, timetable) in self.timetables.iter().enumerate() {
@@ -115,7 +170,10 @@ impl<'a> Case<'a> {
             }
         }
         let failed = self.unscheduled_failures().into_iter();
-        problems.extend(failed.map(|run| about(Kind::Failed, None, run)));
+        problems.extend(failed.map(|run| Problem {
+            piece: Some(run.piece()),
+            ..about(Kind::Failed, None, run)
+        }));
         for (run, origin) in self.matching.runs() {
             if matches!(run.outcome, Outcome::Waiting(since) if since < before(self.now, QUEUEING))
             {

@@ -3,6 +3,7 @@
 //! A run does not say what started it. So `gather` reads a job's `timetable`s and enough of its `past`,
 //! `matching` gives runs to firings, and `judge` finds the problems.
 
+mod changes;
 mod gather;
 mod judge;
 mod matching;
@@ -13,6 +14,7 @@ pub mod terraform;
 #[cfg(test)]
 mod tests;
 mod timetable;
+pub mod words;
 
 use std::time::Duration;
 
@@ -21,7 +23,8 @@ use scaleway::{Id, runs::Run};
 use uuid::Uuid;
 
 pub use self::{
-    gather::{Job, check, overview},
+    changes::Changes,
+    gather::{Job, check, follow, overview},
     messages::NoJob,
     strip::{Mark, SLICES, Usage},
     timetable::Timetable,
@@ -90,6 +93,8 @@ pub enum Kind {
     Unchecked,
     /// The key of the job's identity expires soon, or has expired.
     Expiring,
+    /// A pipeline's last runs were all cancelled.
+    Skipped,
 }
 
 impl Kind {
@@ -103,6 +108,7 @@ impl Kind {
             Self::Unfinished => "unfinished",
             Self::Unchecked => "unchecked",
             Self::Expiring => "expiring",
+            Self::Skipped => "skipped",
         }
     }
 }
@@ -122,6 +128,8 @@ pub struct Problem {
     pub ending: Option<String>,
     /// Whether the run's program has begun, so that it may have a log.
     pub has_begun: bool,
+    /// For a failure that is no schedule's, the work that it is of.
+    piece: Option<past::Piece>,
 }
 
 impl Problem {
@@ -135,7 +143,19 @@ impl Problem {
             task: None,
             ending: None,
             has_begun: false,
+            piece: None,
         }
+    }
+
+    /// Whether it is of the same run or firing. What else is known of that may have changed.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.kind, self.run, self.at) == (other.kind, other.run, other.at)
+            && (self.run.is_some() || self.trigger == other.trigger)
+    }
+
+    /// Whether it is the same trouble with the same schedule or work, if of another run or firing.
+    fn is_like(&self, other: &Self) -> bool {
+        (self.kind, &self.trigger, &self.piece) == (other.kind, &other.trigger, &other.piece)
     }
 }
 

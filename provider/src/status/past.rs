@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use scaleway::{jobs::Definition, runs::Run};
 use uuid::Uuid;
 
-use super::before;
+use super::{after, before};
 use crate::{
     batch,
     run::{
@@ -61,7 +61,7 @@ pub enum Piece {
     Unknown(Words),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Past {
     pub id: Uuid,
     pub created_at: Timestamp,
@@ -121,6 +121,34 @@ impl Past {
             is_over_quota: run.is_over_quota(),
             named: named_piece(run).map(Box::new),
         })
+    }
+
+    /// The run as it was at `time`. `None` if it had not been made.
+    pub fn as_of(&self, time: Timestamp) -> Option<Self> {
+        if self.created_at > time {
+            return None;
+        }
+        let began_at = self.began_at.filter(|&at| at <= time);
+        let outcome = match self.outcome {
+            _ if self.ended_at.is_some_and(|at| at <= time) => return Some(self.clone()),
+            Outcome::Waiting(since) if since <= time => Outcome::Waiting(since),
+            _ if began_at.is_some() => Outcome::Running,
+            _ => Outcome::Waiting(self.created_at),
+        };
+        Some(Self {
+            began_at,
+            ended_at: None,
+            outcome,
+            may_be_retried: false,
+            is_over_quota: false,
+            ..self.clone()
+        })
+    }
+
+    /// When it was known to have ended for good.
+    pub fn settled_at(&self) -> Option<Timestamp> {
+        let doubt = self.may_be_retried.then(retry::retry_window);
+        Some(after(self.ended_at?, doubt.unwrap_or_default()))
     }
 
     pub fn piece(&self) -> Piece {

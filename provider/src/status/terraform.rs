@@ -41,7 +41,7 @@ static HEALTHY: Attribute<bool> =
 static JOB_NAME: Attribute<String> = Attribute::output("job_name", "The job that has the problem.");
 static KIND: Attribute<String> = Attribute::output(
     "kind",
-    "`failed`, `missed`, `overlap`, `stuck`, `paused`, `unfinished`, `unchecked` or `expiring`.",
+    "`failed`, `missed`, `overlap`, `stuck`, `paused`, `unfinished`, `unchecked`, `expiring` or `skipped`.",
 );
 static TRIGGER: Attribute<Option<String>> = Attribute::output(
     "trigger",

@@ -16,7 +16,10 @@ const LAYERS: &[&[&str]] = &[
     &["schedule", "secret_store", "references", "image"],
     &["job_secrets", "run"],
     &["job", "secret", "wiring", "trigger", "runner", "batch"],
-    &["workload", "doctor", "status", "deploy", "identity"],
+    &[
+        "workload", "doctor", "status", "deploy", "identity", "pipeline",
+    ],
+    &["monitor"],
     &["cli"],
     &["provider"],
 ];

@@ -113,6 +113,44 @@ impl Lab {
         self.api("POST", &format!("{JOBS}/job-definitions"), body)
     }
 
+    /// Creates a job whose program is the built command line, with the lab's key. `more` has its other fields.
+    pub fn scwjobs_job(&self, name: &str, arguments: &str, mut more: Value) -> Value {
+        let settings = self.env.iter().filter(|(name, _)| name.starts_with("SCW"));
+        more["environment_variables"] =
+            Value::from_iter(settings.map(|(name, value)| (name, value.as_str())));
+        more["startup_command"] = json!([super::binaries().join("terraform-provider-scwjobs")]);
+        more["args"] = arguments.split(' ').collect();
+        self.foreign_job(name, more)
+    }
+
+    /// The run as it is now.
+    #[track_caller]
+    pub fn reread(&self, run: &Value) -> Value {
+        self.api(
+            "GET",
+            &format!("{JOBS}/job-runs/{}", text(&run["id"])),
+            Value::Null,
+        )
+    }
+
+    /// Waits for the run's end, and gives it as it is then.
+    #[track_caller]
+    pub fn await_end(&self, run: &Value) -> Value {
+        super::wait_until("the run ends", || {
+            ["succeeded", "failed", "interrupted"].contains(&text(&self.reread(run)["state"]))
+        });
+        self.reread(run)
+    }
+
+    /// The states of the job's runs, oldest first.
+    pub fn states_of(&self, job: &Value) -> Vec<String> {
+        let runs = self
+            .runs()
+            .into_iter()
+            .filter(|run| run["job_definition_id"] == job["id"]);
+        runs.map(|run| text(&run["state"]).to_owned()).collect()
+    }
+
     /// Creates a secret that Terraform does not know of, and gives its UUID.
     pub fn foreign_secret(&self, name: &str, value: &str) -> String {
         let secret = self.api(

@@ -1,19 +1,20 @@
 //! A web server on loopback whose every answer the test decides.
 
 use std::{
-    io::{self, BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     net::{SocketAddr, TcpListener, TcpStream},
     sync::{Arc, Mutex},
     thread,
 };
 
-/// A GET, as far as tests look at it.
+/// A request, as far as tests look at it.
 #[derive(Clone, Debug)]
 pub struct Visit {
     pub host: String,
     /// With its query.
     pub path: String,
     pub authorization: Option<String>,
+    pub body: String,
 }
 
 pub enum Reply {
@@ -78,7 +79,8 @@ impl Web {
 }
 
 fn read(stream: &TcpStream) -> io::Result<Visit> {
-    let lines = BufReader::new(stream).lines().map_while(Result::ok);
+    let mut reader = BufReader::new(stream);
+    let lines = (&mut reader).lines().map_while(Result::ok);
     let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
     let header = |wanted: &str| {
         let mut headers = head.iter().filter_map(|line| line.split_once(": "));
@@ -86,7 +88,9 @@ fn read(stream: &TcpStream) -> io::Result<Visit> {
         Some(value.to_owned())
     };
     let path = head.first().and_then(|line| line.split(' ').nth(1));
+    let length = header("content-length").and_then(|length| length.parse().ok());
     Ok(Visit {
+        body: io::read_to_string(reader.take(length.unwrap_or(0)))?,
         host: header("host").unwrap_or_default(),
         path: path.ok_or(io::ErrorKind::UnexpectedEof)?.to_owned(),
         authorization: header("authorization"),

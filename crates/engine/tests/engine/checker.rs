@@ -7,7 +7,7 @@ use stateright::{Checker, Model};
 
 use crate::{
     cloud::{Platform, Retry},
-    process::Purpose,
+    process::{Cue, Purpose},
     properties::Property,
     world::{Action, Bug, Scenario, World},
 };
@@ -54,6 +54,8 @@ fn purpose(wanted: Wanted) -> Purpose {
         key: 0,
         version: 0,
         inherits: None,
+        job: 0,
+        waits_for: Cue::Nothing,
         arrives_at: Duration::ZERO,
         clock_skew: Duration::ZERO,
     }
@@ -82,6 +84,49 @@ fn batch() -> Wanted {
         needs_markers: true,
         ..Wanted::default()
     }
+}
+
+/// A pipeline of two steps: a firing, Scaleway's retry of that, and a second firing that nothing has held back.
+pub fn pipeline(second_firing_at: Duration, timing: &Timing) -> Vec<Purpose> {
+    let step = |key, job, waits_for, inherits| Purpose {
+        wanted: Wanted {
+            is_exclusive: true,
+            timing: timing.clone(),
+            ..keyed()
+        },
+        key,
+        job,
+        waits_for,
+        inherits,
+        arrives_at: u32::from(key) * second_firing_at,
+        ..purpose(keyed())
+    };
+    vec![
+        step(0, 0, Cue::Nothing, None),
+        step(0, 1, Cue::Success(0), None),
+        step(0, 0, Cue::FailureOfEither(0, 1), Some(0)),
+        step(0, 1, Cue::Success(2), Some(1)),
+        step(1, 0, Cue::Nothing, None),
+        step(1, 1, Cue::Success(4), None),
+    ]
+}
+
+/// The second firing comes after these seconds. No program fails, or the first, or the second.
+fn pipelines(faults: u8, seconds: &[u32]) -> Vec<Scenario> {
+    let scenario = |(&seconds, failing)| Scenario {
+        platform: Platform {
+            failing,
+            ..plain_platform()
+        },
+        purposes: pipeline(seconds * SECOND, &coarse_timing()),
+        firing: None,
+        faults,
+        bug: None,
+    };
+    let pairs = seconds
+        .iter()
+        .flat_map(|seconds| [0, 1, 2].map(|failing| (seconds, failing)));
+    pairs.map(scenario).collect()
 }
 
 /// What three processes want, and how Scaleway differs from the plainest.
@@ -238,9 +283,13 @@ fn check(scenario: &Scenario, threads: usize) -> Result<usize, (Property, String
 
 fn check_families(faults: u8, arrivals: &[[u64; 2]], threads: usize) {
     let only = env::var("MODEL_FAMILY").unwrap_or_default();
-    for (name, wanted, platform) in families().iter().filter(|(name, ..)| name.contains(&only)) {
+    let of_three = families().into_iter();
+    let of_three = of_three
+        .map(|(name, wanted, platform)| (name, scenarios(&wanted, &platform, faults, arrivals)));
+    let all = of_three.chain([("a pipeline", pipelines(faults, &[0, 4]))]);
+    for (name, scenarios) in all.filter(|(name, _)| name.contains(&only)) {
         let mut states = 0;
-        for scenario in scenarios(wanted, platform, faults, arrivals) {
+        for scenario in scenarios {
             match check(&scenario, threads) {
                 Ok(count) => states += count,
                 Err((property, history)) => {
@@ -306,10 +355,17 @@ fn each_property_is_broken_by_a_deliberate_bug() {
             "a batch",
             Property::KeepsToMaxConcurrent,
         ),
+        (
+            Bug::GoesOnAfterFailure,
+            "a pipeline",
+            Property::StepsAreInOrder,
+        ),
     ] {
-        let (_, wanted, platform) = families.iter().find(|(name, ..)| *name == family).unwrap();
         let faults = u8::from(bug == Bug::TakesLostAnswerForRefusal);
-        let mut scenario = scenarios(wanted, platform, faults, &[[0, 0]]).remove(0);
+        let mut scenario = match families.iter().find(|(name, ..)| *name == family) {
+            Some((_, wanted, platform)) => scenarios(wanted, platform, faults, &[[0, 0]]).remove(0),
+            None => pipelines(faults, &[0]).remove(1),
+        };
         scenario.bug = Some(bug);
         let (broken, history) = check(&scenario, 1).expect_err("the bug is found");
         assert_eq!(broken, property, "{bug:?}:\n{history}");

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use engine::{
-    Closure, Effect, Ending, Engine, Goal, Input, Markers, Poll, Question, Report, Role, Run,
-    ServerTime, Sighting, Start, State, Time, Wanted,
+    Closure, Effect, Ending, Engine, Goal, Input, Markers, Outcome, Poll, Question, Report, Role,
+    Run, ServerTime, Sighting, Start, State, Time, Wanted,
 };
 use uuid::Uuid;
 
@@ -24,9 +24,22 @@ pub struct Purpose {
     pub is_batch: bool,
     /// The earlier process of the same resource, whose runs are this one's own.
     pub inherits: Option<usize>,
+    /// The job that it runs, which for a pipeline is the number of the step.
+    pub job: u8,
+    pub waits_for: Cue,
     pub arrives_at: Time,
     /// How far its clock is ahead of the world's.
     pub clock_skew: Time,
+}
+
+/// What has to happen before a process arrives. The steps of a pipeline's attempt are processes one after the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cue {
+    Nothing,
+    /// The step before it is done.
+    Success(usize),
+    /// A step of the last attempt has failed, or was killed.
+    FailureOfEither(usize, usize),
 }
 
 /// Something that the process waits for.
@@ -165,6 +178,7 @@ impl Eyes<'_> {
     pub fn list(&self) -> impl Iterator<Item = (usize, Status)> {
         let then = self.now.checked_sub(self.scenario.platform.lag);
         let runs = self.cloud.runs.iter().enumerate();
+        let runs = runs.filter(|(_, run)| self.scenario.job_of(run) == self.purpose().job);
         runs.filter_map(move |(index, run)| Some((index, run.at(then?)?)))
     }
 
@@ -195,7 +209,9 @@ impl Eyes<'_> {
 
 impl Purpose {
     pub fn shares_work_with(&self, other: &Self) -> bool {
-        self.wanted.is_shared && other.wanted.is_shared && self.key == other.key
+        self.wanted.is_shared
+            && other.wanted.is_shared
+            && (self.job, self.key) == (other.job, other.key)
     }
 
     pub fn waits_to_the_end(&self) -> bool {
@@ -230,6 +246,14 @@ impl Process {
                 }
             }
         }
+    }
+
+    /// `None` until it has ended.
+    pub fn has_succeeded(&self) -> Option<bool> {
+        let mut reports = self.summary.iter().flat_map(|summary| &summary.reports);
+        let is_done =
+            !self.harm.is_killed && reports.all(|report| report.outcome == Some(Outcome::Done));
+        (self.has_arrived && self.engine.is_none()).then_some(is_done)
     }
 
     pub fn end(&mut self) {

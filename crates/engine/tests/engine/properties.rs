@@ -25,6 +25,8 @@ pub enum Property {
     WorkIsFinished,
     /// Each failure comes from a run that failed, a fault that was injected, or another process.
     FailureIsExplained,
+    /// A step of a pipeline is started only once the one before it has succeeded in that firing.
+    StepsAreInOrder,
 }
 
 /// Whether the run is of this task of the process, in any version.
@@ -237,6 +239,16 @@ pub fn is_within_limit(scenario: &Scenario, world: &World, process: usize) -> bo
     may_not_see || (0..wanted.tasks).map(going_of).sum::<usize>() <= wanted.max_concurrent
 }
 
+pub fn is_its_turn(scenario: &Scenario, world: &World, process: usize) -> bool {
+    let step = scenario.purpose(process);
+    let has_done_step_before = |run: &CloudRun| {
+        let its = run.marker.map(|marker| scenario.purpose(marker.process));
+        its.is_some_and(|its| (its.job + 1, its.key) == (step.job, step.key))
+            && run.now().state == State::Ended(Ending::Succeeded)
+    };
+    step.job == 0 || world.cloud.runs.iter().any(has_done_step_before)
+}
+
 pub fn has_finished_work(scenario: &Scenario, process: &Process) -> bool {
     let purpose = scenario.purpose(0);
     let is_finished = |report: &Report| match report.outcome {
@@ -322,6 +334,7 @@ pub fn broken_by_runs(scenario: &Scenario, world: &World) -> Option<Property> {
             return judge_collision(scenario, world, later, &holders, says_so);
         }
         let beside: Vec<_> = earlier()
+            .filter(|each| scenario.job_of(&runs[each.root]) == purpose.job)
             .filter(|each| !is_same_work(each) && each.ended_at > later.began_at)
             .collect();
         if purpose.wanted.is_exclusive && !beside.is_empty() {

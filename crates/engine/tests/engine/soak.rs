@@ -6,9 +6,9 @@ use engine::{Goal, Timing, Wanted};
 use fastrand::Rng;
 
 use crate::{
-    checker::{SECOND, coarse_timing},
+    checker::{SECOND, coarse_timing, pipeline},
     cloud::{Platform, Retry},
-    process::Purpose,
+    process::{Cue, Purpose},
     world::{Action, Fault, Scenario, World},
 };
 
@@ -111,6 +111,8 @@ fn draw_purpose(dice: &mut Rng, kind: Kind, replicas: usize, timing: &Timing) ->
         version: u8::from(matches!(kind, Kind::Keyed | Kind::Batch) && one_in(dice, 8)),
         is_batch: kind == Kind::Batch,
         inherits: None,
+        job: 0,
+        waits_for: Cue::Nothing,
         arrives_at: pick(dice, &[0, 0, 0, 1, 1, 2, 3, 5, 8]) * SECOND,
         clock_skew: dice.u32(..20_000) * SECOND / 2,
     }
@@ -140,6 +142,9 @@ fn draw_scenario(dice: &mut Rng) -> Scenario {
         next.arrives_at = 100 * SECOND;
         next.wanted.has_lost_start = dice.bool();
         purposes.push(next);
+    }
+    if one_in(dice, 10) {
+        purposes = pipeline(dice.u32(..12) * SECOND, &timing);
     }
     Scenario {
         platform: draw_platform(dice),

@@ -5,8 +5,8 @@ use std::{mem, sync::Arc, time::Duration};
 use engine::{Effect, Engine, Goal, Input, Question, StartFailure, State, Time};
 
 use crate::{
-    cloud::{Cloud, Marker, Platform, Status},
-    process::{Eyes, Message, Process, Purpose, index},
+    cloud::{Cloud, CloudRun, Marker, Platform, Status},
+    process::{Cue, Eyes, Message, Process, Purpose, index},
     properties::{self, Property},
 };
 
@@ -31,6 +31,12 @@ impl Scenario {
     pub fn purpose(&self, process: usize) -> &Purpose {
         self.purposes.get(process).unwrap_or(&self.purposes[0])
     }
+
+    /// A schedule's run is of the first job.
+    pub fn job_of(&self, run: &CloudRun) -> u8 {
+        run.marker
+            .map_or(0, |marker| self.purpose(marker.process).job)
+    }
 }
 
 /// A deliberate mistake in the driver, which the checker has to find.
@@ -44,6 +50,7 @@ pub enum Bug {
     NeverSeesStopsEnd,
     InventsRefusals,
     TakesLostAnswerForRefusal,
+    GoesOnAfterFailure,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -148,13 +155,30 @@ impl World {
         Some(&self.processes[number].messages[self.due_message(number)?].1)
     }
 
+    /// When the process arrives, if it is yet to and has had its cue.
+    fn arrival(&self, scenario: &Scenario, number: usize) -> Option<Time> {
+        let purpose = scenario.purpose(number);
+        let has_succeeded = |other: usize| self.processes[other].has_succeeded();
+        let has_cue = match purpose.waits_for {
+            Cue::Nothing => true,
+            Cue::Success(other) if scenario.bug == Some(Bug::GoesOnAfterFailure) => {
+                has_succeeded(other).is_some()
+            }
+            Cue::Success(other) => has_succeeded(other) == Some(true),
+            Cue::FailureOfEither(one, other) => {
+                [one, other].map(has_succeeded).contains(&Some(false))
+            }
+        };
+        (has_cue && !self.processes[number].has_arrived).then(|| purpose.arrives_at.max(self.now))
+    }
+
     fn next_event(&self, scenario: &Scenario) -> Option<Time> {
         let of_processes = self
             .processes
             .iter()
             .enumerate()
             .flat_map(|(number, process)| {
-                let arrival = (!process.has_arrived).then(|| scenario.purpose(number).arrives_at);
+                let arrival = self.arrival(scenario, number);
                 process
                     .messages
                     .iter()
@@ -215,7 +239,7 @@ impl World {
             }
         }
         for number in 0..self.processes.len() {
-            if !self.processes[number].has_arrived && scenario.purpose(number).arrives_at <= now {
+            if self.arrival(scenario, number).is_some_and(|at| at <= now) {
                 self.arrive(scenario, number);
             } else if self.processes[number].wakes_at.is_some_and(|at| at <= now) {
                 self.process(number).wakes_at = None;
@@ -412,6 +436,10 @@ impl World {
                 self.require(
                     Property::KeepsToMaxConcurrent,
                     properties::is_within_limit(scenario, self, process),
+                );
+                self.require(
+                    Property::StepsAreInOrder,
+                    properties::is_its_turn(scenario, self, process),
                 );
                 runs
             }

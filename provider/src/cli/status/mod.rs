@@ -8,16 +8,25 @@ use serde_json::{Value as Json, json};
 
 use super::{Account, Failure, connection::find_jobs, flags, jobs::schedules_json, screen::Screen};
 use crate::status::{
-    self, Criteria, DEFAULT_GRACE, DEFAULT_SINCE, JobStatus, Problem, next_firing,
+    self, Criteria, DEFAULT_GRACE, DEFAULT_SINCE, JobStatus, Problem, next_firing, words,
 };
 
 // The comments on the fields are the text of `--help`.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Only this job, by its name or id. Can be repeated
+    #[command(flatten)]
+    judged: Judged,
+    /// Print the status as JSON
     #[arg(long)]
-    job: Vec<String>,
-    /// How far back the strip and the usage go, and the failures of runs that no schedule started
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Judged {
+    /// Only this job: a name, an id, or a pattern such as 'app-*'. Can be repeated
+    #[arg(long)]
+    pub job: Vec<String>,
+    /// How long the failure of a run counts if no schedule started it, and how far back the strip and the usage go
     #[arg(long, value_name = "DURATION", default_value = DEFAULT_SINCE, value_parser = flags::period)]
     since: Duration,
     /// How late a firing may be before it counts as missed
@@ -26,9 +35,16 @@ pub struct Arguments {
     /// How long a job may be paused before that is a problem, such as 7d
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     max_pause: Option<Duration>,
-    /// Print the status as JSON
-    #[arg(long)]
-    json: bool,
+}
+
+impl Judged {
+    pub fn criteria(&self, screen: &Screen) -> Criteria {
+        Criteria {
+            since: flags::within_history(screen, self.since),
+            grace: self.grace,
+            max_pause: self.max_pause,
+        }
+    }
 }
 
 /// Prints how each job is doing. The status is 1 if there is any problem, or no job.
@@ -41,12 +57,8 @@ pub async fn main(
     arguments: Arguments,
 ) -> Result<ExitCode, Failure> {
     let platform = account.connect(screen)?;
-    let jobs = find_jobs(screen, &platform, &arguments.job).await?;
-    let criteria = Criteria {
-        since: flags::within_history(screen, arguments.since),
-        grace: arguments.grace,
-        max_pause: arguments.max_pause,
-    };
+    let jobs = find_jobs(screen, &platform, &arguments.judged.job).await?;
+    let criteria = arguments.judged.criteria(screen);
     let progress = screen.progress("Checking jobs", jobs.len());
     let jobs = status::check(&platform, jobs, criteria, &|| progress.inc(1)).await?;
     drop(progress);
@@ -66,14 +78,9 @@ pub async fn main(
 }
 
 fn problems_json(job: &JobStatus, problems: &[Problem]) -> impl Iterator<Item = Json> {
-    problems.iter().map(|problem| {
-        json!({
-            "job_name": job.name,
-            "kind": problem.kind.name(),
-            "trigger": problem.trigger,
-            "run_id": job.run_id(problem).map(|id| id.to_string()),
-        })
-    })
+    problems
+        .iter()
+        .map(|problem| words::to_json(&job.id, &job.name, problem))
 }
 
 fn job_json(job: &JobStatus) -> Json {

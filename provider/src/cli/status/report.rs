@@ -9,7 +9,7 @@ use crate::{
         screen::{escape_controls, paragraph},
         table,
     },
-    status::{Criteria, JobStatus, Kind, Mark, Problem, next_firing},
+    status::{Criteria, JobStatus, Kind, Mark, Problem, next_firing, words},
 };
 
 /// How many of a job's problems are described. A batch can have thousands.
@@ -125,59 +125,26 @@ fn subject(job: &JobStatus, problem: &Problem) -> String {
 }
 
 fn describe(job: &JobStatus, problem: &Problem) -> String {
-    let subject = subject(job, problem);
-    let at = table::minute(Some(problem.at));
-    match problem.kind {
-        Kind::Failed => {
-            let ending = problem.ending.as_deref().unwrap_or_default();
-            format!("{subject}: the run of {at} failed ({ending}).")
-        }
-        Kind::Missed => format!("{subject}: the firing of {at} was missed."),
-        Kind::Overlap => {
-            format!("{subject}: the run of {at} is still going, and overlaps a later one.")
-        }
-        Kind::Stuck => format!("{subject}: the run of {at} is stuck in the queue."),
-        Kind::Paused => format!("{subject}: paused since {at}. Set `paused = false`, and apply."),
-        Kind::Unfinished => {
-            format!(
-                "{subject}: an apply stopped halfway at {at}. Its schedule is off until one finishes."
-            )
-        }
-        Kind::Expiring => {
-            let tense = if problem.at <= job.at {
-                "expired"
-            } else {
-                "expires"
-            };
-            format!(
-                "{subject}: its identity's key {tense} at {at}. Apply the identity and the job for a new one."
-            )
-        }
-        Kind::Unchecked => format!(
-            "{subject}: the times of the schedule cannot be worked out, so a missed firing would go unnoticed. Use \
-             numbers, names and the operators * , - and /, in an IANA time zone."
-        ),
-    }
+    format!(
+        "{}: {}",
+        subject(job, problem),
+        words::describe(problem, job.at)
+    )
 }
 
 fn next_command(account: &Account, job: &JobStatus, problem: &Problem) -> String {
-    let run = job
-        .run_id(problem)
-        .map(|id| id.to_string())
-        .unwrap_or_default();
-    match problem.kind {
-        Kind::Failed if problem.has_begun => account.command_line(&["logs", &run, "--tail", "50"]),
-        Kind::Failed | Kind::Overlap => account.command_line(&["show", &run]),
-        Kind::Stuck => account.command_line(&["stop", &run]),
-        Kind::Missed => make_up_for(account, job, problem),
-        Kind::Paused | Kind::Unfinished | Kind::Expiring => "terraform apply".to_owned(),
-        Kind::Unchecked => account.command_line(&["jobs"]),
+    let Some(mut words) = words::next_command(&job.id, problem) else {
+        return "terraform apply".to_owned();
+    };
+    if problem.kind == Kind::Missed {
+        words.extend(overrides_of_trigger(job, problem));
     }
+    account.command_line(&words.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
-/// The command that runs what the missed firing would have.
-fn make_up_for(account: &Account, job: &JobStatus, problem: &Problem) -> String {
-    let mut words = vec!["run".to_owned(), "--job".to_owned(), job.id.to_string()];
+/// The arguments with which `run` does what the missed firing would have.
+fn overrides_of_trigger(job: &JobStatus, problem: &Problem) -> Vec<String> {
+    let mut words = Vec::new();
     if let Some(timetable) = job
         .timetables
         .iter()
@@ -195,5 +162,5 @@ fn make_up_for(account: &Account, job: &JobStatus, problem: &Problem) -> String 
             words.extend(config.args.clone());
         }
     }
-    account.command_line(&words.iter().map(String::as_str).collect::<Vec<_>>())
+    words
 }

@@ -67,6 +67,9 @@ impl Marker {
             .as_ref()
             .map(|recorded| recorded.name.clone());
         let (kind, work_id) = match (&inputs.idempotency_key, &options.follows) {
+            _ if let Some(firing) = options.firing => {
+                (Kind::Key, WorkId::of_step(inputs.job, firing.id))
+            }
             (Some(key), _) => (Kind::Key, WorkId::of_key(slow, inputs.job, key)),
             (None, Some(_)) => (Kind::Update, WorkId::of_inputs(slow, inputs)),
             (None, None) if is_resumable => (Kind::Inputs, WorkId::of_inputs(slow, inputs)),

@@ -16,6 +16,7 @@ use tokio::time::sleep;
 use super::{
     Violation,
     network::{At, Fault, Kind, Network},
+    on_a_paused_clock,
 };
 use crate::{
     deploy::{self, Error},
@@ -37,13 +38,6 @@ const SETTLING: Duration = Duration::from_secs(60);
 
 fn image(release: u8) -> String {
     format!("example.test/app@sha256:{release:064}")
-}
-
-fn on_a_paused_clock<T>(seed: u64, work: impl Future<Output = T>) -> T {
-    fastrand::seed(seed);
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    let runtime = runtime.enable_time().start_paused(true).build();
-    runtime.unwrap().block_on(work)
 }
 
 /// What came of one command. `None` if it was killed.

@@ -12,6 +12,7 @@
 //! | `race`, `referee` | Several processes that run one job at once, and what must hold afterwards |
 //! | `batch` | One batch through edits, faults, losses and rivals |
 //! | `deploy` | A deploy with each request broken, and several at once |
+//! | `pipeline` | Firings of a pipeline that come close together, with kills and retries |
 //!
 //! A failure prints its seed and the shortest walk that still fails. `MODEL_SEED=n` takes that walk alone.
 
@@ -24,6 +25,7 @@ mod invariants;
 mod known;
 mod ledger;
 mod network;
+mod pipeline;
 mod race;
 mod referee;
 mod terraform;
@@ -39,6 +41,7 @@ use proptest::{
 use self::{
     batch::{Sight, Story},
     deploy::{Ending, Rivalry},
+    pipeline::{Event, Night},
     race::Race,
     referee::Verdict,
     walk::{Coverage, Walk},
@@ -48,9 +51,17 @@ const QUICK_STEPS: usize = 400;
 const QUICK_RACES: u64 = 300;
 const QUICK_BATCHES: u64 = 150;
 const QUICK_RIVALRIES: u64 = 300;
+const QUICK_NIGHTS: u64 = 120;
 
 /// What was broken, in a sentence or two.
 type Violation = String;
+
+fn on_a_paused_clock<T>(seed: u64, work: impl Future<Output = T>) -> T {
+    fastrand::seed(seed);
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_time().start_paused(true).build();
+    runtime.unwrap().block_on(work)
+}
 
 /// Draws the case of this seed and gives it to `take`. If that fails, it panics with the shrunk case.
 fn try_seed<T: Debug>(
@@ -136,6 +147,21 @@ fn take_rivalries(seeds: Range<u64>) -> BTreeMap<Ending, usize> {
         });
     }
     endings.into_inner().unwrap()
+}
+
+/// Takes a pipeline through the nights of `seeds`, and counts those that had each event.
+fn take_nights(seeds: Range<u64>) -> BTreeMap<Event, usize> {
+    let events = Mutex::new(BTreeMap::new());
+    for seed in seeds {
+        let describe = |night: &Night| format!("{night:?}");
+        try_seed(seed, Night::any(), describe, |night| {
+            for event in night.take(seed)? {
+                *events.lock().unwrap().entry(event).or_default() += 1;
+            }
+            Ok(())
+        });
+    }
+    events.into_inner().unwrap()
 }
 
 /// Takes the walks of `seeds` in turn, until `coverage` counts `steps` and has every kind of fault and damage.
@@ -258,5 +284,27 @@ fn soak_with_deploys() {
     println!(
         "{count} rivalries: {:?}",
         take_rivalries(first_seed..first_seed + count)
+    );
+}
+
+#[test]
+fn pipelines_keep_their_promises_in_a_quick_set_of_nights() {
+    if let Some(seed) = setting("MODEL_SEED") {
+        take_nights(seed..seed + 1);
+        return;
+    }
+    let events = take_nights(0..QUICK_NIGHTS);
+    assert_eq!(events.len(), Event::COUNT, "{events:?}");
+}
+
+#[test]
+#[ignore = "takes minutes: run it with `make soak`"]
+fn soak_with_pipelines() {
+    // A night has about four attempts of the pipeline.
+    let nights = setting("MODEL_STEPS").unwrap_or(20_000) / 4;
+    let first_seed = setting("MODEL_SEED").unwrap_or(1000);
+    println!(
+        "{nights} nights: {:?}",
+        take_nights(first_seed..first_seed + nights)
     );
 }

@@ -1,0 +1,4 @@
+output "job_definition_id" {
+  description = "The id of the pipeline's own job."
+  value       = scwjobs_job_definition.this.id
+}

@@ -1,0 +1,76 @@
+//! The command `monitor`.
+
+use std::process::ExitCode;
+
+use scaleway::{credentials::process_environment, webhook::Webhook};
+
+use super::{
+    Account, Failure,
+    connection::{find_jobs, find_own_run},
+    flags::refuse_usage,
+    screen::Screen,
+    status::Judged,
+};
+use crate::{
+    message::Message,
+    monitor::{self, HEARTBEAT_VARIABLE, News, WEBHOOK_VARIABLE},
+};
+
+pub const AFTER_HELP: &str = "\
+SCWJOBS_WEBHOOK_URL gets a POST of {\"text\", \"problems\", \"resolved\"}, which Slack and Mattermost show.
+SCWJOBS_HEARTBEAT_URL, if it is set, gets a GET once there is nothing left to tell.
+
+As a job, it tells what is new since its last run that succeeded. Elsewhere, it tells of every problem that stands.";
+
+/// Tells the webhook what is new, and then requests the heartbeat. The status is 1 if there is no job.
+///
+/// # Errors
+/// If a job cannot be judged, or the webhook has not taken the message.
+pub async fn main(screen: &Screen, account: &Account, judged: Judged) -> Result<ExitCode, Failure> {
+    let Some(webhook) = webhook_in(WEBHOOK_VARIABLE) else {
+        refuse_usage(format!(
+            "Set {WEBHOOK_VARIABLE} to the URL of an incoming webhook, such as Slack's."
+        ));
+    };
+    let heartbeat = webhook_in(HEARTBEAT_VARIABLE);
+    let platform = account.connect(screen)?;
+    let inside = find_own_run(&platform).await?;
+    let jobs = find_jobs(screen, &platform, &judged.job).await?;
+    if jobs.is_empty() {
+        return Ok(ExitCode::FAILURE);
+    }
+
+    let (count, criteria) = (jobs.len(), judged.criteria(screen));
+    let news = monitor::pass(&platform, jobs, criteria, inside.as_ref(), &webhook).await?;
+    if news.is_empty() {
+        screen.output(&format!("Nothing new about {count} job(s)."));
+    } else {
+        let News {
+            arisen,
+            standing,
+            resolved,
+        } = news;
+        let (problems, resolved) = (arisen.len() + standing.len(), resolved.len());
+        screen.output(&format!(
+            "Told of {problems} problem(s), and of {resolved} resolved."
+        ));
+    }
+    // To fail now would have the next run tell it all again.
+    if let Some(heartbeat) = heartbeat
+        && let Err(cause) = heartbeat.send(platform.clock(), None).await
+    {
+        let detail = format!("{HEARTBEAT_VARIABLE} {cause}. If that lasts, check the URL.");
+        screen.warning(&Message::new("The heartbeat was not taken", detail));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn webhook_in(variable: &str) -> Option<Webhook> {
+    let url = process_environment(variable).filter(|url| !url.trim().is_empty())?;
+    let connected = Webhook::connect(&url);
+    Some(connected.unwrap_or_else(|cause| {
+        refuse_usage(format!(
+            "{variable} {cause}. Give the https URL as its service shows it."
+        ))
+    }))
+}

@@ -1,0 +1,174 @@
+//! Telling people what `status` finds.
+//!
+//! A pass judges the jobs as they were when its own run was made, and the next pass goes on from that moment. It succeeds
+//! only once it has delivered, so its last success says how far people have been told.
+
+mod message;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use scaleway::{
+    Id,
+    runs::{Run, Scope, state},
+    webhook::{self, Webhook},
+};
+
+use crate::{
+    message::{Audience, Explain, Message},
+    platform::Platform,
+    run::{self, Inside, listing},
+    status::{self, Changes, Criteria, Kind, Problem},
+};
+
+pub const WEBHOOK_VARIABLE: &str = "SCWJOBS_WEBHOOK_URL";
+pub const HEARTBEAT_VARIABLE: &str = "SCWJOBS_HEARTBEAT_URL";
+/// The time of day, in UTC, from which the next pass tells of the problems that still stand.
+const REMINDER_TIME: Duration = Duration::from_hours(8);
+
+/// A problem, with its job.
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub job: Id,
+    pub name: String,
+    pub problem: Problem,
+}
+
+/// What people have not been told.
+#[derive(Debug, Default)]
+pub struct News {
+    pub arisen: Vec<Item>,
+    /// Those that were told before, once a day.
+    pub standing: Vec<Item>,
+    pub resolved: Vec<Item>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Unreadable(#[from] run::Error),
+    #[error("Nobody was told")]
+    Undelivered(#[source] webhook::Error),
+}
+
+impl Explain for Error {
+    fn explain(&self, audience: Audience) -> Message {
+        match self {
+            Self::Unreadable(error) => error.explain(audience),
+            Self::Undelivered(cause) => Message::new(
+                self.to_string(),
+                format!(
+                    "{WEBHOOK_VARIABLE} {cause}. If that lasts, check the URL. The next run tells what this one had to."
+                ),
+            ),
+        }
+    }
+}
+
+/// Posts what is new, if anything is, and gives that. `inside` is the monitor's own run, if it has one.
+///
+/// # Errors
+/// If a job cannot be judged, or the webhook has not taken the message.
+pub async fn pass(
+    platform: &Platform,
+    jobs: Vec<status::Job>,
+    criteria: Criteria,
+    inside: Option<&Inside>,
+    webhook: &Webhook,
+) -> Result<News, Error> {
+    let told_until = match inside {
+        Some(inside) => told_until(inside).await?,
+        None => None,
+    };
+    // The server's clock is known only to within a second or two, and outside a job no pass follows.
+    let now = inside.and_then(|inside| inside.run.created_at);
+    let now = now.unwrap_or_else(|| platform.now() + Duration::from_secs(2));
+    let from = told_until.unwrap_or(now).min(now);
+    let changes = status::follow(platform, jobs, criteria, from..=now).await;
+
+    let mut news = News::default();
+    for mut job in changes.map_err(run::Error::from)? {
+        if inside.is_some_and(|inside| inside.job.id == job.id.uuid) {
+            leave_out_own_runs(&mut job);
+        }
+        if told_until.is_none() {
+            job.arisen = job.standing.clone();
+        }
+        news.add(job, day_of(from) != day_of(now));
+    }
+    if !news.is_empty() {
+        let delivered = webhook
+            .send(platform.clock(), Some(&message::body(&news, now)))
+            .await;
+        delivered.map_err(Error::Undelivered)?;
+    }
+    Ok(news)
+}
+
+/// When the last run that succeeded with these arguments was made. One that has begun is waited for.
+async fn told_until(inside: &Inside) -> run::Result<Option<Timestamp>> {
+    let Inside {
+        platform,
+        job,
+        run: own,
+        ..
+    } = inside;
+    let mut earlier = inside.earlier_runs().await?;
+    if earlier
+        .iter()
+        .any(|run| run.has_begun() && !run.has_ended())
+    {
+        earlier.retain(Run::has_begun);
+        earlier = run::await_end(platform, job, earlier).await?;
+    }
+    let has_told = |run: &Run| {
+        run.state == state::SUCCEEDED
+            && (&run.startup_command, &run.args) == (&own.startup_command, &own.args)
+    };
+    let filter = listing::Filter {
+        states: &[state::SUCCEEDED.to_owned()],
+        since: None,
+        limit: 1,
+    };
+    let listed = listing::find_where(platform, Scope::Job(job.id), &filter, has_told).await?;
+    let successes = listed.iter().chain(&earlier).filter(|run| has_told(run));
+    Ok(successes.filter_map(|run| run.created_at).max())
+}
+
+/// This pass makes up for the monitor's own failed or missed ones. If it cannot, the heartbeat tells.
+fn leave_out_own_runs(job: &mut Changes) {
+    for problems in [&mut job.arisen, &mut job.standing, &mut job.resolved] {
+        problems.retain(|problem| problem.run.is_none() && problem.kind != Kind::Missed);
+    }
+}
+
+fn day_of(time: Timestamp) -> i64 {
+    (time.as_second() - REMINDER_TIME.as_secs().cast_signed()).div_euclid(86_400)
+}
+
+impl News {
+    pub fn is_empty(&self) -> bool {
+        self.arisen.is_empty() && self.standing.is_empty() && self.resolved.is_empty()
+    }
+
+    fn add(&mut self, changes: Changes, reminds: bool) {
+        let Changes {
+            id,
+            name,
+            mut standing,
+            arisen,
+            resolved,
+        } = changes;
+        standing.retain(|problem| reminds && !arisen.iter().any(|new| new.is_same(problem)));
+        let item = |problem| Item {
+            job: id.clone(),
+            name: name.clone(),
+            problem,
+        };
+        self.arisen.extend(arisen.into_iter().map(item));
+        self.standing.extend(standing.into_iter().map(item));
+        self.resolved.extend(resolved.into_iter().map(item));
+    }
+}
