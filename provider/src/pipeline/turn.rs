@@ -83,7 +83,7 @@ pub async fn take(
                 let platform = platform.with_clock(platform.clock().within(run::ENDING));
                 run::stop_and_wait(&platform, job, runs).await?;
             }
-            // They are about to end, or to be retried.
+            // They are ending, or have just ended.
             (_, None) => {
                 let pause = platform.clock().sleep(BETWEEN_LOOKS).await;
                 pause.during("wait for other runs")?;
@@ -107,27 +107,27 @@ async fn first_busy<'a>(
     steps: &'a [Step],
     inside: Option<&'a Inside>,
 ) -> run::Result<Option<Busy<'a>>> {
-    if let Some(inside) = inside
-        && let Some(busy) = Busy::among(&inside.platform, &inside.job, inside.earlier_runs().await?)
-    {
-        return Ok(Some(busy));
+    if let Some(inside @ Inside { platform, job, .. }) = inside {
+        let mut runs = inside.earlier_runs().await?;
+        runs.retain(|run| run::may_yet_act(platform, job, run));
+        if !runs.is_empty() {
+            return Ok(Some(Busy {
+                platform,
+                job,
+                runs,
+            }));
+        }
     }
     let of_step = async |Step { platform, job }: &'a Step| {
         let listed = run::unfinished(platform, job).await?;
-        let runs = run::as_they_are(platform, job, &listed).await?;
-        Ok::<_, run::Error>(Busy::among(platform, job, runs))
-    };
-    let busy = try_join_all(steps.iter().map(of_step)).await?;
-    Ok(busy.into_iter().flatten().next())
-}
-
-impl<'a> Busy<'a> {
-    fn among(platform: &'a Platform, job: &'a Definition, mut runs: Vec<Run>) -> Option<Self> {
+        let mut runs = run::as_they_are(platform, job, &listed).await?;
         runs.retain(|run| history::is_unfinished(&platform.client, job, run));
-        (!runs.is_empty()).then_some(Self {
+        Ok::<_, run::Error>(Busy {
             platform,
             job,
             runs,
         })
-    }
+    };
+    let busy = try_join_all(steps.iter().map(of_step)).await?;
+    Ok(busy.into_iter().find(|each| !each.runs.is_empty()))
 }

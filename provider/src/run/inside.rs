@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use scaleway::{jobs::Definition, runs::Run};
+use scaleway::{
+    LIST_LAG,
+    jobs::Definition,
+    runs::{Run, state},
+};
 use uuid::Uuid;
 
 use super::{Result, history, retry};
@@ -19,7 +23,7 @@ pub struct Inside {
     pub run: Run,
     /// Itself, unless Scaleway has made it as the retry of another.
     pub first_attempt: Run,
-    /// The runs of the job that came first, and were listed as unfinished.
+    /// The runs of the job that came first, and were listed as ones that [may yet act](may_yet_act).
     earlier: Vec<Run>,
 }
 
@@ -41,7 +45,7 @@ impl Inside {
         // A run that has had more attempts was retried in place, and this is the next firing.
         let first = first.filter(|first| own.attempts.is_none() || first.attempts <= own.attempts);
         let earlier = groups.into_iter().map(|(_, last)| last);
-        let earlier = earlier.filter(|run| history::is_unfinished(&platform.client, &job, run));
+        let earlier = earlier.filter(|run| may_yet_act(&platform, &job, run));
         Ok(Self {
             earlier: earlier.collect(),
             first_attempt: first.unwrap_or(own.clone()),
@@ -56,13 +60,22 @@ impl Inside {
         self.first_attempt.id != self.run.id || self.run.attempts > Some(1)
     }
 
-    /// The last attempts of the earlier runs that had not ended for good, as they are now.
+    /// The last attempts of the earlier runs that might yet act, as they are now.
     ///
     /// # Errors
     /// If they cannot be read.
     pub async fn earlier_runs(&self) -> Result<Vec<Run>> {
         super::watch::as_they_are(&self.platform, &self.job, &self.earlier).await
     }
+}
+
+/// Whether the run is unfinished, or was cut short so lately that lists need not show what it has started.
+pub fn may_yet_act(platform: &Platform, job: &Definition, run: &Run) -> bool {
+    let is_recent = |age| platform.clock().unscaled(age) < LIST_LAG;
+    let was_just_cut_short = run.has_begun()
+        && run.state != state::SUCCEEDED
+        && platform.client.age_of(run.ended_at()).is_none_or(is_recent);
+    was_just_cut_short || history::is_unfinished(&platform.client, job, run)
 }
 
 /// The job's newest and unfinished runs, once `run` is among them.

@@ -51,7 +51,7 @@ pub use self::{
     attempt::Leftovers,
     error::{Error, Result, Warning},
     execute::{execute, secret_names},
-    inside::Inside,
+    inside::{Inside, may_yet_act},
     output::log_of_failure,
     own_runs::OwnRuns,
     refusal::Refusal,

@@ -270,15 +270,20 @@ impl<'a> Case<'a> {
     }
 
     /// Of each piece of work, the newest run that has ended, if it has failed or was left half done lately. On a job
-    /// with a schedule, only keys and tasks are such pieces.
+    /// with a schedule, only keys and tasks are such pieces. A step's success clears its failures in earlier firings, whatever it
+    /// has been mended to run.
     fn unscheduled_failures(&self) -> Vec<&'a Past> {
         let since = before(self.now, self.criteria.since);
         let mut judged = HashSet::new();
         let mut failures = Vec::new();
+        let mut has_succeeded_as_step = false;
         for run in self.runs.iter().rev() {
             let piece = run.piece();
             let is_judged = self.timetables.is_empty() || !matches!(piece, Piece::Plain(..));
+            let is_mended = run.is_step && has_succeeded_as_step;
+            has_succeeded_as_step |= run.is_step && run.is_clear_success();
             if !is_judged
+                || is_mended
                 || run.ended_at < Some(since)
                 || !(self.has_ended(run) || self.is_left_half_done(run))
                 || !judged.insert(piece)

@@ -81,6 +81,8 @@ pub struct Past {
     /// Shared by the tries at one key, or at one task with the same inputs.
     pub work_id: Option<Words>,
     pub is_over_quota: bool,
+    /// Whether a pipeline has started it.
+    pub is_step: bool,
     /// `None` for a [`Piece::Plain`].
     named: Option<Box<Piece>>,
 }
@@ -119,6 +121,7 @@ impl Past {
             sender: Marker::sender_on(run).map(Words::of),
             work_id: WorkId::text_on(run).map(Words::of),
             is_over_quota: run.is_over_quota(),
+            is_step: WorkId::is_of_step(run),
             named: named_piece(run).map(Box::new),
         })
     }

@@ -54,10 +54,14 @@ impl WorkId {
         Self::named(job, format!("deploy-{id}"))
     }
 
-    /// That of a step in one firing of a pipeline. It is no key for `status`, so the next firing's success clears
-    /// its failure.
+    /// That of a step in one firing of a pipeline.
     pub fn of_step(job: Uuid, firing: Uuid) -> Self {
         Self::named(job, format!("step-{}", firing.simple()))
+    }
+
+    /// Whether a pipeline has started the run.
+    pub fn is_of_step(run: &Run) -> bool {
+        Self::text_on(run).is_some_and(|text| text.starts_with("step-"))
     }
 
     /// Whether a deploy has started the run.

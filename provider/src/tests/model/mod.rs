@@ -293,6 +293,8 @@ fn pipelines_keep_their_promises_in_a_quick_set_of_nights() {
         take_nights(seed..seed + 1);
         return;
     }
+    // A firing is replaced just after it has sent a start, which lands late.
+    take_nights(260..261);
     let events = take_nights(0..QUICK_NIGHTS);
     assert_eq!(events.len(), Event::COUNT, "{events:?}");
 }

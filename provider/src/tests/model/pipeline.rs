@@ -25,8 +25,8 @@ use crate::{
 
 const STEPS: usize = 3;
 const TICK: Duration = Duration::from_millis(250);
-/// Ten minutes, which no night needs.
-const MOST_TICKS: u32 = 2400;
+/// An hour. A process gives up after an outage of about 20 minutes.
+const MOST_TICKS: u32 = 14_400;
 
 #[derive(Clone, Debug)]
 pub struct Night {
