@@ -30,6 +30,7 @@ jobs:
           - { runner: ubuntu-24.04, command: make test-versions }
           - { runner: ubuntu-24.04, command: make audit }
           - { runner: ubuntu-24.04, command: make check-model }
+          - { runner: ubuntu-24.04, command: sudo apt-get install -y musl-tools && make test-image }
           - { runner: macos-15, command: make test }
     name: ${{ matrix.command }} on ${{ matrix.runner }}
     runs-on: ${{ matrix.runner }}

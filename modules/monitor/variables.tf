@@ -11,8 +11,8 @@ variable "webhook_url" {
   nullable    = false
 
   validation {
-    condition     = can(regex("^(https://|http://(127\\.0\\.0\\.1|localhost)[:/])", var.webhook_url))
-    error_message = "Give the webhook's https URL."
+    condition     = can(regex("^(https://[[:alnum:].-]+|http://(127\\.0\\.0\\.1|localhost))(:([0-9]{1,4}|[1-5][0-9]{4}|6[0-5][0-9]{3}))?([/?]|$)", var.webhook_url))
+    error_message = "Give the webhook's https URL, with no user or password before its host."
   }
 }
 
@@ -23,8 +23,8 @@ variable "heartbeat_url" {
   default     = null
 
   validation {
-    condition     = var.heartbeat_url == null || can(regex("^(https://|http://(127\\.0\\.0\\.1|localhost)[:/])", var.heartbeat_url))
-    error_message = "Give the heartbeat's https URL, or null."
+    condition     = var.heartbeat_url == null || can(regex("^(https://[[:alnum:].-]+|http://(127\\.0\\.0\\.1|localhost))(:([0-9]{1,4}|[1-5][0-9]{4}|6[0-5][0-9]{3}))?([/?]|$)", var.heartbeat_url))
+    error_message = "Give the heartbeat's https URL, with no user or password before its host, or null."
   }
 }
 

@@ -21,12 +21,12 @@ variable "steps" {
   nullable    = false
 
   validation {
-    condition     = length(var.steps) > 0 && alltrue([for step in var.steps : can(regex("^([a-z-]+/)?[0-9a-fA-F-]{36}$", step))])
+    condition     = length(var.steps) > 0 && alltrue([for step in var.steps : can(regex("^([a-z-]+/)?[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$", step))])
     error_message = "Give one id or more, as in [scwjobs_job_definition.extract.id]."
   }
 
   validation {
-    condition     = length(distinct(var.steps)) == length(var.steps)
+    condition     = length(distinct([for step in var.steps : lower(basename(step))])) == length(var.steps)
     error_message = "A pipeline runs each job once. Name it once, or make a second job."
   }
 }

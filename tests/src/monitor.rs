@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicU16, Ordering},
 };
 
-use scwjobs_emulator::Attempt;
+use scwjobs_emulator::{Attempt, Options, Timing};
 use serde_json::{Value, json};
 
 use crate::harness::{
@@ -113,4 +113,33 @@ fn the_heartbeat_is_silent_unless_all_was_read_and_delivered_and_no_url_is_shown
             .omits("example.test");
     }
     assert_eq!(paths(&web), [""; 0]);
+}
+
+#[test]
+fn as_a_job_it_says_once_that_it_cannot_find_its_jobs_and_tells_despite_a_bad_heartbeat() {
+    let web = Web::serve(|_| Reply::ok("ok"));
+    let options = Options {
+        exec: true,
+        timing: Timing::quick(),
+        starts_at: "2027-01-04T09:00:00Z".parse().ok(),
+        ..Options::default()
+    };
+    let mut lab = Lab::with("terraform", options);
+    lab.set_env(
+        "SCWJOBS_WEBHOOK_URL",
+        &format!("http://{}{WEBHOOK}", web.address),
+    );
+    lab.set_env("SCWJOBS_HEARTBEAT_URL", "https://me:hunter2@example.test");
+    let monitor = lab.scwjobs_job("monitor", "monitor --job typo", json!({}));
+    for _ in 0..2 {
+        assert_eq!(lab.await_end(&lab.foreign_run(&monitor))["state"], "failed");
+    }
+    let visits = web.take_visits();
+    assert!(visits.len() == 1 && visits[0].body.contains("No job is being watched"));
+
+    lab.scwjobs("monitor")
+        .ok()
+        .says("SCWJOBS_HEARTBEAT_URL has a user")
+        .omits("hunter");
+    assert_eq!(paths(&web), [WEBHOOK]);
 }

@@ -82,6 +82,7 @@ on_both_clis! {
         for (from, to, remedy) in [
             ("[\"load\"].id", "[\"extract\"].id", "runs each job once"),
             ("[\"load\"].id", "[\"load\"].name", "Give one id or more"),
+            ("= var.heartbeat_url", "= \"https://me:pw@example.test\"", "no user"),
             ("= var.slack_url", "= \"http://example.test\"", "https URL"),
         ] {
             lab.configure(&config.replace(from, to)).run("plan").fails().says(remedy);

@@ -70,7 +70,7 @@ fn with_engine_both_modules_run_from_the_image() {
           image      = "{image}"
           args       = ["jobs"]
           env        = {{ SCW_CONFIG_PATH = "/etc/scw/config.yaml", LINES_OF_TEXT = "one\ntwo" }}
-          files      = {{ "/etc/scw/config.yaml" = "default_project_id: {project}" }}
+          files      = {{ "/etc/scw/config.yaml" = "default_project_id: {project}\naccess_key: {access_key}" }}
           secret_env = {{ SCW_SECRET_KEY = "{key}" }}
         }}
         resource "scwjobs_job_definition" "second" {{
@@ -91,6 +91,7 @@ fn with_engine_both_modules_run_from_the_image() {
           webhook_url = "http://{hook}/hook"
         }}"#,
         project = lab.project(),
+        access_key = lab.emulator.account().access_key,
         key = lab.emulator.account().secret_key,
         hook = web.address,
     ));
@@ -104,6 +105,8 @@ fn with_engine_both_modules_run_from_the_image() {
             "{:?}",
             lab.emulator.run_log(text(&run["id"]))
         );
+        // The monitor leaves what has only just happened to its next pass.
+        std::thread::sleep(scaleway::LIST_LAG);
     }
     assert_eq!(
         lab.states_of(&lab.job_named("first")),

@@ -53,6 +53,25 @@ pub enum Error {
     Halted(#[from] Halt),
 }
 
+impl Error {
+    /// What to do about it, as a sentence.
+    pub fn remedy(&self) -> &'static str {
+        match self {
+            Self::Malformed | Self::NotHttps | Self::HasUser => {
+                "Give the https URL as its service shows it."
+            }
+            Self::Status(status) if status.is_redirection() => {
+                "No redirect is followed: give the URL that it leads to."
+            }
+            Self::Status(StatusCode::TOO_MANY_REQUESTS) => "If that lasts, post less often.",
+            Self::Status(status) if status.is_client_error() => {
+                "Check that the hook and its channel still exist."
+            }
+            _ => "If that lasts, check the URL and its service.",
+        }
+    }
+}
+
 /// It has no `Debug`.
 pub struct Webhook {
     uri: Uri,

@@ -2,7 +2,10 @@
 
 use std::process::ExitCode;
 
-use scaleway::{credentials::process_environment, webhook::Webhook};
+use scaleway::{
+    credentials::process_environment,
+    webhook::{self, Webhook},
+};
 
 use super::{
     Account, Failure,
@@ -12,12 +15,13 @@ use super::{
     status::Judged,
 };
 use crate::{
-    message::Message,
+    message::{Audience, Explain, Message},
     monitor::{self, HEARTBEAT_VARIABLE, News, WEBHOOK_VARIABLE},
+    platform::Platform,
 };
 
 pub const AFTER_HELP: &str = "\
-SCWJOBS_WEBHOOK_URL gets a POST of {\"text\", \"problems\", \"resolved\"}, which Slack and Mattermost show.
+SCWJOBS_WEBHOOK_URL gets a POST of {\"text\", \"problems\", \"resolved\", \"left_out\"}, which Slack and Mattermost show.
 SCWJOBS_HEARTBEAT_URL, if it is set, gets a GET once there is nothing left to tell.
 
 As a job, it tells what is new since its last run that succeeded. Elsewhere, it tells of every problem that stands.";
@@ -27,15 +31,22 @@ As a job, it tells what is new since its last run that succeeded. Elsewhere, it 
 /// # Errors
 /// If a job cannot be judged, or the webhook has not taken the message.
 pub async fn main(screen: &Screen, account: &Account, judged: Judged) -> Result<ExitCode, Failure> {
-    let Some(webhook) = webhook_in(WEBHOOK_VARIABLE) else {
-        refuse_usage(format!(
+    let webhook = match webhook_in(WEBHOOK_VARIABLE) {
+        Some(Ok(webhook)) => webhook,
+        Some(Err(cause)) => refuse_usage(format!("{WEBHOOK_VARIABLE} {cause}. {}", cause.remedy())),
+        None => refuse_usage(format!(
             "Set {WEBHOOK_VARIABLE} to the URL of an incoming webhook, such as Slack's."
-        ));
+        )),
     };
-    let heartbeat = webhook_in(HEARTBEAT_VARIABLE);
     let platform = account.connect(screen)?;
     let inside = find_own_run(&platform).await?;
-    let jobs = find_jobs(screen, &platform, &judged.job).await?;
+    let found = find_jobs(screen, &platform, &judged.job).await;
+    if let (Err(_), Some(inside)) = (&found, &inside)
+        && let Err(error) = monitor::tell_of_blindness(inside, &webhook).await
+    {
+        screen.warning(&error.explain(Audience::CommandLine));
+    }
+    let jobs = found?;
     if jobs.is_empty() {
         return Ok(ExitCode::FAILURE);
     }
@@ -49,6 +60,7 @@ pub async fn main(screen: &Screen, account: &Account, judged: Judged) -> Result<
             arisen,
             standing,
             resolved,
+            ..
         } = news;
         let (problems, resolved) = (arisen.len() + standing.len(), resolved.len());
         screen.output(&format!(
@@ -56,21 +68,21 @@ pub async fn main(screen: &Screen, account: &Account, judged: Judged) -> Result<
         ));
     }
     // To fail now would have the next run tell it all again.
-    if let Some(heartbeat) = heartbeat
-        && let Err(cause) = heartbeat.send(platform.clock(), None).await
-    {
-        let detail = format!("{HEARTBEAT_VARIABLE} {cause}. If that lasts, check the URL.");
+    if let Err(cause) = beat(&platform).await {
+        let detail = format!("{HEARTBEAT_VARIABLE} {cause}. {}", cause.remedy());
         screen.warning(&Message::new("The heartbeat was not taken", detail));
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn webhook_in(variable: &str) -> Option<Webhook> {
+async fn beat(platform: &Platform) -> Result<(), webhook::Error> {
+    match webhook_in(HEARTBEAT_VARIABLE) {
+        Some(heartbeat) => heartbeat?.send(platform.clock(), None).await,
+        None => Ok(()),
+    }
+}
+
+fn webhook_in(variable: &str) -> Option<Result<Webhook, webhook::Error>> {
     let url = process_environment(variable).filter(|url| !url.trim().is_empty())?;
-    let connected = Webhook::connect(&url);
-    Some(connected.unwrap_or_else(|cause| {
-        refuse_usage(format!(
-            "{variable} {cause}. Give the https URL as its service shows it."
-        ))
-    }))
+    Some(Webhook::connect(&url))
 }

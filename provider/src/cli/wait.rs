@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::ArgGroup;
-use scaleway::{Id, LIST_LAG};
+use scaleway::{GoDuration, Halt, Id, LIST_LAG};
 use tokio::time::Instant;
 
 use super::{
@@ -13,6 +13,7 @@ use super::{
     screen::{Screen, escape_controls},
 };
 use crate::{
+    message::Message,
     platform::{During, Platform},
     run, status,
 };
@@ -42,7 +43,17 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
     }
     let Some(id) = &arguments.run else {
         let jobs = find_jobs(screen, &platform, &arguments.job).await?;
-        return Ok(drain(screen, &platform, &jobs).await?);
+        let drained = drain(screen, &platform, &jobs).await;
+        if let (Err(_), Err(Halt::TimedOut(limit))) = (&drained, platform.clock().check()) {
+            let detail = format!(
+                "After {}, it was not certain that no run is going. That takes {} at the least. \
+                Raise --timeout, or stop the runs.",
+                GoDuration(limit),
+                GoDuration(LIST_LAG)
+            );
+            return Err(Failure(Message::new("The wait timed out", detail)));
+        }
+        return Ok(drained?);
     };
     let FoundRun { platform, job, run } = find_run(&platform, id).await?;
     Ok(run::await_success(&platform, &job, run, &|event| screen.show(event)).await?)

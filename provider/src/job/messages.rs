@@ -15,7 +15,10 @@ impl Explain for Error {
             Self::Secrets(error) => error.explain(audience),
             Self::Runs(error) => error.explain(audience),
             Self::NoSuchName { name, project, region, names_in_use } => {
-                let hint = did_you_mean(name, names_in_use.iter().map(String::as_str));
+                let hint = match name.contains(['*', '?', '[']) {
+                    true => " No pattern is taken here.".to_owned(),
+                    false => did_you_mean(name, names_in_use.iter().map(String::as_str)),
+                };
                 with_detail(format!(
                     "No job in the project {project} in {region} is named {name:?}.{hint} Check the name, \
                      the project and the region, and that the job has been applied."

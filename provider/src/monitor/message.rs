@@ -1,6 +1,7 @@
 //! The news as a chat message. It has names, times, reasons and commands, and nothing that a job ran or printed. No I/O.
 
 use jiff::Timestamp;
+use scaleway::Id;
 use serde_json::{Value as Json, json};
 
 use super::{Item, News};
@@ -18,11 +19,23 @@ const LONGEST_NAME: usize = 60;
 pub fn body(news: &News, now: Timestamp) -> Json {
     let to_json = |item: &Item| words::to_json(&item.job, &item.name, &item.problem);
     let problems = news.arisen.iter().chain(&news.standing);
+    let cut = [problems.clone().count(), news.resolved.len()]
+        .map(|count| count.saturating_sub(MOST_LISTED));
     json!({
         "text": text(news, now),
+        "left_out": news.left_out + cut.iter().sum::<usize>(),
         "problems": Json::from_iter(problems.take(MOST_LISTED).map(to_json)),
         "resolved": Json::from_iter(news.resolved.iter().take(MOST_LISTED).map(to_json)),
     })
+}
+
+/// For a monitor whose `run` has not found the jobs that it is to watch.
+pub fn blindness(run: &Id, name: &str) -> Json {
+    let text = format!(
+        "No job is being watched: {} cannot find one of those that it was given.\n  `scwjobs logs {run}`",
+        inert(name)
+    );
+    json!({ "text": text, "left_out": 0, "problems": [], "resolved": [] })
 }
 
 fn text(news: &News, now: Timestamp) -> String {
@@ -58,7 +71,11 @@ fn text(news: &News, now: Timestamp) -> String {
     let texts = sections.iter().map(|(heading, items, line)| {
         format!("{heading}{}", lines(items, line, ROOM / sections.len()))
     });
-    Vec::from_iter(texts).join("\n\n")
+    let more = format!(
+        "Up to {} earlier ones are left out. See `scwjobs runs`.",
+        news.left_out
+    );
+    Vec::from_iter(texts.chain((news.left_out > 0).then_some(more))).join("\n\n")
 }
 
 /// A line for the newest of each job's problems of one kind, so that no job crowds the others out.

@@ -1,6 +1,6 @@
 //! Telling people what `status` finds.
 //!
-//! A pass judges the jobs as they were when its own run was made, and the next pass goes on from that moment. It succeeds
+//! A pass judges the jobs as they were just before its own run was made, and the next pass goes on from that moment. It succeeds
 //! only once it has delivered, so its last success says how far people have been told.
 
 mod message;
@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use scaleway::{
-    Id,
+    Id, LIST_LAG,
     runs::{Run, Scope, state},
     webhook::{self, Webhook},
 };
@@ -27,6 +27,8 @@ pub const WEBHOOK_VARIABLE: &str = "SCWJOBS_WEBHOOK_URL";
 pub const HEARTBEAT_VARIABLE: &str = "SCWJOBS_HEARTBEAT_URL";
 /// The time of day, in UTC, from which the next pass tells of the problems that still stand.
 const REMINDER_TIME: Duration = Duration::from_hours(8);
+/// How long an earlier pass is waited for. To go on may repeat a message, and to wait on may delay one.
+const PATIENCE: Duration = Duration::from_mins(2);
 
 /// A problem, with its job.
 #[derive(Clone, Debug)]
@@ -43,6 +45,8 @@ pub struct News {
     /// Those that were told before, once a day.
     pub standing: Vec<Item>,
     pub resolved: Vec<Item>,
+    /// How many more may have come and gone.
+    pub left_out: usize,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,7 +64,8 @@ impl Explain for Error {
             Self::Undelivered(cause) => Message::new(
                 self.to_string(),
                 format!(
-                    "{WEBHOOK_VARIABLE} {cause}. If that lasts, check the URL. The next run tells what this one had to."
+                    "{WEBHOOK_VARIABLE} {cause}. {} The next run tells what this one had to.",
+                    cause.remedy()
                 ),
             ),
         }
@@ -78,12 +83,15 @@ pub async fn pass(
     inside: Option<&Inside>,
     webhook: &Webhook,
 ) -> Result<News, Error> {
+    // Scaleway may show an end later than the time that it gives for it.
+    let lag = platform.clock().scaled(LIST_LAG);
+    let judged_at = |run: &Run| run.created_at?.checked_sub(lag).ok();
     let told_until = match inside {
-        Some(inside) => told_until(inside).await?,
+        Some(inside) => last_success(inside).await?.as_ref().and_then(judged_at),
         None => None,
     };
     // The server's clock is known only to within a second or two, and outside a job no pass follows.
-    let now = inside.and_then(|inside| inside.run.created_at);
+    let now = inside.and_then(|inside| judged_at(&inside.run));
     let now = now.unwrap_or_else(|| platform.now() + Duration::from_secs(2));
     let from = told_until.unwrap_or(now).min(now);
     let changes = status::follow(platform, jobs, criteria, from..=now).await;
@@ -107,8 +115,29 @@ pub async fn pass(
     Ok(news)
 }
 
-/// When the last run that succeeded with these arguments was made. One that has begun is waited for.
-async fn told_until(inside: &Inside) -> run::Result<Option<Timestamp>> {
+/// Says that the jobs to watch cannot be found, unless the last run has failed too, since the last reminders.
+///
+/// # Errors
+/// If that run cannot be read, or the webhook has not taken the message.
+pub async fn tell_of_blindness(inside: &Inside, webhook: &Webhook) -> Result<(), Error> {
+    let Inside {
+        platform,
+        job,
+        run: own,
+        ..
+    } = inside;
+    let last = newest(inside, &[state::SUCCEEDED, state::FAILED], |_| true).await?;
+    let day = |run: &Run| run.created_at.map(day_of);
+    if last.is_some_and(|last| last.state == state::FAILED && day(&last) == day(own)) {
+        return Ok(());
+    }
+    let body = message::blindness(&platform.id(own.id), &job.name);
+    let delivered = webhook.send(platform.clock(), Some(&body)).await;
+    delivered.map_err(Error::Undelivered)
+}
+
+/// The run that people were last told by, unless the job has been given other arguments since.
+async fn last_success(inside: &Inside) -> run::Result<Option<Run>> {
     let Inside {
         platform,
         job,
@@ -116,25 +145,39 @@ async fn told_until(inside: &Inside) -> run::Result<Option<Timestamp>> {
         ..
     } = inside;
     let mut earlier = inside.earlier_runs().await?;
-    if earlier
-        .iter()
-        .any(|run| run.has_begun() && !run.has_ended())
-    {
-        earlier.retain(Run::has_begun);
-        earlier = run::await_end(platform, job, earlier).await?;
+    if !earlier.iter().all(Run::has_ended) {
+        let patient = platform.with_clock(platform.clock().within(PATIENCE));
+        earlier = match run::await_end(&patient, job, earlier).await {
+            Ok(ended) => ended,
+            Err(_) => inside.earlier_runs().await?,
+        };
     }
-    let has_told = |run: &Run| {
-        run.state == state::SUCCEEDED
-            && (&run.startup_command, &run.args) == (&own.startup_command, &own.args)
+    let is_alike =
+        |run: &Run| (&run.startup_command, &run.args) == (&own.startup_command, &own.args);
+    // Other arguments since the job's last change were given by hand.
+    let counts = |run: &Run| {
+        run.state == state::SUCCEEDED && (is_alike(run) || run.created_at < job.updated_at)
     };
+    earlier.extend(newest(inside, &[state::SUCCEEDED], counts).await?);
+    let last = earlier
+        .into_iter()
+        .filter(counts)
+        .max_by_key(|run| run.created_at);
+    Ok(last.filter(is_alike))
+}
+
+async fn newest(
+    inside: &Inside,
+    states: &[&str],
+    wanted: impl Fn(&Run) -> bool,
+) -> run::Result<Option<Run>> {
     let filter = listing::Filter {
-        states: &[state::SUCCEEDED.to_owned()],
+        states: &Vec::from_iter(states.iter().map(ToString::to_string)),
         since: None,
         limit: 1,
     };
-    let listed = listing::find_where(platform, Scope::Job(job.id), &filter, has_told).await?;
-    let successes = listed.iter().chain(&earlier).filter(|run| has_told(run));
-    Ok(successes.filter_map(|run| run.created_at).max())
+    let listed = listing::find_where(&inside.platform, Scope::Job(inside.job.id), &filter, wanted);
+    Ok(listed.await?.pop())
 }
 
 /// This pass makes up for the monitor's own failed or missed ones. If it cannot, the heartbeat tells.
@@ -160,7 +203,9 @@ impl News {
             mut standing,
             arisen,
             resolved,
+            left_out,
         } = changes;
+        self.left_out += left_out;
         standing.retain(|problem| reminds && !arisen.iter().any(|new| new.is_same(problem)));
         let item = |problem| Item {
             job: id.clone(),

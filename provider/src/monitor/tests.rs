@@ -14,6 +14,8 @@ use uuid::Uuid;
 use super::*;
 use crate::{
     job,
+    pipeline::{self, Overlap, Step},
+    platform::note::{self, Note},
     testing::{JOBS, platform, seed_job},
 };
 
@@ -242,7 +244,130 @@ async fn a_failure_that_a_list_is_late_to_show_is_told() {
     stage
         .emulator
         .finish_run(&run.to_string(), Outcome::Exit(1));
+    assert_eq!(stage.news().await, NOTHING);
+    sleep(MINUTE).await;
     assert_eq!(stage.news().await, ["new: etl failed"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_weekly_steps_failure_stands_until_it_succeeds() {
+    let stage = Stage::new();
+    let platform = platform(&stage.emulator);
+    let job = platform.job(stage.job("load", None)).await.unwrap();
+    let steps = [Step { platform, job }];
+    let fire = async |code| {
+        stage
+            .emulator
+            .script_runs(move |_| vec![Attempt::exits(code)]);
+        let ran = pipeline::run(&steps, Overlap::Skip, None, &drop).await;
+        assert_eq!(ran.is_ok(), code == 0);
+        sleep(MINUTE).await;
+    };
+    for _ in 0..2 {
+        fire(1).await;
+        assert_eq!(stage.news().await, ["new: load failed"]);
+    }
+    for _ in 0..2 {
+        sleep(72 * HOUR).await;
+        assert_eq!(stage.news().await, ["still: load failed"]);
+    }
+    fire(0).await;
+    assert_eq!(stage.news().await, ["resolved: load failed"]);
+    fire(1).await;
+    stage.run(steps[0].job.id, 0).await;
+    assert_eq!(
+        stage.news().await,
+        ["new: load failed", "resolved: load failed"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_apply_is_no_problem_until_it_has_stood_still_for_the_grace() {
+    let stage = Stage::new();
+    let note = Note {
+        suspended: true,
+        ..Note::default()
+    };
+    let variables = json!({ note::VARIABLE: note.text(&Default::default()) });
+    seed_job(
+        &stage.emulator,
+        json!({ "name": "etl", "environment_variables": variables }),
+    );
+    for (minutes, news) in [(1, &[][..]), (10, &["new: etl unfinished"]), (10, &[])] {
+        sleep(minutes * MINUTE).await;
+        assert_eq!(stage.news().await, news);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn arguments_that_come_back_replay_nothing_and_a_run_by_hand_loses_nothing() {
+    let stage = Stage::new();
+    let job = stage.job("etl", None);
+    let other = json!({ "args": ["--job", "*"] });
+    for is_applied in [true, false] {
+        assert_eq!(stage.news().await, NOTHING);
+        stage.run(job, 1).await;
+        stage.run(job, 0).await;
+        stage.pass_with(other.clone()).await.unwrap();
+        if is_applied {
+            let monitor = format!("{JOBS}/job-definitions/{}", stage.monitor);
+            stage
+                .emulator
+                .call("PATCH", &monitor, json!({ "description": "as before" }));
+        }
+        assert_eq!(stage.news().await.len(), if is_applied { 0 } else { 2 });
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pipeline_whose_firings_pile_up_or_are_skipped_is_told_once() {
+    let stage = Stage::new();
+    let cron = json!({ "schedule": "* * * * *", "timezone": "UTC" });
+    let nightly = json!({ "name": "nightly", "startup_command": ["scwjobs", "pipeline"], "cron_schedule": cron });
+    let nightly = seed_job(&stage.emulator, nightly);
+    let fire = async |attempt| {
+        let second = stage.emulator.now().as_second() % 60;
+        sleep(Duration::from_secs(61 - second as u64)).await;
+        let run = stage.start(nightly, json!({}), attempt).to_string();
+        sleep(MINUTE / 2).await;
+        (run, stage.news().await.concat())
+    };
+    let mut going = Vec::new();
+    for news in ["", "", "", "new: nightly overlap"] {
+        let (run, told) = fire(Attempt::endless()).await;
+        assert_eq!(told, news);
+        going.push(run);
+    }
+    let stopped = Outcome::Interrupted {
+        reason: "cancellation".to_owned(),
+    };
+    for run in &going[1..] {
+        stage.emulator.finish_run(run, stopped.clone());
+    }
+    let (_, told) = fire(Attempt::ends(stopped.clone())).await;
+    assert_eq!(told, "new: nightly skippedresolved: nightly overlap");
+    stage.emulator.finish_run(&going[0], stopped.clone());
+    assert_eq!(fire(Attempt::ends(stopped)).await.1, "");
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_there_is_no_room_for_is_counted() {
+    let stage = Stage::new();
+    let job = stage.job("etl", None);
+    assert_eq!(stage.news().await, NOTHING);
+    for _ in 0..230 {
+        stage.run(job, 1).await;
+    }
+    stage.pass_with(json!({})).await.unwrap();
+    let message = stage.chat.shown.lock().pop().unwrap();
+    assert_eq!(message["problems"].as_array().unwrap().len(), 200);
+    assert_eq!(message["left_out"], 30);
+    assert!(
+        message["text"]
+            .as_str()
+            .unwrap()
+            .contains("Up to 30 earlier")
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -290,6 +415,7 @@ async fn a_thousand_problems_with_any_names_make_one_short_message_that_mentions
     );
     assert!(text.contains("＠all") && text.contains("And 99"), "{text}");
     assert_eq!(body["problems"][0]["job_name"], "<!channel> @all &0");
+    assert_eq!(body["left_out"], 300);
 }
 
 /// What has gone wrong, by its kind and its minute.

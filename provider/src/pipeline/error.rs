@@ -1,5 +1,7 @@
 //! Why a pipeline fails, and the wording of it.
 
+use scaleway::Id;
+
 use crate::{
     message::{Audience, Explain, Message},
     run,
@@ -14,6 +16,9 @@ pub enum Error {
     NamedTwice { job: String },
     #[error("The step {job} is the pipeline itself")]
     Itself { job: String },
+    /// Scaleway does not say whether it retries a timeout.
+    #[error("This run may be a retry, or the next firing")]
+    MayBeRetry { timed_out: Id },
     #[error("A step did not succeed")]
     Step {
         /// The steps after it.
@@ -33,6 +38,12 @@ impl Explain for Error {
             Self::Itself { .. } => Message::new(
                 self.to_string(),
                 "It would wait for itself. Nothing was started. Take it out of the steps.",
+            ),
+            Self::MayBeRetry { timed_out } => Message::new(
+                self.to_string(),
+                format!(
+                    "The run {timed_out} timed out just before it. Nothing was started. Raise the pipeline's timeout."
+                ),
             ),
             Self::Step { held_back, source } if held_back.is_empty() => source.explain(audience),
             Self::Step { held_back, source } => source.explain(audience).and(format!(

@@ -97,7 +97,19 @@ fn check(steps: &[Step], inside: Option<&Inside>) -> Result<(), Error> {
             });
         }
     }
-    Ok(())
+    match inside {
+        Some(Inside {
+            platform,
+            run,
+            first_attempt,
+            ..
+        }) if first_attempt.id != run.id && first_attempt.reason.as_deref() == Some("timeout") => {
+            Err(Error::MayBeRetry {
+                timed_out: platform.id(first_attempt.id),
+            })
+        }
+        _ => Ok(()),
+    }
 }
 
 async fn run_step(step: &Step, firing: Firing, listener: Listener<'_>) -> run::Result<()> {

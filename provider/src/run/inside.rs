@@ -31,19 +31,24 @@ impl Inside {
     /// # Errors
     /// If the job has no such run, or lists do not show it within two minutes.
     pub async fn find(platform: Platform, job: Uuid, run: Uuid) -> Result<Self> {
-        let (job, listed) = tokio::try_join!(
+        let (job, mut listed) = tokio::try_join!(
             async { Ok(platform.job(job).await?) },
             list_with(&platform, job, run)
         )?;
         let own = listed.iter().find(|each| each.id == run);
         let own = own.expect("the list shows it").clone();
+        if job.retries() > 0 {
+            listed.extend(failures_before(&platform, &job, &own).await?);
+        }
+        let begun = listed.iter().filter(|each| each.has_begun());
+        let fewest_attempts = begun.filter_map(|each| each.attempts).min();
         let mut groups = retry::first_and_last_attempts(listed, job.retries());
         let place = groups
             .iter()
             .position(|(first, last)| [first.id, last.id].contains(&run));
         let first = place.map(|place| groups.split_off(place).remove(0).0);
-        // A run that has had more attempts was retried in place, and this is the next firing.
-        let first = first.filter(|first| own.attempts.is_none() || first.attempts <= own.attempts);
+        // A run that has had more attempts than another was retried in place, and this is the next firing.
+        let first = first.filter(|first| first.attempts <= fewest_attempts);
         let earlier = groups.into_iter().map(|(_, last)| last);
         let earlier = earlier.filter(|run| may_yet_act(&platform, &job, run));
         Ok(Self {
@@ -78,6 +83,18 @@ pub fn may_yet_act(platform: &Platform, job: &Definition, run: &Run) -> bool {
     was_just_cut_short || history::is_unfinished(&platform.client, job, run)
 }
 
+/// The runs that `own` may be a later attempt of, however many others were made meanwhile.
+async fn failures_before(platform: &Platform, job: &Definition, own: &Run) -> Result<Vec<Run>> {
+    let since = own
+        .created_at
+        .and_then(|at| at.checked_sub(retry::longest_run(job)).ok());
+    let search = history::Search::wide(job.id, since);
+    let found = search
+        .all(&platform.client, |run| run.state == state::FAILED)
+        .await;
+    Ok(found.during("list the earlier attempts")?)
+}
+
 /// The job's newest and unfinished runs, once `run` is among them.
 async fn list_with(platform: &Platform, job: Uuid, run: Uuid) -> Result<Vec<Run>> {
     const STEP: &str = "find the run that this command is in";
@@ -94,4 +111,89 @@ async fn list_with(platform: &Platform, job: Uuid, run: Uuid) -> Result<Vec<Run>
         platform.clock().sleep(BETWEEN_LISTS).await.during(STEP)?;
     }
     Ok(Err(scaleway::Error::NeverListed(MOST_LISTS * BETWEEN_LISTS)).during(STEP)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use scwjobs_emulator::{Attempt, Emulator, Options, Outcome, Reading};
+    use serde_json::json;
+    use tokio::time::sleep;
+
+    use super::*;
+    use crate::{
+        pipeline::{self, Overlap},
+        testing::{JOBS, platform, seed_job},
+    };
+
+    /// A job with one retry, whose runs go on until they are ended.
+    struct Stage(Emulator, Uuid);
+
+    impl Stage {
+        fn new(reading: Option<Reading>) -> Self {
+            let emulator = Emulator::new(Options::default());
+            emulator.set_readings(reading);
+            emulator.script_runs(|_| vec![Attempt::endless()]);
+            let job = json!({ "retry_policy": { "max_retries": 1 }, "job_timeout": "86400s" });
+            let job = seed_job(&emulator, job);
+            Self(emulator, job)
+        }
+
+        async fn fire(&self) -> Uuid {
+            let start = format!("{JOBS}/job-definitions/{}/start", self.1);
+            self.0.call("POST", &start, json!({}));
+            self.newest().await
+        }
+
+        async fn newest(&self) -> Uuid {
+            sleep(Duration::from_secs(5)).await;
+            let runs = history::newest(&platform(&self.0).client, self.1).await;
+            runs.unwrap()[0].id
+        }
+
+        fn end(&self, run: Uuid, outcome: Outcome) {
+            self.0.finish_run(&run.to_string(), outcome);
+        }
+
+        async fn firing_of(&self, run: Uuid) -> Uuid {
+            let inside = Inside::find(platform(&self.0), self.1, run).await;
+            inside.unwrap().first_attempt.id
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_pipeline_that_may_or_may_not_be_the_retry_of_a_timeout_refuses() {
+        let stage = Stage::new(Some(Reading::RetryAsNewRun));
+        stage.fire().await;
+        sleep(Duration::from_hours(24)).await;
+        let inside = Inside::find(platform(&stage.0), stage.1, stage.newest().await).await;
+        let ran = pipeline::run(&[], Overlap::Skip, Some(&inside.unwrap()), &drop).await;
+        assert!(matches!(ran, Err(pipeline::Error::MayBeRetry { .. })));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn where_runs_are_retried_in_place_none_is_anothers_retry() {
+        let stage = Stage::new(Some(Reading::AttemptsFromZero));
+        let earliest = stage.fire().await;
+        stage.end(earliest, Outcome::Exit(0));
+        let failed = stage.fire().await;
+        stage.end(failed, Outcome::Exit(1));
+        stage.newest().await;
+        stage.end(failed, Outcome::Exit(1));
+        let next = stage.fire().await;
+        stage.end(next, Outcome::Exit(1));
+        assert_eq!(stage.firing_of(stage.newest().await).await, next);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_retry_finds_its_first_attempt_behind_a_page_of_other_runs() {
+        let stage = Stage::new(Some(Reading::RetryAsNewRun));
+        let first = stage.fire().await;
+        for _ in 0..history::PAGE {
+            stage.end(stage.fire().await, Outcome::Exit(0));
+        }
+        stage.end(first, Outcome::Exit(1));
+        let retry = stage.newest().await;
+        assert_ne!(retry, first);
+        assert_eq!(stage.firing_of(retry).await, first);
+    }
 }

@@ -29,6 +29,8 @@ pub struct Changes {
     pub arisen: Vec<Problem>,
     /// Of each trouble that is over, its last problem.
     pub resolved: Vec<Problem>,
+    /// How many early moments were not judged, at each of which a problem may have come and gone.
+    pub left_out: usize,
 }
 
 /// All that a job is judged by.
@@ -50,7 +52,9 @@ impl History<'_> {
             self.problems_at(to, from)
         };
         let mut arisen: Vec<Problem> = Vec::new();
-        let meanwhile = self.moments(from, to).into_iter();
+        let moments = self.moments(from, to);
+        let left_out = moments.len().saturating_sub(MOST_MOMENTS);
+        let meanwhile = moments.into_iter().skip(left_out);
         let meanwhile = meanwhile.flat_map(|moment| self.problems_at(moment, from));
         for problem in meanwhile.chain(standing.clone()) {
             if !stood
@@ -77,6 +81,7 @@ impl History<'_> {
             standing,
             arisen,
             resolved,
+            left_out,
         }
     }
 
@@ -90,9 +95,11 @@ impl History<'_> {
         let runs = Vec::from_iter(self.runs.iter().filter_map(|run| run.as_of(moment)));
         let mut problems =
             Case::new(criteria, moment, self.timetables, &runs).problems_with(self.job);
-        // The job is known only as it is now.
-        problems.retain(|problem| {
-            problem.at <= moment || !matches!(problem.kind, Kind::Unfinished | Kind::Unchecked)
+        // The job is known only as it is now. An apply that is under way looks like one that has stopped.
+        problems.retain(|problem| match problem.kind {
+            Kind::Unfinished => after(problem.at, criteria.grace) <= moment,
+            Kind::Unchecked => problem.at <= moment,
+            _ => true,
         });
         problems
     }
@@ -126,6 +133,6 @@ impl History<'_> {
         moments.retain(|&moment| from < moment && moment < to);
         moments.sort_unstable();
         moments.dedup();
-        moments.split_off(moments.len().saturating_sub(MOST_MOMENTS))
+        moments
     }
 }

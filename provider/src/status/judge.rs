@@ -15,7 +15,7 @@ use crate::{job, platform::note::Note};
 
 /// How long a run may take to begin.
 pub const QUEUEING: Duration = Duration::from_mins(30);
-/// How many runs of a pipeline in a row are cancelled before that is a problem.
+/// How many runs of a pipeline in a row are cancelled, or wait for their turn, before that is a problem.
 pub const SKIPS: usize = 3;
 
 /// A job as it is at the time `now`.
@@ -125,7 +125,12 @@ impl<'a> Case<'a> {
         ]
         .concat();
         if is_pipeline(job) {
-            problems.retain(|problem| problem.kind != Kind::Overlap);
+            let going = self
+                .runs
+                .iter()
+                .filter(|run| run.outcome == Outcome::Running);
+            let are_piling_up = going.count() > SKIPS;
+            problems.retain(|problem| problem.kind != Kind::Overlap || are_piling_up);
             problems.extend(self.skips().map(|run| about(Kind::Skipped, None, run)));
         }
         problems
@@ -134,8 +139,10 @@ impl<'a> Case<'a> {
     /// The run with which too many in a row were cancelled, unless a later one has ended otherwise.
     fn skips(&self) -> Option<&'a Past> {
         let ended = self.runs.iter().rev().filter(|run| !run.is_unfinished());
-        let cancelled = Vec::from_iter(ended.take_while(|run| run.outcome == Outcome::Cancelled));
-        cancelled.into_iter().nth_back(SKIPS - 1)
+        let mut cancelled =
+            Vec::from_iter(ended.take_while(|run| run.outcome == Outcome::Cancelled));
+        cancelled.sort_by_key(|run| (run.ended_at, run.created_at));
+        cancelled.get(SKIPS - 1).copied()
     }
 
     /// The firings after `from` that have no run.
@@ -256,7 +263,9 @@ impl<'a> Case<'a> {
                 && run.is_clear_success()
                 && self.does_a_firings_work(index, run)
         });
-        let is_missed = !self.matching.has_run(index, firing) && !is_made_up_for;
+        let is_missed = !self.matching.has_run(index, firing)
+            && !self.matching.may_have_had_run(index, firing)
+            && !is_made_up_for;
         is_missed.then(|| Problem::without_run(Kind::Missed, Some(timetable), firing.at))
     }
 
@@ -270,21 +279,18 @@ impl<'a> Case<'a> {
     }
 
     /// Of each piece of work, the newest run that has ended, if it has failed or was left half done lately. On a job
-    /// with a schedule, only keys and tasks are such pieces. A step's success clears its failures in earlier firings, whatever it
-    /// has been mended to run.
+    /// with a schedule, only keys, tasks and steps are such pieces. A step's failure stands however old it is, like
+    /// a schedule's.
     fn unscheduled_failures(&self) -> Vec<&'a Past> {
         let since = before(self.now, self.criteria.since);
         let mut judged = HashSet::new();
         let mut failures = Vec::new();
-        let mut has_succeeded_as_step = false;
         for run in self.runs.iter().rev() {
             let piece = run.piece();
             let is_judged = self.timetables.is_empty() || !matches!(piece, Piece::Plain(..));
-            let is_mended = run.is_step && has_succeeded_as_step;
-            has_succeeded_as_step |= run.is_step && run.is_clear_success();
+            let is_step = piece == Piece::Step;
             if !is_judged
-                || is_mended
-                || run.ended_at < Some(since)
+                || (run.ended_at < Some(since) && !is_step)
                 || !(self.has_ended(run) || self.is_left_half_done(run))
                 || !judged.insert(piece)
             {
@@ -292,6 +298,7 @@ impl<'a> Case<'a> {
             }
             let failure = match run.outcome {
                 Outcome::Succeeded => self.failed_replica_of(run),
+                _ if is_step && self.is_done_by_hand(run) => None,
                 _ if run.is_over_quota => self.failed_replica_of(run).or(Some(run)),
                 _ => Some(run),
             };
@@ -302,6 +309,12 @@ impl<'a> Case<'a> {
         }
         failures.sort_by_key(|run| run.created_at);
         failures
+    }
+
+    fn is_done_by_hand(&self, step: &Past) -> bool {
+        let mut later = self.later_than(step).iter();
+        later
+            .any(|run| run.is_clear_success() && (run.work, run.extras) == (step.work, step.extras))
     }
 
     /// Whether the run was stopped in the middle of a key or a task, and no other has done that work.

@@ -15,6 +15,8 @@ use super::{
 
 /// How late a run may be for its firing, unless the grace is longer.
 const LATE: Duration = Duration::from_mins(10);
+/// A run that comes so soon after a firing is hardly one by hand.
+const PROMPT: Duration = Duration::from_mins(1);
 /// Allows for Scaleway's clocks differing from each other.
 pub const EARLY: Duration = Duration::from_secs(5);
 
@@ -181,6 +183,20 @@ impl<'a> Matching<'a> {
             let first = self.slots.partition_point(|slot| slot.at < at);
             let mut slots = self.slots[first..].iter().take_while(|slot| slot.at == at);
             slots.any(|slot| slot.timetable == timetable && slot.run.is_some())
+        })
+    }
+
+    /// Whether a run that nothing else explains came right at this firing, with words that have been changed since.
+    pub fn may_have_had_run(&self, timetable: usize, firing: Firing) -> bool {
+        let right_then = before(firing.at, EARLY)..after(firing.at, PROMPT);
+        self.runs.iter().enumerate().any(|(index, run)| {
+            right_then.contains(&run.created_at)
+                && self.is_unmatched(index)
+                && self.timetables[timetable].may_have_run(run)
+                && !self
+                    .timetables
+                    .iter()
+                    .any(|each| each.runs_the_same_as(run))
         })
     }
 

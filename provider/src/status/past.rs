@@ -55,6 +55,8 @@ pub enum Piece {
     Key(Words),
     /// One task of one batch, whatever its inputs.
     Task { batch: Words, key: Box<str> },
+    /// The job's part in a pipeline, whatever it is mended to run.
+    Step,
     /// Whatever has this command, these arguments and these [extras](Past::extras).
     Plain(Work, Option<Words>),
     /// The run has this marker, which cannot be read.
@@ -81,8 +83,6 @@ pub struct Past {
     /// Shared by the tries at one key, or at one task with the same inputs.
     pub work_id: Option<Words>,
     pub is_over_quota: bool,
-    /// Whether a pipeline has started it.
-    pub is_step: bool,
     /// `None` for a [`Piece::Plain`].
     named: Option<Box<Piece>>,
 }
@@ -121,7 +121,6 @@ impl Past {
             sender: Marker::sender_on(run).map(Words::of),
             work_id: WorkId::text_on(run).map(Words::of),
             is_over_quota: run.is_over_quota(),
-            is_step: WorkId::is_of_step(run),
             named: named_piece(run).map(Box::new),
         })
     }
@@ -213,6 +212,9 @@ impl Past {
 fn named_piece(run: &Run) -> Option<Piece> {
     if Facts::on(run).is_err() {
         return Some(Piece::Unknown(Words::of(Marker::on(run))));
+    }
+    if WorkId::is_of_step(run) {
+        return Some(Piece::Step);
     }
     match (
         Series::text_on(run),

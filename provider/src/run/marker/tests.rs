@@ -210,6 +210,14 @@ fn facts_keep_their_form_and_read_back() {
 }
 
 #[test]
+fn a_stored_step_is_found_by_its_firing() {
+    let run = run_with(include_str!("../../../../tests/formats/step-marker.txt").trim_end());
+    let firing = "d1668a02-ee17-4270-bb05-6fec8e503cf4".parse().unwrap();
+    assert!(WorkId::is_of_step(&run) && Facts::on(&run).is_ok());
+    assert!(WorkId::of_step(run.job_definition_id, firing).includes(&run));
+}
+
+#[test]
 fn markers_of_the_second_form_are_honoured() {
     let run = run_with(SECOND_FORM);
     let [marker, _] = with_every_fact();

@@ -138,7 +138,7 @@ fn remedy(cause: &Cause, audience: Audience) -> String {
             choose("this run's `command`, `args` and `env`", "--args and --env")
         ),
         Cause::TechnicalError => "The fault is on Scaleway's side: try again.".to_owned(),
-        Cause::Cancelled => "Somebody stopped it: run it again once that is settled.".to_owned(),
+        Cause::Cancelled => "Somebody stopped it, or it is a pipeline that was skipped: run it again once that is settled.".to_owned(),
         Cause::Interrupted => "It was stopped or preempted: run it again.".to_owned(),
         Cause::ProgramFailed => "The program reported an error: its log should say why.".to_owned(),
         Cause::CommandNotRun => format!(

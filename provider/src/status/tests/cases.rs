@@ -450,3 +450,25 @@ fn former_work_that_only_one_schedule_can_have_run_is_its_own_when_two_fire_at_o
         );
     }
 }
+
+#[test]
+fn a_firing_under_arguments_that_were_taken_back_is_not_missed() {
+    let mut job = job(Some("0 * * * *"), TWO + 100);
+    let note = Note {
+        schedule_since: Some(at(0)),
+        ..Note::default()
+    };
+    let text = note.text(&job.cron_schedule);
+    job.environment_variables
+        .insert(note::VARIABLE.to_owned(), text);
+    for (made, missed) in [(TWO + 59, 0), (TWO + 60, 1)] {
+        let runs = [
+            run(ONE, "succeeded"),
+            with_args(run(made, "succeeded"), "wait"),
+        ];
+        assert_eq!(
+            judged(&job, &runs, TWO + 700, |case| case.problems().len()),
+            missed
+        );
+    }
+}
