@@ -49,7 +49,7 @@ fn everything_holds_where_commands_are_executed_and_the_recording_replays() {
     });
     assert_eq!(unchecked, [""; 0], "{}", outcome.stdout);
     assert!(having("holds", &outcome).len() >= 52);
-    assert!(outcome.stderr.contains("[41/41]") && outcome.stderr.contains("2 secrets"));
+    assert!(outcome.stderr.contains("[42/42]") && outcome.stderr.contains("2 secrets"));
     assert_eq!(lab.leftovers(), before);
     lab.expect_empty_plan();
 
@@ -169,7 +169,7 @@ fn a_read_only_key_checks_the_account_and_names_what_the_probes_need() {
     let (quotas, probes): (Vec<_>, Vec<_>) = having("not_checked", &outcome)
         .into_iter()
         .partition(|name| name.starts_with("quota-") && name != "quota-errors");
-    assert_eq!((quotas.len(), probes.len()), (3, 41), "{quotas:?}");
+    assert_eq!((quotas.len(), probes.len()), (3, 42), "{quotas:?}");
     outcome.says("The key needs ServerlessJobsFullAccess.");
     let calls = lab.emulator.calls();
     assert_eq!(calls.iter().filter(|call| call.method != "GET").count(), 1);
@@ -209,7 +209,7 @@ fn the_next_doctor_removes_what_a_killed_one_has_left() {
     lab.set_env("SCWJOBS_CLOCK_SPEED", "5");
     let next = lab.start_scwjobs(&["doctor", "--live", "--yes"]);
     wait_until("its probes have begun", || {
-        next.printed().contains("[1/41]")
+        next.printed().contains("[1/42]")
     });
     next.interrupt().says("which had stopped");
     assert_eq!(lab.leftovers(), [theirs]);

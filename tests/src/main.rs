@@ -9,6 +9,8 @@ mod adoption;
 mod batch;
 mod changes;
 mod command_line;
+mod daily_commands;
+mod daily_plans;
 mod data_sources;
 mod definition;
 mod deploy;

@@ -68,7 +68,7 @@ fn a_read_only_key_finds_a_failure() {
     );
     assert_eq!(
         (runs[0].as_object().unwrap().len(), &runs[1]["state"]),
-        (12, &json!("succeeded"))
+        (13, &json!("succeeded"))
     );
     lab.scwjobs("runs --job report --state succeeded --since 7d")
         .ok()

@@ -20,6 +20,8 @@ pub struct Context<S> {
     pub cancel: CancellationToken,
     /// Takes a line of progress, which an action shows live and anything else logs.
     pub progress: Progress,
+    /// Whether this process has applied anything, so that a plan is only Terraform's check of an earlier one.
+    pub is_applying: bool,
     warnings: Mutex<Vec<Diagnostic>>,
 }
 
@@ -29,6 +31,7 @@ impl<S> Context<S> {
             session,
             cancel,
             progress: Arc::new(|line| tracing::info!("{line}")),
+            is_applying: false,
             warnings: Mutex::default(),
         }
     }

@@ -12,8 +12,22 @@ pub fn announced_type(nested: &Nested) -> Option<AttributeType> {
             Some(AttributeType::Map(Box::new(AttributeType::String)))
         }
         Nesting::Object | Nesting::Map => Some(AttributeType::Any),
-        Nesting::OutputList | Nesting::OutputMap | Nesting::Blocks => None,
+        // `terraform test` cannot override a collection whose attributes it is given.
+        Nesting::OutputList => Some(AttributeType::List(Box::new(object_type(nested)?))),
+        Nesting::OutputMap => Some(AttributeType::Map(Box::new(object_type(nested)?))),
+        Nesting::Blocks => None,
     }
+}
+
+fn object_type(nested: &Nested) -> Option<AttributeType> {
+    let attributes = nested.attributes.iter().map(|each| {
+        let kind = match each.shape() {
+            Shape::Plain(kind) => kind,
+            Shape::Nested(inner) => announced_type(inner)?,
+        };
+        Some((each.about().name.to_owned(), kind))
+    });
+    attributes.collect::<Option<_>>().map(AttributeType::Object)
 }
 
 /// Gives an attribute's value its declared type, where Terraform would have.

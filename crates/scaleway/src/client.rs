@@ -214,9 +214,9 @@ impl Client {
         self.session.scrubber.clean(text, &Carried::default())
     }
 
-    /// Like [`clean`](Self::clean), for a line of a job's output, which stays whole and indented.
-    pub fn clean_line(&self, text: &str) -> String {
-        self.session.scrubber.clean_line(text)
+    /// A line of a job's output with its secrets masked. For a terminal, make it [`readable`](crate::readable).
+    pub fn mask_line(&self, text: &str) -> String {
+        self.session.scrubber.mask_line(text)
     }
 
     pub(crate) fn key(&self) -> &Secret {

@@ -53,7 +53,7 @@ pub struct LogQuery<'a> {
 }
 
 /// The lines that have the same labels. They are a job's raw output, so this has no `Debug`: show
-/// them through [`Client::clean_line`].
+/// them through [`Client::mask_line`].
 #[derive(Deserialize)]
 pub struct Stream {
     /// What the lines come from, such as the run.

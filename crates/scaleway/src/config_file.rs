@@ -43,13 +43,15 @@ pub enum Error {
     /// It is far larger than any config file.
     #[error("{} is over 1 MiB", .0.display())]
     TooLarge(PathBuf),
-    /// It does not parse. The parser's own error quotes the file, so only its position is kept.
-    #[error("{} is not valid YAML{}", path.display(), at(*position))]
+    /// It does not parse.
+    #[error("{} is not valid YAML{}: {reason}", path.display(), at(*position))]
     InvalidYaml {
         /// The file.
         path: PathBuf,
         /// Where the parser stopped, if it says.
         position: Option<Position>,
+        /// It quotes one sign at most.
+        reason: String,
         /// The likely cause, if the file has one.
         invisible: Option<InvisibleInLine>,
     },
@@ -61,6 +63,15 @@ pub enum Error {
         /// The likely cause, if the file has one.
         invisible: Option<InvisibleInLine>,
     },
+}
+
+/// The parser's errors of syntax quote no value. Its others do.
+fn reason(error: &serde_saphyr::Error) -> String {
+    match error.without_snippet() {
+        serde_saphyr::Error::ExternalMessage { msg, .. } => msg.clone(),
+        serde_saphyr::Error::DuplicateMappingKey { .. } => "a key is repeated".to_owned(),
+        _ => "expected text, or `key: value` lines".to_owned(),
+    }
 }
 
 fn at(position: Option<Position>) -> String {
@@ -305,6 +316,7 @@ impl ConfigFile {
                 line: at.line(),
                 column: at.column(),
             }),
+            reason: reason(&error),
             invisible,
         })?;
         let file = Self {

@@ -57,6 +57,7 @@ pub use id::{Id, Region};
 pub use once::{Identified, LIST_LAG, Made};
 pub use outage::QUIET;
 pub use refusal::{Detail, Kind, PROTECTED, Refusal};
+pub use scrubber::readable;
 pub use secret::Secret;
 pub use seen_jobs::SeenJob;
 pub use traffic::{Exchange, Traffic};

@@ -79,9 +79,24 @@ impl Scrubber {
         shorten(&self.make_fit(text, carried, Author::Server))
     }
 
+    /// Masks one line of a job's output. It keeps its control characters, unless they hide a secret.
+    pub fn mask_line(&self, text: &str) -> String {
+        let mask = |text: &str| self.mask(text, &Carried::default(), Author::Job);
+        let masked = mask(text);
+        if masked.contains(char::is_control) {
+            for plain in [printable, readable].map(|strip| strip(&masked)) {
+                let again = mask(&plain);
+                if again != plain {
+                    return again;
+                }
+            }
+        }
+        masked
+    }
+
     /// Makes one line fit to show, whole and with its indentation.
     pub fn clean_line(&self, text: &str) -> String {
-        self.make_fit(text, &Carried::default(), Author::Job)
+        readable(&self.mask_line(text))
     }
 
     /// Masks twice: the removal of an escape sequence can bite into a secret, or join its parts.
@@ -156,6 +171,11 @@ pub fn shorten(text: &str) -> String {
 fn printable(text: &str) -> String {
     let plain = strip_ansi_escapes::strip_str(text.replace(['\t', '\n'], " "));
     plain.chars().filter(|c| !c.is_control()).collect()
+}
+
+/// A line of a job's output for people to read. What a carriage return would overwrite stays, with a space after it.
+pub fn readable(line: &str) -> String {
+    printable(&line.trim_matches('\r').replace('\r', " "))
 }
 
 fn json_escaped(text: &str) -> String {

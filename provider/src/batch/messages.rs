@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     message::{Audience, Explain, Message, api, bullets, program},
-    run::{QUOTA_PATIENCE, Refusal},
+    run::{self, QUOTA_PATIENCE, Refusal, error::Log},
 };
 
 /// How many failed or doubled tasks are described.
@@ -83,14 +83,20 @@ impl Explain for Undone {
                 "These runs would repeat a task that is done, and could not be stopped. Stop them:{runs}"
             ));
         }
-        if let Some(first) = self.failures.first() {
+        if !self.failures.is_empty() {
             let lines = self
                 .failures
                 .iter()
                 .map(|failed| format!("{:?}: {}", failed.key, describe(failed, audience).0));
             message = message.and(format!("Failed:{}", some_of(lines)));
-            if let Some(remedy) = describe(first, audience).1 {
-                message = message.and(format!("About {:?}: {remedy}", first.key));
+            let (first, others) = self.failures.split_at(1);
+            for failed in first
+                .iter()
+                .chain(others.iter().filter(|failed| has_log(failed)))
+            {
+                if let Some(remedy) = describe(failed, audience).1 {
+                    message = message.and(format!("About {:?}: {remedy}", failed.key));
+                }
             }
         }
         if self.are_markers_hidden {
@@ -169,6 +175,10 @@ fn describe(failed: &FailedTask, audience: Audience) -> (String, Option<String>)
     }
 }
 
+fn has_log(failed: &FailedTask) -> bool {
+    matches!(&failed.reason, Reason::Run(run::Error::Failed(failure)) if !matches!(failure.log, Log::NotRequested))
+}
+
 fn going(going: &GoingRun) -> String {
     let GoingRun { key, run, .. } = going;
     if going.has_other_inputs {
@@ -209,6 +219,10 @@ impl Explain for Warning {
                 "A task may have run twice",
                 "Scaleway's list may not have shown all runs of this batch by the time the apply ended. If another \
                  apply ran it at the same time, check the job's runs.",
+            ),
+            Self::ReplacedInVain => Message::new(
+                "No task was run",
+                "The batch was replaced, and its tasks stay done. To run them all again, change a value in `triggers`.",
             ),
             Self::SharedName(name) => Message::new(
                 "Two batches have the same name",

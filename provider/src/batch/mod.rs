@@ -21,3 +21,9 @@ pub use self::{
     ledger::Ledger,
     spec::{KEY_VARIABLE, Spec},
 };
+
+/// The key of the task that the run is a try at, if a batch has started it.
+pub fn key_on(run: &scaleway::runs::Run) -> Option<&str> {
+    crate::run::marker::Series::text_on(run)?;
+    Some(run.environment_variables.get(KEY_VARIABLE)?)
+}

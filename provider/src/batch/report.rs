@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use engine::{Closure, GiveUp, Outcome, Report, Role};
+use futures::future::join_all;
 use parking_lot::Mutex;
 use scaleway::{GoDuration, runs::Run};
 use uuid::Uuid;
@@ -20,6 +21,9 @@ use crate::run::{
     progress::Progress,
     verdict,
 };
+
+/// How many failed tasks' logs are read.
+const LOGGED: usize = 5;
 
 /// Records what is done and what is left going.
 ///
@@ -50,7 +54,7 @@ pub async fn conclude(
         ..Undone::default()
     };
     let mut doubles_of_others = Vec::new();
-    let mut first_failed_run = None;
+    let mut failed_runs = Vec::new();
     // It only waits for an earlier version of a task that another batch has started.
     let of_others: HashSet<Uuid> = progress
         .runs
@@ -113,9 +117,7 @@ pub async fn conclude(
         }
         *count_for(&report, &mut undone.counts) += 1;
         if let Some((reason, run)) = reason(tasks, &mut progress, number, &report, warnings) {
-            if undone.failures.is_empty() {
-                first_failed_run = run;
-            }
+            failed_runs.extend((failed_runs.len() < LOGGED).then_some(run));
             undone.failures.push(FailedTask {
                 key: task.key.clone(),
                 reason,
@@ -143,9 +145,9 @@ pub async fn conclude(
             .filter(|_| closure == Some(Closure::TooManyFailures));
         undone.was_cancelled = closure == Some(Closure::Cancelled);
     }
-    if let (Some(first), Some(run)) = (undone.failures.first_mut(), first_failed_run) {
-        add_log(tasks, first, &run, warnings).await;
-    }
+    let warnings = &Mutex::new(warnings);
+    let failures = undone.failures.iter_mut().zip(failed_runs);
+    join_all(failures.map(|(failed, run)| add_log(tasks, failed, run, warnings))).await;
     Err(Error::Undone(Box::new(undone)))
 }
 
@@ -230,13 +232,12 @@ fn reason(
 async fn add_log(
     tasks: &Tasks<'_>,
     failed: &mut FailedTask,
-    run: &Run,
-    warnings: &mut Vec<Warning>,
+    run: Option<Run>,
+    warnings: &Mutex<&mut Vec<Warning>>,
 ) {
-    let Reason::Run(run::Error::Failed(failure)) = &mut failed.reason else {
+    let (Reason::Run(run::Error::Failed(failure)), Some(run)) = (&mut failed.reason, &run) else {
         return;
     };
-    let warnings = Mutex::new(warnings);
     let listener = |event| {
         if let Event::Warning(warning) = event {
             warnings.lock().push(Warning::Run(warning));

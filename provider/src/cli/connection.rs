@@ -6,15 +6,14 @@ use scaleway::{
     Client, Id, Region,
     credentials::{Credentials, Origin, Surprise, process_environment},
     jobs::Definition,
-    runs::Run,
 };
 use uuid::Uuid;
 
-use super::{Failure, screen::Screen, signals};
+use super::{Failure, screen::Screen, signals, table};
 use crate::{
     job,
     message::{Audience, Explain, Message, program},
-    platform::{During, Platform},
+    platform::Platform,
     run::Inside,
     status,
 };
@@ -68,10 +67,7 @@ impl Account {
         let mut words = vec![program()];
         words.extend(self.profile.iter().flat_map(|name| ["--profile", name]));
         words.extend(arguments);
-        let quoted = words
-            .into_iter()
-            .map(|word| shlex::try_quote(word).unwrap_or_default());
-        quoted.collect::<Vec<_>>().join(" ")
+        Vec::from_iter(words.into_iter().map(table::quote)).join(" ")
     }
 
     /// The same for one that has names in it, and so needs the project and the region too.
@@ -118,7 +114,7 @@ pub async fn find_job_id(platform: &Platform, id_or_name: &str) -> Result<Id, Fa
 pub async fn find_job(
     platform: &Platform,
     id_or_name: &str,
-) -> Result<(Platform, Definition), Failure> {
+) -> job::Result<(Platform, Definition)> {
     if let Ok(id) = id_or_name.parse::<Id>() {
         let platform = platform.at(&id);
         let job = platform.job(id.uuid).await?;
@@ -133,7 +129,7 @@ pub async fn find_jobs(
     screen: &Screen,
     platform: &Platform,
     named: &[String],
-) -> Result<Vec<status::Job>, Failure> {
+) -> job::Result<Vec<status::Job>> {
     let mut jobs = Vec::new();
     for text in named {
         if let Some(pattern) = job::pattern(text)? {
@@ -160,21 +156,6 @@ pub async fn find_jobs(
         }
     }
     Ok(jobs)
-}
-
-/// A run, with its job and the platform in its region.
-pub struct FoundRun {
-    pub platform: Platform,
-    pub job: Definition,
-    pub run: Run,
-}
-
-pub async fn find_run(platform: &Platform, id: &Id) -> Result<FoundRun, Failure> {
-    let platform = platform.at(id);
-    let run = platform.client.run(id.uuid).await;
-    let run = run.during(format!("read the run {}", platform.id(id.uuid)))?;
-    let job = platform.job(run.job_definition_id).await?;
-    Ok(FoundRun { platform, job, run })
 }
 
 /// The run that this process is the program of, which Scaleway names in its environment. `None` outside a job.

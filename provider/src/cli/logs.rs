@@ -1,45 +1,33 @@
 //! The command `logs`.
 
-use scaleway::{
-    Id,
-    jobs::Definition,
-    runs::{Run, Scope, state},
-};
+use std::pin::pin;
+
+use scaleway::{jobs::Definition, runs::Run};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Account, Failure,
-    connection::{FoundRun, find_job, find_run},
     screen::Screen,
+    which_run::{FoundRun, WhichRun},
 };
 use crate::{
-    message::Message,
     platform::Platform,
     run::{
         self, Listener,
-        listing::{self, Filter},
         logs::{self, Streamed},
     },
 };
 
 // The comments on the fields are the text of `--help`.
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("which").args(["run_id", "job"]).required(true))]
 pub struct Arguments {
-    /// The run: <region>/<uuid> or a bare UUID
-    #[arg(value_name = "RUN")]
-    run_id: Option<Id>,
-    /// The newest run of this job, by its name or id
-    #[arg(long)]
-    job: Option<String>,
-    /// With --job, the newest run that has failed
-    #[arg(long, conflicts_with = "run_id")]
-    failed: bool,
+    #[command(flatten)]
+    run: WhichRun,
     /// Only the last lines, up to 50000
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=50_000))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(..=50_000))]
     tail: Option<u16>,
     /// Keep printing until the run has ended
-    #[arg(long)]
+    #[arg(short, long)]
     follow: bool,
 }
 
@@ -49,25 +37,27 @@ pub struct Arguments {
 /// If the run, Cockpit or the job's secrets cannot be read. A run that failed is no error.
 pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> Result<(), Failure> {
     let platform = account.connect(screen)?;
-    let FoundRun { platform, job, run } = match &arguments.run_id {
-        Some(id) => find_run(&platform, id).await?,
-        None => {
-            let found = newest_run(
-                &platform,
-                &arguments.job.unwrap_or_default(),
-                arguments.failed,
-            )
-            .await?;
-            screen.remark(&format!("Run {}\n", found.platform.id(found.run.id)));
-            found
+    let found = arguments.run.find(screen, &platform).await?;
+    let mut printing = pin!(print(screen, found, &arguments));
+    tokio::select! {
+        printed = &mut printing => printed,
+        () = screen.reader_has_left(), if arguments.follow => {
+            screen.interrupt.cancel();
+            // It has a token to delete.
+            printing.await.ok();
+            Ok(())
         }
-    };
+    }
+}
 
+async fn print(screen: &Screen, found: FoundRun, arguments: &Arguments) -> Result<(), Failure> {
+    let FoundRun { platform, job, run } = found;
     let listener = |event| screen.show(event);
     let tail = arguments.tail.map(usize::from);
     let mut runs = vec![run];
     let streamed = match (arguments.follow, tail) {
         (true, _) => follow(&platform, &job, &mut runs, tail, &listener).await,
+        (false, Some(0)) => return Ok(()),
         (false, Some(count)) => logs::read_tail(&platform, &job, &runs[0], count, &listener).await,
         (false, None) => logs::read(&platform, &job, &runs, &listener).await,
     };
@@ -81,34 +71,6 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
     }
     streamed?;
     screen.check_output()
-}
-
-async fn newest_run(
-    platform: &Platform,
-    job: &str,
-    only_failed: bool,
-) -> Result<FoundRun, Failure> {
-    let (platform, job) = find_job(platform, job).await?;
-    let unsuccessful = [state::FAILED, state::INTERRUPTED].map(str::to_owned);
-    let filter = Filter {
-        states: if only_failed { &unsuccessful } else { &[] },
-        since: None,
-        limit: 1,
-    };
-    let is_wanted =
-        |run: &Run| !only_failed || !(run.is_cancelled() || run::success::succeeded_as_marked(run));
-    let Some(run) = listing::find_where(&platform, Scope::Job(job.id), &filter, is_wanted)
-        .await?
-        .pop()
-    else {
-        let kind = if only_failed { "failed run" } else { "run" };
-        let detail = format!(
-            "The job {} has none in the 60 days that Scaleway keeps.",
-            job.name
-        );
-        return Err(Failure(Message::new(format!("There is no {kind}"), detail)));
-    };
-    Ok(FoundRun { platform, job, run })
 }
 
 /// Passes on the log until the runs have ended, and leaves them as they ended.
@@ -128,10 +90,7 @@ async fn follow(
         ended
     };
     let streaming = async {
-        let streamed = match tail {
-            Some(count) => logs::follow_tail(platform, job, runs, count, &over, listener).await,
-            None => logs::follow(platform, job, runs, &over, listener).await,
-        };
+        let streamed = logs::watch(platform, job, runs, tail, &over, listener).await;
         over.cancel();
         streamed
     };

@@ -20,6 +20,7 @@ mod status;
 mod stop;
 mod table;
 mod wait;
+mod which_run;
 
 use std::{env, path::Path, process::ExitCode};
 
@@ -62,7 +63,7 @@ enum Command {
     Run(run::Arguments),
     /// Start a job again with one run's command and arguments, and the variables that it set itself
     Rerun(rerun::Arguments),
-    /// Wait for a run, and exit with 1 unless it succeeds. Or wait until a job is idle. Ctrl-C leaves runs going
+    /// Wait for runs, and exit with 1 unless all succeed. Or wait until a job is idle. Ctrl-C leaves runs going
     Wait(wait::Arguments),
     /// Stop runs, and wait until they have ended
     Stop(stop::Arguments),
@@ -118,6 +119,22 @@ fn grammar() -> clap::Command {
     Cli::command().name(program()).bin_name(program())
 }
 
+fn completions(shell: Shell) -> String {
+    // The script for Bash loses its way under a name with a hyphen, and works under any name that it is given to.
+    let name = if shell == Shell::Bash {
+        "scwjobs"
+    } else {
+        program()
+    };
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut grammar().name(name), name, &mut script);
+    let script = String::from_utf8_lossy(&script);
+    script.replace(
+        &format!("-o default {name}\n"),
+        &format!("-o default {}\n", program()),
+    )
+}
+
 async fn carry_out(
     screen: &Screen,
     account: &Account,
@@ -142,9 +159,7 @@ async fn carry_out(
         Command::Stop(arguments) => stop::main(screen, account, arguments).await?,
         Command::Deploy(arguments) => deploy::main(screen, account, arguments).await?,
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut grammar(), program(), &mut script);
-            screen.output(String::from_utf8_lossy(&script).trim_end());
+            screen.output(completions(shell).trim_end());
             screen.check_output()?;
         }
     }

@@ -41,10 +41,12 @@ pub async fn main(screen: &Screen, account: &Account, judged: Judged) -> Result<
     let platform = account.connect(screen)?;
     let inside = find_own_run(&platform).await?;
     let found = find_jobs(screen, &platform, &judged.job).await;
-    if let (Err(_), Some(inside)) = (&found, &inside)
-        && let Err(error) = monitor::tell_of_blindness(inside, &webhook).await
+    if let (Err(error), Some(inside)) = (&found, &inside)
+        && error.is_about_the_name()
     {
-        screen.warning(&error.explain(Audience::CommandLine));
+        screen.error(&error.explain(Audience::CommandLine));
+        monitor::tell_of_blindness(inside, &webhook).await?;
+        return Ok(ExitCode::from(monitor::BLIND));
     }
     let jobs = found?;
     if jobs.is_empty() {

@@ -22,6 +22,8 @@ type Task = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + Send>;
 /// An output stream with a thread of its own. A write that fails must not end the wait for a run, so it is
 /// only noted.
 pub struct Outlet {
+    /// Cancelled once a write has shown that the reader has left.
+    pub broken: CancellationToken,
     tasks: Sender<Task>,
     failure: Arc<Mutex<Option<io::Error>>>,
     interrupt: CancellationToken,
@@ -40,18 +42,20 @@ impl Outlet {
     pub fn new(mut stream: impl Write + Send + 'static, interrupt: CancellationToken) -> Self {
         let (tasks, queue) = mpsc::channel::<Task>();
         let failure = Arc::new(Mutex::new(None));
-        let noted = failure.clone();
+        let broken = CancellationToken::new();
+        let (noted, left) = (failure.clone(), broken.clone());
         thread::spawn(move || {
             for task in queue {
-                // A reader that has left, as `head` does, has lost nothing.
-                if let Err(error) = task(&mut stream).and_then(|()| stream.flush())
-                    && error.kind() != io::ErrorKind::BrokenPipe
-                {
-                    *noted.lock() = Some(error);
+                match task(&mut stream).and_then(|()| stream.flush()) {
+                    // A reader that has left, as `head` does, has lost nothing.
+                    Err(error) if error.kind() == io::ErrorKind::BrokenPipe => left.cancel(),
+                    Err(error) => *noted.lock() = Some(error),
+                    Ok(()) => {}
                 }
             }
         });
         Self {
+            broken,
             tasks,
             failure,
             interrupt,

@@ -3,11 +3,10 @@
 use scaleway::Id;
 
 use super::{
-    Account, Failure,
-    connection::{FoundRun, find_run},
-    flags,
+    Account, Failure, flags,
     run::{Waiting, start},
     screen::{Screen, paragraph},
+    which_run::{FoundRun, WhichRun},
 };
 use crate::{
     message::Message,
@@ -21,8 +20,8 @@ use crate::{
 // The comments on the fields are the text of `--help`.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The run to repeat: <region>/<uuid> or a bare UUID
-    run: Id,
+    #[command(flatten)]
+    run: WhichRun,
     /// Set a plain variable, in place of the run's or the job's. Can be repeated. Not for secrets
     #[arg(short = 'e', value_name = "NAME=VALUE")]
     variable: Vec<String>,
@@ -36,8 +35,10 @@ pub struct Arguments {
 /// If the run has not ended, if other work would count for its key or task, or as for `run`.
 pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> Result<(), Failure> {
     let variables = flags::variables(&arguments.variable);
-    let FoundRun { platform, job, run } =
-        find_run(&account.connect(screen)?, &arguments.run).await?;
+    let FoundRun { platform, job, run } = arguments
+        .run
+        .find(screen, &account.connect(screen)?)
+        .await?;
     if let Some(going) = run::unfinished_attempt(&platform, &job, &run).await? {
         let id = platform.id(going.id).to_string();
         let detail = format!(

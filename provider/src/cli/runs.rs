@@ -12,12 +12,15 @@ use uuid::Uuid;
 
 use super::{Account, Failure, connection::find_jobs, flags, screen::Screen, table};
 use crate::{
+    batch,
     platform::Platform,
     run::listing::{self, Filter},
 };
 
 /// In a terminal that is narrower, the ids leave no room for the time and the duration.
 const ROOMY: u16 = 100;
+/// What the table calls a run that somebody has stopped.
+const CANCELLED: &str = "cancelled";
 
 // The comments on the fields are the text of `--help`.
 #[derive(clap::Args)]
@@ -26,7 +29,7 @@ pub struct Arguments {
     #[arg(long)]
     job: Vec<String>,
     /// Only the runs in this state. Can be repeated
-    #[arg(long, value_parser = PossibleValuesParser::new([state::UNFINISHED.as_slice(), &state::ENDED].concat()))]
+    #[arg(long, value_parser = PossibleValuesParser::new([state::UNFINISHED.as_slice(), &state::ENDED, &[CANCELLED]].concat()))]
     state: Vec<String>,
     /// How far back to look, such as 90m or 7d
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = flags::period)]
@@ -48,14 +51,23 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
     let (scopes, names) = scopes(screen, &platform, &arguments.job).await?;
     let limit = arguments.limit as usize;
     let since = flags::within_history(screen, arguments.since);
+    let asks_for = |state: &str| arguments.state.iter().any(|each| each == state);
+    let wants_cancelled = asks_for(CANCELLED);
+    let is_wanted = |run: &Run| {
+        !wants_cancelled || asks_for(&run.state) || (run.has_ended() && run.is_cancelled())
+    };
     let filter = Filter {
-        states: &arguments.state,
+        states: if wants_cancelled {
+            &[]
+        } else {
+            &arguments.state
+        },
         since: Some(since),
         limit: limit + 1,
     };
     let mut runs = Vec::new();
     for (region, scope) in scopes {
-        let found = listing::find(&platform.in_region(&region), scope, &filter).await?;
+        let found = listing::find(&platform.in_region(&region), scope, &filter, is_wanted).await?;
         runs.extend(found.into_iter().map(|run| (region.clone(), run)));
         runs.sort_by_key(|(_, run)| Reverse(run.created_at));
         runs.truncate(filter.limit);
@@ -115,6 +127,7 @@ pub fn to_json(region: &Region, run: &Run, job_name: Option<&str>) -> Json {
         "id": Id::new(region, run.id).to_string(),
         "job_definition_id": Id::new(region, run.job_definition_id).to_string(),
         "job_name": job_name,
+        "task": batch::key_on(run),
         "state": run.state,
         "reason": run.reason,
         "exit_code": run.exit_code,
@@ -133,7 +146,10 @@ fn text(platform: &Platform, runs: &[(Region, Run)], names: &HashMap<Uuid, Strin
     } else {
         5
     };
-    let mut table = table::table(&["RUN", "JOB", "STATE", "CREATED", "TOOK"][..columns]);
+    let has_tasks = runs.iter().any(|(_, run)| batch::key_on(run).is_some());
+    let mut headers = ["RUN", "JOB", "STATE", "CREATED", "TOOK"][..columns].to_vec();
+    headers.extend(has_tasks.then_some("TASK"));
+    let mut table = table::table(&headers);
     for (region, run) in runs {
         let name = names.get(&run.job_definition_id);
         let cells = [
@@ -143,7 +159,8 @@ fn text(platform: &Platform, runs: &[(Region, Run)], names: &HashMap<Uuid, Strin
             table::minute(run.created_at).into(),
             table::duration(run, platform.now()).into(),
         ];
-        table.add_row(cells.into_iter().take(columns));
+        let task = has_tasks.then(|| table::text(batch::key_on(run).unwrap_or(table::NOTHING)));
+        table.add_row(cells.into_iter().take(columns).chain(task));
     }
     table::render(table, &[0, 1, 2])
 }

@@ -8,7 +8,7 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use parking_lot::Mutex;
-use scaleway::GoDuration;
+use scaleway::{GoDuration, readable};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -19,6 +19,7 @@ use crate::{
 };
 
 const FRAME: Duration = Duration::from_millis(120);
+const LOOK_AT_PIPE: Duration = Duration::from_millis(250);
 /// The most that text is wrapped at, however wide the terminal.
 const WIDEST: usize = 100;
 
@@ -61,6 +62,7 @@ impl Screen {
     pub fn show(&self, event: Event) {
         match event {
             Event::Status(status) => self.set_status(escape_controls(&status)),
+            Event::Output(line) if io::stdout().is_terminal() => self.output(&readable(&line)),
             Event::Output(line) => self.output(&line),
             Event::Pause(pause) => self.stdout.then_drop(pause),
             Event::Warning(warning) => self.warning(&warning.explain(Audience::CommandLine)),
@@ -86,6 +88,15 @@ impl Screen {
             ))),
             None => Ok(()),
         }
+    }
+
+    /// Returns once stdout is a pipe that nobody reads, as after `head`.
+    pub async fn reader_has_left(&self) {
+        while !is_broken_pipe()
+            && tokio::time::timeout(LOOK_AT_PIPE, self.stdout.broken.cancelled())
+                .await
+                .is_err()
+        {}
     }
 
     /// A bar on stderr, if that is a terminal. It leaves nothing behind once it is dropped.
@@ -200,6 +211,24 @@ impl Screen {
         }
         outlet
     }
+}
+
+/// Whether stdout shows, with no write, that its reader has left.
+#[cfg(unix)]
+fn is_broken_pipe() -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+    let stdout = io::stdout();
+    let mut watched = [PollFd::new(&stdout, PollFlags::OUT)];
+    poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0]
+            .revents()
+            .intersects(PollFlags::ERR | PollFlags::HUP)
+}
+
+#[cfg(not(unix))]
+fn is_broken_pipe() -> bool {
+    false
 }
 
 /// The columns that there are for text: 80 where there is no terminal to ask.

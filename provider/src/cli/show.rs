@@ -1,30 +1,25 @@
 //! The command `show`.
 
 use jiff::Timestamp;
-use scaleway::Id;
 
 use super::{
-    Account, Failure,
-    connection::{FoundRun, find_run},
-    runs,
+    Account, Failure, runs,
     screen::{Screen, paragraph},
     table,
+    which_run::{FoundRun, WhichRun},
 };
 use crate::{
     batch,
     platform::note,
     rules::MARKER_VARIABLE,
-    run::{
-        marker::{Series, WorkId},
-        success, verdict,
-    },
+    run::{marker::WorkId, success, verdict},
 };
 
 // The comments on the fields are the text of `--help`.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The run: <region>/<uuid> or a bare UUID
-    run: Id,
+    #[command(flatten)]
+    run: WhichRun,
     /// Print the run as JSON
     #[arg(long)]
     json: bool,
@@ -35,7 +30,10 @@ pub struct Arguments {
 /// # Errors
 /// If the run cannot be read. A run that failed is no error.
 pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> Result<(), Failure> {
-    let found = find_run(&account.connect(screen)?, &arguments.run).await?;
+    let found = arguments
+        .run
+        .find(screen, &account.connect(screen)?)
+        .await?;
     let FoundRun { platform, job, run } = &found;
     let why = why_it_ended(&found);
     if arguments.json {
@@ -87,10 +85,7 @@ fn facts(found: &FoundRun) -> String {
     let second =
         |at: Option<Timestamp>| or_nothing(at.map(|at| table::time(at, "%Y-%m-%d %H:%M:%S %Z")));
     let mut facts = vec![("Job", format!("{} ({})", job.name, platform.id(job.id)))];
-    if let Some(key) = Series::text_on(run).and(run.environment_variables.get(batch::KEY_VARIABLE))
-    {
-        facts.push(("Task", key.clone()));
-    }
+    facts.extend(batch::key_on(run).map(|key| ("Task", key.to_owned())));
     facts.extend([
         (
             "Command",

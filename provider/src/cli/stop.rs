@@ -4,8 +4,9 @@ use scaleway::{Id, jobs::Definition, runs::Run};
 
 use super::{
     Account, Failure,
-    connection::{find_job, find_run},
+    connection::find_job,
     screen::{Screen, escape_controls},
+    which_run::{RunId, find_run},
 };
 use crate::{
     message::Message,
@@ -17,9 +18,9 @@ use crate::{
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 pub struct Arguments {
-    /// The runs: each <region>/<uuid> or a bare UUID
+    /// The runs: each <region>/<uuid>, a bare UUID, or its first 8 digits
     #[arg(value_name = "RUN")]
-    runs: Vec<Id>,
+    runs: Vec<RunId>,
     /// Every unfinished run of this job, by its name or id. Its schedules go on firing, and an apply may start more
     #[arg(long)]
     job: Option<String>,

@@ -22,9 +22,11 @@ pub fn has_colour() -> bool {
     io::stdout().is_terminal() && !is_set("NO_COLOR") && !is_dumb
 }
 
-/// The columns of the terminal on stdout. A file or a pipe has no limit.
+/// The columns of the terminal on stdout. A file or a pipe has no limit, and one that reports none has 80.
 pub fn width() -> Option<u16> {
-    Table::new().width()
+    Table::new()
+        .width()
+        .map(|columns| if columns == 0 { 80 } else { columns })
 }
 
 /// A table with no lines, which wraps its cells to fit a terminal.
@@ -121,5 +123,13 @@ pub fn words(words: &[String]) -> String {
     if words.is_empty() {
         return NOTHING.to_owned();
     }
-    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
+    Vec::from_iter(words.iter().map(|word| quote(word))).join(" ")
+}
+
+/// A word as a shell would take it, with no control character.
+pub fn quote(word: &str) -> String {
+    if word.contains(char::is_control) {
+        return format!("$'{}'", word.as_bytes().escape_ascii());
+    }
+    shlex::try_quote(word).unwrap_or_default().into_owned()
 }

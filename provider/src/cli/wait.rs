@@ -1,16 +1,18 @@
 //! The command `wait`.
 
-use std::time::Duration;
+use std::{mem, time::Duration};
 
 use clap::ArgGroup;
-use scaleway::{GoDuration, Halt, Id, LIST_LAG};
+use futures::future::try_join_all;
+use scaleway::{GoDuration, Halt, LIST_LAG};
 use tokio::time::Instant;
 
 use super::{
     Account, Failure,
-    connection::{FoundRun, find_jobs, find_run},
+    connection::find_jobs,
     flags,
     screen::{Screen, escape_controls},
+    which_run::{FoundRun, RunId, find_run},
 };
 use crate::{
     message::Message,
@@ -22,8 +24,8 @@ use crate::{
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("which").args(["run", "job"]).required(true))]
 pub struct Arguments {
-    /// The run: <region>/<uuid> or a bare UUID
-    run: Option<Id>,
+    /// The runs: each <region>/<uuid>, a bare UUID, or its first 8 digits
+    run: Vec<RunId>,
     /// Wait until this job has no run going, however its runs end: a name, an id, or a pattern such as 'app-*'. Can be repeated
     #[arg(long)]
     job: Vec<String>,
@@ -32,16 +34,16 @@ pub struct Arguments {
     timeout: Option<Duration>,
 }
 
-/// Waits for the end of a run through its retries, or until jobs are idle. Ctrl-C leaves the runs going.
+/// Waits for the ends of runs through their retries, or until jobs are idle. Ctrl-C leaves the runs going.
 ///
 /// # Errors
-/// Unless the run succeeds, or the jobs were seen idle.
+/// Unless every run succeeds, or the jobs were seen idle.
 pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> Result<(), Failure> {
     let mut platform = account.connect(screen)?;
     if let Some(limit) = arguments.timeout {
         platform = platform.with_clock(platform.clock().within(limit));
     }
-    let Some(id) = &arguments.run else {
+    if arguments.run.is_empty() {
         let jobs = find_jobs(screen, &platform, &arguments.job).await?;
         let drained = drain(screen, &platform, &jobs).await;
         if let (Err(_), Err(Halt::TimedOut(limit))) = (&drained, platform.clock().check()) {
@@ -54,9 +56,18 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
             return Err(Failure(Message::new("The wait timed out", detail)));
         }
         return Ok(drained?);
-    };
-    let FoundRun { platform, job, run } = find_run(&platform, id).await?;
-    Ok(run::await_success(&platform, &job, run, &|event| screen.show(event)).await?)
+    }
+    let found = try_join_all(arguments.run.iter().map(|id| find_run(&platform, id))).await?;
+    let mut outcome = Ok(());
+    for FoundRun { platform, job, run } in found {
+        if let Err(error) =
+            run::await_success(&platform, &job, run, &|event| screen.show(event)).await
+            && let Err(Failure(earlier)) = mem::replace(&mut outcome, Err(error.into()))
+        {
+            screen.error(&earlier);
+        }
+    }
+    outcome
 }
 
 /// Returns after a round in which no job had a run going. By then lists show the runs from before the command.

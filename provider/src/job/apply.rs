@@ -1,7 +1,6 @@
 //! Creating and updating a job.
 
 use scaleway::jobs::Definition;
-use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
@@ -148,10 +147,9 @@ async fn converge(
     if change.has_writes() || (!leaves_references_alone && wanted.image == current.image) {
         intents.note_other_requests();
     }
-    if let Some(old_key) = &old_key {
-        new_key::wait_for_quiet(platform, &definition, old_key).await?;
-    }
-    let quiet_at = Instant::now();
+    let scheduled = definition.clone();
+    let mut quiet = new_key::Quiet::new(platform, &scheduled, old_key);
+    quiet.wait().await?;
     let result = async {
         if was_secretless && spec.has_values() {
             // After a kill, only this tells the next plan to look for a secret.
@@ -161,6 +159,7 @@ async fn converge(
         if change.loses_secret() {
             intents.note_lost_secret();
         }
+        quiet.wait().await?;
         let leaves_a_gap = change.rewiring_leaves_a_gap() || decide::changes_key(&current, &wanted);
         let meanwhile = decide::settings_while_rewiring(&current, &entries, leaves_a_gap);
         definition::set(
@@ -171,10 +170,17 @@ async fn converge(
             &intents.rewiring,
         )
         .await?;
-        if let Some(old_key) = &old_key
-            && quiet_at.elapsed() > new_key::QUIET_FOR
-        {
-            new_key::wait_for_quiet(platform, &definition, old_key).await?;
+        if let Err(error) = quiet.wait().await {
+            // Nothing has been rewired, so the job still works as it was.
+            definition::set(
+                platform,
+                &mut definition,
+                &meanwhile,
+                &current,
+                &intents.rewiring,
+            )
+            .await?;
+            return Err(error);
         }
         change.rewire().await?;
         definition::set(

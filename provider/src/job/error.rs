@@ -71,6 +71,20 @@ pub enum Error {
 /// The result of work on a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+impl Error {
+    /// Whether a name, an id or a pattern does not stand for the jobs that it should.
+    pub fn is_about_the_name(&self) -> bool {
+        matches!(
+            self,
+            Self::NoSuchName { .. }
+                | Self::InvalidPattern { .. }
+                | Self::NoMatch { .. }
+                | Self::AmbiguousName { .. }
+                | Self::Platform(platform::Error::NoSuchJob { .. })
+        )
+    }
+}
+
 impl From<secret_store::Error> for Error {
     fn from(error: secret_store::Error) -> Self {
         Self::Secrets(error.into())

@@ -9,6 +9,7 @@ use scaleway::{
     Kind, LIST_LAG,
     jobs::{CronConfig, Definition, Target},
 };
+use tokio::time::Instant;
 
 use super::{Error, Result, Settings, Spec, credentials};
 use crate::{
@@ -19,7 +20,7 @@ use crate::{
 };
 
 /// How long what [`wait_for_quiet`] has seen is relied on.
-pub const QUIET_FOR: Duration = Duration::from_secs(10);
+const QUIET_FOR: Duration = Duration::from_secs(10);
 const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 /// Ten minutes.
 const MOST_LOOKS: u32 = 300;
@@ -48,9 +49,40 @@ pub fn key_to_leave(
     old.filter(|_| !is_half_moved && !is_revoked && !has_expired)
 }
 
+/// The watch for that moment, throughout one update.
+pub struct Quiet<'a> {
+    platform: &'a Platform,
+    /// With the schedule that it had before the update.
+    job: &'a Definition,
+    old_key: Option<String>,
+    seen_at: Option<Instant>,
+}
+
+impl<'a> Quiet<'a> {
+    pub fn new(platform: &'a Platform, job: &'a Definition, old_key: Option<String>) -> Self {
+        Self {
+            platform,
+            job,
+            old_key,
+            seen_at: None,
+        }
+    }
+
+    /// Returns at once if the job leaves no key, or has just been seen quiet.
+    pub async fn wait(&mut self) -> Result<()> {
+        if let Some(old_key) = &self.old_key
+            && self.seen_at.is_none_or(|at| at.elapsed() > QUIET_FOR)
+        {
+            wait_for_quiet(self.platform, self.job, old_key).await?;
+            self.seen_at = Some(Instant::now());
+        }
+        Ok(())
+    }
+}
+
 /// Waits until no firing is near and no run of the job may begin another attempt, unless IAM says that the `old_key`
 /// is gone.
-pub async fn wait_for_quiet(platform: &Platform, job: &Definition, old_key: &str) -> Result<()> {
+async fn wait_for_quiet(platform: &Platform, job: &Definition, old_key: &str) -> Result<()> {
     let schedules = schedules_of(platform, job).await?;
     let mut looks = 0;
     loop {

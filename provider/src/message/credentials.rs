@@ -183,11 +183,7 @@ fn file_remedy(error: &config_file::Error) -> String {
             invisible: Some(invisible),
             ..
         } => retype_line(*invisible),
-        InvalidYaml { .. } => {
-            "Look there for a tab, wrong indentation, an open quote, a repeated key, or a \
-             list where text or keys belong."
-                .to_owned()
-        }
+        InvalidYaml { .. } => "Mend that line, or run `scw init` for a new file.".to_owned(),
         NotKeysAndValues { .. } => "Put a space after the colon.".to_owned(),
     }
 }

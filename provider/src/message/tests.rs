@@ -159,6 +159,7 @@ fn a_bad_setting_gives_its_place_and_a_remedy() {
         .into(),
         config_file::Error::TooLarge(path()).into(),
         config_file::Error::InvalidYaml {
+            reason: "a key is repeated".to_owned(),
             path: path(),
             position: Some(Position { line: 3, column: 1 }),
             invisible: None,

@@ -25,6 +25,8 @@ use crate::{
 
 pub const WEBHOOK_VARIABLE: &str = "SCWJOBS_WEBHOOK_URL";
 pub const HEARTBEAT_VARIABLE: &str = "SCWJOBS_HEARTBEAT_URL";
+/// The exit status of a pass after which people know that its jobs cannot be found.
+pub const BLIND: u8 = 2;
 /// The time of day, in UTC, from which the next pass tells of the problems that still stand.
 const REMINDER_TIME: Duration = Duration::from_hours(8);
 /// How long an earlier pass is waited for. To go on may repeat a message, and to wait on may delay one.
@@ -115,7 +117,7 @@ pub async fn pass(
     Ok(news)
 }
 
-/// Says that the jobs to watch cannot be found, unless the last run has failed too, since the last reminders.
+/// Says that the jobs to watch cannot be found, unless the last run has said so since the last reminders.
 ///
 /// # Errors
 /// If that run cannot be read, or the webhook has not taken the message.
@@ -128,7 +130,7 @@ pub async fn tell_of_blindness(inside: &Inside, webhook: &Webhook) -> Result<(),
     } = inside;
     let last = newest(inside, &[state::SUCCEEDED, state::FAILED], |_| true).await?;
     let day = |run: &Run| run.created_at.map(day_of);
-    if last.is_some_and(|last| last.state == state::FAILED && day(&last) == day(own)) {
+    if last.is_some_and(|last| last.exit_code == Some(BLIND.into()) && day(&last) == day(own)) {
         return Ok(());
     }
     let body = message::blindness(&platform.id(own.id), &job.name);
@@ -176,7 +178,7 @@ async fn newest(
         since: None,
         limit: 1,
     };
-    let listed = listing::find_where(&inside.platform, Scope::Job(inside.job.id), &filter, wanted);
+    let listed = listing::find(&inside.platform, Scope::Job(inside.job.id), &filter, wanted);
     Ok(listed.await?.pop())
 }
 
@@ -193,7 +195,10 @@ fn day_of(time: Timestamp) -> i64 {
 
 impl News {
     pub fn is_empty(&self) -> bool {
-        self.arisen.is_empty() && self.standing.is_empty() && self.resolved.is_empty()
+        self.arisen.is_empty()
+            && self.standing.is_empty()
+            && self.resolved.is_empty()
+            && self.left_out == 0
     }
 
     fn add(&mut self, changes: Changes, reminds: bool) {

@@ -351,6 +351,22 @@ async fn a_pipeline_whose_firings_pile_up_or_are_skipped_is_told_once() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn healthy_runs_side_by_side_crowd_out_no_problem() {
+    let stage = Stage::new();
+    let job = stage.job("etl", None);
+    assert_eq!(stage.news().await, NOTHING);
+    stage.run(job, 1).await;
+    for _ in 0..230 {
+        stage.start(job, json!({}), Attempt::exits(0).lasting(2 * MINUTE));
+        sleep(MINUTE).await;
+    }
+    assert_eq!(
+        stage.news().await,
+        ["new: etl failed", "resolved: etl failed"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn what_there_is_no_room_for_is_counted() {
     let stage = Stage::new();
     let job = stage.job("etl", None);

@@ -49,9 +49,9 @@ pub async fn run(
 ) -> Result<Outcome, Error> {
     check(steps, inside)?;
     let firing = Firing {
-        id: inside.map_or_else(Uuid::new_v4, |inside| inside.first_attempt.id),
+        id: inside.map_or_else(Uuid::new_v4, |inside| inside.first_attempt().id),
         at: match inside {
-            Some(inside) => inside.first_attempt.created_at,
+            Some(inside) => inside.first_attempt().created_at,
             None => steps.first().and_then(|step| step.platform.client.now()),
         },
     };
@@ -97,19 +97,17 @@ fn check(steps: &[Step], inside: Option<&Inside>) -> Result<(), Error> {
             });
         }
     }
-    match inside {
-        Some(Inside {
-            platform,
-            run,
-            first_attempt,
-            ..
-        }) if first_attempt.id != run.id && first_attempt.reason.as_deref() == Some("timeout") => {
-            Err(Error::MayBeRetry {
-                timed_out: platform.id(first_attempt.id),
-            })
-        }
-        _ => Ok(()),
+    if let Some(inside) = inside
+        && let Some(run) = inside
+            .attempts
+            .iter()
+            .find(|run| run.reason.as_deref() == Some("timeout"))
+    {
+        return Err(Error::MayBeRetry {
+            timed_out: inside.platform.id(run.id),
+        });
     }
+    Ok(())
 }
 
 async fn run_step(step: &Step, firing: Firing, listener: Listener<'_>) -> run::Result<()> {

@@ -78,6 +78,17 @@ pub fn command_advice(command: &[String], args: &[String]) -> Option<String> {
     ))
 }
 
+/// Warns of a `$$` that is no escape, such as a shell's process id or PostgreSQL's quotes.
+pub fn dollars_advice(command: &[String], args: &[String]) -> Option<String> {
+    static PAIR: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:^|[^$])\$\$(?:$|[^$({\w]|(?i:begin|declare|select)\b)")
+            .expect("this pattern is valid")
+    });
+
+    let has_pair = command.iter().chain(args).any(|word| PAIR.is_match(word));
+    has_pair.then(|| "Scaleway may turn $$ into $, as Kubernetes does. Write $$$$ for two, or put the text in `files`.".to_owned())
+}
+
 /// Tells when words after the script of `sh -c` never reach it. Give it the command and the arguments as they will
 /// be run, whether they are the job's or a run's. It quotes none of them.
 pub fn unseen_arguments_advice(command: &[String], args: &[String]) -> Option<String> {

@@ -15,7 +15,7 @@ mod suggestions;
 mod targets;
 
 pub use self::{
-    commands::{command_advice, unseen_arguments_advice, unseen_arguments_over},
+    commands::{command_advice, dollars_advice, unseen_arguments_advice, unseen_arguments_over},
     exposure::{secret_name_advice, url_password_advice},
     images::{image, image_advice, is_pinned, names_other_image, pinned},
     names::{description, job_name, runner_name, secret_label, secret_label_advice, trigger_name},

@@ -21,8 +21,8 @@ pub struct Inside {
     pub platform: Platform,
     pub job: Definition,
     pub run: Run,
-    /// Itself, unless Scaleway has made it as the retry of another.
-    pub first_attempt: Run,
+    /// Its earlier attempts, newest first, where Scaleway makes a retry a run of its own.
+    pub attempts: Vec<Run>,
     /// The runs of the job that came first, and were listed as ones that [may yet act](may_yet_act).
     earlier: Vec<Run>,
 }
@@ -42,27 +42,39 @@ impl Inside {
         }
         let begun = listed.iter().filter(|each| each.has_begun());
         let fewest_attempts = begun.filter_map(|each| each.attempts).min();
-        let mut groups = retry::first_and_last_attempts(listed, job.retries());
-        let place = groups
-            .iter()
-            .position(|(first, last)| [first.id, last.id].contains(&run));
-        let first = place.map(|place| groups.split_off(place).remove(0).0);
+        let mut attempts = retry::attempts_before(&own, &listed, job.retries());
         // A run that has had more attempts than another was retried in place, and this is the next firing.
-        let first = first.filter(|first| first.attempts <= fewest_attempts);
-        let earlier = groups.into_iter().map(|(_, last)| last);
-        let earlier = earlier.filter(|run| may_yet_act(&platform, &job, run));
+        let are_new_runs = attempts.iter().all(|each| each.attempts <= fewest_attempts);
+        let most_attempts = usize::try_from(job.retries()).unwrap_or(0) + 1;
+        attempts.truncate(if are_new_runs {
+            attempts.len() % most_attempts
+        } else {
+            0
+        });
+
+        let first = attempts.last().unwrap_or(&own);
+        let rank = |run: &Run| (run.created_at, run.id);
+        listed.retain(|each| each.id != run && !history::contains(&attempts, each));
+        let earlier = retry::first_and_last_attempts(listed, job.retries()).into_iter();
+        let earlier = earlier.filter(|(begun, last)| {
+            rank(begun) < rank(first) && may_yet_act(&platform, &job, last)
+        });
         Ok(Self {
-            earlier: earlier.collect(),
-            first_attempt: first.unwrap_or(own.clone()),
+            earlier: earlier.map(|(_, last)| last).collect(),
+            attempts,
             run: own,
             job,
             platform,
         })
     }
 
+    pub fn first_attempt(&self) -> &Run {
+        self.attempts.last().unwrap_or(&self.run)
+    }
+
     /// Whether it is known that an attempt has come before this one.
     pub fn is_retry(&self) -> bool {
-        self.first_attempt.id != self.run.id || self.run.attempts > Some(1)
+        !self.attempts.is_empty() || self.run.attempts > Some(1)
     }
 
     /// The last attempts of the earlier runs that might yet act, as they are now.
@@ -156,7 +168,7 @@ mod tests {
 
         async fn firing_of(&self, run: Uuid) -> Uuid {
             let inside = Inside::find(platform(&self.0), self.1, run).await;
-            inside.unwrap().first_attempt.id
+            inside.unwrap().first_attempt().id
         }
     }
 
@@ -182,6 +194,15 @@ mod tests {
         let next = stage.fire().await;
         stage.end(next, Outcome::Exit(1));
         assert_eq!(stage.firing_of(stage.newest().await).await, next);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_firing_just_after_the_last_retry_is_a_new_one() {
+        let stage = Stage::new(Some(Reading::RetryAsNewRun));
+        stage.end(stage.fire().await, Outcome::Exit(1));
+        stage.end(stage.newest().await, Outcome::Exit(1));
+        let next = stage.fire().await;
+        assert_eq!(stage.firing_of(next).await, next);
     }
 
     #[tokio::test(start_paused = true)]

@@ -45,19 +45,11 @@ impl Filter<'_> {
     }
 }
 
-/// The runs that pass the filter, newest first. It reads no further than that takes.
+/// The runs that pass the filter and are `wanted`, newest first. It reads no further than that takes.
 ///
 /// # Errors
 /// If the list cannot be read.
-pub async fn find(platform: &Platform, scope: Scope, filter: &Filter<'_>) -> Result<Vec<Run>> {
-    find_where(platform, scope, filter, |_| true).await
-}
-
-/// Like [`find`], for the runs that are also `wanted`.
-///
-/// # Errors
-/// If the list cannot be read.
-pub async fn find_where(
+pub async fn find(
     platform: &Platform,
     scope: Scope,
     filter: &Filter<'_>,

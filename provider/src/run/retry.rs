@@ -61,6 +61,22 @@ pub fn first_and_last_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<(Run, Ru
         .collect()
 }
 
+/// The failure among `runs` that `run` may be the retry of, then the one that this may be the retry of, and so on.
+pub fn attempts_before(run: &Run, runs: &[Run], retries: i64) -> Vec<Run> {
+    let seen = |run: &Run| for_engine(run, start_of(run), retries, &[0]);
+    let before = |retry: &&Run| {
+        let earlier = runs
+            .iter()
+            .filter(|each| each.created_at < retry.created_at);
+        let retried = earlier.filter(|each| seen(retry).is_retry_of(&seen(each)));
+        retried.max_by_key(|each| (each.created_at, each.id))
+    };
+    std::iter::successors(Some(run), before)
+        .skip(1)
+        .cloned()
+        .collect()
+}
+
 /// The start that made the run, for a process that has not sent it.
 pub fn start_of(run: &Run) -> Start {
     Marker::on(run).map_or(Start::Unmarked, |marker| Start::Foreign(hash(marker)))

@@ -85,6 +85,24 @@ pub fn check(schedule: &str, dialect: Dialect) -> Verdict {
         ));
     }
     let texts: Vec<_> = schedule.split_ascii_whitespace().collect();
+    if let Some((first, fields)) = texts.split_first()
+        && let Some(("CRON_TZ" | "TZ", zone)) = first.split_once('=')
+    {
+        return Err(format!(
+            "The time zone is an argument of its own. Write schedule = {:?} and timezone = {:?}.",
+            fields.join(" "),
+            zone.trim_matches(['"', '\''])
+        ));
+    }
+    if let Some((fields, [program, ..])) = texts.split_at_checked(FIELDS.len())
+        && !FIELDS[4].accepts(program, dialect)
+        && !program.starts_with(|c: char| c.is_ascii_digit() || "*?".contains(c))
+    {
+        return Err(format!(
+            "Write schedule = {:?}. What follows it in a crontab goes in `command`.",
+            fields.join(" ")
+        ));
+    }
     if texts.len() != FIELDS.len() {
         return Err(format!(
             "Expected five cron fields (minute, hour, day, month, weekday) such as \

@@ -111,7 +111,7 @@ impl History<'_> {
         let missed = case.firings_without_run(before(from, grace)).into_iter();
         let mut moments = Vec::from_iter(missed.map(|firing| after(firing, grace)));
         let mut busy_until = Timestamp::MIN;
-        for run in self.runs {
+        for (run, is_fired) in case.runs() {
             let stuck_at = after(run.created_at, QUEUEING + Duration::from_micros(1));
             if run
                 .began_at
@@ -120,7 +120,7 @@ impl History<'_> {
             {
                 moments.push(stuck_at);
             }
-            if let Some(began_at) = run.began_at {
+            if let Some(began_at) = run.began_at.filter(|_| is_fired) {
                 let ended_at = run.ended_at.unwrap_or(Timestamp::MAX);
                 moments.extend((began_at < busy_until).then_some(began_at));
                 busy_until = busy_until.max(ended_at);

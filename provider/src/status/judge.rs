@@ -145,6 +145,13 @@ impl<'a> Case<'a> {
         cancelled.get(SKIPS - 1).copied()
     }
 
+    /// Each run, oldest first, and whether a schedule started it.
+    pub fn runs(&self) -> impl Iterator<Item = (&'a Past, bool)> {
+        self.matching
+            .runs()
+            .map(|(run, origin)| (run, origin.is_some()))
+    }
+
     /// The firings after `from` that have no run.
     pub fn firings_without_run(&self, from: Timestamp) -> Vec<Timestamp> {
         let mut times = Vec::new();

@@ -63,6 +63,7 @@ pub fn command_advice(config: &Object) -> Option<String> {
     let args = config.peek(&ARGS).unwrap_or_default();
     rules::command_advice(&command, &args)
         .or_else(|| rules::unseen_arguments_advice(&command, &args))
+        .or_else(|| rules::dollars_advice(&command, &args))
 }
 
 /// Warns of what [`command_advice`] finds.

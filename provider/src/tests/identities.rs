@@ -569,6 +569,37 @@ async fn a_rotation_skips_no_firing_and_gives_none_half_a_key_whenever_it_comes(
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_rotation_that_a_run_gets_ahead_of_leaves_the_schedule_on() {
+    let mut world = World::new(Conditions::Default.emulator(0), 1);
+    let emulator = world.emulator.clone();
+    let config = |world: &World| {
+        let mut config = world.config(Some(0));
+        config["retries"] = json!(1);
+        config
+    };
+    world.apply_one(None, &world.config(None)).await.unwrap();
+    world.apply_one(Some(0), &config(&world)).await.unwrap();
+    sleep(2 * DAY).await;
+    world.apply_one(None, &world.config(None)).await.unwrap();
+    let mut slow = Some(Fault::HangBefore);
+    emulator.intercept(move |call| slow.take_if(|_| call.method == "PATCH"));
+    emulator.script_runs(|_| vec![Attempt::endless()]);
+    let job = || emulator.snapshot().definitions.remove(0);
+    let by_hand = async {
+        sleep(PAUSE).await;
+        let start = format!("{JOBS}/job-definitions/{}/start", text(&job()["id"]));
+        emulator.call("POST", &start, json!({}));
+    };
+    let config = config(&world);
+    let ((), applied) = tokio::join!(by_hand, world.apply_one(Some(0), &config));
+    assert!(
+        format!("{applied:?}").contains("still needs"),
+        "{applied:?}"
+    );
+    assert!(job()["cron_schedule"]["schedule"].is_string());
+}
+
+#[tokio::test(start_paused = true)]
 async fn permission_sets_that_were_changed_by_hand_show_in_the_plan_and_can_be_ignored() {
     let mut world = World::new(Conditions::Default.emulator(0), 0);
     world.apply().await.unwrap();

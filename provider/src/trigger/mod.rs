@@ -10,14 +10,21 @@ pub mod terraform;
 mod words;
 
 use scaleway::{
-    Client, Optional,
+    Client, Id, Optional,
     jobs::{CronConfig, Trigger, TriggerFields},
 };
 use uuid::Uuid;
 
-use crate::platform::{
-    During, Namesake, Platform, Reservation, Result, UniqueName, nonce, rebased,
+use crate::{
+    message::{Audience, Explain, Message},
+    platform::{
+        During, Error, Namesake, Platform, Reservation, Result, UniqueName, nonce, rebased,
+    },
 };
+
+/// The claim to have created this trigger.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct NewTrigger(Uuid);
 
 /// The claim to be renaming this trigger, which may itself be waiting for a name.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -39,7 +46,48 @@ async fn create(platform: &Platform, job: Uuid, fields: &TriggerFields) -> Resul
         |client| async move { listed(&client, job, &fields.name).await },
         |client, copy| async move { client.delete_trigger(copy.id).await },
     );
-    created.await.during("create the trigger")
+    let created = created.await.during("create the trigger")?;
+    platform.claim(NewTrigger(created.id));
+    Ok(created)
+}
+
+/// Deletes the trigger that has made a create fail with `error`, if it is the very one that was to be created. Terraform
+/// does not tell a create that it replaces another, which `create_before_destroy` leaves in its way.
+async fn delete_twin(
+    platform: &Platform,
+    error: &Error,
+    fields: &TriggerFields,
+) -> Result<Option<Replaced>> {
+    let Error::NameTaken { holder, .. } = error else {
+        return Ok(None);
+    };
+    let twin = platform
+        .client
+        .trigger(holder.uuid)
+        .await
+        .during("read a trigger of the same name")?;
+    if twin.cron_config != fields.cron_config || platform.is_claimed(&NewTrigger(twin.id)) {
+        return Ok(None);
+    }
+    platform
+        .client
+        .delete_trigger(twin.id)
+        .await
+        .during("delete the trigger that is replaced")?;
+    Ok(Some(Replaced(holder.clone())))
+}
+
+/// A trigger that has given way to an equal one.
+struct Replaced(Id);
+
+impl Explain for Replaced {
+    fn explain(&self, _: Audience) -> Message {
+        let detail = format!(
+            "The job had {}, with this name and these settings. If another configuration manages that, rename one of them.",
+            self.0
+        );
+        Message::new("A trigger was replaced by an equal one", detail)
+    }
 }
 
 /// Makes the changes from `prior` to `wanted`. What somebody else has changed since the plan stays.

@@ -187,10 +187,17 @@ impl Resource<Platform> for JobTrigger {
             planned.set(&ID, None);
             return Ok(planned.into());
         }
-        let created = super::create(&platform, job.uuid, &fields(&planned)?)
-            .await
-            .or_fail()?;
-        planned.set(&ID, platform.id(created.id));
+        let fields = fields(&planned)?;
+        let mut created = super::create(&platform, job.uuid, &fields).await;
+        if let Err(error) = &created
+            && let Some(replaced) = super::delete_twin(&platform, error, &fields)
+                .await
+                .or_fail()?
+        {
+            terraform::warn(cx, &replaced);
+            created = super::create(&platform, job.uuid, &fields).await;
+        }
+        planned.set(&ID, platform.id(created.or_fail()?.id));
         Ok(planned.into())
     }
 

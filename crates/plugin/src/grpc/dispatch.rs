@@ -1,6 +1,9 @@
 //! Finds what a call is addressed to, and runs it with a context.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering},
+};
 
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span};
@@ -18,6 +21,7 @@ pub struct Dispatcher<P: Provider> {
     /// What configuring gave. Its errors are kept for the calls that need a session.
     pub session: OnceLock<Result<Arc<P::Session>, Vec<Diagnostic>>>,
     pub stop: CancellationToken,
+    pub is_applying: AtomicBool,
 }
 
 impl<P: Provider> Dispatcher<P> {
@@ -27,6 +31,7 @@ impl<P: Provider> Dispatcher<P> {
             provider,
             session: OnceLock::new(),
             stop: CancellationToken::new(),
+            is_applying: AtomicBool::default(),
         })
     }
 
@@ -35,7 +40,9 @@ impl<P: Provider> Dispatcher<P> {
             .session
             .get()
             .and_then(|configured| configured.as_ref().ok());
-        Context::new(session.cloned(), self.stop.clone())
+        let mut cx = Context::new(session.cloned(), self.stop.clone());
+        cx.is_applying = self.is_applying.load(Ordering::Relaxed);
+        cx
     }
 
     /// Fails if configuring did. Only a call that concerns an object asks, so that a configuration

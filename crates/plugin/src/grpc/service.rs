@@ -251,6 +251,8 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
     ) -> Reply<apply_resource_change::Response> {
         let request = request.into_inner();
         let span = operation_of(&request).span(&request.type_name);
+        self.is_applying
+            .store(true, std::sync::atomic::Ordering::Relaxed);
         let cx = self.context();
         // Unlike any other answer, this one has a state beside its errors.
         let mut stored = convert::Stored::default();

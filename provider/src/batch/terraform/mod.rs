@@ -50,9 +50,9 @@ impl Resource<Platform> for JobBatch {
     async fn plan(&self, cx: &Context, plan: &mut Plan) -> Result<()> {
         let ledger = match &plan.prior {
             Some(prior) if !plan.replace.is_empty() => {
-                // The create is planned next.
+                // The create is planned next, but Terraform shows none of its warnings.
                 self.plan_destroy(cx, prior).await;
-                return Ok(());
+                Ledger::default()
             }
             Some(prior) if may_run_tasks(prior, &plan.planned) => {
                 let slow = terraform::configured(cx).map(|platform| platform.slow_digest);
@@ -65,7 +65,7 @@ impl Resource<Platform> for JobBatch {
             None => Ledger::default(),
         };
         let platform = locate(cx, &plan.planned).ok();
-        if plan.prior.is_some() {
+        if plan.prior.is_some() && plan.replace.is_empty() {
             model::plan_results(platform.as_ref(), &mut plan.planned, &ledger);
         }
         if let Some(platform) = &platform
@@ -73,7 +73,9 @@ impl Resource<Platform> for JobBatch {
         {
             cx.warn(advice);
         }
-        cx.warn(preview::tasks_to_run(platform, &plan.planned, ledger).await);
+        if !cx.is_applying {
+            cx.warn(preview::tasks_to_run(platform, &plan.planned, ledger).await);
+        }
         Ok(())
     }
 
@@ -105,6 +107,9 @@ impl Resource<Platform> for JobBatch {
         let has_done_any =
             |ledger: &Ledger| ledger.receipts(&spec.tasks).iter().any(Option::is_some);
         let has_inherited = has_done_any(&ledger);
+        if has_inherited && ledger.receipts(&spec.tasks).iter().all(Option::is_some) {
+            terraform::warn(cx, &Warning::ReplacedInVain);
+        }
         let outcome = run_tasks(cx, &platform, &spec, &mut ledger).await;
 
         planned.set(&ID, format!("{}/{}", platform.id(spec.job), spec.name));

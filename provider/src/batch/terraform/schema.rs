@@ -67,7 +67,7 @@ pub static MAX_FAILURES: Attribute<Option<i64>> = Attribute::<Option<i64>>::opti
 pub static LOG_LINES: Attribute<i64> = Attribute::<i64>::defaulted(
     "log_lines",
     Literal::Int(0),
-    "How many of the first failed task's last log lines the error shows, up to 5000. The job's secrets are read \
+    "How many last log lines the error shows for each of the first five failed tasks, up to 5000. The job's secrets are read \
      to mask them, and no line is shown if they cannot be.",
 )
 .rule(|&count| rules::within(count, 0, 5000));

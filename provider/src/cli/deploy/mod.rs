@@ -58,7 +58,7 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
     }
 
     let listener = |event| match event {
-        Event::Output(line) if arguments.json => screen.remark(&format!("{line}\n")),
+        Event::Output(line) if arguments.json => screen.remark(&(scaleway::readable(&line) + "\n")),
         event => screen.show(event),
     };
     let outcome = if arguments.dry_run {

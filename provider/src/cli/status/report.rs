@@ -4,11 +4,7 @@ use comfy_table::{Cell, CellAlignment, Color};
 use serde_json::json;
 
 use crate::{
-    cli::{
-        Account,
-        screen::{escape_controls, paragraph},
-        table,
-    },
+    cli::{Account, screen::paragraph, table},
     status::{Criteria, JobStatus, Kind, Mark, Problem, next_firing, words},
 };
 
@@ -22,7 +18,7 @@ pub fn text(account: &Account, jobs: &[JobStatus], criteria: Criteria) -> String
     let mut text = format!("{}\n\n{LEGEND}\n", rows(jobs, criteria));
     for job in jobs {
         for problem in job.problems.iter().take(DESCRIBED) {
-            let command = escape_controls(&next_command(account, job, problem));
+            let command = next_command(account, job, problem);
             text += &format!("\n{}  {command}\n", paragraph("", &describe(job, problem)));
         }
         for overlap in &job.past_overlaps {
@@ -62,7 +58,9 @@ fn rows(jobs: &[JobStatus], criteria: Criteria) -> String {
     let period = format!("LAST {}", table::period(criteria.since));
     let mut table =
         table::table(&["JOB", "STATUS", &period, "NEXT IN", "vCPU-s", "GB-s"][..columns]);
-    for job in jobs {
+    let (healthy, troubled): (Vec<_>, Vec<_>) =
+        jobs.iter().partition(|job| job.problems.is_empty());
+    for job in troubled.into_iter().chain(healthy) {
         let marks = job
             .strip
             .chunks(slices_in_a_mark)

@@ -5,6 +5,7 @@ mod check;
 mod identity;
 mod lookup;
 mod model;
+mod preview;
 mod query;
 mod resource;
 mod schema;

@@ -10,6 +10,7 @@ use plugin::{
 use super::{
     adopt, check,
     model::{self, Private},
+    preview,
     schema::*,
 };
 use crate::{
@@ -71,6 +72,14 @@ impl Resource<Platform> for JobDefinition {
             && !plan.replace.is_empty()
         {
             self.plan_destroy(cx, state).await;
+        }
+        if let (Some(state), Some(job), Some(platform)) = (&plan.prior, &prior, configured(cx))
+            && plan.replace.is_empty()
+            && !cx.is_applying
+        {
+            let platform = platform.at(&own_id(&state.values)?).failing_fast();
+            preview::secrets(cx, &state.values, &plan.planned);
+            preview::doubled_schedule(cx, &platform, job, &state.values, &plan.planned).await;
         }
         check::plan(cx, plan, prior.as_ref()).await
     }
@@ -182,6 +191,17 @@ impl Resource<Platform> for JobDefinition {
     }
 
     async fn import(&self, cx: &Context, import: Import) -> Result<State> {
+        if let Import::Id(name) = &import
+            && terraform::import_id(&import).is_err()
+            && !name.contains('/')
+        {
+            let platform = terraform::platform(cx)?;
+            let project = platform.default_project().or_fail()?;
+            let job = job::find_by_name(&platform, project, name.trim())
+                .await
+                .or_fail()?;
+            return terraform::import_by_id(cx, &Import::Id(job.id.to_string()));
+        }
         terraform::import_by_id(cx, &import)
     }
 

@@ -12,16 +12,19 @@ mod reader;
 mod source;
 mod token;
 
-use std::{collections::VecDeque, slice};
+use std::{collections::VecDeque, slice, time::Duration};
 
 use parking_lot::Mutex;
-use scaleway::{jobs::Definition, runs::Run};
+use scaleway::{jobs::Definition, readable, runs::Run};
 use tokio_util::sync::CancellationToken;
 
 pub use self::token::is_abandoned;
 use self::{mask::Mask, reader::Reader};
 use super::{Event, Listener, Result, Warning};
 use crate::platform::Platform;
+
+/// How long [`watch`] waits for the log host once the runs have ended.
+const PATIENCE: Duration = Duration::from_mins(5);
 
 /// Whether any line was passed on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,7 +49,7 @@ pub async fn tail(
     let mut reader = Reader::new(platform, job, slice::from_ref(run));
     let lines = reader.final_tail(count).await;
     reader.close(listener).await;
-    lines
+    Ok(lines?.iter().map(|line| readable(line)).collect())
 }
 
 /// Passes on the lines that the runs have so far, and warns if there is none.
@@ -76,26 +79,31 @@ pub async fn follow(
     over: &CancellationToken,
     listener: Listener<'_>,
 ) -> Result<Streamed> {
-    let mut reader = Reader::for_following(platform, job, runs);
-    let count = reader.follow(over, listener).await;
+    let mut reader = Reader::for_following(platform, job, runs, over);
+    let count = reader.follow(listener).await;
     reader.close(listener).await;
     Ok(conclude(count?, job, listener))
 }
 
-/// Like [`follow`], but of the lines that are there at first it passes on only the last `count`.
+/// Like [`follow`], for somebody who waits for nothing but the log. Of the lines that are there at first it passes on
+/// only the last `count`.
 ///
 /// # Errors
 /// As for [`follow`].
-pub async fn follow_tail(
+pub async fn watch(
     platform: &Platform,
     job: &Definition,
     runs: &[Run],
-    count: usize,
+    count: Option<usize>,
     over: &CancellationToken,
     listener: Listener<'_>,
 ) -> Result<Streamed> {
-    let mut reader = Reader::new(platform, job, runs);
+    let mut reader = Reader::for_following(platform, job, runs, over);
+    reader.time_limit = PATIENCE;
     let followed = async {
+        let Some(count) = count else {
+            return reader.follow(listener).await;
+        };
         let last = Mutex::new(VecDeque::new());
         let keep = |event| {
             let mut last = last.lock();
@@ -106,7 +114,7 @@ pub async fn follow_tail(
         };
         let at_first = reader.pass_on_new(&keep).await?;
         last.into_inner().into_iter().for_each(listener);
-        Ok::<_, super::Error>(at_first + reader.follow(over, listener).await?)
+        Ok::<_, super::Error>(at_first + reader.follow(listener).await?)
     };
     let count = followed.await;
     reader.close(listener).await;

@@ -6,6 +6,7 @@
 use std::{
     collections::BTreeSet,
     hash::{BuildHasher, RandomState},
+    mem,
     ops::Range,
     time::Duration,
 };
@@ -22,7 +23,7 @@ use super::{
 };
 use crate::{
     platform::{During, Platform},
-    run::{Event, Listener, Result},
+    run::{Error, Event, Listener, Result},
 };
 
 /// How far back, in pages, a run's last lines are sought.
@@ -62,7 +63,10 @@ pub struct Reader<'a> {
     /// The time and a hash of each line since then that has been passed on.
     seen: BTreeSet<(Timestamp, u64)>,
     hasher: RandomState,
-    /// Whether the runs have ended, so that each page has to come within the [`TIME_LIMIT`].
+    /// Cancelled once the runs that are followed have ended.
+    over: Option<&'a CancellationToken>,
+    /// How long each page may take once the runs have ended.
+    pub time_limit: Duration,
     is_time_limited: bool,
 }
 
@@ -80,13 +84,21 @@ impl<'a> Reader<'a> {
             read_twice_until: start,
             seen: BTreeSet::new(),
             hasher: RandomState::new(),
+            over: None,
+            time_limit: TIME_LIMIT,
             is_time_limited: false,
         }
     }
 
     /// A reader that is about to [`follow`](Self::follow) the runs, which may only just have begun.
-    pub fn for_following(platform: &Platform, job: &'a Definition, runs: &'a [Run]) -> Self {
+    pub fn for_following(
+        platform: &Platform,
+        job: &'a Definition,
+        runs: &'a [Run],
+        over: &'a CancellationToken,
+    ) -> Self {
         let mut reader = Self::new(platform, job, runs);
+        reader.over = Some(over);
         reader.mask.trust_if_fresh(platform, runs);
         reader
     }
@@ -130,7 +142,7 @@ impl<'a> Reader<'a> {
     ) -> Result<usize> {
         let mut count = 0;
         while !span.is_empty() {
-            let page = self.page(span.clone(), Keep::Oldest, PAGE).await?;
+            let page = self.next_page(span.clone(), listener).await?;
             let Some(newest) = page.last().map(|line| line.at) else {
                 break;
             };
@@ -138,7 +150,7 @@ impl<'a> Reader<'a> {
             for line in page {
                 if self.is_wanted(&line) && self.seen.insert((line.at, self.hasher.hash_one(&line)))
                 {
-                    listener(Event::Output(self.client.clean_line(&line.text)));
+                    listener(Event::Output(self.client.mask_line(&line.text)));
                     count += 1;
                 }
             }
@@ -158,6 +170,33 @@ impl<'a> Reader<'a> {
             };
         }
         Ok(count)
+    }
+
+    /// The oldest lines of `span`. One who follows the runs waits out an outage.
+    async fn next_page(
+        &mut self,
+        span: Range<Timestamp>,
+        listener: Listener<'_>,
+    ) -> Result<Vec<Line>> {
+        let mut has_said_so = false;
+        loop {
+            let page = self.page(span.clone(), Keep::Oldest, PAGE).await;
+            let is_outage = matches!(&page, Err(Error::Platform(error)) if error.api().is_some_and(scaleway::Error::is_transient));
+            let Some(over) = self.over.filter(|_| is_outage) else {
+                return page;
+            };
+            if over.is_cancelled() && !self.is_time_limited {
+                self.limit_time();
+            }
+            if !mem::replace(&mut has_said_so, true) {
+                listener(Event::Status(
+                    "Waiting for the log host to answer".to_owned(),
+                ));
+            }
+            if self.pause(POLL).await.is_err() {
+                return page;
+            }
+        }
     }
 
     /// Waits until the listener has dealt with the lines so far. That time does not count against the log host.
@@ -204,16 +243,12 @@ impl<'a> Reader<'a> {
         self.seen = self.seen.split_off(&(at, 0));
     }
 
-    /// Passes on lines until `over` and then the late ones, and counts them.
-    pub async fn follow(
-        &mut self,
-        over: &CancellationToken,
-        listener: Listener<'_>,
-    ) -> Result<usize> {
+    /// Passes on lines until the runs have ended and then the late ones, and counts them.
+    pub async fn follow(&mut self, listener: Listener<'_>) -> Result<usize> {
         // A quiet run may print a secret long after the job has lost it.
         self.mask.prepare(&self.client).await?;
         let mut count = 0;
-        while !over.is_cancelled() {
+        while let Some(over) = self.over.filter(|over| !over.is_cancelled()) {
             count += self.pass_on_new(listener).await?;
             let now = self.client.now().unwrap_or(self.head);
             if count > 0 {
@@ -255,7 +290,7 @@ impl<'a> Reader<'a> {
             let page = self.page(span.clone(), Keep::Newest, limit).await?;
             let wanted = page.iter().rev().filter(|line| self.is_wanted(line));
             for line in wanted.take(count - newest_first.len()) {
-                newest_first.push(self.client.clean_line(&line.text));
+                newest_first.push(self.client.mask_line(&line.text));
             }
             if page.len() != limit || newest_first.len() == count {
                 break;
@@ -269,7 +304,9 @@ impl<'a> Reader<'a> {
 
     fn limit_time(&mut self) {
         self.is_time_limited = true;
-        self.client = self.client.with_clock(self.client.clock.within(TIME_LIMIT));
+        self.client = self
+            .client
+            .with_clock(self.client.clock.within(self.time_limit));
     }
 
     async fn pause(&self, pause: Duration) -> Result<()> {

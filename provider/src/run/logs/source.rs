@@ -1,6 +1,6 @@
 //! Asking the log host for a page of some runs' lines.
 
-use std::ops::Range;
+use std::{cmp::Reverse, ops::Range};
 
 use jiff::Timestamp;
 use scaleway::{Client, Kind, cockpit::LogQuery, jobs::Definition, runs::Run};
@@ -112,8 +112,14 @@ impl<'a> Source<'a> {
             let mut lines = Vec::new();
             let mut is_newest_first = false;
             for stream in streams {
-                let of_stream = Line::all_of(&stream);
-                is_newest_first |= !of_stream.is_sorted_by_key(|line| line.at);
+                let mut of_stream = Line::all_of(&stream);
+                let is_rising = of_stream.is_sorted_by_key(|line| line.at);
+                let is_falling = of_stream.is_sorted_by_key(|line| Reverse(line.at));
+                is_newest_first |= !is_rising;
+                // Only their places tell the order of the lines of one instant.
+                if is_falling && (keep == Keep::Newest || !is_rising) {
+                    of_stream.reverse();
+                }
                 lines.extend(of_stream);
             }
             if keep == Keep::Oldest && is_newest_first && lines.len() == limit {

@@ -19,7 +19,7 @@ use crate::terraform::{self, Context};
 /// A listener that turns events into Terraform's progress and warnings.
 fn listener(cx: &Context) -> impl Fn(Event) + Sync {
     move |event| match event {
-        Event::Status(line) | Event::Output(line) => (cx.progress)(line),
+        Event::Status(line) | Event::Output(line) => (cx.progress)(scaleway::readable(&line)),
         Event::Pause(_) => {}
         Event::Warning(warning) => terraform::warn(cx, &warning),
     }

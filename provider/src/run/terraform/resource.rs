@@ -91,20 +91,24 @@ impl Resource<Platform> for JobRun {
             let platform = locate(cx, &plan.planned, prior).ok();
             preview::check_arguments(cx, platform.as_ref(), &plan.planned).await;
             let key = preview::check_key(platform, &plan.planned, private.own_runs()).await?;
-            cx.warn(preview::update(
-                prior,
-                private.attempt.as_ref(),
-                &plan.planned,
-                &RUN_ON,
-                key,
-            ));
+            if !cx.is_applying {
+                cx.warn(preview::update(
+                    prior,
+                    private.attempt.as_ref(),
+                    &plan.planned,
+                    &RUN_ON,
+                    key,
+                ));
+            }
         } else if may_run
             && let Ok(platform) = locate(cx, &plan.planned, prior)
             && let Some(warning) =
                 preview::check_for_revert(&platform, &plan.planned, private.recorded(prior)).await?
         {
             outputs::set_unknown(&mut plan.planned);
-            cx.warn(warning);
+            if !cx.is_applying {
+                cx.warn(warning);
+            }
         }
         // Under `-replace`, this is all that the second half of the plan gets.
         plan.notes = State::default().with_private(&private);

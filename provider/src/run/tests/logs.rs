@@ -1,6 +1,6 @@
 //! A run's lines, and the token with which they are read.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use scaleway::{Client, Transport, TransportError};
@@ -86,6 +86,9 @@ struct LogHost {
     /// By the line's time.
     fetched: Arc<Mutex<HashMap<String, usize>>>,
     late_until: Instant,
+    /// Gives every line this time, in nanoseconds.
+    instant: Option<String>,
+    down: Option<Range<Instant>>,
 }
 
 impl LogHost {
@@ -95,6 +98,8 @@ impl LogHost {
             emulator: emulator.clone(),
             fetched: Arc::default(),
             late_until: Instant::now() + 20 * SECOND,
+            instant: None,
+            down: None,
         }
     }
 
@@ -115,6 +120,16 @@ impl Transport for LogHost {
         if !is_query {
             return Ok(answer);
         }
+        if self
+            .down
+            .as_ref()
+            .is_some_and(|down| down.contains(&Instant::now()))
+        {
+            return Ok(http::Response::builder()
+                .status(503)
+                .body(Vec::new())
+                .unwrap());
+        }
         let mut body: Json = serde_json::from_slice(answer.body()).unwrap();
         for stream in body["data"]["result"].as_array_mut().unwrap() {
             let entries = stream["values"].as_array_mut().unwrap();
@@ -122,6 +137,9 @@ impl Transport for LogHost {
                 entries.retain(|entry| !entry[1].as_str().unwrap().contains("late"));
             }
             for entry in entries {
+                if let Some(instant) = &self.instant {
+                    entry[0] = json!(instant);
+                }
                 *self
                     .fetched
                     .lock()
@@ -131,6 +149,45 @@ impl Transport for LogHost {
             }
         }
         Ok(answer.map(|_| body.to_string().into_bytes()))
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_last_lines_of_one_instant_are_in_order() {
+    let bench = failing_with_a_late_log();
+    let mut host = LogHost::before(&bench.emulator);
+    host.instant = Some(bench.emulator.now().as_nanosecond().to_string());
+    let message = bench.run_on(&host.platform()).await.unwrap_err();
+    assert!(message.ends_with("its log:\n  two\n  three"), "{message}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn following_outlasts_an_outage_of_the_log_host_even_past_the_end_of_the_run() {
+    for lasts in [10 * SECOND, 5 * MINUTE] {
+        let script = Attempt::exits(0).logging(["one", "two"]).lasting(lasts);
+        let bench = Bench::new(json!({}), vec![script]);
+        let mut host = LogHost::before(&bench.emulator);
+        host.down = Some(Instant::now()..Instant::now() + 90 * SECOND);
+        let (platform, over) = (host.platform(), CancellationToken::new());
+        let job = platform.job(bench.inputs.job).await.unwrap();
+        let start = format!("{}/job-definitions/{}/start", crate::testing::JOBS, job.id);
+        bench.emulator.call("POST", &start, json!({}));
+        let runs = crate::run::history::newest(&platform.client, job.id)
+            .await
+            .unwrap();
+        let shown = Mutex::new(Vec::new());
+        let listener = |event| {
+            if let Event::Output(line) = event {
+                shown.lock().unwrap().push(line);
+            }
+        };
+        let watching = crate::run::logs::watch(&platform, &job, &runs, Some(9), &over, &listener);
+        let ending = async {
+            sleep(lasts).await;
+            over.cancel();
+        };
+        tokio::join!(watching, ending).0.unwrap();
+        assert_eq!(shown.into_inner().unwrap(), ["one", "two"]);
     }
 }
 
