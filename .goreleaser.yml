@@ -1,4 +1,4 @@
-# The assets that the Terraform and OpenTofu registries read. See docs/guides/publishing.md.
+# The assets that the Terraform and OpenTofu registries read. See contributing/publishing.md.
 version: 2
 project_name: terraform-provider-scwjobs
 

@@ -54,7 +54,7 @@ test: ## Run every test
 	cargo test --locked --workspace --no-fail-fast
 	$(if $(wildcard ../shared),cargo test --locked --workspace --no-fail-fast --tests -- --ignored with_shared_)
 
-test-versions: ## Run the core tests on the oldest CLIs that docs/guides/versions.md names
+test-versions: ## Run the core tests on the oldest CLIs that docs/guides/versions.md names, and on the newest
 	@scripts/tools.sh protoc
 	@scripts/test-versions.sh
 
@@ -90,15 +90,15 @@ bench: ## Measure speed and memory. OFFICIAL=path also measures the official pro
 	cargo build --locked --release --bin terraform-provider-scwjobs --example bench
 	@"$(TARGET)/release/examples/bench" $(if $(OFFICIAL),"$(OFFICIAL)")
 
-install: ## Build the provider, put it where your own configurations find it, and put the command scwjobs in BIN_DIR
+install: ## Build the provider, put it where your own configurations find it, and put the commands scwjobs and scwjobs-emulator in BIN_DIR
 	@scripts/tools.sh protoc
-	cargo build --locked --release --bin terraform-provider-scwjobs
+	cargo build --locked --release --bins
 	@scripts/install.sh "$(TARGET)/release/terraform-provider-scwjobs" "$(PLUGIN_DIR)" "$(BIN_DIR)"
 
 .PHONY: release-check cross-check set-source
 
 release-check: ## Build and sign a release for this machine, then install and apply it
-	@scripts/tools.sh protoc terraform tofu goreleaser gpg jq python3
+	@scripts/tools.sh protoc terraform tofu goreleaser gpg jq python3 crane curl unzip
 	@scripts/release-check.sh "$(TARGET)/release-check"
 
 cross-check: ## Apply with the aarch64 Linux binary under QEMU, and lint the code for Windows and macOS
@@ -110,6 +110,6 @@ set-source: ## With NAMESPACE=name, set the source address and repository to pub
 	@scripts/set-source.sh "$$NAMESPACE"
 	cargo fmt --all
 
-docs: ## Rewrite the reference pages and the page of assumptions
+docs: ## Rewrite the reference pages, and those of the commands and the assumptions
 	@scripts/tools.sh protoc
 	UPDATE_DOCS=1 cargo test --locked --workspace --lib docs::

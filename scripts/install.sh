@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Copies a built provider into a filesystem mirror, for both Terraform and OpenTofu.
-# With BIN_DIR, also copies it there as the command scwjobs.
+# With BIN_DIR, also copies it there as the command scwjobs, and the emulator that is beside it.
 # Usage: install.sh BINARY MIRROR [BIN_DIR]
 set -euo pipefail
 
@@ -26,9 +26,10 @@ echo "Installed $source_address $version into $mirror"
 [ $# -ge 3 ] || exit 0
 mkdir -p "$3"
 bin_dir=$(cd "$3" && pwd)
-rm -f "$bin_dir/scwjobs$suffix"
+rm -f "$bin_dir/scwjobs$suffix" "$bin_dir/scwjobs-emulator$suffix"
 cp "$binary" "$bin_dir/scwjobs$suffix"
-echo "Installed the command scwjobs into $bin_dir"
+cp "$(dirname "$binary")/scwjobs-emulator$suffix" "$bin_dir"
+echo "Installed the commands scwjobs and scwjobs-emulator into $bin_dir"
 if ! [ "$(command -v scwjobs || true)" -ef "$bin_dir/scwjobs$suffix" ]; then
   printf 'For your shell to find it, add this to its profile:\n  export PATH=%q:"%s"\n' "$bin_dir" "\$PATH"
 fi

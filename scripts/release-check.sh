@@ -281,6 +281,41 @@ check_altered_releases() {
   check_that_init_refuses rehashed 'invalid signature' "an altered zip with checksums to match"
 }
 
+# Runs the Action's step against the assets, laid out as GitHub serves them.
+check_the_action() {
+  local release=$work/registry/$namespace/$project/releases/download/v$version system=Linux processor=X64
+  [ "$os" = linux ] || system=macOS
+  [ "$arch" = amd64 ] || processor=ARM64
+  mkdir -p "$release" "$work/runner"
+  cp "$assets/$zip" "$assets/$sums" "$release"
+  SCWJOBS_RELEASES_URL=$registry VERSION=$version RUNNER_OS=$system RUNNER_ARCH=$processor RUNNER_TEMP=$work/runner \
+    GITHUB_PATH=$work/runner/path GITHUB_OUTPUT=$work/runner/output quietly "$copy/scripts/action.sh"
+  quietly "$(<"$work/runner/path")/scwjobs" runs
+  pass "the Action installs the release, whose scwjobs reaches the emulator"
+}
+
+# Packs the released binary as the workflow does, and takes it back out of a registry.
+check_the_image() {
+  local line image
+  if [ "${os}_$arch" != linux_amd64 ]; then
+    echo "ignored: the image, which is for linux_amd64"
+    return
+  fi
+  quietly "$copy/scripts/image.sh" "$work/unzipped/${project}_v$version" /etc/ssl/certs/ca-certificates.crt "$work/image.tar"
+  mkfifo "$work/crane"
+  crane registry serve --address 127.0.0.1:0 2>"$work/crane" &
+  servers+=($!)
+  exec 5<"$work/crane"
+  read -r -t 60 line <&5 || fail "the registry did not start"
+  image=127.0.0.1:${line##* }/scwjobs:$version
+  quietly crane push "$work/image.tar" "$image"
+  quietly crane validate --remote "$image"
+  quietly crane export "$image" "$work/root.tar"
+  quietly tar -C "$work" -xf "$work/root.tar" usr
+  quietly "$work/usr/local/bin/scwjobs" runs
+  pass "the image goes through a registry, and its scwjobs reaches the emulator"
+}
+
 # Usage: check_cargo_install CLI REGISTRY_HOST. These are the steps of the publishing guide.
 check_cargo_install() {
   enter "$1-cargo"
@@ -323,6 +358,8 @@ check_the_signed_install terraform
 check_the_signed_install tofu
 check_cargo_install terraform registry.terraform.io
 check_cargo_install tofu registry.opentofu.org
+check_the_action
+check_the_image
 check_altered_releases
 quietly "$copy/scripts/smoke.sh" "$work/unzipped/${project}_v$version" "$emulator"
 pass "the release passes the workflow's own smoke test"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the acceptance tests of each row of docs/guides/versions.md on the versions that the row names.
+# Runs the acceptance tests of each row of docs/guides/versions.md on the versions that the row names, and all on the newest.
 # The CLIs are installed from conda-forge, under .tools/versions.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -47,5 +47,14 @@ test_on terraform 1.13.5 "$identity"
 test_on terraform 1.14.3 "$action"
 test_on tofu 1.9.1 "$core" "$unknown_values" "$import" "$functions" "$refusal"
 test_on tofu 1.11.5 "$mocks" "$moved" "$write_only"
+
+for cli in terraform tofu; do
+  folder=$PWD/.tools/versions/$cli-newest
+  rm -rf "$folder"
+  scripts/tools.sh --into "$folder" "${cli/tofu/opentofu}"
+  "$folder/bin/$cli" version
+  test_on "$cli" newest "$core" "$unknown_values" "$import" "$mocks" "$functions" "$moved" "$write_only"
+done
+test_on terraform newest "$identity" "$action"
 
 [ ${#failed[@]} = 0 ] || { printf 'Tests failed on %s.\n' "${failed[@]}" >&2 && exit 1; }

@@ -1,5 +1,5 @@
 # Builds each target on a runner of its own kind, then packs, signs and publishes them all from one.
-# Started by hand, it rehearses: it needs no tag and no key, and publishes nothing. See docs/guides/publishing.md.
+# Started by hand, it rehearses: it needs no tag and no key, and publishes nothing. See contributing/publishing.md.
 name: Release
 
 on:

@@ -21,15 +21,15 @@ on:
         type: string
         default: ""
       env:
-        description: A JSON object of plain variables for this run. Not for secrets.
+        description: A JSON object of plain variables for this run. They show in the workflow's log and in the run, so it is not for secrets.
         type: string
         default: ""
       wait:
-        description: Whether to wait for the run, and fail if it fails.
+        description: Whether to wait for the run, and fail if it fails. Cancelling the workflow then stops the run, and GitHub does that to a hosted job after 6 hours.
         type: boolean
         default: true
       environment:
-        description: An environment of the calling repository, whose reviewers and secrets then apply.
+        description: An environment of the calling repository, whose reviewers must then approve the run. Its secrets win over those that are passed.
         type: string
         default: ""
       cli:
@@ -50,13 +50,13 @@ on:
         default: 0.1.0
     secrets:
       state_access_key:
-        description: The access key of the S3 bucket that holds the state.
+        description: The access key of the S3 bucket that holds the state, as AWS_ACCESS_KEY_ID.
         required: false
       state_secret_key:
         description: Its secret key.
         required: false
       sops_age_key:
-        description: The age key that decrypts secrets.workload.yaml.
+        description: The age key that decrypts secrets.workload.yaml, which Terragrunt does even to read outputs.
         required: false
 
 permissions:

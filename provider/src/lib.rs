@@ -1,7 +1,7 @@
 //! A Terraform provider for Scaleway Serverless Jobs, and a command line that runs them.
 //!
 //! There is a folder for each thing that users name, and imports between folders point one way.
-//! `docs/guides/architecture.md` has the tour.
+//! `contributing/architecture.md` has the tour.
 
 pub mod assumptions;
 mod batch;

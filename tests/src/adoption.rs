@@ -109,7 +109,7 @@ fn a_configured_variable_takes_over_an_imported_reference_but_not_its_secret() {
     let theirs = lab.foreign_job("report", json!({}));
     lab.foreign_reference(&theirs, "A", &lab.foreign_secret("old", "old"));
     lab.configure(&job("secret_env = { A = \"new\" }"));
-    lab.run(&format!("import {JOB} nightly"))
+    lab.run(&format!("import {JOB} fr-par/nightly"))
         .fails()
         .says("Invalid import ID")
         .says("<region>/<uuid>");

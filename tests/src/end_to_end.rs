@@ -42,7 +42,7 @@ fn the_example_applies_through_opentofu() {
 }
 
 #[test]
-#[ignore = "creates billable resources in a real Scaleway account: see docs/guides/architecture.md"]
+#[ignore = "creates billable resources in a real Scaleway account: see contributing/architecture.md"]
 fn the_example_applies_to_a_real_account() {
     assert!(
         env::var_os("SCWJOBS_TEST_REAL_ACCOUNT").is_some(),

@@ -135,8 +135,9 @@ fn a_pause_shows_and_is_a_problem_once_it_has_lasted_too_long() {
     lab.scwjobs("jobs").ok().says("paused");
     lab.scwjobs("status").ok().says("report paused");
     lab.scwjobs("status --max-pause 1h").ok();
+    // Each process knows the server's clock only to within a second or two.
     wait_until("the pause is too long", || {
-        lab.scwjobs("status --max-pause 1s").code == Some(1)
+        lab.scwjobs("status --max-pause 4s").code == Some(1)
     });
     lab.write(
         "status.tf",

@@ -19,6 +19,7 @@ mod end_to_end;
 mod engine;
 mod examples;
 mod faults;
+mod first_steps;
 mod github_action;
 mod health;
 mod identity;

@@ -100,6 +100,12 @@ fn a_registry_shows_every_page() {
             "{} has no title",
             page.display()
         );
+        let is_guide = folder.ends_with("guides");
+        assert!(
+            !is_guide || text.contains("\nsubcategory: "),
+            "{} is in no group",
+            page.display()
+        );
         assert!(text.len() < LONGEST_PAGE, "{} is too long", page.display());
     }
 }
@@ -121,7 +127,8 @@ fn a_relative_link_of_the_manual_leads_to_another_of_its_pages() {
 
 #[test]
 fn every_link_into_the_repository_leads_to_a_file_and_a_heading() {
-    let nested = ["docs", "examples", "modules"].map(|folder| markdown_in(&repository(folder)));
+    let nested = ["contributing", "docs", "emulator", "examples", "modules"]
+        .map(|folder| markdown_in(&repository(folder)));
     let at_the_top = [
         "README.md",
         "CONTRIBUTING.md",

@@ -39,7 +39,7 @@ on_both_clis! {
         lab.write("terraform.tfvars", "db_url = \"postgres://example\"");
         lab.configure(&example).apply();
 
-        lab.configure(&example.replace("1.4.2", "1.5.0"));
+        lab.configure(&example.replace("alpine:3.22", "alpine:3.23"));
         kill_after(&lab, is_job_update);
         assert_eq!(lab.runs().len(), 1);
         lab.apply();

@@ -109,11 +109,19 @@ fn a_trigger_that_a_killed_resume_has_left_is_named() {
     let running = lab.apply_until(|call| is(call, "POST", "/triggers"), Fault::HangAfter);
     wait_until("the trigger exists", || live(&lab) == 2);
     running.kill();
-    lab.try_apply().fails().says("import");
     lab.configure(&scheduled(false, true))
         .run("plan")
         .ok()
         .says("A trigger named weekly still fires");
+    let edited = scheduled(false, false).replace(
+        "name = \"weekly\"",
+        "name = \"weekly\"\ntimezone = \"Asia/Tokyo\"",
+    );
+    lab.configure(&edited).try_apply().fails().says("import");
+    lab.configure(&scheduled(false, false))
+        .apply()
+        .says("replaced by an equal one");
+    assert_eq!(live(&lab), 2);
 }
 
 #[test]

@@ -20,6 +20,8 @@ fn with_stack(mut lab: Lab) -> Lab {
     let _ = fs::remove_dir_all(lab.path(&format!("{STACK}/.state")));
     lab.set_env("TG_TF_PATH", lab.cli);
     lab.set_env("TG_NO_COLOR", "true");
+    // OpenTofu 1.11 can crash when two units fill one cache at once.
+    lab.set_env("TG_NO_AUTO_PROVIDER_CACHE_DIR", "true");
     lab
 }
 

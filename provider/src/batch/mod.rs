@@ -19,11 +19,5 @@ mod tests;
 pub use self::{
     error::{Error, Warning},
     ledger::Ledger,
-    spec::{KEY_VARIABLE, Spec},
+    spec::Spec,
 };
-
-/// The key of the task that the run is a try at, if a batch has started it.
-pub fn key_on(run: &scaleway::runs::Run) -> Option<&str> {
-    crate::run::marker::Series::text_on(run)?;
-    Some(run.environment_variables.get(KEY_VARIABLE)?)
-}

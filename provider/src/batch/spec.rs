@@ -9,7 +9,7 @@ use crate::run::{
     marker::{Series, WorkId},
 };
 
-pub const KEY_VARIABLE: &str = "TASK_KEY";
+pub const KEY_VARIABLE: &str = Series::KEY_VARIABLE;
 
 /// What one task lays over its job.
 #[derive(Clone, Default)]

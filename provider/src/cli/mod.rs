@@ -32,7 +32,7 @@ use crate::message::{Audience, Explain, Message, name_program, program};
 
 const AFTER_HELP: &str = "\
 Credentials, project and region come from the SCW_* variables and Scaleway's config.yaml.
-SCW_COCKPIT_TOKEN gives a token for reading logs.
+SCW_COCKPIT_TOKEN gives a token for reading logs. Times are in your own zone, and in UTC under --json. NO_COLOR turns colour off.
 
 Exit status: 0 succeeded, 1 failed or interrupted, 2 bad usage.";
 
@@ -50,6 +50,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Find failed, missed, overlapping and stuck runs. Exits 1 if there is any
+    #[command(after_long_help = include_str!("help/status.md"))]
     Status(status::Arguments),
     /// List the jobs, with their schedules, next firings and last runs
     Jobs(jobs::Arguments),
@@ -58,27 +59,37 @@ enum Command {
     /// Show what a run ran, its times and attempts, and why it ended
     Show(show::Arguments),
     /// Print the log of a run
+    #[command(after_long_help = include_str!("help/logs.md"))]
     Logs(logs::Arguments),
     /// Start a job once and wait for it. Ctrl-C stops the run
+    #[command(after_long_help = include_str!("help/run.md"))]
     Run(run::Arguments),
     /// Start a job again with one run's command and arguments, and the variables that it set itself
+    #[command(after_long_help = include_str!("help/rerun.md"))]
     Rerun(rerun::Arguments),
     /// Wait for runs, and exit with 1 unless all succeed. Or wait until a job is idle. Ctrl-C leaves runs going
+    #[command(after_long_help = include_str!("help/wait.md"))]
     Wait(wait::Arguments),
     /// Stop runs, and wait until they have ended
+    #[command(after_long_help = include_str!("help/stop.md"))]
     Stop(stop::Arguments),
     /// Give jobs a new image, after running one of them with it, such as a migration
+    #[command(after_long_help = include_str!("help/deploy.md"))]
     Deploy(deploy::Arguments),
     /// Run jobs in order, each once and with no overlap. A step that fails holds back the rest
-    #[command(after_help = pipeline::AFTER_HELP)]
+    #[command(after_long_help = include_str!("help/pipeline.md"))]
     Pipeline(pipeline::Arguments),
     /// Judge as `status` does, and tell a webhook what is new
-    #[command(after_help = monitor::AFTER_HELP)]
+    #[command(after_long_help = include_str!("help/monitor.md"))]
     Monitor(status::Judged),
     /// Check your account, and with --live what the provider assumes of Scaleway. Exits 1 if a check differs
+    #[command(after_long_help = include_str!("help/doctor.md"))]
     Doctor(doctor::Arguments),
     /// Print the script that completes these commands in a shell
-    Completions { shell: Shell },
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
 }
 
 /// Why a command failed, in the command line's words. `?` makes one of any typed error.
@@ -115,7 +126,7 @@ pub async fn main() -> ExitCode {
     status
 }
 
-fn grammar() -> clap::Command {
+pub fn grammar() -> clap::Command {
     Cli::command().name(program()).bin_name(program())
 }
 

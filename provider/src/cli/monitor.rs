@@ -20,12 +20,6 @@ use crate::{
     platform::Platform,
 };
 
-pub const AFTER_HELP: &str = "\
-SCWJOBS_WEBHOOK_URL gets a POST of {\"text\", \"problems\", \"resolved\", \"left_out\"}, which Slack and Mattermost show.
-SCWJOBS_HEARTBEAT_URL, if it is set, gets a GET once there is nothing left to tell.
-
-As a job, it tells what is new since its last run that succeeded. Elsewhere, it tells of every problem that stands.";
-
 /// Tells the webhook what is new, and then requests the heartbeat. The status is 1 if there is no job.
 ///
 /// # Errors

@@ -9,10 +9,6 @@ use super::{
 };
 use crate::pipeline::{self, Outcome, Overlap, Step};
 
-pub const AFTER_HELP: &str = "\
-As a job, a pipeline that is skipped stops its own run, and one that Scaleway retries goes on from the step that is not done.
-Elsewhere, one that is skipped exits with 0.";
-
 // The comments on the fields are the text of `--help`.
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -12,9 +12,11 @@ use uuid::Uuid;
 
 use super::{Account, Failure, connection::find_jobs, flags, screen::Screen, table};
 use crate::{
-    batch,
     platform::Platform,
-    run::listing::{self, Filter},
+    run::{
+        listing::{self, Filter},
+        marker::Series,
+    },
 };
 
 /// In a terminal that is narrower, the ids leave no room for the time and the duration.
@@ -127,7 +129,7 @@ pub fn to_json(region: &Region, run: &Run, job_name: Option<&str>) -> Json {
         "id": Id::new(region, run.id).to_string(),
         "job_definition_id": Id::new(region, run.job_definition_id).to_string(),
         "job_name": job_name,
-        "task": batch::key_on(run),
+        "task": Series::task_on(run),
         "state": run.state,
         "reason": run.reason,
         "exit_code": run.exit_code,
@@ -146,7 +148,7 @@ fn text(platform: &Platform, runs: &[(Region, Run)], names: &HashMap<Uuid, Strin
     } else {
         5
     };
-    let has_tasks = runs.iter().any(|(_, run)| batch::key_on(run).is_some());
+    let has_tasks = runs.iter().any(|(_, run)| Series::task_on(run).is_some());
     let mut headers = ["RUN", "JOB", "STATE", "CREATED", "TOOK"][..columns].to_vec();
     headers.extend(has_tasks.then_some("TASK"));
     let mut table = table::table(&headers);
@@ -159,7 +161,7 @@ fn text(platform: &Platform, runs: &[(Region, Run)], names: &HashMap<Uuid, Strin
             table::minute(run.created_at).into(),
             table::duration(run, platform.now()).into(),
         ];
-        let task = has_tasks.then(|| table::text(batch::key_on(run).unwrap_or(table::NOTHING)));
+        let task = has_tasks.then(|| table::text(Series::task_on(run).unwrap_or(table::NOTHING)));
         table.add_row(cells.into_iter().take(columns).chain(task));
     }
     table::render(table, &[0, 1, 2])

@@ -9,10 +9,12 @@ use super::{
     which_run::{FoundRun, WhichRun},
 };
 use crate::{
-    batch,
     platform::note,
     rules::MARKER_VARIABLE,
-    run::{marker::WorkId, success, verdict},
+    run::{
+        marker::{Series, WorkId},
+        success, verdict,
+    },
 };
 
 // The comments on the fields are the text of `--help`.
@@ -85,7 +87,7 @@ fn facts(found: &FoundRun) -> String {
     let second =
         |at: Option<Timestamp>| or_nothing(at.map(|at| table::time(at, "%Y-%m-%d %H:%M:%S %Z")));
     let mut facts = vec![("Job", format!("{} ({})", job.name, platform.id(job.id)))];
-    facts.extend(batch::key_on(run).map(|key| ("Task", key.to_owned())));
+    facts.extend(Series::task_on(run).map(|key| ("Task", key.to_owned())));
     facts.extend([
         (
             "Command",

@@ -8,14 +8,11 @@ use scaleway::{jobs::Definition, runs::Run};
 use uuid::Uuid;
 
 use super::{after, before};
-use crate::{
-    batch,
-    run::{
-        marker::{Facts, Marker, Series, WorkId},
-        retry::{self, may_be_retried, server_time},
-        success,
-        variables::OwnVariables,
-    },
+use crate::run::{
+    marker::{Facts, Marker, Series, WorkId},
+    retry::{self, may_be_retried, server_time},
+    success,
+    variables::OwnVariables,
 };
 
 /// A hash of a command, of arguments or of a marker, which is all it takes to compare them.
@@ -216,13 +213,10 @@ fn named_piece(run: &Run) -> Option<Piece> {
     if WorkId::is_of_step(run) {
         return Some(Piece::Step);
     }
-    match (
-        Series::text_on(run),
-        run.environment_variables.get(batch::KEY_VARIABLE),
-    ) {
+    match (Series::text_on(run), Series::task_on(run)) {
         (Some(batch), Some(key)) => Some(Piece::Task {
             batch: Words::of(batch),
-            key: key.as_str().into(),
+            key: key.into(),
         }),
         _ => WorkId::key_on(run).map(|work_id| Piece::Key(Words::of(work_id))),
     }

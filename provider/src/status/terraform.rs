@@ -62,7 +62,7 @@ static SCHEMA: Schema = Schema {
     name: "scwjobs_job_status",
     version: 0,
     description: "Whether a job, or every job of a project, runs as its schedules say. It judges as `scwjobs status` \
-                  does: see [operating jobs](../guides/operating.md#what-status-reports).",
+                  does: see [what that reports](../guides/commands.md#scwjobs-status).",
     attributes: &[
         &JOB,
         &SINCE,

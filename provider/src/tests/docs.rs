@@ -1,4 +1,4 @@
-//! Writes the reference pages from the schemas and `examples/`, and the page of assumptions from
+//! Writes the reference pages from the schemas, `examples/` and `--help`, and the page of assumptions from
 //! their table, or fails if they are stale.
 
 use std::{
@@ -11,6 +11,7 @@ use plugin::docs;
 
 use crate::{
     assumptions::{ASSUMPTIONS, Probe, Source, Stakes},
+    cli,
     provider::Scwjobs,
 };
 
@@ -24,8 +25,7 @@ It is in no registry yet: [`make install`](https://github.com/scwjobs/terraform-
 checkout puts it where `init` finds it.
 
 It reads the same [credentials](guides/permissions.md) as the official `scaleway/scaleway` provider, \
-and can be used beside it. Start with the guides on [secrets](guides/secrets.md), [identities](guides/identity.md), \
-[releases](guides/releases.md), [runs](guides/runs.md), [batches](guides/batches.md) and [operating jobs](guides/operating.md).";
+and can be used beside it. Start with [your first job](guides/first-job.md), and read [what is guaranteed](guides/guarantees.md).";
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
@@ -35,6 +35,7 @@ fn assumptions_page() -> String {
     let mut text = "\
 ---
 page_title: \"What the provider assumes about Scaleway\"
+subcategory: \"5. Reference\"
 description: |-
   The behaviour of Scaleway's API that the provider relies on without having seen it.
 ---
@@ -56,7 +57,7 @@ The provider follows Scaleway's SDKs and documentation, what third parties repor
 Scaleway's own provider and CLI. No recording shows a run that got past `queued`, a start with overrides, a list of jobs or
 triggers, or a job's log.
 
-Each assumption has one or more *readings*, under which the [emulator](emulator.md#readings) behaves as if it were false.
+Each assumption has one or more *readings*, under which the [emulator](emulator.md) behaves as if it were false.
 The tests create, rotate, run, import and destroy under every reading.
 "
     .to_owned();
@@ -113,6 +114,78 @@ The emulator has no registry and the doctor pushes no image, so these have no re
 "
 }
 
+fn commands_page() -> String {
+    let mut grammar = cli::grammar()
+        .name("scwjobs")
+        .bin_name("scwjobs")
+        .disable_help_subcommand(true);
+    let mut text = format!(
+        "---\npage_title: \"The command scwjobs\"\nsubcategory: \"5. Reference\"\ndescription: |-\n  Each command and flag.\n---\n\n\
+         <!-- Written by `make docs` from provider/src/cli. Edit that instead. -->\n\n# The command `scwjobs`\n\n{}",
+        about_command(&grammar)
+    );
+    let commands = Vec::from_iter(grammar.get_subcommands().cloned());
+    grammar.build();
+    for (command, built) in commands.iter().zip(grammar.get_subcommands_mut()) {
+        let usage = built.render_usage().to_string().replace("Usage: ", "");
+        text += &format!(
+            "\n## scwjobs {}\n\n```text\n{usage}\n```\n\n{}",
+            command.get_name(),
+            about_command(command)
+        );
+    }
+    text
+}
+
+fn about_command(command: &clap::Command) -> String {
+    let mut text = format!("{}.\n", command.get_about().unwrap());
+    text += "\n| Argument | Default | Meaning |\n|---|---|---|\n";
+    let mut built = command
+        .clone()
+        .disable_help_flag(true)
+        .disable_version_flag(true);
+    built.build();
+    for argument in built.get_arguments() {
+        let short = argument
+            .get_short()
+            .filter(|_| argument.get_long().is_some());
+        let short = short
+            .map(|letter| format!("`-{letter}`, "))
+            .unwrap_or_default();
+        let takes_value = argument.get_action().takes_values();
+        let default = argument
+            .get_default_values()
+            .first()
+            .filter(|_| takes_value);
+        let default = default
+            .map(|value| format!("`{}`", value.display()))
+            .unwrap_or_default();
+        let help = argument
+            .get_help()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let values = Vec::from_iter(
+            argument
+                .get_possible_values()
+                .iter()
+                .map(|value| format!("`{}`", value.get_name())),
+        );
+        let values = if values.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", values.join(", "))
+        };
+        text += &format!(
+            "| {short}`{argument}` | {default} | {}{values} |\n",
+            help.replace('<', "\\<")
+        );
+    }
+    match command.get_after_long_help().or(command.get_after_help()) {
+        Some(more) => format!("{text}\n{}\n", more.to_string().trim_end()),
+        None => text,
+    }
+}
+
 fn pages() -> BTreeMap<String, String> {
     let options = docs::Options {
         examples: &repository("examples"),
@@ -121,6 +194,7 @@ fn pages() -> BTreeMap<String, String> {
     };
     let mut pages = docs::pages(&Scwjobs, &options).unwrap();
     pages.insert("guides/assumptions.md".to_owned(), assumptions_page());
+    pages.insert("guides/commands.md".to_owned(), commands_page());
     pages
 }
 

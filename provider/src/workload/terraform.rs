@@ -8,7 +8,7 @@ use plugin::{Description, Diagnostics, Function, FunctionSchema, Type, argument_
 use super::Workload;
 use crate::workload;
 
-const DESCRIPTION: &str = "\
+const DESCRIPTION: &str = concat!("\
 Reads a `workload.yaml`, and gives its jobs with their defaults filled in. It refuses all that \
 `scwjobs_job_definition` would, and lists every fault at once, each with its line and key path. \
 It sees no secret's value, so its result can feed `for_each`.
@@ -23,7 +23,7 @@ The result has the workload's `name`, a `runner_name` for its `scwjobs_job_runne
 - `api_keys`: variable to `{key, field}`, where `field` is `access_key` or `secret_key`.
 
 `warnings` lists what has no effect although it seems to, such as a project's `suffix` with no `prefix`. \
-A function cannot warn, so show them with a `check` block, as the example does.";
+A function cannot warn, so show them with a `check` block, as the example does.\n\n", include_str!("format.md"));
 
 fn object<const N: usize>(attributes: [(&str, Type); N]) -> Type {
     Type::Object(attributes.map(|(name, of)| (name.to_owned(), of)).into())

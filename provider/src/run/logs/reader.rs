@@ -181,7 +181,7 @@ impl<'a> Reader<'a> {
         let mut has_said_so = false;
         loop {
             let page = self.page(span.clone(), Keep::Oldest, PAGE).await;
-            let is_outage = matches!(&page, Err(Error::Platform(error)) if error.api().is_some_and(scaleway::Error::is_transient));
+            let is_outage = matches!(&page, Err(Error::Platform(error)) if error.api().is_some_and(|cause| cause.is_transient() || matches!(cause, scaleway::Error::Outage(_))));
             let Some(over) = self.over.filter(|_| is_outage) else {
                 return page;
             };

@@ -124,6 +124,9 @@ pub struct Series {
 }
 
 impl Series {
+    /// Has a task's key in each of its runs.
+    pub const KEY_VARIABLE: &str = "TASK_KEY";
+
     /// That of the batch `name`.
     pub fn new(
         slow: SlowDigest,
@@ -147,6 +150,12 @@ impl Series {
     pub fn work_id_of(&self, inputs: &Inputs) -> WorkId {
         let work = (&self.triggers, &inputs.command, &inputs.args, &inputs.env);
         WorkId::named(self.job, format!("{}{}", self.prefix, digest(&work)))
+    }
+
+    /// The key of the run's task, if a batch has started it.
+    pub fn task_on(run: &Run) -> Option<&str> {
+        Self::text_on(run)?;
+        Some(run.environment_variables.get(Self::KEY_VARIABLE)?)
     }
 
     /// What stands for the run's batch in its marker, if it is a task of one.

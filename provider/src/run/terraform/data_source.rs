@@ -13,7 +13,10 @@ use super::{keywords::expected_one_of, outputs};
 use crate::{
     platform::Platform,
     rules,
-    run::listing::{self, Filter},
+    run::{
+        listing::{self, Filter},
+        marker::Series,
+    },
     terraform::{
         Attribute, Context, OrFail, SEARCH_PROJECT_ID, SEARCH_REGION, Time, search_location,
     },
@@ -40,6 +43,8 @@ static SINCE: Attribute<Option<GoDuration>> = Attribute::<Option<GoDuration>>::o
 static RUN_JOB: Attribute<Id> =
     Attribute::output("job_definition_id", "Its job, as `<region>/<uuid>`.");
 static JOB_NAME: Attribute<Option<String>> = Attribute::output("job_name", "Its job's name.");
+static TASK: Attribute<Option<String>> =
+    Attribute::output("task", "The key of its task, if a batch has started it.");
 static COMMAND: Attribute<Vec<String>> =
     Attribute::output("command", "What replaced the image's entrypoint.");
 static ARGS: Attribute<Vec<String>> =
@@ -54,6 +59,7 @@ static RUNS: Nested = Nested::new(
         &outputs::RUN_ID,
         &RUN_JOB,
         &JOB_NAME,
+        &TASK,
         &outputs::RUN_STATE,
         &outputs::REASON,
         &outputs::RUN_EXIT_CODE,
@@ -124,6 +130,7 @@ impl DataSource<Platform> for History {
             let mut row = outputs::object(&platform, &run);
             row.set(&RUN_JOB, platform.id(run.job_definition_id));
             row.set(&JOB_NAME, names.get(&run.job_definition_id).cloned());
+            row.set(&TASK, Series::task_on(&run).map(str::to_owned));
             row.set(&COMMAND, run.startup_command.unwrap_or_default());
             row.set(&ARGS, run.args.unwrap_or_default());
             row.set(&CREATED_AT, run.created_at.map(Time));
