@@ -89,6 +89,7 @@ bench: ## Measure speed and memory. OFFICIAL=path also measures the official pro
 	@scripts/tools.sh protoc terraform crane
 	cargo build --locked --release --bin terraform-provider-scwjobs --example bench
 	@"$(TARGET)/release/examples/bench" $(if $(OFFICIAL),"$(OFFICIAL)")
+	@[ ! -f target/image.tar ] || echo "The last \`make image\`, compressed: $$(gzip -c target/image.tar | wc -c) bytes"
 
 install: ## Build the provider, put it where your own configurations find it, and put the commands scwjobs and scwjobs-emulator in BIN_DIR
 	@scripts/tools.sh protoc

@@ -49,7 +49,9 @@ fn the_usual_spellings_work() {
         .exits(1)
         .says("begins with 0123abcd");
     lab.scwjobs("show 0123").exits(2);
-    lab.scwjobs("rerun --job report").ok();
+    lab.scwjobs("rerun --job report")
+        .ok()
+        .says("not those that the job has now");
     assert_eq!(
         (lab.runs().len(), &newest_run(&lab)["args"]),
         (3, &json!(["again"]))

@@ -41,7 +41,10 @@ on_both_clis! {
         lab.run("apply -auto-approve -replace=scwjobs_job_trigger.t").ok();
         let after = lab.emulator.snapshot().triggers;
         assert!(after.len() == 1 && after[0]["id"] != before[0]["id"]);
+        lab.run("plan -refresh=false -replace=scwjobs_job_trigger.t").ok();
         lab.expect_empty_plan();
+        lab.write("copy.tf", trigger("").replacen("\"t\"", "\"copy\"", 1));
+        lab.run("plan").fails().says("Two triggers have one name");
     }
 
     fn a_test_sees_the_problems_and_the_results_that_it_gives(lab) {
@@ -101,6 +104,12 @@ fn a_job_is_imported_by_its_name_and_the_plan_names_a_trigger_with_its_schedule(
     plan("schedule = \"0 3 * * *\"", text(&made["id"]))
         .ok()
         .says("trigger nightly");
+    plan(
+        "schedule = \"0 3 * * *\"\ntimezone = \"Asia/Tokyo\"",
+        "report",
+    )
+    .ok()
+    .omits("nightly");
     plan("", "report").ok().says("1 to import");
 }
 

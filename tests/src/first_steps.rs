@@ -22,7 +22,7 @@ fn the_first_job_is_the_readmes_and_its_commands_work() {
     );
     let ran = Running::start(lab.command("bash").args(["-ec", &script])).wait();
     ran.ok()
-        .says("Reporting from [redacted]")
+        .says("Report sent JOB")
         .says("The job is healthy")
         .omits("Doubtful");
 }

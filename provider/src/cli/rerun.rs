@@ -81,6 +81,15 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
     for remark in remarks(&repeat) {
         screen.remark(&paragraph("", &remark));
     }
+    let differs = |own: &[String], of_job: &[String]| !own.is_empty() && own != of_job;
+    if Series::text_on(&run).is_none()
+        && (differs(&repeat.inputs.command, &job.startup_command)
+            || differs(&repeat.inputs.args, &job.args))
+    {
+        let as_it_is = account.command_line(&["run", "--job", &platform.id(job.id).to_string()]);
+        let remark = "This repeats the run's command and arguments, which are not those that the job has now. For those, use:";
+        screen.remark(&format!("{}  {as_it_is}\n", paragraph("", remark)));
+    }
     if Series::text_on(&run).is_some() {
         screen.remark(&paragraph(
             "",

@@ -171,15 +171,17 @@ async fn converge(
         )
         .await?;
         if let Err(error) = quiet.wait().await {
-            // Nothing has been rewired, so the job still works as it was.
+            // Nothing has been rewired, so the job still works as it was. If this fails, the error says what is off.
+            let platform = platform.with_client(platform.client.for_cleanup(new_key::TO_GO_BACK));
             definition::set(
-                platform,
+                &platform,
                 &mut definition,
                 &meanwhile,
                 &current,
                 &intents.rewiring,
             )
-            .await?;
+            .await
+            .ok();
             return Err(error);
         }
         change.rewire().await?;

@@ -21,6 +21,8 @@ use crate::{
 
 /// How long what [`wait_for_quiet`] has seen is relied on.
 const QUIET_FOR: Duration = Duration::from_secs(10);
+/// How long it may take to restore a job that has waited in vain, even after Ctrl-C.
+pub const TO_GO_BACK: Duration = Duration::from_secs(30);
 const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 /// Ten minutes.
 const MOST_LOOKS: u32 = 300;

@@ -26,7 +26,7 @@ use crate::{
 pub const WEBHOOK_VARIABLE: &str = "SCWJOBS_WEBHOOK_URL";
 pub const HEARTBEAT_VARIABLE: &str = "SCWJOBS_HEARTBEAT_URL";
 /// The exit status of a pass after which people know that its jobs cannot be found.
-pub const BLIND: u8 = 2;
+pub const BLIND: u8 = 3;
 /// The time of day, in UTC, from which the next pass tells of the problems that still stand.
 const REMINDER_TIME: Duration = Duration::from_hours(8);
 /// How long an earlier pass is waited for. To go on may repeat a message, and to wait on may delay one.

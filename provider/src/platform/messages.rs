@@ -110,6 +110,7 @@ fn name_taken(name: &UniqueName, holder: &Id) -> Message {
             );
             Message::new("A trigger with this name already exists", cause)
                 .and(import_block("scwjobs_job_trigger", holder))
+                .and("If this is a replacement under `create_before_destroy`, apply any edit of the trigger first.")
                 .at("name")
         }
         UniqueName::Target { target, .. } => {

@@ -43,14 +43,15 @@ impl Inside {
         let begun = listed.iter().filter(|each| each.has_begun());
         let fewest_attempts = begun.filter_map(|each| each.attempts).min();
         let mut attempts = retry::attempts_before(&own, &listed, job.retries());
-        // A run that has had more attempts than another was retried in place, and this is the next firing.
-        let are_new_runs = attempts.iter().all(|each| each.attempts <= fewest_attempts);
         let most_attempts = usize::try_from(job.retries()).unwrap_or(0) + 1;
-        attempts.truncate(if are_new_runs {
-            attempts.len() % most_attempts
-        } else {
-            0
-        });
+        attempts.truncate(attempts.len() % most_attempts);
+        // A run that has had more attempts than another was retried in place, and this is the next firing.
+        if attempts
+            .last()
+            .is_some_and(|first| first.attempts > fewest_attempts)
+        {
+            attempts.clear();
+        }
 
         let first = attempts.last().unwrap_or(&own);
         let rank = |run: &Run| (run.created_at, run.id);

@@ -2,13 +2,15 @@
 
 use async_trait::async_trait;
 use plugin::{
-    Diagnostics, Identity, Import, Nested, Nesting, Object, Plan, Resource, Result, Schema, State,
+    Declared, Diagnostics, Identity, Import, Nested, Nesting, Object, Plan, Resource, Result,
+    Schema, State, error,
 };
 use scaleway::{
     Id, Optional,
     jobs::{CronConfig, TriggerFields},
 };
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::{
     following, inheritance, pause,
@@ -79,7 +81,7 @@ fn is_paused(values: &Object) -> bool {
 }
 
 /// What a refresh tells the plan.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Private {
     is_job_paused: Option<bool>,
 }
@@ -116,6 +118,30 @@ async fn follow_job(cx: &Context, plan: &mut Plan) -> Result<()> {
         Some(paused) if paused == was_paused => {}
         Some(paused) => plan.planned.set(&PAUSED, Some(paused)),
         None => plan.planned.set_unknown(&PAUSED),
+    }
+    Ok(())
+}
+
+/// The claim to be the live trigger of this job and name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct ConfiguredTrigger(Uuid, String);
+
+/// Refuses a second resource for one trigger, of which each apply would replace the other.
+fn check_name_is_own(cx: &Context, plan: &mut Plan) -> Result<()> {
+    let notes = plan.notes.private::<Private>()?;
+    // Only the second half of a replacement is a create with notes.
+    let is_planned_again = plan.prior.is_none() && notes.is_some();
+    plan.notes = State::default().with_private(&notes.unwrap_or_default());
+    if let (Some(platform), Some(job), Some(name)) = (
+        configured(cx),
+        plan.planned.peek(&JOB_DEFINITION_ID),
+        plan.planned.peek(&NAME),
+    ) && !is_planned_again
+        && !is_paused(&plan.planned)
+        && !platform.claim(ConfiguredTrigger(job.uuid, name.clone()))
+    {
+        let detail = format!("Another trigger of this job is named {name:?} too. Rename one.");
+        return Err(error("Two triggers have one name", detail, NAME.path()).into());
     }
     Ok(())
 }
@@ -162,6 +188,7 @@ impl Resource<Platform> for JobTrigger {
         if let Some(platform) = configured(cx) {
             check_words(cx, &platform, &plan.config).await?;
         }
+        check_name_is_own(cx, plan)?;
         let exists = plan
             .prior
             .as_ref()

@@ -2,8 +2,11 @@
 
 use plugin::{AttributePath, Declared, Object, warning};
 
-use super::{model, schema::SCHEDULE};
-use crate::{job::Job, platform::Platform, terraform::Context};
+use super::{
+    model,
+    schema::{ARGS, COMMAND, SCHEDULE},
+};
+use crate::{job::Job, platform::Platform, schedule::terraform::TIMEZONE, terraform::Context};
 
 /// Names the entries that change in the sensitive maps, of which Terraform shows nothing.
 pub fn secrets(cx: &Context, stored: &Object, planned: &Object) {
@@ -55,11 +58,15 @@ pub async fn doubled_schedule(
     };
     let triggers = platform.client.triggers(job.id).await.unwrap_or_default();
     for trigger in triggers {
-        if trigger
-            .cron_config
+        let cron = &trigger.cron_config;
+        if cron
             .schedule
             .split_whitespace()
             .eq(schedule.split_whitespace())
+            && planned.peek(&TIMEZONE).as_ref() == Some(&cron.timezone)
+            && (cron.startup_command.is_empty()
+                || planned.peek(&COMMAND).as_ref() == Some(&cron.startup_command))
+            && (cron.args.is_empty() || planned.peek(&ARGS).as_ref() == Some(&cron.args))
         {
             let detail = format!(
                 "The trigger {} already fires this job at {schedule:?}. Leave `schedule` out, and import {} as a \
