@@ -10,7 +10,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 folder=$(mkdir -p "${1:?$usage}" && cd "$1" && pwd)
 copy=$folder/source
 project=terraform-provider-scwjobs
-namespace=release-check
+namespace='release-check'
 address=$namespace/scwjobs
 
 work=$(mktemp -d)

@@ -36,7 +36,7 @@ impl FromStr for RunId {
             return Ok(Self::Whole(id));
         }
         let (region, start) = match text.split_once('/') {
-            Some((region, start)) => (Some(region.parse().map_err(|why| format!("{why}"))?), start),
+            Some((region, start)) => (Some(region.parse()?), start),
             None => (None, text),
         };
         let is_hex = start

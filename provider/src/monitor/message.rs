@@ -16,6 +16,8 @@ const ROOM: usize = 3600;
 const MOST_LISTED: usize = 1000;
 const LONGEST_NAME: usize = 60;
 
+type Wording<'a> = &'a dyn Fn(&Item) -> String;
+
 pub fn body(news: &News, now: Timestamp) -> Json {
     let to_json = |item: &Item| words::to_json(&item.job, &item.name, &item.problem);
     let problems = news.arisen.iter().chain(&news.standing);
@@ -54,7 +56,7 @@ fn text(news: &News, now: Timestamp) -> String {
         let Problem { kind, at, .. } = &item.problem;
         format!("{} ({}, {})", subject(item), kind.name(), minute(*at))
     };
-    let sections: [(&str, &[Item], &dyn Fn(&Item) -> String); 3] = [
+    let sections: [(&str, &[Item], Wording<'_>); 3] = [
         (
             "New problems with Serverless Jobs:",
             &news.arisen,
@@ -79,7 +81,7 @@ fn text(news: &News, now: Timestamp) -> String {
 }
 
 /// A line for the newest of each job's problems of one kind, so that no job crowds the others out.
-fn lines(items: &[Item], line: &dyn Fn(&Item) -> String, room: usize) -> String {
+fn lines(items: &[Item], line: Wording<'_>, room: usize) -> String {
     let mut items = Vec::from_iter(items);
     let group = |item: &Item| {
         (
