@@ -137,10 +137,13 @@ fn check_name_is_own(cx: &Context, plan: &mut Plan) -> Result<()> {
         plan.planned.peek(&JOB_DEFINITION_ID),
         plan.planned.peek(&NAME),
     ) && !is_planned_again
+        && plan.config.is_known(&PAUSED)
         && !is_paused(&plan.planned)
         && !platform.claim(ConfiguredTrigger(job.uuid, name.clone()))
     {
-        let detail = format!("Another trigger of this job is named {name:?} too. Rename one.");
+        let detail = format!(
+            "Another trigger of the job {job} is named {name:?} too. Rename one. If the id is a mock, give each job its own."
+        );
         return Err(error("Two triggers have one name", detail, NAME.path()).into());
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! What a plan says of a job that Terraform's own lines do not show.
 
-use plugin::{AttributePath, Declared, Object, warning};
+use plugin::{AttributePath, Declared, Object, Plan, warning};
 
 use super::{
     model,
@@ -50,8 +50,9 @@ pub async fn doubled_schedule(
     platform: &Platform,
     job: &Job,
     stored: &Object,
-    planned: &Object,
+    plan: &Plan,
 ) {
+    let planned = &plan.planned;
     let (Some(None), Some(Some(schedule))) = (stored.peek(&SCHEDULE), planned.peek(&SCHEDULE))
     else {
         return;
@@ -63,7 +64,8 @@ pub async fn doubled_schedule(
             .schedule
             .split_whitespace()
             .eq(schedule.split_whitespace())
-            && planned.peek(&TIMEZONE).as_ref() == Some(&cron.timezone)
+            && (plan.config.is_null(&TIMEZONE)
+                || planned.peek(&TIMEZONE).as_ref() == Some(&cron.timezone))
             && (cron.startup_command.is_empty()
                 || planned.peek(&COMMAND).as_ref() == Some(&cron.startup_command))
             && (cron.args.is_empty() || planned.peek(&ARGS).as_ref() == Some(&cron.args))

@@ -79,7 +79,7 @@ impl Resource<Platform> for JobDefinition {
         {
             let platform = platform.at(&own_id(&state.values)?).failing_fast();
             preview::secrets(cx, &state.values, &plan.planned);
-            preview::doubled_schedule(cx, &platform, job, &state.values, &plan.planned).await;
+            preview::doubled_schedule(cx, &platform, job, &state.values, plan).await;
         }
         check::plan(cx, plan, prior.as_ref()).await
     }
