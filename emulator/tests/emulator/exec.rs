@@ -51,7 +51,7 @@ fn await_death(process: &str) {
 
 #[test]
 fn a_process_gets_its_variables_and_secrets_and_nothing_else() {
-    let (api, _server) = executing();
+    let (api, server) = executing();
     let job = api.job(
         json!({ "startup_command": ["env"], "environment_variables": { "A": "1", "B": "1" } }),
     );
@@ -63,7 +63,8 @@ fn a_process_gets_its_variables_and_secrets_and_nothing_else() {
     let mut log = api.run_log(&run);
     assert!(log.contains(&format!("SCW_SLS_RESOURCE_ID={run}")));
     log.retain(|line| !line.starts_with("SCW_SLS_") && !line.starts_with("PATH="));
-    assert_eq!(log, ["A=1", "B=2", "TOKEN=hunter2"]);
+    let way_back = format!("SCW_API_URL={}", server.url());
+    assert_eq!(log, ["A=1", "B=2", &way_back, "TOKEN=hunter2"]);
 }
 
 #[test]
