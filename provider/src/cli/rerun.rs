@@ -87,7 +87,8 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
             || differs(&repeat.inputs.args, &job.args))
     {
         let as_it_is = account.command_line(&["run", "--job", &platform.id(job.id).to_string()]);
-        let remark = "This repeats the run's command and arguments, which are not those that the job has now. If you have mended those, use:";
+        let remark = "This repeats the run's command and arguments, which are not those that the job has now. \
+                      If you have mended those, use:";
         screen.remark(&format!("{}  {as_it_is}\n", paragraph("", remark)));
     }
     if Series::text_on(&run).is_some() {

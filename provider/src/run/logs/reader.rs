@@ -181,8 +181,7 @@ impl<'a> Reader<'a> {
         let mut has_said_so = false;
         loop {
             let page = self.page(span.clone(), Keep::Oldest, PAGE).await;
-            let is_outage = matches!(&page, Err(Error::Platform(error)) if error.api().is_some_and(|cause| cause.is_transient() || matches!(cause, scaleway::Error::Outage(_))));
-            let Some(over) = self.over.filter(|_| is_outage) else {
+            let Some(over) = self.over.filter(|_| page.as_ref().is_err_and(is_outage)) else {
                 return page;
             };
             if over.is_cancelled() && !self.is_time_limited {
@@ -330,6 +329,15 @@ impl<'a> Reader<'a> {
         });
         shift(ends.max().unwrap_or(self.head), SLACK * 10)
     }
+}
+
+fn is_outage(error: &Error) -> bool {
+    let Error::Platform(error) = error else {
+        return false;
+    };
+    error
+        .api()
+        .is_some_and(|cause| cause.is_transient() || matches!(cause, scaleway::Error::Outage(_)))
 }
 
 fn shift(at: Timestamp, by: SignedDuration) -> Timestamp {
