@@ -15,7 +15,7 @@ write_only='(secrets::write_only_values|secrets::values_are_stored|wiring::a_wir
 identity='adoption::everything_comes_back_by_identity\w+'
 action='(action::|adoption::query)\w+'
 # These use terraform_data, which came with Terraform 1.4.
-unknown_values='\w+::(a_failed_task_holds_back|\w*unknown_at_plan|unknown_values)\w+'
+unknown_values='\w+::(a_failed_task_holds_back|\w*unknown_at_plan|unknown_values)\w*'
 
 cargo test --locked --workspace --no-run
 acceptance=(cargo test --locked --workspace --test acceptance --quiet --)
