@@ -1,21 +1,22 @@
 //! The handle through which tests and the binary drive the emulator.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, io, mem};
+use std::{fmt, mem};
 
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::api::{self, Answer, Incoming};
+use crate::api;
+use crate::calls::{Call, CallLog, Fault};
 use crate::cloud::Cloud;
-use crate::iam::Owner;
-use crate::pipeline::CallLog;
+use crate::cloud::account::Owner;
+use crate::cloud::script::{Attempt, Outcome};
 use crate::traffic::{Network, RateLimiter};
-use crate::{Account, Attempt, Call, Fault, Latency, Options, Outcome, Reading, Server, Snapshot};
+use crate::wire::{Answer, Incoming};
+use crate::{Account, Latency, Options, Reading, Snapshot};
 
 /// A local Scaleway. Clones are cheap and share everything.
 ///
@@ -73,14 +74,6 @@ impl Emulator {
     /// What the emulator's clock reads.
     pub fn now(&self) -> Timestamp {
         self.cloud().now
-    }
-
-    /// Serves HTTP on a thread and runtime of its own, until the [`Server`] is dropped.
-    ///
-    /// # Errors
-    /// If the address is not a loopback one, or cannot be bound.
-    pub fn serve(&self, address: SocketAddr) -> io::Result<Server> {
-        Server::start(self.clone(), address)
     }
 
     /// Makes a request as the first key, as someone in the console would: it is not logged,

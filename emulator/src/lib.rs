@@ -8,28 +8,26 @@
 //! Every clock derives from [`tokio::time::Instant`], so a paused runtime controls them all.
 
 mod api;
+mod calls;
 mod clock;
 mod cloud;
-mod cockpit;
 mod emulator;
 mod exec;
-mod iam;
-mod jobs;
 mod options;
 mod pipeline;
 mod reading;
 pub mod replay;
-mod secrets;
 mod server;
 mod snapshot;
 mod traffic;
+mod wire;
 
+pub use calls::{Call, Fault};
+pub use cloud::account::Account;
+pub use cloud::script::{Attempt, Outcome};
 pub use emulator::Emulator;
 pub use exec::container::find_container_engine;
-pub use iam::Account;
-pub use jobs::script::{Attempt, Outcome};
 pub use options::{Options, Timing};
-pub use pipeline::{Call, Fault};
 pub use reading::Reading;
 pub use server::Server;
 pub use snapshot::Snapshot;

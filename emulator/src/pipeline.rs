@@ -1,8 +1,7 @@
 //! The way of an HTTP request: the call log, faults, the rate limit and latency, around the API.
 
-use std::collections::BTreeMap;
+use std::future;
 use std::time::Duration;
-use std::{fmt, future};
 
 use http::header::{CONTENT_TYPE, DATE};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
@@ -11,57 +10,9 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
-use crate::Reading;
-use crate::api::{Answer, Incoming, JOBS};
-use crate::emulator::Emulator;
-
-/// A request that the emulator received.
-///
-/// `Debug` leaves out the body and the headers, which carry secrets.
-#[derive(Clone)]
-pub struct Call {
-    /// In upper case.
-    pub method: String,
-    /// Without the query.
-    pub path: String,
-    /// As sent, without the `?`.
-    pub query: String,
-    /// `Null` when empty, and a string when it is not JSON.
-    pub body: Value,
-    /// As sent.
-    pub headers: HeaderMap,
-    /// `None` until it is answered, and for good if it never is.
-    pub status: Option<u16>,
-}
-
-/// What goes wrong with a request.
-///
-/// A `body` of `Null` is sent as no body, and a string as plain text.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Fault {
-    /// Not applied, and answered like this.
-    Refuse {
-        /// The answer's status.
-        status: u16,
-        /// The answer's body.
-        body: Value,
-    },
-    /// Applied, but answered like this.
-    ApplyThenAnswer {
-        /// The answer's status.
-        status: u16,
-        /// The answer's body.
-        body: Value,
-    },
-    /// Not applied, and the connection is closed.
-    DropBefore,
-    /// Applied, and the connection is closed.
-    DropAfter,
-    /// Not applied, and never answered.
-    HangBefore,
-    /// Applied, and never answered.
-    HangAfter,
-}
+use crate::calls::{Call, Fault};
+use crate::wire::{Answer, Incoming, JOBS};
+use crate::{Emulator, Reading};
 
 impl Emulator {
     /// Answers a request as a [`Server`](crate::Server) would, with no socket.
@@ -182,78 +133,4 @@ fn respond(answer: Answer, mut headers: HeaderMap, now: Timestamp) -> Response<V
         StatusCode::from_u16(answer.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     *response.headers_mut() = headers;
     response
-}
-
-impl Call {
-    fn of(request: Request<Vec<u8>>) -> Self {
-        let (head, bytes) = request.into_parts();
-        let body = match serde_json::from_slice(&bytes) {
-            Ok(json) => json,
-            Err(_) if bytes.is_empty() => Value::Null,
-            Err(_) => String::from_utf8_lossy(&bytes).into(),
-        };
-        Self {
-            method: head.method.to_string(),
-            path: head.uri.path().to_owned(),
-            query: head.uri.query().unwrap_or_default().to_owned(),
-            body,
-            headers: head.headers,
-            status: None,
-        }
-    }
-
-    fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-}
-
-impl fmt::Debug for Call {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Call")
-            .field("method", &self.method)
-            .field("path", &self.path)
-            .field("query", &self.query)
-            .field("status", &self.status)
-            .finish_non_exhaustive()
-    }
-}
-
-/// Calls by number of arrival, so that a late answer finds its call even after a `clear`.
-pub struct CallLog {
-    enabled: bool,
-    received: u64,
-    calls: BTreeMap<u64, Call>,
-}
-
-impl CallLog {
-    pub fn new(enabled: bool) -> Self {
-        Self {
-            enabled,
-            received: 0,
-            calls: BTreeMap::new(),
-        }
-    }
-
-    pub fn all(&self) -> Vec<Call> {
-        self.calls.values().cloned().collect()
-    }
-
-    pub fn clear(&mut self) {
-        self.calls.clear();
-    }
-
-    fn push(&mut self, call: &Call) -> u64 {
-        self.received += 1;
-        if self.enabled {
-            self.calls.insert(self.received, call.clone());
-        }
-        self.received
-    }
-
-    fn answered(&mut self, number: u64, status: u16) {
-        if let Some(call) = self.calls.get_mut(&number) {
-            call.status = Some(status);
-        }
-    }
 }

@@ -35,8 +35,18 @@ pub struct Server {
     running: Option<(oneshot::Sender<()>, JoinHandle<Option<Panic>>)>,
 }
 
+impl Emulator {
+    /// Serves HTTP on a thread and runtime of its own, until the [`Server`] is dropped.
+    ///
+    /// # Errors
+    /// If the address is not a loopback one, or cannot be bound.
+    pub fn serve(&self, address: SocketAddr) -> io::Result<Server> {
+        Server::start(self.clone(), address)
+    }
+}
+
 impl Server {
-    pub(crate) fn start(emulator: Emulator, address: SocketAddr) -> io::Result<Self> {
+    fn start(emulator: Emulator, address: SocketAddr) -> io::Result<Self> {
         if !address.ip().is_loopback() {
             let message = format!("{} is not a loopback address, like 127.0.0.1", address.ip());
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use crate::api::with;
 use crate::cloud::Cloud;
+use crate::wire::with;
 
 /// Every object, in the API's own JSON shape and in creation order.
 ///
@@ -44,7 +44,10 @@ impl Snapshot {
         }
         versions.sort_by_key(|(_, version)| version.created_at);
         let versions = versions.into_iter().map(|(secret, version)| {
-            with(version.json(secret), json!({ "data": version.base64() }))
+            with(
+                secret.version_json(version),
+                json!({ "data": version.base64() }),
+            )
         });
 
         let rules = cloud.policies.values().flat_map(|policy| {

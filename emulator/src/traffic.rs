@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderValue};
 use jiff::Timestamp;
 
-use crate::api::{JOBS, SECRET_MANAGER};
+use crate::wire::{JOBS, SECRET_MANAGER};
 
 /// Requests a second under `Reading::SharedRateLimit`, unless another limit is set.
 const SHARED_LIMIT: u32 = 50;

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Answer, ApiError, Query, Result, check};
 use crate::Reading;
 use crate::cloud::Cloud;
+use crate::wire::{Answer, ApiError, Query, Result, check};
 
 /// The page sizes of a product.
 #[derive(Clone, Copy)]

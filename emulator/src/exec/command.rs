@@ -8,10 +8,11 @@ use std::{env, fs, io};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
+use super::container;
 use super::expand::expand;
-use super::{Launch, container};
-use crate::jobs::definitions::Definition;
-use crate::jobs::references::Target;
+use crate::cloud::definition::Definition;
+use crate::cloud::launch::Launch;
+use crate::cloud::reference::Target;
 
 /// All that a job gets of the emulator's own environment.
 const INHERITED: &[&str] = if cfg!(windows) {

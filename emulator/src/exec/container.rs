@@ -8,7 +8,7 @@ use std::process::{self, Stdio};
 use tokio::process::Command;
 
 use super::expand::expand;
-use crate::jobs::definitions::Definition;
+use crate::cloud::definition::Definition;
 
 /// The exit code with which both engines say that they never started the program.
 pub const ENGINE_FAILED: i32 = 125;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use regex::Captures;
 
-use crate::api::check::{Pattern, pattern};
+use crate::wire::check::{Pattern, pattern};
 
 static REFERENCE: Pattern = pattern!(r"\$\$|\$\(([^)]*)\)");
 

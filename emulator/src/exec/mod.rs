@@ -9,35 +9,16 @@ mod expand;
 mod process;
 
 use std::mem;
-use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{self, Interval, MissedTickBehavior};
-use uuid::Uuid;
 
-use crate::jobs::definitions::Definition;
-use crate::jobs::references::Target;
-use crate::jobs::run::State;
-use crate::{Emulator, Outcome};
+use crate::Emulator;
+use crate::cloud::run::State;
+use crate::cloud::script::Outcome;
 
 const PERIOD: Duration = Duration::from_millis(20);
-
-/// An attempt that has begun, and needs its process.
-pub struct Launch {
-    pub run_id: Uuid,
-    pub organization_id: Uuid,
-    /// Where the emulator listens.
-    pub api_url: String,
-    pub container_engine: Option<&'static str>,
-    /// How long the process has from SIGTERM until it is killed.
-    pub grace: Duration,
-    pub job: Arc<Definition>,
-    pub secrets: Vec<(Target, Vec<u8>)>,
-    /// Closes when the attempt is over, for whatever reason.
-    pub ended: oneshot::Receiver<()>,
-}
 
 /// Keeps time moving when nobody is asking, and owns the processes.
 pub struct Executor {

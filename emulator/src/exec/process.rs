@@ -11,11 +11,13 @@ use tokio::sync::oneshot::error::TryRecvError;
 use tokio::{join, select, task, time};
 use uuid::Uuid;
 
-use super::{Launch, command, container};
-use crate::cockpit::logs::{LONGEST_LINE, Stream};
-use crate::jobs::definitions::Definition;
-use crate::jobs::run::State;
-use crate::{Emulator, Outcome};
+use super::{command, container};
+use crate::Emulator;
+use crate::cloud::definition::Definition;
+use crate::cloud::launch::Launch;
+use crate::cloud::logs::{LONGEST_LINE, Stream};
+use crate::cloud::run::State;
+use crate::cloud::script::Outcome;
 
 /// How long to go on reading after the exit. Only a process that has left the group, and so was
 /// not killed with it, can keep the pipes open that long.

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use self::compare::Ids;
-use crate::api::REGIONS;
+use crate::wire::REGIONS;
 use crate::{Emulator, Options, Reading};
 
 /// One line of a recording.

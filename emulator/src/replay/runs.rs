@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::Exchange;
 use super::compare::Ids;
 use crate::cloud::Cloud;
-use crate::jobs::run::{Overrides, State};
+use crate::cloud::run::{Overrides, State};
 use crate::{Attempt, Emulator};
 
 /// More steps than a run takes with all its retries.

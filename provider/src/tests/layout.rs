@@ -50,7 +50,9 @@ impl Source {
             .path
             .iter()
             .map(|part| part.to_str().unwrap().to_owned());
-        parts.filter(|part| part != "mod").collect()
+        parts
+            .filter(|part| part != "mod" && part != "lib")
+            .collect()
     }
 
     /// All that it imports or names through `crate::`, each by its path in the crate.
@@ -87,9 +89,8 @@ impl Source {
                 name => resolved.push(name.to_owned()),
             }
         }
-        ["crate", "super", "self"]
-            .contains(&first)
-            .then_some(resolved)
+        let is_own_module = self.code.contains(&format!("mod {first};"));
+        (is_own_module || ["crate", "super", "self"].contains(&first)).then_some(resolved)
     }
 
     fn used_folders(&self) -> Vec<&'static str> {
@@ -103,7 +104,14 @@ impl Source {
 type Module = Vec<String>;
 
 fn sources() -> Vec<Source> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut sources = sources_of("provider");
+    sources.retain(|source| !source.is_under("lib"));
+    sources
+}
+
+fn sources_of(package: &str) -> Vec<Source> {
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    let root = workspace.join(package).join("src");
     let mut pending = vec![root.clone()];
     let mut sources = Vec::new();
     while let Some(path) = pending.pop() {
@@ -126,7 +134,7 @@ fn sources() -> Vec<Source> {
         }
     }
     sources.retain(|source| {
-        !["tests", "testing", "lib", "main"]
+        !["tests", "testing", "main"]
             .iter()
             .any(|name| source.is_under(name))
     });
@@ -151,10 +159,22 @@ fn a_folder_uses_only_those_below_it() {
     assert!(uses > 100, "only {uses} uses were found");
 }
 
-/// What a folder's `mod.rs` declares is common to all its files.
 #[test]
 fn the_files_of_a_folder_import_one_way() {
-    let used: BTreeMap<Module, Vec<Module>> = sources()
+    for package in [
+        "provider",
+        "emulator",
+        "crates/engine",
+        "crates/plugin",
+        "crates/scaleway",
+    ] {
+        assert_eq!(circular_imports(package), BTreeSet::new(), "{package}");
+    }
+}
+
+/// What a folder's `mod.rs` declares is common to all its files.
+fn circular_imports(package: &str) -> BTreeSet<(Module, Module)> {
+    let used: BTreeMap<Module, Vec<Module>> = sources_of(package)
         .iter()
         .map(|source| (source.module(), source.used_paths()))
         .collect();
@@ -178,7 +198,11 @@ fn the_files_of_a_folder_import_one_way() {
             }
         }
     }
-    assert!(edges.len() > 300, "only {} imports were found", edges.len());
+    assert!(
+        edges.len() > used.len(),
+        "only {} imports were found",
+        edges.len()
+    );
     // An import of something that imports nothing is part of no circle.
     let mut count = 0;
     while count != edges.len() {
@@ -186,7 +210,7 @@ fn the_files_of_a_folder_import_one_way() {
         let (from, to): (BTreeSet<_>, BTreeSet<_>) = edges.iter().cloned().unzip();
         edges.retain(|(user, used)| from.contains(used) && to.contains(user));
     }
-    assert_eq!(edges, BTreeSet::new());
+    edges
 }
 
 #[test]
