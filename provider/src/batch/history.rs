@@ -8,10 +8,10 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use super::spec::{Assignment, KEY_VARIABLE, Spec};
+use super::spec::{Assignment, Spec};
 use crate::{
     rules::MARKER_VARIABLE,
-    run::{feed::Reading, marker::WorkId, success::succeeded},
+    run::{feed::Reading, marker::{Series, WorkId}, success::succeeded},
 };
 
 pub struct History {
@@ -27,7 +27,7 @@ pub fn slim(mut run: Run) -> Run {
     run.startup_command = None;
     run.args = None;
     let variables = &mut run.environment_variables;
-    variables.retain(|name, _| [MARKER_VARIABLE, KEY_VARIABLE].contains(&name.as_str()));
+    variables.retain(|name, _| [MARKER_VARIABLE, Series::KEY_VARIABLE].contains(&name.as_str()));
     run
 }
 

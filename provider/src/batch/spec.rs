@@ -9,8 +9,6 @@ use crate::run::{
     marker::{Series, WorkId},
 };
 
-pub const KEY_VARIABLE: &str = Series::KEY_VARIABLE;
-
 /// What one task lays over its job.
 #[derive(Clone, Default)]
 pub struct Overrides {
@@ -55,7 +53,7 @@ impl Division {
         let assign = |(key, overrides): (String, Overrides)| {
             let mut env = env.clone();
             env.extend(overrides.env);
-            env.insert(KEY_VARIABLE.to_owned(), key.clone());
+            env.insert(Series::KEY_VARIABLE.to_owned(), key.clone());
             let mut inputs = Inputs {
                 job: series.job(),
                 env,

@@ -10,7 +10,7 @@ use scaleway::{
 
 use super::{
     history::slim,
-    spec::{Assignment, KEY_VARIABLE, Spec},
+    spec::{Assignment, Spec},
 };
 use crate::{
     platform::Platform,
@@ -18,7 +18,7 @@ use crate::{
         self, DUPLICATE_WINDOW, Inputs, QUOTA_PATIENCE,
         driver::Work,
         history::is_unfinished,
-        marker::{Facts, Marker, WorkId},
+        marker::{Facts, Marker, Series, WorkId},
         refusal,
         retry::longest_run,
         success::succeeded,
@@ -114,7 +114,7 @@ impl Work for Tasks<'_> {
             Some(&number) if Facts::on(run).is_err() => Role::Clashing(number),
             Some(&number) => Role::Same(number),
             None => {
-                let key = run.environment_variables.get(KEY_VARIABLE);
+                let key = run.environment_variables.get(Series::KEY_VARIABLE);
                 let number = key.and_then(|key| self.by_key.get(key.as_str()));
                 let number = number.filter(|_| is_unfinished(&self.platform.client, self.job, run));
                 number.map_or(Role::Unrelated, |&number| Role::Outdated(number))

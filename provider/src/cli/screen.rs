@@ -38,6 +38,7 @@ pub struct Screen {
     last_written: Mutex<Stream>,
     /// Whether stderr is a terminal, on which a line can be rewritten.
     pub is_live: bool,
+    is_stdout_a_terminal: bool,
     began: Instant,
     /// The live status, and the spinner that shows it.
     status: Mutex<Option<(String, ProgressBar)>>,
@@ -53,6 +54,7 @@ impl Screen {
             last_written: Mutex::new(Stream::Stderr),
             interrupt,
             is_live: !ProgressDrawTarget::stderr().is_hidden(),
+            is_stdout_a_terminal: io::stdout().is_terminal(),
             began: Instant::now(),
             status: Mutex::default(),
         }
@@ -62,7 +64,7 @@ impl Screen {
     pub fn show(&self, event: Event) {
         match event {
             Event::Status(status) => self.set_status(escape_controls(&status)),
-            Event::Output(line) if io::stdout().is_terminal() => self.output(&readable(&line)),
+            Event::Output(line) if self.is_stdout_a_terminal => self.output(&readable(&line)),
             Event::Output(line) => self.output(&line),
             Event::Pause(pause) => self.stdout.then_drop(pause),
             Event::Warning(warning) => self.warning(&warning.explain(Audience::CommandLine)),
@@ -176,7 +178,7 @@ impl Screen {
 
     fn write(&self, stream: Stream, text: String) {
         let is_beside_status =
-            stream == Stream::Stderr || (self.is_live && io::stdout().is_terminal());
+            stream == Stream::Stderr || (self.is_live && self.is_stdout_a_terminal);
         let spinner = self
             .status
             .lock()

@@ -44,20 +44,14 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
         platform = platform.with_clock(platform.clock().within(limit));
     }
     if arguments.run.is_empty() {
-        let jobs = find_jobs(screen, &platform, &arguments.job).await?;
-        let drained = drain(screen, &platform, &jobs).await;
-        if let (Err(_), Err(Halt::TimedOut(limit))) = (&drained, platform.clock().check()) {
-            let detail = format!(
-                "After {}, it was not certain that no run is going. That takes {} at the least. \
-                Raise --timeout, or stop the runs.",
-                GoDuration(limit),
-                GoDuration(LIST_LAG)
-            );
-            return Err(Failure(Message::new("The wait timed out", detail)));
-        }
-        return Ok(drained?);
+        wait_for_jobs(screen, &platform, &arguments.job).await
+    } else {
+        wait_for_runs(screen, &platform, &arguments.run).await
     }
-    let found = try_join_all(arguments.run.iter().map(|id| find_run(&platform, id))).await?;
+}
+
+async fn wait_for_runs(screen: &Screen, platform: &Platform, ids: &[RunId]) -> Result<(), Failure> {
+    let found = try_join_all(ids.iter().map(|id| find_run(platform, id))).await?;
     let mut outcome = Ok(());
     for FoundRun { platform, job, run } in found {
         if let Err(error) =
@@ -68,6 +62,25 @@ pub async fn main(screen: &Screen, account: &Account, arguments: Arguments) -> R
         }
     }
     outcome
+}
+
+async fn wait_for_jobs(
+    screen: &Screen,
+    platform: &Platform,
+    named: &[String],
+) -> Result<(), Failure> {
+    let jobs = find_jobs(screen, platform, named).await?;
+    let drained = drain(screen, platform, &jobs).await;
+    if let (Err(_), Err(Halt::TimedOut(limit))) = (&drained, platform.clock().check()) {
+        let detail = format!(
+            "After {}, it was not certain that no run is going. That takes {} at the least. \
+            Raise --timeout, or stop the runs.",
+            GoDuration(limit),
+            GoDuration(LIST_LAG)
+        );
+        return Err(Failure(Message::new("The wait timed out", detail)));
+    }
+    Ok(drained?)
 }
 
 /// Returns after a round in which no job had a run going. By then lists show the runs from before the command.

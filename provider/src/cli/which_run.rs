@@ -12,10 +12,7 @@ use super::{Failure, connection::find_job, screen::Screen};
 use crate::{
     message::Message,
     platform::{During, Platform},
-    run::{
-        listing::{self, Filter},
-        success::succeeded_as_marked,
-    },
+    run::{listing, success::succeeded_as_marked},
 };
 
 /// With so many digits, one run in four billion has the start of another's id.
@@ -103,8 +100,8 @@ pub async fn find_run(platform: &Platform, id: &RunId) -> Result<FoundRun, Failu
 async fn complete(platform: &Platform, start: &str) -> Result<Id, Failure> {
     let scope = Scope::Project(platform.default_project()?);
     let matches = |run: &Run| run.id.to_string().starts_with(start);
-    let mut found = listing::find(platform, scope, &newest_in(&[]), matches).await?;
-    let run = found.pop().ok_or_else(|| {
+    let found = listing::newest(platform, scope, &[], matches).await?;
+    let run = found.ok_or_else(|| {
         let detail = format!(
             "No run of the project in {} has an id that begins with {start}. Give the whole id.",
             platform.region()
@@ -120,11 +117,14 @@ async fn newest_run(
     only_failed: bool,
 ) -> Result<FoundRun, Failure> {
     let (platform, job) = find_job(platform, job).await?;
-    let unsuccessful = [state::FAILED, state::INTERRUPTED].map(str::to_owned);
-    let filter = newest_in(if only_failed { &unsuccessful } else { &[] });
+    let states: &[&str] = if only_failed {
+        &[state::FAILED, state::INTERRUPTED]
+    } else {
+        &[]
+    };
     let is_wanted = |run: &Run| !only_failed || !(run.is_cancelled() || succeeded_as_marked(run));
-    let mut found = listing::find(&platform, Scope::Job(job.id), &filter, is_wanted).await?;
-    let Some(run) = found.pop() else {
+    let found = listing::newest(&platform, Scope::Job(job.id), states, is_wanted).await?;
+    let Some(run) = found else {
         let kind = if only_failed { "failed run" } else { "run" };
         let detail = format!(
             "The job {} has none in the 60 days that Scaleway keeps.",
@@ -133,12 +133,4 @@ async fn newest_run(
         return Err(Failure(Message::new(format!("There is no {kind}"), detail)));
     };
     Ok(FoundRun { platform, job, run })
-}
-
-fn newest_in(states: &[String]) -> Filter<'_> {
-    Filter {
-        states,
-        since: None,
-        limit: 1,
-    }
 }

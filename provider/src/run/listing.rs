@@ -78,6 +78,24 @@ pub async fn find(
     Ok(runs)
 }
 
+/// The newest run that is `wanted`, among those in any of `states` if there are some.
+///
+/// # Errors
+/// If the list cannot be read.
+pub async fn newest(
+    platform: &Platform,
+    scope: Scope,
+    states: &[&str],
+    wanted: impl Fn(&Run) -> bool,
+) -> Result<Option<Run>> {
+    let filter = Filter {
+        states: &Vec::from_iter(states.iter().map(ToString::to_string)),
+        since: None,
+        limit: 1,
+    };
+    Ok(find(platform, scope, &filter, wanted).await?.pop())
+}
+
 /// An overview of a job's or a project's runs.
 pub struct Summary {
     /// Newest first.

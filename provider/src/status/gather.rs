@@ -124,7 +124,6 @@ async fn for_each<T, Reading: Future<Output = Result<T>>>(
     read: impl Fn(Platform, Definition, Vec<Timetable>) -> Reading,
 ) -> Result<Vec<T>> {
     jobs.sort_by(|(_, a), (_, b)| (&a.name, a.id).cmp(&(&b.name, b.id)));
-    jobs.dedup_by_key(|(_, job)| job.id);
     let read = &read;
     let read_one = |(place, (region, job)): (usize, Job)| async move {
         let platform = platform.in_region(&region);
