@@ -22,6 +22,16 @@ on_both_clis! {
         lab.apply().omits("No task was run");
     }
 
+    fn a_finished_batch_that_another_change_replaces_says_that_nothing_ran(lab) {
+        for (name, is_made_first) in [("b", false), ("c", true)] {
+            let lifecycle = format!("lifecycle {{\nreplace_triggered_by = [{JOB}.description]\ncreate_before_destroy = {is_made_first}\n}}");
+            let batch = batch(&format!("shards = 1\n{lifecycle}")).replace("\"b\"", &format!("{name:?}"));
+            lab.configure(&(job("") + &batch)).apply().omits("No task was run");
+            lab.configure(&(job("description = \"new\"") + &batch)).apply().says("No task was run").says("`triggers`");
+            lab.destroy();
+        }
+    }
+
     fn a_plan_names_the_secrets_that_change_and_its_apply_does_not_repeat_it(lab) {
         let config = |secrets: &str| {
             job(&format!("secret_env = {{ KEPT = \"hunter1\", {secrets} }}"))

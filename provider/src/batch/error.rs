@@ -105,8 +105,8 @@ pub enum Warning {
     Doubled(Vec<Double>),
     /// A list never showed a run, or the batch was cut short before it would have shown another apply's.
     Unchecked,
-    /// The batch takes the place of one that had done all its tasks.
-    ReplacedInVain,
+    /// A create has found every task done, as when it replaces a finished batch.
+    CreatedInVain,
     /// Two resources are the batch of this name.
     SharedName(String),
     /// A destroy leaves these runs of the batch's name, which the resource does not know for its own.

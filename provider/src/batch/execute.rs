@@ -26,6 +26,13 @@ use crate::{
     },
 };
 
+/// What an apply found to do.
+#[derive(Debug, PartialEq)]
+pub enum Found {
+    AllDone,
+    TasksToRun,
+}
+
 /// Runs the tasks that neither the `ledger` nor the job's history knows to be done, and waits for them.
 ///
 /// Whatever comes of it, the ledger then has every task that is done, and the runs that were left going.
@@ -37,7 +44,7 @@ pub async fn execute(
     spec: &Spec,
     ledger: &mut Ledger,
     warnings: &mut Vec<Warning>,
-) -> Result<(), Error> {
+) -> Result<Found, Error> {
     let receipts = ledger.receipts(&spec.tasks);
     let undone = spec
         .tasks
@@ -46,7 +53,7 @@ pub async fn execute(
         .filter(|(_, receipt)| receipt.is_none());
     let undone: Vec<&Assignment> = undone.map(|(task, _)| task).collect();
     if undone.is_empty() {
-        return Ok(());
+        return Ok(Found::AllDone);
     }
 
     let timed = match spec.options.timeout {
@@ -72,7 +79,7 @@ pub async fn execute(
             .map_err(run::Error::from)?)
     };
     let ((), history) = tokio::try_join!(check_variables(&timed, &job, &undone), search)?;
-    check_history(platform, spec, &job, &undone, &history).map_err(run::Error::from)?;
+    let found = check_history(platform, spec, &job, &undone, &history).map_err(run::Error::from)?;
 
     let feed = Feed::of(platform, job.id);
     for (&run, marker) in &ledger.left_going {
@@ -86,7 +93,8 @@ pub async fn execute(
         history: history.runs,
     };
     let progress = driver::drive(&timed, tasks.wanted(), &tasks, outset, &mut |_| {}).await;
-    Box::pin(report::conclude(&tasks, progress, ledger, warnings)).await
+    Box::pin(report::conclude(&tasks, progress, ledger, warnings)).await?;
+    Ok(found)
 }
 
 /// Refuses to go on if the history does not tell which `tasks` are done, or the job cannot run one as it is written.
@@ -96,7 +104,7 @@ fn check_history(
     job: &Definition,
     tasks: &[&Assignment],
     history: &History,
-) -> Result<(), Refusal> {
+) -> Result<Found, Refusal> {
     if variables::are_hidden(job, history.bare_run.as_slice()) {
         return Err(Refusal::MarkersHidden { begun: None });
     }
@@ -114,10 +122,14 @@ fn check_history(
         }
         done.extend(WorkId::text_on(run).filter(|_| has_succeeded));
     }
-    tasks
-        .iter()
-        .filter(|task| !done.contains(task.work_id.to_string().as_str()))
-        .try_for_each(|task| refusal::check(job, &task.inputs))
+    let mut found = Found::AllDone;
+    for task in tasks {
+        if !done.contains(task.work_id.to_string().as_str()) {
+            refusal::check(job, &task.inputs)?;
+            found = Found::TasksToRun;
+        }
+    }
+    Ok(found)
 }
 
 /// Refuses a task that sets a variable which the job gets as a secret.

@@ -11,7 +11,11 @@ use uuid::Uuid;
 use super::spec::{Assignment, Spec};
 use crate::{
     rules::MARKER_VARIABLE,
-    run::{feed::Reading, marker::{Series, WorkId}, success::succeeded},
+    run::{
+        feed::Reading,
+        marker::{Series, WorkId},
+        success::succeeded,
+    },
 };
 
 pub struct History {

@@ -220,9 +220,9 @@ impl Explain for Warning {
                 "Scaleway's list may not have shown all runs of this batch by the time the apply ended. If another \
                  apply ran it at the same time, check the job's runs.",
             ),
-            Self::ReplacedInVain => Message::new(
+            Self::CreatedInVain => Message::new(
                 "No task was run",
-                "The batch was replaced, and its tasks stay done. To run them all again, change a value in `triggers`.",
+                "Every task was done already, and stays done when its batch is replaced. To run them all again, change a value in `triggers`.",
             ),
             Self::SharedName(name) => Message::new(
                 "Two batches have the same name",

@@ -15,7 +15,11 @@ use scaleway::runs::Run;
 use uuid::Uuid;
 
 use self::schema::{ID, INPUTS, NAME, SCHEMA};
-use super::{Ledger, Spec, Warning, execute::execute, stop::stop_tasks};
+use super::{
+    Ledger, Spec, Warning,
+    execute::{Found, execute},
+    stop::stop_tasks,
+};
 use crate::{
     message::{Audience, Explain},
     platform::{Platform, nonce},
@@ -107,10 +111,10 @@ impl Resource<Platform> for JobBatch {
         let has_done_any =
             |ledger: &Ledger| ledger.receipts(&spec.tasks).iter().any(Option::is_some);
         let has_inherited = has_done_any(&ledger);
-        if has_inherited && ledger.receipts(&spec.tasks).iter().all(Option::is_some) {
-            terraform::warn(cx, &Warning::ReplacedInVain);
-        }
         let outcome = run_tasks(cx, &platform, &spec, &mut ledger).await;
+        if matches!(outcome, Ok(Found::AllDone)) && !spec.tasks.is_empty() {
+            terraform::warn(cx, &Warning::CreatedInVain);
+        }
 
         planned.set(&ID, format!("{}/{}", platform.id(spec.job), spec.name));
         let has_results = has_done_any(&ledger);
@@ -138,7 +142,7 @@ impl Resource<Platform> for JobBatch {
         let spec = model::spec(platform.slow_digest, &planned)?;
         let mut ledger = model::ledger(platform.slow_digest, &prior)?;
         match run_tasks(cx, &platform, &spec, &mut ledger).await {
-            Ok(()) => Ok(model::state(&platform, planned, &spec, ledger)),
+            Ok(_) => Ok(model::state(&platform, planned, &spec, ledger)),
             // The prior inputs stay, so that the next plan proposes the rest.
             Err(error) => {
                 let stored = model::spec(platform.slow_digest, &prior.values)?;
@@ -164,7 +168,7 @@ async fn run_tasks(
     platform: &Platform,
     spec: &Spec,
     ledger: &mut Ledger,
-) -> Result<(), super::Error> {
+) -> Result<Found, super::Error> {
     let mut warnings = Vec::new();
     let outcome = Box::pin(execute(platform, spec, ledger, &mut warnings)).await;
     terraform::warn_of_all(cx, &warnings);
