@@ -16,8 +16,7 @@ use super::{
 };
 use crate::{
     message::{Audience, Explain, Message},
-    monitor::{self, HEARTBEAT_VARIABLE, News, WEBHOOK_VARIABLE},
-    platform::Platform,
+    monitor::{self, HEARTBEAT_VARIABLE, Listeners, News, Passed, WEBHOOK_VARIABLE},
 };
 
 /// Tells the webhook what is new, and then requests the heartbeat. The status is 1 if there is no job.
@@ -47,8 +46,16 @@ pub async fn main(screen: &Screen, account: &Account, judged: Judged) -> Result<
         return Ok(ExitCode::FAILURE);
     }
 
+    let warn_of_heartbeat = |cause: webhook::Error| {
+        let detail = format!("{HEARTBEAT_VARIABLE} {cause}. {}", cause.remedy());
+        screen.warning(&Message::new("The heartbeat was not taken", detail));
+    };
+    let heartbeat =
+        webhook_in(HEARTBEAT_VARIABLE).and_then(|it| it.map_err(warn_of_heartbeat).ok());
+    let listeners = Listeners { webhook, heartbeat };
     let (count, criteria) = (jobs.len(), judged.criteria(screen));
-    let news = monitor::pass(&platform, jobs, criteria, inside.as_ref(), &webhook).await?;
+    let Passed { news, missed_beat } =
+        monitor::pass(&platform, jobs, criteria, inside.as_ref(), &listeners).await?;
     if news.is_empty() {
         screen.output(&format!("Nothing new about {count} job(s)."));
     } else {
@@ -63,19 +70,10 @@ pub async fn main(screen: &Screen, account: &Account, judged: Judged) -> Result<
             "Told of {problems} problem(s), and of {resolved} resolved."
         ));
     }
-    // To fail now would have the next run tell it all again.
-    if let Err(cause) = beat(&platform).await {
-        let detail = format!("{HEARTBEAT_VARIABLE} {cause}. {}", cause.remedy());
-        screen.warning(&Message::new("The heartbeat was not taken", detail));
+    if let Some(cause) = missed_beat {
+        warn_of_heartbeat(cause);
     }
     Ok(ExitCode::SUCCESS)
-}
-
-async fn beat(platform: &Platform) -> Result<(), webhook::Error> {
-    match webhook_in(HEARTBEAT_VARIABLE) {
-        Some(heartbeat) => heartbeat?.send(platform.clock(), None).await,
-        None => Ok(()),
-    }
 }
 
 fn webhook_in(variable: &str) -> Option<Result<Webhook, webhook::Error>> {

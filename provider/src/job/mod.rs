@@ -20,6 +20,7 @@ mod settings;
 pub mod terraform;
 #[cfg(test)]
 mod tests;
+mod troubles;
 mod unfinished;
 
 use std::collections::BTreeMap;
@@ -38,6 +39,7 @@ pub use self::{
     pattern::{matching, pattern},
     read::adopt,
     settings::{Schedule, Settings, defaults},
+    troubles::troubles,
     unfinished::is_unfinished,
 };
 use crate::{

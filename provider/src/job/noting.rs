@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use scaleway::jobs::{CronSchedule, Definition, DefinitionFields, Reference};
 
-use super::{Job, Schedule, Settings, Spec, fingerprint::Basis};
+use super::{Job, Schedule, Settings, Spec, fingerprint::Basis, troubles, unfinished};
 use crate::{
     job_secrets::ExistingSecrets,
     platform::{
@@ -34,6 +34,8 @@ pub struct Intent {
     pub follows_other_requests: bool,
     /// The key among the variables that the job has after the write.
     pub key: Option<JobKey>,
+    /// Whether the job is still marked as unfinished after the write.
+    pub keeps_mark: bool,
 }
 
 impl Intent {
@@ -41,6 +43,7 @@ impl Intent {
     pub fn towards(&self, settings: &Settings) -> Self {
         Self {
             key: settings.key(),
+            keeps_mark: unfinished::is_mark(&settings.description),
             ..self.clone()
         }
     }
@@ -125,10 +128,8 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
             serial: prior.serial,
             fingerprint: Basis::while_rewiring(prior, spec).words(),
             references: both.clone(),
-            loses_secret: false,
-            follows_other_requests: false,
-            key: None,
             is_news: existing != prior.secrets.existing,
+            ..Intent::default()
         },
         settings: Intent {
             references: both,
@@ -167,7 +168,7 @@ pub fn next(
     let declared = live.as_ref().or(withheld.as_ref());
     let is_as_it_was = declared == job.and_then(declared_schedule).as_ref();
     let serial = last.serial.max(intent.serial).saturating_add(1);
-    Note {
+    let mut next = Note {
         paused_since: match intent.pause {
             Pause::Begins if live.is_none() => Some(last.paused_since.unwrap_or(now)),
             Pause::GoesOn if live.is_none() => Some(last.paused_since.unwrap_or(last_write)),
@@ -178,6 +179,10 @@ pub fn next(
             false => now,
         }),
         suspended: withheld.is_some(),
+        suspended_since: withheld.as_ref().map(|_| match last.suspended {
+            true => last.suspended_since.unwrap_or(last_write),
+            false => now,
+        }),
         withheld: withheld.map(CronSchedule::from),
         serial,
         fingerprint: intent.fingerprint.clone(),
@@ -189,7 +194,13 @@ pub fn next(
         },
         variables: last.variables,
         key: intent.key,
+        ended: last.ended,
+    };
+    if let Some(job) = job {
+        let ended = troubles::ended_by(job, &next, intent.keeps_mark, now);
+        next.ended.extend(ended);
     }
+    next
 }
 
 /// Whether the job has a note that says otherwise than `intent`. One that has none waits for its next write.

@@ -15,12 +15,21 @@ pub fn new_mark() -> String {
 
 /// What tells the job's create from others, if it has not finished.
 pub fn token_of(job: &Definition) -> Option<&str> {
-    job.description.strip_prefix(MARK)?.strip_suffix(')')
+    token_in(&job.description)
+}
+
+/// Whether `description` is such a mark.
+pub fn is_mark(description: &str) -> bool {
+    token_in(description).is_some()
+}
+
+fn token_in(description: &str) -> Option<&str> {
+    description.strip_prefix(MARK)?.strip_suffix(')')
 }
 
 /// Whether the job's create is under way, or was cut short.
 pub fn is_unfinished(job: &Definition) -> bool {
-    token_of(job).is_some()
+    is_mark(&job.description)
 }
 
 /// Whether a create that was cut short left the job, and nobody has run it since.

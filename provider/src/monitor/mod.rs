@@ -40,6 +40,20 @@ pub struct Item {
     pub problem: Problem,
 }
 
+/// Whom a pass tells.
+pub struct Listeners {
+    pub webhook: Webhook,
+    /// It is requested once all is delivered, so that its silence means that people may not know.
+    pub heartbeat: Option<Webhook>,
+}
+
+/// A pass that has delivered all that it had to.
+pub struct Passed {
+    pub news: News,
+    /// It fails no pass, or the next one would tell it all again.
+    pub missed_beat: Option<webhook::Error>,
+}
+
 /// What people have not been told.
 #[derive(Debug, Default)]
 pub struct News {
@@ -74,7 +88,7 @@ impl Explain for Error {
     }
 }
 
-/// Posts what is new, if anything is, and gives that. `inside` is the monitor's own run, if it has one.
+/// Posts what is new, if anything is, and then beats. `inside` is the monitor's own run, if it has one.
 ///
 /// # Errors
 /// If a job cannot be judged, or the webhook has not taken the message.
@@ -83,8 +97,8 @@ pub async fn pass(
     jobs: Vec<status::Job>,
     criteria: Criteria,
     inside: Option<&Inside>,
-    webhook: &Webhook,
-) -> Result<News, Error> {
+    listeners: &Listeners,
+) -> Result<Passed, Error> {
     // Scaleway may show an end later than the time that it gives for it.
     let lag = platform.clock().scaled(LIST_LAG);
     let judged_at = |run: &Run| run.created_at?.checked_sub(lag).ok();
@@ -109,12 +123,15 @@ pub async fn pass(
         news.add(job, day_of(from) != day_of(now));
     }
     if !news.is_empty() {
-        let delivered = webhook
-            .send(platform.clock(), Some(&message::body(&news, now)))
-            .await;
+        let body = message::body(&news, now);
+        let delivered = listeners.webhook.send(platform.clock(), Some(&body)).await;
         delivered.map_err(Error::Undelivered)?;
     }
-    Ok(news)
+    let missed_beat = match &listeners.heartbeat {
+        Some(heartbeat) => heartbeat.send(platform.clock(), None).await.err(),
+        None => None,
+    };
+    Ok(Passed { news, missed_beat })
 }
 
 /// Says that the jobs to watch cannot be found, unless the last run has said so since the last reminders.
@@ -128,7 +145,9 @@ pub async fn tell_of_blindness(inside: &Inside, webhook: &Webhook) -> Result<(),
         run: own,
         ..
     } = inside;
-    let last = newest(inside, &[state::SUCCEEDED, state::FAILED], |_| true).await?;
+    let ended = [state::SUCCEEDED, state::FAILED];
+    let last = listing::newest(platform, Scope::Job(job.id), &ended, |_| true).await;
+    let last = last.map_err(run::Error::from)?;
     let day = |run: &Run| run.created_at.map(day_of);
     if last.is_some_and(|last| last.exit_code == Some(BLIND.into()) && day(&last) == day(own)) {
         return Ok(());
@@ -160,26 +179,13 @@ async fn last_success(inside: &Inside) -> run::Result<Option<Run>> {
     let counts = |run: &Run| {
         run.state == state::SUCCEEDED && (is_alike(run) || run.created_at < job.updated_at)
     };
-    earlier.extend(newest(inside, &[state::SUCCEEDED], counts).await?);
+    earlier
+        .extend(listing::newest(platform, Scope::Job(job.id), &[state::SUCCEEDED], counts).await?);
     let last = earlier
         .into_iter()
         .filter(counts)
         .max_by_key(|run| run.created_at);
     Ok(last.filter(is_alike))
-}
-
-async fn newest(
-    inside: &Inside,
-    states: &[&str],
-    wanted: impl Fn(&Run) -> bool,
-) -> run::Result<Option<Run>> {
-    let filter = listing::Filter {
-        states: &Vec::from_iter(states.iter().map(ToString::to_string)),
-        since: None,
-        limit: 1,
-    };
-    let listed = listing::find(&inside.platform, Scope::Job(inside.job.id), &filter, wanted);
-    Ok(listed.await?.pop())
 }
 
 /// This pass makes up for the monitor's own failed or missed ones. If it cannot, the heartbeat tells.

@@ -2,7 +2,8 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use jiff::Timestamp;
+use jiff::{Timestamp, fmt::serde::timestamp::second};
+use serde::{Deserialize, Serialize};
 
 pub const ACCESS_KEY: &str = "SCW_ACCESS_KEY";
 pub const SECRET_KEY: &str = "SCW_SECRET_KEY";
@@ -51,9 +52,11 @@ impl JobKey {
 }
 
 /// When a key was made, and when it expires. As text it is `<from>/<until>`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Life {
+    #[serde(with = "second::required")]
     from: Timestamp,
+    #[serde(with = "second::required")]
     until: Timestamp,
 }
 

@@ -14,6 +14,7 @@ mod merge;
 mod messages;
 mod names;
 pub mod note;
+pub mod trouble;
 mod unique_name;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};

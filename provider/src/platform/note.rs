@@ -8,7 +8,7 @@ use std::{
     num::NonZero,
 };
 
-use jiff::Timestamp;
+use jiff::{Timestamp, fmt::serde::timestamp::second};
 use scaleway::{
     jobs::{CronSchedule, Definition, Target},
     runs::Run,
@@ -20,9 +20,12 @@ pub use super::deployment::VARIABLE;
 use super::{
     Deployment, digest,
     job_key::{self, JobKey, Life},
+    trouble::Ended,
 };
 
 const VERSION: &str = "1";
+/// The length up to which a note keeps what has ended. It leaves room for a deployment in the same variable.
+const ROOM: usize = 700;
 
 /// A job's note. It holds times, a schedule and digests of what anybody who reads the job can see.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,6 +37,8 @@ pub struct Note {
     pub schedule_since: Option<Timestamp>,
     /// Whether an apply has switched a declared schedule off, and has not restored it.
     pub suspended: bool,
+    /// Since when, unless an earlier release wrote the note.
+    pub suspended_since: Option<Timestamp>,
     /// The schedule that is suspended.
     pub withheld: Option<CronSchedule>,
     /// Rises with each note of the job. A state that knows a lower one has missed an apply.
@@ -49,6 +54,8 @@ pub struct Note {
     pub variables: String,
     /// Set if the job has an identity.
     pub key: Option<JobKey>,
+    /// Oldest first. Only the newest are stored, as many as there is room for.
+    pub ended: Vec<Ended>,
 }
 
 /// Short, since Scaleway may take no more than 1000 characters.
@@ -63,6 +70,12 @@ struct Stored {
     paused: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     suspended: bool,
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        with = "second::optional"
+    )]
+    off: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     withheld: Option<(Option<String>, Option<String>)>,
     fingerprint: String,
@@ -74,6 +87,8 @@ struct Stored {
     /// 1 with the variables for S3 and else 0, then the seconds of the key's life if it has an end.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     key: Vec<i64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ended: Vec<Ended>,
 }
 
 fn key_of(numbers: &[i64]) -> Option<JobKey> {
@@ -122,6 +137,7 @@ impl Note {
             lost_secret: stored.lost.map_or(0, NonZero::get),
             variables: stored.variables,
             key: key_of(&stored.key),
+            ended: stored.ended,
             ..Self::default()
         };
         if stored.cron != schedule_digest(schedule) {
@@ -131,6 +147,7 @@ impl Note {
             paused_since: stored.paused,
             schedule_since: stored.since,
             suspended: stored.suspended,
+            suspended_since: stored.off,
             withheld: stored
                 .withheld
                 .map(|(schedule, timezone)| CronSchedule { schedule, timezone }),
@@ -141,21 +158,29 @@ impl Note {
     /// Its part of [`VARIABLE`], for a job that has `schedule` once this is written.
     pub fn text(&self, schedule: &CronSchedule) -> String {
         let withheld = self.withheld.clone();
-        let json = serde_json::json!(Stored {
+        let mut stored = Stored {
             serial: self.serial,
             cron: schedule_digest(schedule),
             since: self.schedule_since,
             paused: self.paused_since,
             suspended: self.suspended,
+            off: self.suspended_since,
             withheld: withheld.map(|cron| (cron.schedule, cron.timezone)),
             fingerprint: self.fingerprint.join(" "),
             references: Vec::from_iter(self.references.clone()).join(" "),
             lost: NonZero::new(self.lost_secret),
             variables: self.variables.clone(),
             key: self.key.map(numbers_of).unwrap_or_default(),
-        })
-        .to_string();
-        format!("{VERSION}:{}:{json}", short_digest(&json))
+            ended: self.ended.clone(),
+        };
+        loop {
+            let json = serde_json::json!(stored).to_string();
+            let text = format!("{VERSION}:{}:{json}", short_digest(&json));
+            if text.len() <= ROOM || stored.ended.is_empty() {
+                return text;
+            }
+            stored.ended.remove(0);
+        }
     }
 }
 
@@ -212,6 +237,7 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::platform::trouble::Trouble;
 
     fn cron(schedule: &str, timezone: &str) -> CronSchedule {
         CronSchedule {
@@ -231,8 +257,44 @@ mod tests {
             references: [reference_mark(&"A".to_owned().into(), Uuid::nil())].into(),
             lost_secret: 6,
             variables: variables_mark(&BTreeMap::new()),
-            key: None,
+            ..Note::default()
         }
+    }
+
+    fn with_ended() -> Note {
+        let day = |number: u8| format!("2026-01-0{number}T00:00:00Z").parse().unwrap();
+        let troubles = [
+            Trouble::Paused(day(1)),
+            Trouble::Unfinished(day(2)),
+            Trouble::Expiring(Life::new(day(3), day(4)).unwrap()),
+        ];
+        Note {
+            suspended_since: Some(day(6)),
+            ended: troubles
+                .map(|trouble| Ended {
+                    trouble,
+                    at: day(5),
+                })
+                .into(),
+            ..full()
+        }
+    }
+
+    #[test]
+    fn a_note_with_ended_troubles_keeps_its_text() {
+        let text = include_str!("../../../tests/formats/note-with-ended-troubles.txt").trim_end();
+        let off = CronSchedule::default();
+        assert_eq!(with_ended().text(&off), text);
+        assert_eq!(Note::parse(text, &off), Some(with_ended()));
+    }
+
+    #[test]
+    fn the_oldest_ended_troubles_give_way_when_there_is_no_room() {
+        let (mut note, off) = (with_ended(), CronSchedule::default());
+        note.ended = note.ended.repeat(10);
+        let text = note.text(&off);
+        let kept = Note::parse(&text, &off).unwrap().ended;
+        assert!(text.len() <= ROOM && kept.len() > 3 && note.ended.ends_with(&kept));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What `status` would have said of a job throughout a span of time. No I/O.
 //!
-//! A run keeps its times, so the verdict of an earlier moment can be worked out again. That is all the memory that a
-//! monitor needs.
+//! A run keeps its times, and a job's note those of the troubles that an apply has ended. So the verdict of an earlier
+//! moment can be worked out again, which is all the memory that a monitor needs.
 
 use std::{ops::RangeInclusive, time::Duration};
 
@@ -10,13 +10,15 @@ use scaleway::{Id, jobs::Definition};
 
 use super::{
     Criteria, Kind, Problem, after, before,
-    judge::{Case, QUEUEING},
+    judge::{self, Case, QUEUEING},
     past::{Outcome, Past},
     timetable::Timetable,
 };
+use crate::platform::trouble::Ended;
 
 /// How many moments within a span are judged, the latest first. A job that fails every minute has more after a long gap.
 const MOST_MOMENTS: usize = 200;
+const INSTANT: Duration = Duration::from_micros(1);
 
 /// One job's problems over a span.
 #[derive(Debug)]
@@ -39,6 +41,7 @@ pub struct History<'a> {
     pub timetables: &'a [Timetable],
     /// Oldest first.
     pub runs: &'a [Past],
+    pub ended: &'a [Ended],
     pub criteria: Criteria,
 }
 
@@ -95,7 +98,9 @@ impl History<'_> {
         let runs = Vec::from_iter(self.runs.iter().filter_map(|run| run.as_of(moment)));
         let mut problems =
             Case::new(criteria, moment, self.timetables, &runs).problems_with(self.job);
-        // The job is known only as it is now. An apply that is under way looks like one that has stopped.
+        let going_on = self.ended.iter().filter(|ended| moment < ended.at);
+        problems.extend(going_on.filter_map(|it| judge::problem_of(it.trouble, criteria, moment)));
+        // Schedules are known only as they are now. An apply that is under way looks like one that has stopped.
         problems.retain(|problem| match problem.kind {
             Kind::Unfinished => after(problem.at, criteria.grace) <= moment,
             Kind::Unchecked => problem.at <= moment,
@@ -110,9 +115,10 @@ impl History<'_> {
         let case = Case::new(self.criteria, to, self.timetables, self.runs);
         let missed = case.firings_without_run(before(from, grace)).into_iter();
         let mut moments = Vec::from_iter(missed.map(|firing| after(firing, grace)));
+        moments.extend(self.ended.iter().map(|ended| before(ended.at, INSTANT)));
         let mut busy_until = Timestamp::MIN;
         for (run, is_fired) in case.runs() {
-            let stuck_at = after(run.created_at, QUEUEING + Duration::from_micros(1));
+            let stuck_at = after(run.created_at, QUEUEING + INSTANT);
             if run
                 .began_at
                 .or(run.ended_at)

@@ -78,6 +78,7 @@ pub async fn follow(
                 job: &job,
                 timetables: &timetables,
                 runs: &runs,
+                ended: &Note::of(&job).unwrap_or_default().ended,
                 criteria,
             };
             Ok(history.changes(platform.id(job.id), span))

@@ -11,7 +11,7 @@ use super::{
     past::{Outcome, Past, Piece},
     timetable::{Firing, Timetable},
 };
-use crate::{job, platform::note::Note};
+use crate::{job, platform::trouble::Trouble};
 
 /// How long a run may take to begin.
 pub const QUEUEING: Duration = Duration::from_mins(30);
@@ -66,30 +66,21 @@ pub fn is_pipeline(job: &Definition) -> bool {
 
 /// The problems that the job itself shows, whatever its runs are.
 pub fn problems_of_job(job: &Definition, criteria: Criteria, now: Timestamp) -> Vec<Problem> {
-    let note = Note::of(job).unwrap_or_default();
-    let mut problems = Vec::new();
-    if note.suspended || job::is_unfinished(job) {
-        problems.push(Problem::without_run(
-            Kind::Unfinished,
-            None,
-            job.updated_at.unwrap_or(now),
-        ));
-    }
-    if let (Some(since), Some(limit)) = (note.paused_since, criteria.max_pause)
-        && since < before(now, limit)
-    {
-        problems.push(Problem::without_run(Kind::Paused, None, since));
-    }
-    if let Some(life) = note.key.and_then(|key| key.life)
-        && life.is_ending(now)
-    {
-        problems.push(Problem::without_run(
-            Kind::Expiring,
-            None,
-            life.expires_at(),
-        ));
-    }
-    problems
+    let troubles = job::troubles(job).into_iter();
+    troubles
+        .filter_map(|trouble| problem_of(trouble, criteria, now))
+        .collect()
+}
+
+/// `None` while the trouble is too young to be a problem.
+pub fn problem_of(trouble: Trouble, criteria: Criteria, now: Timestamp) -> Option<Problem> {
+    let (kind, at) = match trouble {
+        Trouble::Unfinished(since) => (Kind::Unfinished, since),
+        Trouble::Paused(since) if since < before(now, criteria.max_pause?) => (Kind::Paused, since),
+        Trouble::Expiring(life) if life.is_ending(now) => (Kind::Expiring, life.expires_at()),
+        Trouble::Paused(_) | Trouble::Expiring(_) => return None,
+    };
+    Some(Problem::without_run(kind, None, at))
 }
 
 impl<'a> Case<'a> {
