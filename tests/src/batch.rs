@@ -167,6 +167,15 @@ on_both_clis! {
         lab.run("plan").ok().says(WARNING);
     }
 
+    fn a_replacement_that_has_failed_is_no_second_batch_of_its_name(lab) {
+        let config = |more: &str| batch(&format!("tasks = {{ a = {{}}, {more} }}\nlifecycle {{ create_before_destroy = true }}"));
+        lab.configure(&config("")).apply();
+        lab.script([Attempt::exits(1)]);
+        lab.configure(&config("b = {}")).run(&format!("apply -auto-approve -replace={BATCH}")).fails();
+        lab.script([Attempt::exits(0)]);
+        lab.apply().says("deposed").omits("Two batches have the same name");
+    }
+
     fn tasks_that_are_unknown_at_plan_work(lab) {
         let source = |version| format!("resource \"terraform_data\" \"source\" {{\ninput = \"x y\"\ntriggers_replace = {version}\n}}\n");
         let whole = batch("tasks = { for key in split(\" \", terraform_data.source.output) : key => {} }");

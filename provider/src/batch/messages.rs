@@ -222,7 +222,8 @@ impl Explain for Warning {
             ),
             Self::CreatedInVain => Message::new(
                 "No task was run",
-                "Every task was done already, and stays done when its batch is replaced. To run them all again, change a value in `triggers`.",
+                "Every task was done already, and stays done when its batch is replaced. To run them all again, \
+                 give `triggers` a value that it has never had.",
             ),
             Self::SharedName(name) => Message::new(
                 "Two batches have the same name",

@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use plugin::{Declared, Diagnostics, Failure, Object, Plan, Resource, Result, Schema, State};
 use scaleway::runs::Run;
+use serde::de::IgnoredAny;
 use uuid::Uuid;
 
 use self::schema::{ID, INPUTS, NAME, SCHEMA};
@@ -52,6 +53,7 @@ impl Resource<Platform> for JobBatch {
     }
 
     async fn plan(&self, cx: &Context, plan: &mut Plan) -> Result<()> {
+        warn_of_duplicate_name(cx, plan);
         let ledger = match &plan.prior {
             Some(prior) if !plan.replace.is_empty() => {
                 // The create is planned next, but Terraform shows none of its warnings.
@@ -105,7 +107,6 @@ impl Resource<Platform> for JobBatch {
     async fn create(&self, cx: &Context, mut planned: Object) -> Result<State> {
         let platform = locate(cx, &planned)?;
         let spec = model::spec(platform.slow_digest, &planned)?;
-        warn_of_duplicate_name(cx, &planned)?;
         let mut ledger = take_over(&platform, &spec);
         ledger.sender = nonce();
         let has_done_any =
@@ -129,8 +130,7 @@ impl Resource<Platform> for JobBatch {
     }
 
     /// Every task in the results is done, and stays so.
-    async fn read(&self, cx: &Context, state: State) -> Result<Option<State>> {
-        warn_of_duplicate_name(cx, &state.values)?;
+    async fn read(&self, _: &Context, state: State) -> Result<Option<State>> {
         Ok(Some(state))
     }
 
@@ -175,17 +175,23 @@ async fn run_tasks(
     outcome
 }
 
-/// Terraform reads or creates each resource once in a process, so a second call for a name is for another.
-fn warn_of_duplicate_name(cx: &Context, values: &Object) -> Result<()> {
-    let (job, name) = (values.get(&JOB_DEFINITION_ID)?.uuid, values.get(&NAME)?);
-    let claim = BatchName {
-        job,
-        name: name.clone(),
-    };
-    if terraform::configured(cx).is_some_and(|platform| !platform.claim(claim)) {
+/// Terraform plans each resource once in a process, or twice if it replaces it. Any further plan of a name is another's.
+fn warn_of_duplicate_name(cx: &Context, plan: &Plan) {
+    // Only the second half of a replacement is a create with notes.
+    let is_planned_again =
+        plan.prior.is_none() && matches!(plan.notes.private::<IgnoredAny>(), Ok(Some(_)));
+    if let (Some(platform), Some(job), Some(name)) = (
+        terraform::configured(cx),
+        plan.planned.peek(&JOB_DEFINITION_ID),
+        plan.planned.peek(&NAME),
+    ) && !is_planned_again
+        && !platform.claim(BatchName {
+            job: job.uuid,
+            name: name.clone(),
+        })
+    {
         terraform::warn(cx, &Warning::SharedName(name));
     }
-    Ok(())
 }
 
 fn failure(error: &super::Error) -> Failure {
