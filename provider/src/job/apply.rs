@@ -111,7 +111,11 @@ async fn converge(
 ) -> Result<Report, Partial<Report, Error>> {
     let mut definition = platform.job(prior.id).await.map_err(Error::from)?;
     let current = Settings::from(&definition);
-    let wanted = decide::last_settings(spec, prior, &current);
+    let mut wanted = decide::last_settings(spec, prior, &current);
+    if wanted.schedule.is_none() && spec.settings.schedule.is_some() {
+        // A plan without a refresh has not seen that a killed apply left it off.
+        wanted.schedule = noting::declared_schedule(&definition);
+    }
     let new_variables = decide::new_variables(&current, &wanted);
 
     let record = prior.record(Some(&definition));

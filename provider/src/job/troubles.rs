@@ -1,18 +1,13 @@
 //! What is wrong with a job itself, and what a write puts an end to. No I/O.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use scaleway::jobs::Definition;
 
 use super::unfinished::is_unfinished;
 use crate::platform::{
     note::Note,
-    trouble::{Ended, Trouble},
+    trouble::{BRIEF, Ended, Trouble},
 };
-
-/// Many an apply is halfway for some seconds. Those would crowd the real troubles out of the note.
-const BRIEF: Duration = Duration::from_mins(1);
 
 /// The job's troubles, however young they are.
 pub fn troubles(job: &Definition) -> Vec<Trouble> {
@@ -35,7 +30,7 @@ pub fn troubles(job: &Definition) -> Vec<Trouble> {
 pub fn ended_by(job: &Definition, next: &Note, keeps_mark: bool, now: Timestamp) -> Vec<Ended> {
     let has_lasted = |since: Timestamp| since.checked_add(BRIEF).is_ok_and(|then| then <= now);
     let ends = |trouble: &Trouble| match *trouble {
-        Trouble::Paused(since) => has_lasted(since) && next.paused_since.is_none(),
+        Trouble::Paused(_) => next.paused_since.is_none(),
         Trouble::Unfinished(since) => has_lasted(since) && !next.suspended && !keeps_mark,
         Trouble::Expiring(life) => {
             life.is_ending(now) && next.key.and_then(|key| key.life) != Some(life)

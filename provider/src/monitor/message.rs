@@ -53,8 +53,13 @@ fn text(news: &News, now: Timestamp) -> String {
         )
     };
     let in_brief = |item: &Item| {
-        let Problem { kind, at, .. } = &item.problem;
-        format!("{} ({}, {})", subject(item), kind.name(), minute(*at))
+        let Problem { kind, at, run, .. } = &item.problem;
+        let which = match kind {
+            Kind::Missed => format!(", the firing of {}", minute(*at)),
+            _ if run.is_some() => format!(", the run of {}", minute(*at)),
+            _ => String::new(),
+        };
+        format!("{} ({}{which})", subject(item), kind.name())
     };
     let sections: [(&str, &[Item], Wording<'_>); 3] = [
         (

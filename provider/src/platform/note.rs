@@ -14,6 +14,7 @@ use scaleway::{
     runs::Run,
 };
 use serde::{Deserialize, Serialize};
+use serde_with::{As, Same, VecSkipError};
 use uuid::Uuid;
 
 pub use super::deployment::VARIABLE;
@@ -24,8 +25,8 @@ use super::{
 };
 
 const VERSION: &str = "1";
-/// The length up to which a note keeps what has ended. It leaves room for a deployment in the same variable.
-const ROOM: usize = 700;
+/// The length up to which a note keeps what has ended. The rest of 1000 is for a deployment in the same variable.
+const ROOM: usize = 660;
 
 /// A job's note. It holds times, a schedule and digests of what anybody who reads the job can see.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -87,7 +88,12 @@ struct Stored {
     /// 1 with the variables for S3 and else 0, then the seconds of the key's life if it has an end.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     key: Vec<i64>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// A later release may know more kinds.
+    #[serde(
+        default,
+        skip_serializing_if = "Vec::is_empty",
+        with = "As::<VecSkipError<Same>>"
+    )]
     ended: Vec<Ended>,
 }
 
@@ -286,6 +292,15 @@ mod tests {
         let off = CronSchedule::default();
         assert_eq!(with_ended().text(&off), text);
         assert_eq!(Note::parse(text, &off), Some(with_ended()));
+    }
+
+    #[test]
+    fn a_trouble_of_a_later_release_is_passed_over() {
+        let off = CronSchedule::default();
+        let text = with_ended().text(&off).replace("unfinished", "unheard-of");
+        let json = text.splitn(3, ':').last().unwrap();
+        let read = Note::parse(&format!("1:{}:{json}", short_digest(&json)), &off);
+        assert_eq!(read.map(|note| note.ended.len()), Some(2));
     }
 
     #[test]

@@ -2,10 +2,15 @@
 //!
 //! A job's note stores those that an apply has ended, so their form must stay readable.
 
+use std::time::Duration;
+
 use jiff::{Timestamp, fmt::serde::timestamp::second};
 use serde::{Deserialize, Serialize};
 
 use super::job_key::Life;
+
+/// Many an apply is halfway for less than this. Those would crowd the real troubles out of the note.
+pub const BRIEF: Duration = Duration::from_mins(1);
 
 /// A state of a job that is a problem once it has lasted long enough.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

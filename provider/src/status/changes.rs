@@ -14,7 +14,7 @@ use super::{
     past::{Outcome, Past},
     timetable::Timetable,
 };
-use crate::platform::trouble::Ended;
+use crate::platform::trouble::{BRIEF, Ended, Trouble};
 
 /// How many moments within a span are judged, the latest first. A job that fails every minute has more after a long gap.
 const MOST_MOMENTS: usize = 200;
@@ -102,11 +102,19 @@ impl History<'_> {
         problems.extend(going_on.filter_map(|it| judge::problem_of(it.trouble, criteria, moment)));
         // Schedules are known only as they are now. An apply that is under way looks like one that has stopped.
         problems.retain(|problem| match problem.kind {
-            Kind::Unfinished => after(problem.at, criteria.grace) <= moment,
+            Kind::Unfinished => after(problem.at, criteria.grace.max(BRIEF)) <= moment,
+            Kind::Missed if problem.trigger.is_none() => !self.is_off_between(problem.at, moment),
             Kind::Unchecked => problem.at <= moment,
             _ => true,
         });
         problems
+    }
+
+    /// Whether one unfinished apply had the job's own schedule off at both times, so that nobody saw it miss a firing.
+    fn is_off_between(&self, first: Timestamp, last: Timestamp) -> bool {
+        self.ended.iter().any(|ended| {
+            matches!(ended.trouble, Trouble::Unfinished(since) if since <= first && last < ended.at)
+        })
     }
 
     /// The moments between the two at which a problem may have arisen, in order. A healthy job has none.
@@ -115,7 +123,11 @@ impl History<'_> {
         let case = Case::new(self.criteria, to, self.timetables, self.runs);
         let missed = case.firings_without_run(before(from, grace)).into_iter();
         let mut moments = Vec::from_iter(missed.map(|firing| after(firing, grace)));
-        moments.extend(self.ended.iter().map(|ended| before(ended.at, INSTANT)));
+        moments.extend(
+            self.ended
+                .iter()
+                .flat_map(|ended| [before(ended.at, INSTANT), ended.at]),
+        );
         let mut busy_until = Timestamp::MIN;
         for (run, is_fired) in case.runs() {
             let stuck_at = after(run.created_at, QUEUEING + INSTANT);

@@ -7,6 +7,25 @@ use super::*;
 /// What has gone wrong, by its kind and its minute.
 type Planted = (Kind, i64);
 
+/// What people have heard of one kind of problem.
+#[derive(Default)]
+struct Belief {
+    told: usize,
+    stands: bool,
+}
+
+impl Belief {
+    /// Whether only what was told is resolved, and people now believe the `truth`.
+    fn hear(&mut self, kind: Kind, news: &News, truth: Option<bool>) -> bool {
+        let count = |items: &[Item]| items.iter().filter(|it| it.problem.kind == kind).count();
+        let (arisen, resolved) = (count(&news.arisen), count(&news.resolved));
+        let was_told = self.stands || arisen > 0;
+        self.told += arisen;
+        self.stands = was_told && resolved == 0;
+        resolved <= usize::from(was_told) && truth.is_none_or(|truth| truth == self.stands)
+    }
+}
+
 /// A job that has one kind of problem now and then, for some hours.
 struct Recurring {
     kind: Kind,
@@ -15,8 +34,6 @@ struct Recurring {
     /// Since it last got the problem, or was mended.
     hours: u32,
     planted: usize,
-    told: usize,
-    is_said_to_have_it: bool,
 }
 
 impl Recurring {
@@ -32,8 +49,6 @@ impl Recurring {
             has_it: false,
             hours: 0,
             planted: 0,
-            told: 0,
-            is_said_to_have_it: false,
         }
     }
 
@@ -62,20 +77,9 @@ impl Recurring {
         }
     }
 
-    /// Whether people now believe what is so, where that is clear. The hour is `minutes` old.
-    fn hear(&mut self, news: &News, minutes: u32) -> bool {
-        let count = |items: &[Item]| {
-            items
-                .iter()
-                .filter(|it| it.problem.kind == self.kind)
-                .count()
-        };
-        let (arisen, is_resolved) = (count(&news.arisen), count(&news.resolved) > 0);
-        let was_told = self.is_said_to_have_it || arisen > 0;
-        self.told += arisen;
-        self.is_said_to_have_it = was_told && !is_resolved;
-        let is_clear = minutes > 0 && self.hours >= u32::from(self.has_it);
-        (was_told || !is_resolved) && (!is_clear || self.is_said_to_have_it == self.has_it)
+    /// Whether it has the problem when the hour is `minutes` old, where that is clear.
+    fn truth(&self, minutes: u32) -> Option<bool> {
+        (minutes > 0 && self.hours >= u32::from(self.has_it)).then_some(self.has_it)
     }
 }
 
@@ -92,7 +96,8 @@ async fn month(seed: u64, days: u32) {
     let mut told: BTreeMap<Planted, usize> = BTreeMap::new();
     // How often each failed run was shown, and how often it may be.
     let mut shown: BTreeMap<String, [usize; 2]> = BTreeMap::new();
-    let (mut is_failing, mut is_said_to_fail, mut down_for) = (false, false, 0);
+    let mut beliefs: BTreeMap<Kind, Belief> = BTreeMap::new();
+    let (mut is_failing, mut down_for) = (false, 0);
     for hour in (0..24 * days).rev() {
         let minute = stage.emulator.now().as_second() / 3600 * 60 + 60;
         sleep(Duration::from_secs(
@@ -179,8 +184,17 @@ async fn month(seed: u64, days: u32) {
             mood.is_none() || news.is_empty(),
             "a pass has succeeded, and has not delivered"
         );
-        for each in &mut recurring {
-            let (is_right, kind) = (each.hear(&news, waited), each.kind);
+        let mut truths = vec![
+            (Kind::Failed, (waited >= 26).then_some(is_failing)),
+            (
+                Kind::Missed,
+                (waited >= 11).then(|| told.contains_key(&(Kind::Missed, minute))),
+            ),
+            (Kind::Overlap, (waited >= 6).then_some(false)),
+        ];
+        truths.extend(recurring.iter().map(|each| (each.kind, each.truth(waited))));
+        for (kind, truth) in truths {
+            let is_right = beliefs.entry(kind).or_default().hear(kind, &news, truth);
             assert!(is_right, "seed {seed}, {hour} hours from the end: {kind:?}");
         }
         for Item { problem, .. } in &news.arisen {
@@ -192,21 +206,9 @@ async fn month(seed: u64, days: u32) {
                 .get_mut(&planted)
                 .expect("only what is planted is told") += 1;
         }
-        let has_failure = |items: &[Item]| items.iter().any(|it| it.problem.kind == Kind::Failed);
-        is_said_to_fail =
-            (is_said_to_fail || has_failure(&news.arisen)) && !has_failure(&news.resolved);
-        assert!(
-            waited < 26 || is_said_to_fail == is_failing,
-            "seed {seed}, {hour} hours from the end"
-        );
     }
-    for Recurring {
-        kind,
-        planted,
-        told,
-        ..
-    } in recurring
-    {
+    for Recurring { kind, planted, .. } in recurring {
+        let told = beliefs[&kind].told;
         assert!(
             planted > 10 && told == planted,
             "seed {seed}: {told} of {planted} {kind:?}"
