@@ -11,7 +11,7 @@ resource "scwjobs_job_definition" "this" {
   image      = var.image
   identity   = scwjobs_job_identity.this.credentials
   command    = ["scwjobs"]
-  args       = concat(["monitor"], [for job in var.jobs : "--job=${job}"])
+  args       = concat(["monitor"], [for job in var.jobs : "--job=${job}"], var.max_pause == null ? [] : ["--max-pause=${var.max_pause}"])
   schedule   = var.schedule
   timeout    = "9m"
 

@@ -42,6 +42,17 @@ variable "jobs" {
   nullable    = false
 }
 
+variable "max_pause" {
+  description = "How long a job may be paused before that is a problem. For ever if left out."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.max_pause == null || can(regex("^[1-9][0-9]{0,3}[mhd]$", var.max_pause))
+    error_message = "Give a number of minutes, hours or days, such as \"90m\", \"12h\" or \"7d\"."
+  }
+}
+
 variable "name" {
   description = "The name of the monitor's job and of its identity."
   type        = string

@@ -76,6 +76,7 @@ on_both_clis! {
         assert!(rules.iter().any(|rule| rule["permission_set_names"] == json!(["ServerlessJobsReadOnly"])));
         let monitor = lab.job_named("monitor");
         assert_eq!(monitor["cron_schedule"]["schedule"], "*/10 * * * *");
+        assert_eq!(monitor["args"], json!(["monitor", "--max-pause=7d"]));
         let wired = wired_in(&lab.emulator.snapshot(), &monitor);
         assert_eq!(Vec::from_iter(wired.keys()), ["SCWJOBS_WEBHOOK_URL", "SCW_SECRET_KEY"]);
 
@@ -83,6 +84,7 @@ on_both_clis! {
             ("[\"load\"].id", "[\"extract\"].id", "runs each job once"),
             ("[\"load\"].id", "[\"load\"].name", "Give one id or more"),
             ("= var.heartbeat_url", "= \"https://me:pw@example.test\"", "no user"),
+            ("\"7d\"", "\"a week\"", "minutes, hours or days"),
             ("= var.slack_url", "= \"http://example.test\"", "https URL"),
         ] {
             lab.configure(&config.replace(from, to)).run("plan").fails().says(remedy);
