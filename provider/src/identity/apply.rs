@@ -120,13 +120,17 @@ async fn converge_secret(
     observed: &mut Observed,
     warnings: &mut Vec<secret_store::Error>,
 ) -> Result<()> {
+    let label = Label::OfIdentity(&spec.name);
+    // Once the key is in another secret, only its tags lead to this one.
+    for secret in observed.secrets.surely_ours() {
+        store.tag(label, secret).await?;
+    }
     if let KeyPlan::Renew(lifetime) = key {
         add_key(platform, spec, *lifetime, store, &mut observed.iam).await?;
         observed.secrets = store.secrets();
     }
     let kept = observed.last_two();
     if let Some(newest) = kept.first() {
-        let label = Label::OfIdentity(&spec.name);
         store.tag(label, newest.secret).await?;
     }
     let kept = Vec::from_iter(kept.iter().map(Stored::pointer));
