@@ -120,6 +120,18 @@ on_both_clis! {
         assert_eq!(keys(&lab, "succeeded"), "b");
     }
 
+    fn destroying_a_tainted_batch_stops_what_its_create_left_going(lab) {
+        let lasting = |keys| days(keys).replace("max_concurrent = 2", "stop_on_cancel = false");
+        lab.configure(&lasting("a")).apply();
+        lab.script([Attempt::endless()]);
+        let running = lab.configure(&lasting("a b")).start(&format!("apply -auto-approve -replace={BATCH}"));
+        lab.await_running(1);
+        running.interrupt().fails();
+        assert_eq!(lab.instance(BATCH)["status"], "tainted");
+        lab.run(&format!("destroy -auto-approve -target={BATCH}")).ok();
+        assert_eq!(keys(&lab, "interrupted"), "b");
+    }
+
     fn a_killed_apply_is_resumed(lab) {
         single_out(&lab, "b", Attempt::endless());
         lab.configure(&job("")).apply();

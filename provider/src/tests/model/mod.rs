@@ -240,7 +240,8 @@ fn batches_keep_their_promises_in_a_quick_set_of_stories() {
         return;
     }
     // A retry is a run of its own, and is made just as a destroy looks, or shows late in a list.
-    for seed in [1370, 1493] {
+    // In the last, a tainted batch is destroyed.
+    for seed in [1370, 1493, 1960] {
         take_batches(seed..seed + 1);
     }
     let sights = take_batches(0..QUICK_BATCHES);

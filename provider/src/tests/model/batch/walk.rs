@@ -286,7 +286,8 @@ impl<'a> Walk<'a> {
         if let Some(prior) = state.as_ref()
             && (mode != Mode::Apply || change == Some(Change::Replace))
         {
-            let private = if prior.is_tainted {
+            // Terraform drops the private state of a tainted resource that it replaces.
+            let private = if prior.is_tainted && mode != Mode::Destroy {
                 Vec::new()
             } else {
                 prior.private.clone()
