@@ -29,6 +29,17 @@ fn live(lab: &Lab) -> usize {
 }
 
 on_both_clis! {
+    fn a_plan_that_has_not_seen_a_pause_is_refused_and_the_next_one_resumes(lab) {
+        let config = |more: &str| job(&format!("schedule = \"0 3 * * *\"\n{more}"));
+        lab.configure(&config("")).apply();
+        let state = lab.read("terraform.tfstate");
+        lab.configure(&config("paused = true")).apply();
+        lab.write("terraform.tfstate", state);
+        lab.configure(&config("cpu = 500")).run("apply -auto-approve -refresh=false").fails().says("changed since the plan");
+        lab.apply();
+        assert_eq!(lab.job_named("report")["cron_schedule"]["schedule"], "0 3 * * *");
+    }
+
     fn a_pause_takes_the_schedules_away_and_leaves_all_else(lab) {
         lab.script([Attempt::endless()]);
         lab.write("run.tf", run(&format!("wait = false\ntriggers = {{ job = {JOB}.fingerprint }}")));

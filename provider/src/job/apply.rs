@@ -110,12 +110,11 @@ async fn converge(
     spec: &Spec,
 ) -> Result<Report, Partial<Report, Error>> {
     let mut definition = platform.job(prior.id).await.map_err(Error::from)?;
-    let current = Settings::from(&definition);
-    let mut wanted = decide::last_settings(spec, prior, &current);
-    if wanted.schedule.is_none() && spec.settings.schedule.is_some() {
-        // A plan without a refresh has not seen that a killed apply left it off.
-        wanted.schedule = noting::declared_schedule(&definition);
+    if decide::is_off_unseen(spec, prior, &definition) {
+        return Err(Error::SwitchedOffSincePlan.into());
     }
+    let current = Settings::from(&definition);
+    let wanted = decide::last_settings(spec, prior, &current);
     let new_variables = decide::new_variables(&current, &wanted);
 
     let record = prior.record(Some(&definition));
@@ -212,8 +211,8 @@ async fn converge(
     report.job.may_share_name |= wanted.name != current.name;
     if result.is_ok() {
         report.job.serial = prior.serial.max(serial_of(&definition));
-        report.job.has_stale_note = false;
     }
+    report.job.has_stale_note = serial_of(&definition) > report.job.serial;
     report.job.basis = match result {
         Ok(()) => Basis::after(prior, spec),
         Err(_) => Basis::after_failure(prior, spec, &report.job),

@@ -5,6 +5,7 @@ use scaleway::jobs::{Definition, DefinitionFields, Target};
 use super::{Job, Settings, Spec, unfinished};
 use crate::{
     job_secrets::{Entries, Entry},
+    platform::note::Note,
     references::References,
 };
 
@@ -19,6 +20,14 @@ pub fn first_settings(spec: &Spec) -> Settings {
         schedule: None,
         ..spec.settings.clone()
     }
+}
+
+/// Whether an apply has paused `job` or suspended its schedule, and the plan from `prior` to `spec` has not seen that.
+/// To leave it off would pass for health, and to switch it on could let it fire with half its secrets.
+pub fn is_off_unseen(spec: &Spec, prior: &Job, job: &Definition) -> bool {
+    let note = Note::of(job).unwrap_or_default();
+    (note.suspended && prior.settings.schedule.is_some())
+        || (note.paused_since.is_some() && !prior.is_paused && !spec.is_paused)
 }
 
 /// The settings with which an update ends: the `current` ones, with the changes that the plan showed.

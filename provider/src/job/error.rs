@@ -60,6 +60,9 @@ pub enum Error {
     /// This run may yet begin an attempt, which would get halves of two keys.
     #[error("A run still needs the job's old key")]
     RunNeedsOldKey { run: Id },
+    /// Another apply has paused the job or left it halfway, and the plan has not seen that.
+    #[error("The job has changed since the plan")]
+    SwitchedOffSincePlan,
     /// An update failed while it had the schedule switched off.
     #[error("The schedule is switched off")]
     ScheduleLeftOff {

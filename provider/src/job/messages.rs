@@ -61,6 +61,11 @@ impl Explain for Error {
                  has deprecated that field: use a scwjobs_job_trigger instead.",
             )
             .at("schedule"),
+            Self::SwitchedOffSincePlan => with_detail(
+                "Another apply has paused it, or has switched its schedule off and not finished. Nothing was \
+                 changed. Plan again, without -refresh=false."
+                    .to_owned(),
+            ),
             Self::ScheduleLeftOff { schedule: Schedule { cron, timezone }, source } => source.explain(audience).and(format!(
                 "The schedule ({cron}, {timezone}) is switched off, so that the job never runs \
                  without its secrets. A successful apply switches it on again."

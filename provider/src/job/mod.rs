@@ -96,7 +96,7 @@ pub struct Job {
     basis: Basis,
     /// The serial of the last note whose change `basis` and `secrets` have taken in whole.
     serial: u32,
-    /// Whether an apply that did not finish has left a note with other references than the job has.
+    /// Whether an apply that did not finish has left a note that may name other references than the job has.
     has_stale_note: bool,
 }
 

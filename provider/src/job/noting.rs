@@ -12,7 +12,6 @@ use crate::{
         Deployment,
         job_key::JobKey,
         note::{self, Note, reference_mark},
-        rebased,
     },
     references::References,
 };
@@ -112,12 +111,8 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
     let mut held = marks(&prior.secrets.existing);
     held.extend(prior.record(Some(job)).announced);
     let mark = |each: &Reference| reference_mark(&each.target, each.pointer.secret);
-    // Like a setting, a pause that the plan has not seen stays.
-    let is_paused_now =
-        prior.is_paused || Note::of(job).is_some_and(|it| it.paused_since.is_some());
-    let is_paused = rebased(&spec.is_paused, &prior.is_paused, &is_paused_now);
     let last = Intent {
-        pause: Pause::between(is_paused_now, is_paused),
+        pause: Pause::between(prior.is_paused, spec.is_paused),
         serial: prior.serial,
         fingerprint: Basis::after(prior, spec).words(),
         references: marks(&existing),
@@ -128,7 +123,7 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
     both.extend(own.filter(|mark| held.contains(mark)));
     Intents {
         rewiring: Intent {
-            pause: Pause::between(is_paused_now, is_paused_now),
+            pause: Pause::between(prior.is_paused, prior.is_paused),
             to_restore: declared_schedule(job),
             serial: prior.serial,
             fingerprint: Basis::while_rewiring(prior, spec).words(),

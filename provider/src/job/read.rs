@@ -77,6 +77,7 @@ async fn find(platform: &Platform, prior: &Job) -> platform::Result<Lookup> {
     let agrees = |job: &scaleway::jobs::Definition| {
         Settings::from(job) == prior.settings
             && serial_of(job) == prior.serial
+            && !prior.has_stale_note
             && prior
                 .secretless_at
                 .is_none_or(|at| job.updated_at >= Some(at))

@@ -103,7 +103,9 @@ impl History<'_> {
         // Schedules are known only as they are now. An apply that is under way looks like one that has stopped.
         problems.retain(|problem| match problem.kind {
             Kind::Unfinished => after(problem.at, criteria.grace.max(BRIEF)) <= moment,
-            Kind::Missed if problem.trigger.is_none() => !self.is_off_between(problem.at, moment),
+            Kind::Missed if problem.trigger.is_none() => {
+                !self.is_off_between(after(problem.at, criteria.grace), moment)
+            }
             Kind::Unchecked => problem.at <= moment,
             _ => true,
         });

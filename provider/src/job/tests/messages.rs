@@ -41,6 +41,7 @@ fn errors() {
             names: vec!["A".to_owned()]
         },
         Error::ScheduleNotTaken,
+        Error::SwitchedOffSincePlan,
         Error::ScheduleLeftOff {
             schedule: settings().schedule.unwrap(),
             source: Box::new(failure().into())

@@ -320,42 +320,41 @@ async fn an_apply_that_stops_halfway_again_resolves_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_apply_from_a_stale_state_restores_a_suspended_schedule_and_keeps_a_pause() {
-    for (kind, news) in [
-        (Kind::Unfinished, &["resolved: etl unfinished"][..]),
-        (Kind::Paused, &[]),
-    ] {
+async fn an_apply_that_has_not_seen_the_schedule_go_off_is_refused_and_resolves_nothing() {
+    for kind in [Kind::Unfinished, Kind::Paused] {
         let stage = Stage::new();
         let mut job = Managed::new(&stage, "etl").await;
         let stale = job.state.clone();
         job.get(kind).await;
         sleep(2 * HOUR).await;
         assert_eq!(stage.news().await.len(), 1);
-        job.state = stale;
-        job.mend().await;
+        stage.emulator.intercept(|_| None);
+        let (platform, warnings) = (platform(&stage.emulator), &mut Vec::new());
+        let updated = job::update(&platform, &stale, &job.declared, warnings).await;
+        assert!(updated.is_err_and(|it| matches!(it.error, job::Error::SwitchedOffSincePlan)));
         sleep(MINUTE).await;
-        assert_eq!(
-            job.state.settings.schedule.is_some(),
-            kind == Kind::Unfinished
-        );
-        assert_eq!(stage.news().await, news);
+        assert_eq!(stage.news().await, NOTHING);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_firing_that_an_unfinished_apply_has_cost_is_told_once_the_schedule_is_back() {
-    let stage = Stage::new();
-    let mut job = Managed::new(&stage, "etl").await;
-    job.declared.settings.schedule.as_mut().unwrap().cron = "0 10 * * *".to_owned();
-    job.mend().await;
-    job.get(Kind::Unfinished).await;
-    sleep(2 * HOUR).await;
-    assert_eq!(stage.news().await, ["new: etl unfinished"]);
-    job.mend().await;
-    sleep(MINUTE).await;
-    assert_eq!(
-        stage.news().await,
-        ["new: etl missed", "resolved: etl unfinished"]
-    );
-    assert_eq!(stage.news().await, NOTHING);
+    // It is due while the schedule is off, or just before, within the grace.
+    for stops_after in [Duration::ZERO, HOUR + 5 * MINUTE] {
+        let stage = Stage::new();
+        let mut job = Managed::new(&stage, "etl").await;
+        job.declared.settings.schedule.as_mut().unwrap().cron = "0 10 * * *".to_owned();
+        job.mend().await;
+        sleep(stops_after).await;
+        job.get(Kind::Unfinished).await;
+        sleep(2 * HOUR).await;
+        assert_eq!(stage.news().await, ["new: etl unfinished"]);
+        job.mend().await;
+        sleep(MINUTE).await;
+        assert_eq!(
+            stage.news().await,
+            ["new: etl missed", "resolved: etl unfinished"]
+        );
+        assert_eq!(stage.news().await, NOTHING);
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     damage::{self, Damage},
-    fleet::{Edit, Entry, Identity},
+    fleet::{Edit, Entry, Identity, Runner},
     network::{At, Fault, Kind},
     walk::{Api, FollowUp, Step, Walk},
 };
@@ -120,4 +120,32 @@ fn a_write_that_arrives_late_takes_no_key_from_a_live_schedule() {
         ];
         take(Api::Prompt, [&before.map(step)[..], &[update]].concat());
     }
+}
+
+#[test]
+fn an_announced_reference_is_refused_and_reverted_while_lists_lag() {
+    let edit = Edit::SetEntry(0, "/f", Some(Entry::Foreign));
+    let update = Step {
+        damage: vec![Damage(damage::Kind::SwitchOffSchedule, 0)],
+        ..broken(edit, Kind::Refused, 1, FollowUp::Revert)
+    };
+    let runner = Runner {
+        label: 0,
+        key_version: 0,
+    };
+    let create = Step {
+        edits: vec![Edit::SetRunner(Some(runner)), Edit::SetSchedule(0, false)],
+        ..step(Edit::SetSchedule(0, false))
+    };
+    take(Api::VerySlowLists, vec![create, update]);
+}
+
+#[test]
+fn an_identitys_secret_loses_its_only_version_and_its_tags() {
+    let kinds = [damage::Kind::DeleteVersion, damage::Kind::ReplaceSecretTags];
+    let repair = Step {
+        damage: kinds.map(|kind| Damage(kind, 0)).into(),
+        ..step(Edit::GiveIdentity(0, true))
+    };
+    take(Api::Prompt, vec![step(Edit::GiveIdentity(0, true)), repair]);
 }
