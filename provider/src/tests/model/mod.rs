@@ -215,6 +215,8 @@ fn rivals_keep_their_promises_in_a_quick_set_of_races() {
         take_races(seed..seed + 1);
         return;
     }
+    // A start is lost just as the schedule fires.
+    take_races(4448..4449);
     let verdicts = take_races(0..QUICK_RACES);
     assert!(
         verdicts[&Verdict::Settled] > 50 && verdicts[&Verdict::Reported] > 20,

@@ -140,6 +140,11 @@ impl Referee {
             Error::Abandoned(_) | Error::Wait { .. } => {
                 met(&[EveryAnswerLost, OutageBefore, OutageAfter, CtrlC])
             }
+            // A firing of a job with no variables looks like a run whose marker is hidden.
+            Error::StartAmbiguous { candidates } => {
+                let is_a_firing = |id: &scaleway::Id| self.owner(self.run(id.uuid)).is_none();
+                met(&[Lost]) && candidates.iter().all(is_a_firing)
+            }
             Error::KeyClash { run, .. } => self.run(run.id.uuid)["args"] != json!(entrant.args),
             Error::Failed(failure) => {
                 match text(&self.run(failure.first.status.id.uuid)["state"]) {
