@@ -1,6 +1,6 @@
 //! Where a value belongs, and what may be deleted. Only [`OwnSecrets::unused`] makes requests.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use scaleway::jobs::Pointer;
 use uuid::Uuid;
@@ -10,6 +10,8 @@ use crate::platform::{Freshness, Platform, Result};
 
 /// Scaleway's quota. Versions that await deletion are assumed to count.
 const VERSIONS_PER_SECRET: usize = 20;
+/// Well over the time for which a list lags.
+const JUST_NOW: Duration = Duration::from_mins(1);
 
 /// Why a value needs an apply although its configuration has not changed. The worst comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -184,14 +186,27 @@ impl OwnSecrets {
         if self.retirements(keep).is_empty() {
             return Ok(Vec::new());
         }
+        // A job that is too new to be listed can have only a version that was current a moment ago.
+        let freshness = if self.owner.job().is_none() && self.has_just_changed_twice(platform) {
+            platform.wait_for_earlier_applies().await?
+        } else {
+            Freshness::Cached
+        };
         let mut keep = keep.to_vec();
         keep.extend(
-            self.users(platform, Freshness::Cached)
+            self.users(platform, freshness)
                 .await?
                 .into_iter()
                 .map(|reference| reference.pointer),
         );
         Ok(self.retirements(&keep))
+    }
+
+    fn has_just_changed_twice(&self, platform: &Platform) -> bool {
+        let is_new = |age| platform.clock().unscaled(age) < JUST_NOW;
+        let versions = self.secrets.values().flat_map(|secret| &secret.versions);
+        let new = versions.filter(|it| platform.client.age_of(it.created_at).is_none_or(is_new));
+        new.count() >= 2
     }
 }
 

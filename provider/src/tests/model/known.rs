@@ -149,3 +149,18 @@ fn an_identitys_secret_loses_its_only_version_and_its_tags() {
     };
     take(Api::Prompt, vec![step(Edit::GiveIdentity(0, true)), repair]);
 }
+
+#[test]
+fn a_key_is_rotated_twice_before_lists_show_the_job_that_has_it() {
+    let rotation = Edit::SetIdentity(Identity {
+        has_s3: false,
+        extra_days: 1,
+    });
+    for write in 0..5 {
+        let update = broken(rotation.clone(), Kind::Refused, write, FollowUp::Revert);
+        take(
+            Api::LaggingLists,
+            vec![step(Edit::GiveIdentity(0, true)), update],
+        );
+    }
+}

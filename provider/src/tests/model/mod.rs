@@ -215,8 +215,10 @@ fn rivals_keep_their_promises_in_a_quick_set_of_races() {
         take_races(seed..seed + 1);
         return;
     }
-    // A start is lost just as the schedule fires.
-    take_races(4448..4449);
+    // A start is lost just as the schedule fires. A run that others have picked up gives way too late.
+    for seed in [4448, 17_763] {
+        take_races(seed..seed + 1);
+    }
     let verdicts = take_races(0..QUICK_RACES);
     assert!(
         verdicts[&Verdict::Settled] > 50 && verdicts[&Verdict::Reported] > 20,

@@ -151,8 +151,11 @@ impl Referee {
                     "failed" => true,
                     _ => {
                         let run = self.run(failure.first.status.id.uuid);
-                        let was_interrupted = |owner: &Entrant| owner.fault == Some(CtrlC);
-                        self.owner(run).is_some_and(was_interrupted) || !self.can_be_prevented()
+                        let has_stopped_it = |owner: &Entrant| {
+                            owner.fault == Some(CtrlC)
+                                || matches!(owner.outcome, Some(Err(Error::StoppedTooLate { .. })))
+                        };
+                        self.owner(run).is_some_and(has_stopped_it) || !self.can_be_prevented()
                     }
                 }
             }
