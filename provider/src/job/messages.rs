@@ -63,7 +63,7 @@ impl Explain for Error {
             .at("schedule"),
             Self::SwitchedOffSincePlan => with_detail(
                 "Another apply has paused it, or has switched its schedule off and not finished. Nothing was \
-                 changed. Plan again, without -refresh=false."
+                 changed. Wait a moment and plan again, with a refresh."
                     .to_owned(),
             ),
             Self::ScheduleLeftOff { schedule: Schedule { cron, timezone }, source } => source.explain(audience).and(format!(

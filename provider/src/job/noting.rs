@@ -111,8 +111,9 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
     let mut held = marks(&prior.secrets.existing);
     held.extend(prior.record(Some(job)).announced);
     let mark = |each: &Reference| reference_mark(&each.target, each.pointer.secret);
+    let was_paused = prior.is_paused || Note::of(job).is_some_and(|it| it.paused_since.is_some());
     let last = Intent {
-        pause: Pause::between(prior.is_paused, spec.is_paused),
+        pause: Pause::between(was_paused, spec.is_paused),
         serial: prior.serial,
         fingerprint: Basis::after(prior, spec).words(),
         references: marks(&existing),
@@ -123,7 +124,7 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
     both.extend(own.filter(|mark| held.contains(mark)));
     Intents {
         rewiring: Intent {
-            pause: Pause::between(prior.is_paused, prior.is_paused),
+            pause: Pause::between(was_paused, was_paused),
             to_restore: declared_schedule(job),
             serial: prior.serial,
             fingerprint: Basis::while_rewiring(prior, spec).words(),

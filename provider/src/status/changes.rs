@@ -103,19 +103,17 @@ impl History<'_> {
         // Schedules are known only as they are now. An apply that is under way looks like one that has stopped.
         problems.retain(|problem| match problem.kind {
             Kind::Unfinished => after(problem.at, criteria.grace.max(BRIEF)) <= moment,
-            Kind::Missed if problem.trigger.is_none() => {
-                !self.is_off_between(after(problem.at, criteria.grace), moment)
-            }
+            Kind::Missed if problem.trigger.is_none() => !self.was_suspended_at(moment),
             Kind::Unchecked => problem.at <= moment,
             _ => true,
         });
         problems
     }
 
-    /// Whether one unfinished apply had the job's own schedule off at both times, so that nobody saw it miss a firing.
-    fn is_off_between(&self, first: Timestamp, last: Timestamp) -> bool {
+    /// Whether an unfinished apply had the job's own schedule off then, so that no pass saw what it had missed.
+    fn was_suspended_at(&self, moment: Timestamp) -> bool {
         self.ended.iter().any(|ended| {
-            matches!(ended.trouble, Trouble::Unfinished(since) if since <= first && last < ended.at)
+            matches!(ended.trouble, Trouble::Unfinished(since) if (since..ended.at).contains(&moment))
         })
     }
 

@@ -339,8 +339,8 @@ async fn an_apply_that_has_not_seen_the_schedule_go_off_is_refused_and_resolves_
 
 #[tokio::test(start_paused = true)]
 async fn a_firing_that_an_unfinished_apply_has_cost_is_told_once_the_schedule_is_back() {
-    // It is due while the schedule is off, or just before, within the grace.
-    for stops_after in [Duration::ZERO, HOUR + 5 * MINUTE] {
+    // It is due while the schedule is off, or just before, with no pass in between.
+    for stops_after in [Duration::ZERO, HOUR + 5 * MINUTE, HOUR + 15 * MINUTE] {
         let stage = Stage::new();
         let mut job = Managed::new(&stage, "etl").await;
         job.declared.settings.schedule.as_mut().unwrap().cron = "0 10 * * *".to_owned();
@@ -356,5 +356,18 @@ async fn a_firing_that_an_unfinished_apply_has_cost_is_told_once_the_schedule_is
             ["new: etl missed", "resolved: etl unfinished"]
         );
         assert_eq!(stage.news().await, NOTHING);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pause_goes_on_when_it_is_applied_again_from_a_state_that_missed_it() {
+    let stage = Stage::new();
+    let mut job = Managed::new(&stage, "etl").await;
+    let stale = job.state.clone();
+    for news in [&["new: etl paused"][..], &[]] {
+        job.state = stale.clone();
+        job.get(Kind::Paused).await;
+        sleep(2 * HOUR).await;
+        assert_eq!(stage.news().await, news);
     }
 }
