@@ -125,7 +125,7 @@ fn check_history(
     let mut found = Found::AllDone;
     for task in tasks {
         if !done.contains(task.work_id.to_string().as_str()) {
-            refusal::check(job, &task.inputs)?;
+            refusal::check(job, &task.inputs())?;
             found = Found::TasksToRun;
         }
     }
@@ -141,7 +141,7 @@ async fn check_variables(
     for name in run::secret_names(platform, job).await? {
         if let Some(task) = tasks
             .iter()
-            .find(|task| task.inputs.env.contains_key(&name))
+            .find(|task| task.inputs().env.contains_key(&name))
         {
             return Err(Error::VariableIsSecret {
                 key: task.key.clone(),

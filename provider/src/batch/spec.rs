@@ -1,6 +1,6 @@
 //! What a batch is to do.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use uuid::Uuid;
 
@@ -26,7 +26,9 @@ pub enum Division {
 /// One task with all its inputs.
 pub struct Assignment {
     pub key: String,
-    pub inputs: Inputs,
+    overrides: Overrides,
+    /// The variables of all tasks. A batch has up to 10,000, so each is given its copy only when that is needed.
+    common_env: Arc<BTreeMap<String, String>>,
     /// What the markers of all its runs have in common. It differs for other inputs or triggers.
     pub work_id: WorkId,
 }
@@ -50,24 +52,37 @@ impl Division {
             Self::Tasks(tasks) => tasks.into_iter().collect(),
             Self::Shards(count) => (0..count).map(|index| shard(index, count)).collect(),
         };
-        let assign = |(key, overrides): (String, Overrides)| {
-            let mut env = env.clone();
-            env.extend(overrides.env);
-            env.insert(Series::KEY_VARIABLE.to_owned(), key.clone());
-            let mut inputs = Inputs {
-                job: series.job(),
-                env,
-                replicas: 1,
-                ..Inputs::default()
-            };
-            inputs.set_words(overrides.command, overrides.args);
-            Assignment {
-                key,
-                work_id: series.work_id_of(&inputs),
-                inputs,
-            }
+        let common_env = Arc::new(env.clone());
+        let assign = |(key, overrides): (String, Overrides)| Assignment {
+            work_id: series.work_id_of(&overrides.inputs(series.job(), &key, env)),
+            key,
+            overrides,
+            common_env: common_env.clone(),
         };
         tasks.into_iter().map(assign).collect()
+    }
+}
+
+impl Overrides {
+    fn inputs(&self, job: Uuid, key: &str, common_env: &BTreeMap<String, String>) -> Inputs {
+        let mut env = common_env.clone();
+        env.extend(self.env.clone());
+        env.insert(Series::KEY_VARIABLE.to_owned(), key.to_owned());
+        let mut inputs = Inputs {
+            job,
+            env,
+            replicas: 1,
+            ..Inputs::default()
+        };
+        inputs.set_words(self.command.clone(), self.args.clone());
+        inputs
+    }
+}
+
+impl Assignment {
+    pub fn inputs(&self) -> Inputs {
+        self.overrides
+            .inputs(self.work_id.job(), &self.key, &self.common_env)
     }
 }
 

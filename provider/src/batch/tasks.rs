@@ -126,16 +126,15 @@ impl Work for Tasks<'_> {
         &self.spec.options.success_exit_codes
     }
 
-    fn prepare_start(&self, task: usize, job: &Definition) -> run::Result<(Marker, &Inputs)> {
-        let Assignment {
-            work_id, inputs, ..
-        } = self.undone[task];
+    fn prepare_start(&self, task: usize, job: &Definition) -> run::Result<(Marker, Inputs)> {
+        let task = self.undone[task];
+        let inputs = task.inputs();
         refusal::check_unchanged(self.job, job)?;
-        refusal::check(job, inputs)?;
+        refusal::check(job, &inputs)?;
         let marker = Marker::of_task(
-            work_id.clone(),
+            task.work_id.clone(),
             self.sender,
-            inputs,
+            &inputs,
             &self.spec.options,
             &job.image_uri,
         );

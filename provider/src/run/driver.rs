@@ -59,7 +59,7 @@ pub trait Work: Sync {
     ///
     /// # Errors
     /// If the job, as it is now, cannot run the task.
-    fn prepare_start(&self, task: usize, job: &Definition) -> Result<(Marker, &Inputs)>;
+    fn prepare_start(&self, task: usize, job: &Definition) -> Result<(Marker, Inputs)>;
 
     /// The run without what need not be kept of it.
     fn slim(&self, run: Run) -> Run {
@@ -192,7 +192,7 @@ impl Driver<'_> {
                 let (marker, inputs) = work.prepare_start(task, &job)?;
                 text = Some(marker.to_string());
                 starter
-                    .send((task, number), &job, &marker, inputs, replicas)
+                    .send((task, number), &job, &marker, &inputs, replicas)
                     .await
             };
             let answer = answer.await;

@@ -129,7 +129,7 @@ impl Work for Single<'_> {
         &self.options.success_exit_codes
     }
 
-    fn prepare_start(&self, _task: usize, job: &Definition) -> Result<(Marker, &Inputs)> {
+    fn prepare_start(&self, _task: usize, job: &Definition) -> Result<(Marker, Inputs)> {
         refusal::check_unchanged(self.job, job)?;
         refusal::check(job, self.inputs)?;
         if self.marker.is_keyed() && self.are_markers_hidden {
@@ -146,6 +146,6 @@ impl Work for Single<'_> {
         {
             return Err(Refusal::UnseenArguments(advice).into());
         }
-        Ok((self.marker.renewed(&job.image_uri), self.inputs))
+        Ok((self.marker.renewed(&job.image_uri), self.inputs.clone()))
     }
 }

@@ -183,7 +183,7 @@ impl Work for Given {
         &[0]
     }
 
-    fn prepare_start(&self, _task: usize, _job: &Definition) -> Result<(Marker, &Inputs)> {
+    fn prepare_start(&self, _task: usize, _job: &Definition) -> Result<(Marker, Inputs)> {
         unreachable!("neither goal starts a run")
     }
 }
