@@ -194,7 +194,11 @@ fn a_killed_pause_can_be_finished_or_reverted() {
     for (then, count) in [("false", 1), ("true", 0)] {
         lab.configure(&following("true"));
         let running = lab.apply_until(|call| call.method == "PATCH", Fault::HangAfter);
-        let is_noted = || lab.definition().to_string().contains("paused");
+        // One that has ended is noted too, with a number.
+        let is_noted = || {
+            text(&lab.definition()["environment_variables"]["TF_JOB_META"])
+                .contains(r#""paused":""#)
+        };
         wait_until("the job is paused", is_noted);
         running.kill();
         lab.configure(&following(then)).apply();

@@ -139,10 +139,7 @@ async fn check_variables(
     tasks: &[&Assignment],
 ) -> Result<(), Error> {
     for name in run::secret_names(platform, job).await? {
-        if let Some(task) = tasks
-            .iter()
-            .find(|task| task.inputs().env.contains_key(&name))
-        {
+        if let Some(task) = tasks.iter().find(|task| task.sets(&name)) {
             return Err(Error::VariableIsSecret {
                 key: task.key.clone(),
                 job: job.name.clone(),

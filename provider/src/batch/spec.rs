@@ -80,6 +80,13 @@ impl Overrides {
 }
 
 impl Assignment {
+    /// Whether its run sets this variable.
+    pub fn sets(&self, name: &str) -> bool {
+        name == Series::KEY_VARIABLE
+            || self.overrides.env.contains_key(name)
+            || self.common_env.contains_key(name)
+    }
+
     pub fn inputs(&self) -> Inputs {
         self.overrides
             .inputs(self.work_id.job(), &self.key, &self.common_env)

@@ -14,7 +14,7 @@ use super::{
     past::{Outcome, Past},
     timetable::Timetable,
 };
-use crate::platform::trouble::{BRIEF, Ended, Trouble};
+use crate::platform::trouble::{BRIEF, Ended};
 
 /// How many moments within a span are judged, the latest first. A job that fails every minute has more after a long gap.
 const MOST_MOMENTS: usize = 200;
@@ -103,18 +103,10 @@ impl History<'_> {
         // Schedules are known only as they are now. An apply that is under way looks like one that has stopped.
         problems.retain(|problem| match problem.kind {
             Kind::Unfinished => after(problem.at, criteria.grace.max(BRIEF)) <= moment,
-            Kind::Missed if problem.trigger.is_none() => !self.was_suspended_at(moment),
             Kind::Unchecked => problem.at <= moment,
             _ => true,
         });
         problems
-    }
-
-    /// Whether an unfinished apply had the job's own schedule off then, so that no pass saw what it had missed.
-    fn was_suspended_at(&self, moment: Timestamp) -> bool {
-        self.ended.iter().any(|ended| {
-            matches!(ended.trouble, Trouble::Unfinished(since) if (since..ended.at).contains(&moment))
-        })
     }
 
     /// The moments between the two at which a problem may have arisen, in order. A healthy job has none.
@@ -123,11 +115,7 @@ impl History<'_> {
         let case = Case::new(self.criteria, to, self.timetables, self.runs);
         let missed = case.firings_without_run(before(from, grace)).into_iter();
         let mut moments = Vec::from_iter(missed.map(|firing| after(firing, grace)));
-        moments.extend(
-            self.ended
-                .iter()
-                .flat_map(|ended| [before(ended.at, INSTANT), ended.at]),
-        );
+        moments.extend(self.ended.iter().map(|ended| before(ended.at, INSTANT)));
         let mut busy_until = Timestamp::MIN;
         for (run, is_fired) in case.runs() {
             let stuck_at = after(run.created_at, QUEUEING + INSTANT);

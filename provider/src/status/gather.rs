@@ -71,7 +71,9 @@ pub async fn follow(
         platform,
         jobs,
         &|| {},
-        |platform, job, timetables| async move {
+        |platform, job, mut timetables| async move {
+            // It is judged as before and after, or a pass in between would lose track of its problems.
+            timetables.splice(..0, Timetable::suspended(&job));
             let reading = Reading::new(&platform, &job, &timetables, criteria, *span.start());
             let Recent { runs, .. } = reading.read_enough(unfinished).await?;
             let history = History {

@@ -9,7 +9,7 @@ use jiff::{
     tz::{AmbiguousOffset, TimeZone},
 };
 use scaleway::{
-    jobs::{CronConfig, Definition, Trigger},
+    jobs::{CronConfig, CronSchedule, Definition, Trigger},
     runs::HISTORY,
 };
 
@@ -81,23 +81,7 @@ impl Firing {
 impl Timetable {
     /// The job's own schedule, if it has one, and then its triggers.
     pub fn all_of(job: &Definition, triggers: Vec<Trigger>) -> Vec<Self> {
-        let own = CronConfig {
-            schedule: job.cron_schedule.schedule.clone().unwrap_or_default(),
-            timezone: job
-                .cron_schedule
-                .timezone
-                .clone()
-                .unwrap_or_else(|| DEFAULT_TIMEZONE.to_owned()),
-            ..CronConfig::default()
-        };
-        let noted = Note::of(job).and_then(|note| note.schedule_since);
-        let mut all = vec![Self::new(
-            job,
-            None,
-            own,
-            job.created_at,
-            noted.or(job.updated_at),
-        )];
+        let mut all = vec![Self::own(job, job.cron_schedule.clone())];
         for trigger in triggers {
             let name = Some(trigger.name);
             all.push(Self::new(
@@ -110,6 +94,21 @@ impl Timetable {
         }
         all.retain(|timetable| !timetable.config.schedule.is_empty());
         all
+    }
+
+    /// The job's own schedule, if an apply has switched it off and not restored it.
+    pub fn suspended(job: &Definition) -> Option<Self> {
+        Some(Self::own(job, Note::of(job)?.withheld?))
+    }
+
+    fn own(job: &Definition, cron: CronSchedule) -> Self {
+        let config = CronConfig {
+            schedule: cron.schedule.unwrap_or_default(),
+            timezone: cron.timezone.unwrap_or_else(|| DEFAULT_TIMEZONE.to_owned()),
+            ..CronConfig::default()
+        };
+        let noted = Note::of(job).and_then(|note| note.schedule_since);
+        Self::new(job, None, config, job.created_at, noted.or(job.updated_at))
     }
 
     fn new(

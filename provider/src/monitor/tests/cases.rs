@@ -338,7 +338,7 @@ async fn an_apply_that_has_not_seen_the_schedule_go_off_is_refused_and_resolves_
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_firing_that_an_unfinished_apply_has_cost_is_told_once_the_schedule_is_back() {
+async fn a_firing_that_is_missed_around_an_unfinished_apply_is_told_once_and_resolved() {
     // It is due while the schedule is off, or just before, with no pass in between.
     for stops_after in [Duration::ZERO, HOUR + 5 * MINUTE, HOUR + 15 * MINUTE] {
         let stage = Stage::new();
@@ -348,14 +348,15 @@ async fn a_firing_that_an_unfinished_apply_has_cost_is_told_once_the_schedule_is
         sleep(stops_after).await;
         job.get(Kind::Unfinished).await;
         sleep(2 * HOUR).await;
-        assert_eq!(stage.news().await, ["new: etl unfinished"]);
-        job.mend().await;
-        sleep(MINUTE).await;
         assert_eq!(
             stage.news().await,
-            ["new: etl missed", "resolved: etl unfinished"]
+            ["new: etl unfinished", "new: etl missed"]
         );
-        assert_eq!(stage.news().await, NOTHING);
+        stage.run(job.state.id, 0).await;
+        assert_eq!(stage.news().await, ["resolved: etl missed"]);
+        job.mend().await;
+        sleep(MINUTE).await;
+        assert_eq!(stage.news().await, ["resolved: etl unfinished"]);
     }
 }
 
