@@ -171,9 +171,15 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
                     && (harm.has_refused_start || harm.has_outage || scenario.faults >= 4)
             }
             Some(Outcome::StartAmbiguous(_)) => harm.has_lost_start,
-            // A person's stop may have come just before its own.
+            // A person's stop may have come just before its own, or that of its earlier attempt, which met a fault.
             Some(Outcome::GaveWayTooLate(_)) => {
-                harm.is_delayed || elected.any(is_stopped_by_a_person)
+                let earlier = scenario.purpose(number).inherits;
+                let impaired = earlier.filter(|&earlier| is_impaired(scenario, world, earlier));
+                harm.is_delayed
+                    || elected.any(|run| {
+                        is_stopped_by_a_person(run)
+                            || (impaired.is_some() && run.stopped_by == impaired)
+                    })
             }
             Some(Outcome::GivenUp(GiveUp::Interrupted)) => harm.is_interrupted,
             Some(Outcome::GivenUp(GiveUp::Overdue)) => wanted

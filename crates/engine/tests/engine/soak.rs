@@ -224,6 +224,8 @@ fn a_quick_set_of_histories_keeps_every_property() {
         take_all(seed..=seed);
         return;
     }
+    // A pipeline's retry inherits a step that is being stopped.
+    take_all([18_301, 137_836].into_iter());
     let counts = take_all(0..QUICK_HISTORIES);
     for seen in [
         "Done",
