@@ -198,8 +198,9 @@ fn circular_imports(package: &str) -> BTreeSet<(Module, Module)> {
             }
         }
     }
+    let least = if package == "provider" { 300 } else { 0 }.max(used.len());
     assert!(
-        edges.len() > used.len(),
+        edges.len() > least,
         "only {} imports were found",
         edges.len()
     );
