@@ -267,7 +267,7 @@ impl Task {
         }
         let is_whole = match cx.wanted.goal.starts_runs() {
             true => elected.len() == cx.wanted.replicas,
-            false => !self.sends.is_searching(),
+            false => !self.sends.is_searching() && self.doubtful_failures().next().is_none(),
         };
         if is_whole
             && elected
@@ -365,14 +365,24 @@ impl Task {
         self.runs.iter().any(|known| known.unlisted_since.is_some())
     }
 
-    /// Its runs that may still change. One that a retry has replaced does not.
+    /// Its runs that may still change. One that a retry has surely replaced does not.
     pub fn pending(&self) -> impl Iterator<Item = &Tracked> {
         let lasts = Candidate::all_of(&self.runs)
             .into_iter()
             .map(|each| each.last);
         lasts
+            .chain(self.doubtful_failures())
             .chain(&self.outdated)
             .filter(|known| known.is_pending())
+    }
+
+    /// The failures that may yet be retried in place. An unmarked run follows each, and may only look like its retry.
+    fn doubtful_failures(&self) -> impl Iterator<Item = &Tracked> {
+        self.runs.iter().filter(|failed| {
+            failed.awaits_retry()
+                && failed.run.start == Start::Unmarked
+                && self.runs.iter().any(|it| it.run.is_retry_of(&failed.run))
+        })
     }
 
     pub fn find(&mut self, run: Uuid) -> Option<&mut Tracked> {

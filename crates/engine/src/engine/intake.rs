@@ -7,6 +7,7 @@ use uuid::Uuid;
 use super::Engine;
 use crate::{
     Closure, GiveUp, Goal, Input, Markers, Outcome, Poll, Role, Run, Sighting, Start, StartFailure,
+    StopReason,
     polling::InFlight,
     tracked::{Observation, Tracked, track},
 };
@@ -335,6 +336,11 @@ impl Engine {
         if let Some(known) = task.find(run.id) {
             known.is_stop_in_flight = false;
             known.observe(run, self.observation_of_answer());
+            // It came too late, and lists have yet to show what has run beside it until now.
+            if run.began_at.is_some() && known.stop_reason.is_some_and(StopReason::backs_out) {
+                let lag = self.polling.list_lag.unwrap_or_default();
+                self.polling.check_again_from(self.now + lag);
+            }
         }
         self.tasks[number] = task;
     }

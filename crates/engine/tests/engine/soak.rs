@@ -13,6 +13,13 @@ use crate::{
 };
 
 const QUICK_HISTORIES: u64 = 4000;
+const RARE_HISTORIES: [u64; 4] = [
+    // A pipeline's retry inherits a step that is being stopped.
+    18_301, 137_836,
+    // `stop` takes another run for the retry of one that is retried in place.
+    578_284, // Only the answer to a stop shows that a step has run.
+    847_371,
+];
 
 fn pick<T: Clone>(dice: &mut Rng, choices: &[T]) -> T {
     choices[dice.usize(..choices.len())].clone()
@@ -224,8 +231,7 @@ fn a_quick_set_of_histories_keeps_every_property() {
         take_all(seed..=seed);
         return;
     }
-    // A pipeline's retry inherits a step that is being stopped.
-    take_all([18_301, 137_836].into_iter());
+    take_all(RARE_HISTORIES.into_iter());
     let counts = take_all(0..QUICK_HISTORIES);
     for seen in [
         "Done",

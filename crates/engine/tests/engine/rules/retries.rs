@@ -141,9 +141,11 @@ fn a_retry_of_a_given_run_is_followed_or_stopped() {
                 Outcome::Cancelled
             })
         );
+        // A stop also waits for as long as a retry in place could take to show.
+        let done_at = if is_stop { 20_000 } else { 6000 };
         assert_eq!(
             (script.report().elected[0].run, script.done_at),
-            (id(retry), Some(6000))
+            (id(retry), Some(done_at))
         );
     }
 }
@@ -165,6 +167,24 @@ fn a_run_that_looked_like_a_retry_is_let_go_once_the_given_one_is_retried_in_pla
         (script.outcome(), script.report().elected.len()),
         (Some(Outcome::Done), 1)
     );
+}
+
+#[test]
+fn a_stop_looks_out_for_a_retry_in_place_although_an_unmarked_run_looked_like_one() {
+    let mut script = Script::default();
+    script.add(Start::Unmarked, Role::Same(0));
+    script.set(0, FAILED).may_be_retried = true;
+    let mut script = script.begin(Wanted {
+        goal: Goal::Stopped,
+        ..Wanted::default()
+    });
+    let other = script.until(1000).add(Start::Unmarked, Role::Unrelated);
+    script.until(2000).set(other, CANCELLED);
+    script.until(4000).set(0, State::Queued);
+    script.until(6000).set(0, CANCELLED);
+    script.until(60_000);
+    assert_eq!(script.stops.last(), Some(&(5000, 0, StopReason::Asked)));
+    assert_eq!(script.outcome(), Some(Outcome::Done));
 }
 
 #[test]
