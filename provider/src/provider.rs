@@ -83,7 +83,7 @@ impl Provider for Scwjobs {
     fn catalog(&self) -> Catalog<Platform> {
         Catalog {
             resources: vec![
-                Box::new(job::terraform::JobDefinition),
+                Box::new(job::terraform::JobDefinition::default()),
                 Box::new(run::terraform::JobRun),
                 Box::new(batch::terraform::JobBatch),
                 Box::new(runner::terraform::JobRunner),

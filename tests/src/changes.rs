@@ -27,6 +27,23 @@ fn trigger(arguments: &str) -> String {
 }
 
 on_both_clis! {
+    fn a_change_by_hand_runs_once_when_it_is_configured_and_never_while_it_is_ignored(lab) {
+        let config = |image: &str, level: u32| {
+            let arguments = format!("env = {{ LEVEL = {level} }}\nlifecycle {{ ignore_changes = [args] }}");
+            job(&arguments).replace("alpine:3", image) + &run(&format!("triggers = {{ job = {JOB}.fingerprint }}"))
+        };
+        lab.configure(&config("alpine:3", 1)).apply();
+        lab.patch_job(json!({ "args": ["ignored"] }));
+        lab.expect_empty_plan();
+
+        lab.patch_job(json!({ "image_uri": "alpine:4" }));
+        lab.configure(&config("alpine:4", 1)).apply();
+        assert_eq!(lab.runs().len(), 2);
+        lab.patch_job(json!({ "environment_variables": { "LEVEL": "2" } }));
+        lab.configure(&config("alpine:4", 2)).apply();
+        assert_eq!(lab.runs().len(), 3);
+    }
+
     fn a_new_image_runs_once_although_every_answer_to_its_update_was_lost(lab) {
         let config = job("") + &run(&format!("triggers = {{ job = {JOB}.fingerprint }}"));
         lab.configure(&config).apply();

@@ -14,7 +14,8 @@ use crate::{
 /// A digest of each field that counts. The job's own values count through their counters instead.
 type Digests = BTreeMap<String, String>;
 
-const REFERENCES: &str = "references";
+/// The field of the references to existing secrets.
+pub const REFERENCES: &str = "references";
 /// In the order in which a note lists them.
 const FIELDS: [&str; 5] = ["image", "command", "args", "env", REFERENCES];
 
@@ -123,7 +124,8 @@ pub struct Basis {
     counted: Digests,
     /// What was last applied, which differs where changes are ignored.
     applied: Digests,
-    /// The changes that failed applies may have made to each field. A refresh that finds one has not found drift.
+    /// The changes to each field that were configured, and that the job may have although no apply has succeeded. A
+    /// refresh that finds one has not found drift.
     attempted: BTreeMap<String, BTreeSet<Part>>,
 }
 
@@ -286,6 +288,23 @@ impl Job {
             .iter()
             .map(|(target, stored)| (target, stored.counter));
         self.basis.fingerprint(&counters.collect())
+    }
+
+    /// Has what was changed by hand in these `fields` count at the next apply, since it is now configured. False if
+    /// they hold nothing new.
+    pub fn count_drift_in(&mut self, fields: &[&str]) -> bool {
+        let (now, basis) = (Content::of_job(self), &mut self.basis);
+        let mut has_drift = false;
+        for &field in fields {
+            let whole = &now.fields[field];
+            let known = [basis.applied.get(field), basis.counted.get(field)];
+            if !known.contains(&Some(whole)) && !known.contains(&Some(&digest(whole))) {
+                let attempts = basis.attempted.entry(field.to_owned()).or_default();
+                attempts.insert(now.part(field, ""));
+                has_drift = true;
+            }
+        }
+        has_drift
     }
 }
 

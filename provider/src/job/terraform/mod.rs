@@ -9,5 +9,6 @@ mod preview;
 mod query;
 mod resource;
 mod schema;
+mod written;
 
 pub use self::{lookup::Lookup, query::Query, resource::JobDefinition};

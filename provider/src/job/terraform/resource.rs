@@ -12,6 +12,7 @@ use super::{
     model::{self, Private},
     preview,
     schema::*,
+    written::Written,
 };
 use crate::{
     job::{
@@ -27,7 +28,10 @@ use crate::{
 };
 
 /// `scwjobs_job_definition`.
-pub struct JobDefinition;
+#[derive(Default)]
+pub struct JobDefinition {
+    written: Written,
+}
 
 #[async_trait]
 impl Resource<Platform> for JobDefinition {
@@ -36,11 +40,17 @@ impl Resource<Platform> for JobDefinition {
     }
 
     fn validate(&self, config: &Object, diagnostics: &mut Diagnostics) {
+        self.written.note(config);
         check::configuration(config, diagnostics);
     }
 
     async fn plan(&self, cx: &Context, plan: &mut Plan) -> Result<()> {
-        let prior = plan.prior.as_ref().map(model::job).transpose()?;
+        let mut prior = plan.prior.as_ref().map(model::job).transpose()?;
+        if let Some(job) = &mut prior
+            && job.count_drift_in(&self.written.as_the_job_has(plan))
+        {
+            plan.notes = plan.notes.clone().with_private(&Private::of(job));
+        }
         let planned = &mut plan.planned;
         match planned.peek(&SCHEDULE) {
             Some(schedule) => planned.set(&RECURRING, schedule.is_some()),

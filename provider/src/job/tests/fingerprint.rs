@@ -91,6 +91,28 @@ fn neither_repairing_drift_nor_ignoring_it_moves_it() {
 }
 
 #[test]
+fn drift_that_is_configured_moves_it_as_the_apply_would_have() {
+    let first = job(image("1"));
+    let mut drifted = refreshed(&first, "hotfix");
+    assert!(!drifted.count_drift_in(&["args", "env"]));
+    assert!(drifted.count_drift_in(&["image"]));
+    assert_eq!(
+        applied(&drifted, "hotfix").fingerprint(),
+        applied(&first, "hotfix").fingerprint()
+    );
+}
+
+#[test]
+fn a_rollback_under_ignore_changes_to_the_configured_image_does_not_count() {
+    let ignore_hotfix = |job: &Job| applied(&refreshed(job, "hotfix"), "hotfix");
+    let first = job(image("1"));
+    for configured in [applied(&ignore_hotfix(&first), "1"), first] {
+        let mut rolled_back = refreshed(&ignore_hotfix(&configured), "1");
+        assert!(!rolled_back.count_drift_in(&["image"]));
+    }
+}
+
+#[test]
 fn going_back_from_ignored_drift_moves_it() {
     let ignoring = applied(&refreshed(&job(image("1")), "hotfix"), "hotfix");
     assert_ne!(

@@ -298,10 +298,7 @@ impl Walker {
             sleep(TIME_TO_REACT).await;
         }
 
-        let mut edited = self.fleet.edited(&step.edits);
-        if self.was_done_by_hand(&edited) {
-            edited = self.fleet.clone();
-        }
+        let edited = self.fleet.edited(&step.edits);
         let secrets_go = step
             .replace
             .is_some_and(|it| matches!(it, Address::Secret(_)))
@@ -332,27 +329,6 @@ impl Walker {
         recovered.map_err(|violation| format!("{violation} The fault met {hit}."))
     }
 
-    /// Whether `next` removes a reference that somebody has deleted already. That looks like `ignore_changes` and
-    /// plans nothing, which is a stated limit, so no walk makes such an edit.
-    fn was_done_by_hand(&self, next: &Fleet) -> bool {
-        let deleted = self.background().others.deleted_references.clone();
-        let state = self.terraform.state();
-        self.fleet.jobs.iter().any(|(&index, job)| {
-            let (Some(stored), Some(next)) = (
-                state.resources.get(&Address::Job(index)),
-                next.jobs.get(&index),
-            ) else {
-                return false;
-            };
-            let is_gone_already = |(&target, entry): (&&str, &Entry)| {
-                matches!(entry, Entry::Shared(_) | Entry::Foreign)
-                    && !next.entries.contains_key(target)
-                    && deleted.contains(&(uuid_of(stored).to_owned(), target.to_owned()))
-            };
-            job.entries.iter().any(is_gone_already)
-        })
-    }
-
     /// Does what a user does after an apply of `edited` that met a fault.
     async fn recover(
         &mut self,
@@ -381,11 +357,6 @@ impl Walker {
                 ..self.fleet.clone()
             },
             FollowUp::EditFurther(edit) => edited.edited(std::slice::from_ref(edit)),
-        };
-        let next = if self.was_done_by_hand(&next) {
-            edited.clone()
-        } else {
-            next
         };
         // No state knows of these, so only an apply that makes them again can find them.
         let may_have_made_an_object =
