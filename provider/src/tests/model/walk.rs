@@ -21,7 +21,7 @@ use super::{
     invariants::{self, Background},
     ledger::Ledger,
     network::{self, Fault, Network},
-    terraform::{Address, Block, Progress, Terraform, uuid_of},
+    terraform::{Address, Block, Progress, Terraform},
 };
 use crate::{provider::Scwjobs, testing::SECRETS, tests::text};
 
