@@ -20,6 +20,14 @@ fn polls_are_quick_for_two_seconds_then_one_a_second_for_a_minute_then_one_in_fo
 }
 
 #[test]
+fn the_end_of_one_task_makes_polls_quick_for_the_others() {
+    let mut script = Script::of(batch(2, 2));
+    script.until(5500).set(0, SUCCEEDED);
+    script.until(7100).set(1, SUCCEEDED);
+    assert_eq!(script.until(9000).done_at, Some(7250));
+}
+
+#[test]
 fn a_run_that_is_not_listed_keeps_them_quick_for_seven_seconds_and_is_read_by_id_after_two_minutes()
 {
     let mut script = Script::with_lag(600_000).begin(Wanted::default());
