@@ -3,7 +3,7 @@
 use std::{thread, time::Duration};
 
 use crate::{
-    measure::{Figures, measure},
+    measure::{Figures, measure, median},
     subjects::Subject,
 };
 
@@ -38,7 +38,8 @@ fn one_day(subject: &Subject) -> [Figures; 4] {
 pub fn daily(official: Option<&Subject>) {
     println!("\n| Work | Time | Requests | 429s | Official provider | Times as fast |");
     println!("|---|---|---|---|---|---|");
-    let (ours, theirs) = (one_day(&Subject::Ours), official.map(one_day));
+    let usual_day = |subject| median(|| one_day(subject));
+    let (ours, theirs) = (usual_day(&Subject::Ours), official.map(usual_day));
     for (index, work) in WORK.into_iter().enumerate() {
         let Figures {
             seconds,

@@ -27,10 +27,8 @@ mod volume;
 
 use std::{env, path::PathBuf};
 
-use measure::{Figures, startup_ms};
+use measure::{Figures, median, startup_ms};
 use subjects::{Keys, Subject};
-
-const REPEATS: usize = 3;
 
 /// Jobs, secrets for each, and the official provider's stated figures: the midpoints of its
 /// seconds to apply and to plan, and its peak memory in MB.
@@ -39,18 +37,6 @@ const SCENARIOS: [(usize, usize, [f64; 3]); 3] = [
     (50, 3, [19.0, 7.5, 48.0]),
     (300, 0, [31.5, 24.0, 48.0]),
 ];
-
-/// The apply and the plan, each from the repeat of median length.
-fn median(subject: &Subject, config: &str) -> [Figures; 2] {
-    let repeats: Vec<_> = (0..REPEATS)
-        .map(|_| subject.apply_and_plan(config))
-        .collect();
-    [0, 1].map(|command| {
-        let mut figures: Vec<_> = repeats.iter().map(|each| each[command]).collect();
-        figures.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        figures[REPEATS / 2]
-    })
-}
 
 fn compare(official: Option<&Subject>) {
     match official {
@@ -64,7 +50,8 @@ fn compare(official: Option<&Subject>) {
     );
     println!("|---|---|---|---|---|---|---|---|---|---|---|");
     for (jobs, secrets, stated) in SCENARIOS {
-        let measure = |subject: &Subject| median(subject, &subject.jobs(jobs, secrets));
+        let measure =
+            |subject: &Subject| median(|| subject.apply_and_plan(&subject.jobs(jobs, secrets)));
         let (ours, floor, theirs) = (
             measure(&Subject::Ours),
             measure(&Subject::Floor),

@@ -1,6 +1,7 @@
 //! What one command costs. Memory and CPU time are read from Linux's `/proc`.
 
 use std::{
+    array,
     collections::HashMap,
     fs,
     sync::atomic::{AtomicBool, Ordering},
@@ -116,4 +117,14 @@ pub fn startup_ms(lab: &Lab) -> f64 {
     }
     spans.sort_by(f64::total_cmp);
     spans[spans.len() / 2]
+}
+
+/// Of three repeats of some commands, the one of median length for each command.
+pub fn median<const N: usize>(commands: impl Fn() -> [Figures; N]) -> [Figures; N] {
+    let repeats = [commands(), commands(), commands()];
+    array::from_fn(|command| {
+        let mut figures = repeats.map(|each| each[command]);
+        figures.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        figures[1]
+    })
 }
