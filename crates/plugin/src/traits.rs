@@ -75,6 +75,13 @@ pub struct Plan {
     pub notes: State,
 }
 
+impl Plan {
+    /// Whether it is the create of a replacement, whose first half has left notes. No other create has any.
+    pub fn is_second_half(&self) -> bool {
+        self.prior.is_none() && !self.notes.private.is_empty()
+    }
+}
+
 /// The attributes that identify a resource for as long as it lives.
 pub struct Identity {
     /// Those that are required must be given for an import.

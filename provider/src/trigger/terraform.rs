@@ -129,8 +129,7 @@ struct ConfiguredTrigger(Uuid, String);
 /// Refuses a second resource for one trigger, of which each apply would replace the other.
 fn check_name_is_own(cx: &Context, plan: &mut Plan) -> Result<()> {
     let notes = plan.notes.private::<Private>()?;
-    // Only the second half of a replacement is a create with notes.
-    let is_planned_again = plan.prior.is_none() && notes.is_some();
+    let is_planned_again = plan.is_second_half();
     plan.notes = State::default().with_private(&notes.unwrap_or_default());
     if let (Some(platform), Some(job), Some(name)) = (
         configured(cx),

@@ -12,7 +12,6 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use plugin::{Declared, Diagnostics, Failure, Object, Plan, Resource, Result, Schema, State};
 use scaleway::runs::Run;
-use serde::de::IgnoredAny;
 use uuid::Uuid;
 
 use self::schema::{ID, INPUTS, NAME, SCHEMA};
@@ -177,14 +176,11 @@ async fn run_tasks(
 
 /// Terraform plans each resource once in a process, or twice if it replaces it. Any further plan of a name is another's.
 fn warn_of_duplicate_name(cx: &Context, plan: &Plan) {
-    // Only the second half of a replacement is a create with notes.
-    let is_planned_again =
-        plan.prior.is_none() && matches!(plan.notes.private::<IgnoredAny>(), Ok(Some(_)));
     if let (Some(platform), Some(job), Some(name)) = (
         terraform::configured(cx),
         plan.planned.peek(&JOB_DEFINITION_ID),
         plan.planned.peek(&NAME),
-    ) && !is_planned_again
+    ) && !plan.is_second_half()
         && !platform.claim(BatchName {
             job: job.uuid,
             name: name.clone(),

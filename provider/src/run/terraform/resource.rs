@@ -305,8 +305,7 @@ async fn plan_create(cx: &Context, plan: &mut Plan, may_run: bool) -> Result<()>
         .zip(job)
         .map(|(platform, job)| platform.at(&job));
     let mut private = Private::of(&plan.notes)?;
-    // Only the second half of a replacement has notes.
-    if plan.notes.private::<Private>()?.is_some() {
+    if plan.is_second_half() {
         private.heir = handover::heir(&plan.planned);
         plan.notes = State::default().with_private(&private);
     } else if let Some(platform) = &platform
