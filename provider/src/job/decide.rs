@@ -26,7 +26,7 @@ pub fn first_settings(spec: &Spec) -> Settings {
 /// To leave it off would pass for health, and to switch it on could let it fire with half its secrets.
 pub fn is_off_unseen(spec: &Spec, prior: &Job, job: &Definition) -> bool {
     let note = Note::of(job).unwrap_or_default();
-    (note.suspended && prior.settings.schedule.is_some())
+    (note.suspension.is_some() && prior.settings.schedule.is_some())
         || (note.paused_since.is_some() && !prior.is_paused && !spec.is_paused)
 }
 

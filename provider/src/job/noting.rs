@@ -11,7 +11,7 @@ use crate::{
     platform::{
         Deployment,
         job_key::JobKey,
-        note::{self, Note, reference_mark},
+        note::{self, Note, Suspension, reference_mark},
     },
     references::References,
 };
@@ -151,7 +151,7 @@ pub fn marks(existing: &ExistingSecrets) -> BTreeSet<String> {
 
 /// The schedule that the job has, or that an apply has suspended.
 pub fn declared_schedule(job: &Definition) -> Option<Schedule> {
-    Schedule::of(&job.cron_schedule).or_else(|| Schedule::of(&Note::of(job)?.withheld?))
+    Schedule::of(&job.cron_schedule).or_else(|| Schedule::of(&Note::of(job)?.suspension?.schedule))
 }
 
 /// The note of `job`, or of a new one, once it has `schedule`.
@@ -179,12 +179,13 @@ pub fn next(
             true => last.schedule_since.unwrap_or(last_write),
             false => now,
         }),
-        suspended: withheld.is_some(),
-        suspended_since: withheld.as_ref().map(|_| match last.suspended {
-            true => last.suspended_since.unwrap_or(last_write),
-            false => now,
+        suspension: withheld.map(|schedule| Suspension {
+            schedule: schedule.into(),
+            since: Some(match last.suspension {
+                Some(earlier) => earlier.since.unwrap_or(last_write),
+                None => now,
+            }),
         }),
-        withheld: withheld.map(CronSchedule::from),
         serial,
         fingerprint: intent.fingerprint.clone(),
         references: intent.references.clone(),

@@ -15,8 +15,7 @@ pub fn troubles(job: &Definition) -> Vec<Trouble> {
     let halfway_since = if is_unfinished(job) {
         Some(job.created_at)
     } else {
-        note.suspended
-            .then(|| note.suspended_since.or(job.updated_at))
+        note.suspension.map(|it| it.since.or(job.updated_at))
     };
     let troubles = [
         halfway_since.map(|since| Trouble::Unfinished(since.unwrap_or_default())),
@@ -31,7 +30,7 @@ pub fn ended_by(job: &Definition, next: &Note, keeps_mark: bool, now: Timestamp)
     let has_lasted = |since: Timestamp| since.checked_add(BRIEF).is_ok_and(|then| then <= now);
     let ends = |trouble: &Trouble| match *trouble {
         Trouble::Paused(_) => next.paused_since.is_none(),
-        Trouble::Unfinished(since) => has_lasted(since) && !next.suspended && !keeps_mark,
+        Trouble::Unfinished(since) => has_lasted(since) && next.suspension.is_none() && !keeps_mark,
         Trouble::Expiring(life) => {
             life.is_ending(now) && next.key.and_then(|key| key.life) != Some(life)
         }

@@ -36,12 +36,7 @@ pub struct Note {
     /// Since when the job's own schedule and time zone have been as they are, by the server's clock. `None` if
     /// it has none, or if they were changed elsewhere.
     pub schedule_since: Option<Timestamp>,
-    /// Whether an apply has switched a declared schedule off, and has not restored it.
-    pub suspended: bool,
-    /// Since when, unless an earlier release wrote the note.
-    pub suspended_since: Option<Timestamp>,
-    /// The schedule that is suspended.
-    pub withheld: Option<CronSchedule>,
+    pub suspension: Option<Suspension>,
     /// Rises with each note of the job. A state that knows a lower one has missed an apply.
     pub serial: u32,
     /// What the job's fingerprint is made of.
@@ -57,6 +52,14 @@ pub struct Note {
     pub key: Option<JobKey>,
     /// Oldest first. Only the newest are stored, as many as there is room for.
     pub ended: Vec<Ended>,
+}
+
+/// A declared schedule that an apply has switched off, and has not restored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Suspension {
+    pub schedule: CronSchedule,
+    /// `None` if an earlier release wrote the note.
+    pub since: Option<Timestamp>,
 }
 
 /// Short, since Scaleway may take no more than 1000 characters.
@@ -152,25 +155,24 @@ impl Note {
         Some(Self {
             paused_since: stored.paused,
             schedule_since: stored.since,
-            suspended: stored.suspended,
-            suspended_since: stored.off,
-            withheld: stored
-                .withheld
-                .map(|(schedule, timezone)| CronSchedule { schedule, timezone }),
+            suspension: stored.withheld.map(|(schedule, timezone)| Suspension {
+                schedule: CronSchedule { schedule, timezone },
+                since: stored.off,
+            }),
             ..timeless
         })
     }
 
     /// Its part of [`VARIABLE`], for a job that has `schedule` once this is written.
     pub fn text(&self, schedule: &CronSchedule) -> String {
-        let withheld = self.withheld.clone();
+        let withheld = self.suspension.clone().map(|it| it.schedule);
         let mut stored = Stored {
             serial: self.serial,
             cron: schedule_digest(schedule),
             since: self.schedule_since,
             paused: self.paused_since,
-            suspended: self.suspended,
-            off: self.suspended_since,
+            suspended: withheld.is_some(),
+            off: self.suspension.as_ref().and_then(|it| it.since),
             withheld: withheld.map(|cron| (cron.schedule, cron.timezone)),
             fingerprint: self.fingerprint.join(" "),
             references: Vec::from_iter(self.references.clone()).join(" "),
@@ -252,12 +254,16 @@ mod tests {
         }
     }
 
+    fn suspension(since: Option<Timestamp>) -> Option<Suspension> {
+        let schedule = cron("15 3 * * *", "Europe/Paris");
+        Some(Suspension { schedule, since })
+    }
+
     fn full() -> Note {
         Note {
             paused_since: "2026-02-01T08:00:00Z".parse().ok(),
             schedule_since: "2026-01-31T08:00:00Z".parse().ok(),
-            suspended: true,
-            withheld: Some(cron("15 3 * * *", "Europe/Paris")),
+            suspension: suspension(None),
             serial: 7,
             fingerprint: vec!["ab".to_owned(), "cd".to_owned()],
             references: [reference_mark(&"A".to_owned().into(), Uuid::nil())].into(),
@@ -275,7 +281,7 @@ mod tests {
             Trouble::Expiring(Life::new(day(3), day(4)).unwrap()),
         ];
         Note {
-            suspended_since: Some(day(6)),
+            suspension: suspension(Some(day(6))),
             ended: troubles
                 .map(|trouble| Ended {
                     trouble,

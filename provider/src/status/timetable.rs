@@ -98,7 +98,7 @@ impl Timetable {
 
     /// The job's own schedule, if an apply has switched it off and not restored it.
     pub fn suspended(job: &Definition) -> Option<Self> {
-        Some(Self::own(job, Note::of(job)?.withheld?))
+        Some(Self::own(job, Note::of(job)?.suspension?.schedule))
     }
 
     fn own(job: &Definition, cron: CronSchedule) -> Self {

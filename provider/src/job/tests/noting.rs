@@ -80,7 +80,7 @@ fn a_suspended_schedule_keeps_its_age_until_it_is_restored() {
         &before_destroy(&job),
         1,
     );
-    assert!(note(&off).suspended);
+    assert!(note(&off).suspension.is_some());
     assert_eq!(declared_schedule(&off), settings().schedule);
     assert!(is_outdated(&off, &Intent::default(), day(2)));
     let on = note(&written(
@@ -89,7 +89,7 @@ fn a_suspended_schedule_keeps_its_age_until_it_is_restored() {
         &Intent::default(),
         2,
     ));
-    assert_eq!((on.suspended, on.schedule_since), (false, Some(day(0))));
+    assert_eq!((on.suspension, on.schedule_since), (None, Some(day(0))));
 }
 
 #[test]
@@ -106,8 +106,8 @@ fn a_pause_is_as_old_as_its_beginning() {
     );
     job = written(&job, None, &pause(Pause::GoesOn), 2);
     assert_eq!(
-        (note(&job).paused_since, note(&job).suspended),
-        (Some(day(1)), false)
+        (note(&job).paused_since, note(&job).suspension),
+        (Some(day(1)), None)
     );
     assert!(!is_outdated(&job, &pause(Pause::GoesOn), day(3)));
     assert_eq!(

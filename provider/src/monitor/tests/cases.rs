@@ -132,7 +132,10 @@ async fn a_weekly_steps_failure_stands_until_it_succeeds() {
 async fn an_apply_is_no_problem_until_it_has_stood_still_for_the_grace() {
     let stage = Stage::new();
     let note = Note {
-        suspended: true,
+        suspension: Some(note::Suspension {
+            schedule: Default::default(),
+            since: None,
+        }),
         ..Note::default()
     };
     let variables = json!({ note::VARIABLE: note.text(&Default::default()) });

@@ -211,7 +211,10 @@ fn the_note_shows_a_suspended_schedule_and_a_pause_that_has_lasted_too_long() {
         ..Note::default()
     };
     let suspended = Note {
-        suspended: true,
+        suspension: Some(note::Suspension {
+            schedule: Default::default(),
+            since: None,
+        }),
         ..Note::default()
     };
     assert_eq!(kinds(paused.clone(), ONE), []);

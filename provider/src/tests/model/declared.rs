@@ -98,7 +98,7 @@ fn check_job(
             "The pause, the suspension and the references of a job's note",
             (
                 note.paused_since.is_some(),
-                note.suspended,
+                note.suspension.is_some(),
                 note.references.len(),
             ),
             (job.is_paused, false, existing.count() + secret_keys.len()),

@@ -17,7 +17,7 @@ use super::{
     Violation,
     damage::{self, Damage, Others},
     declared,
-    fleet::{self, Edit, Entry, Fleet},
+    fleet::{self, Edit, Fleet},
     invariants::{self, Background},
     ledger::Ledger,
     network::{self, Fault, Network},
