@@ -44,6 +44,32 @@ on_both_clis! {
         assert_eq!(lab.runs().len(), 3);
     }
 
+    fn an_ignored_image_that_is_unknown_at_plan_may_turn_out_to_be_the_jobs(lab) {
+        let config = |image: &str, cpu: u32| {
+            let job = job(&format!("cpu = {cpu}\nlifecycle {{ ignore_changes = [image] }}"));
+            format!("resource \"terraform_data\" \"image\" {{ input = \"{image}\" }}\n")
+                + &job.replace("\"alpine:3\"", "terraform_data.image.output")
+        };
+        lab.configure(&config("alpine:3", 1000)).apply();
+        lab.patch_job(json!({ "image_uri": "alpine:4" }));
+        lab.configure(&config("alpine:4", 1120)).apply();
+        lab.patch_job(json!({ "image_uri": "alpine:5" }));
+        let fingerprint = lab.state(JOB)["fingerprint"].clone();
+        lab.configure(&config("alpine:6", 1120)).apply();
+        assert_eq!(lab.state(JOB)["fingerprint"], fingerprint);
+    }
+
+    fn the_import_of_a_job_that_was_changed_by_hand_starts_no_run(lab) {
+        let config = job("") + &run(&format!("triggers = {{ job = {JOB}.fingerprint }}"));
+        lab.configure(&config).apply();
+        let id = lab.state(JOB)["id"].clone();
+        lab.patch_job(json!({ "image_uri": "alpine:4" }));
+        lab.run(&format!("state rm {JOB}")).ok();
+        let import = format!("import {{\nto = {JOB}\nid = {id}\n}}\n");
+        lab.configure(&(config.replace("alpine:3", "alpine:4") + &import)).apply();
+        assert_eq!(lab.runs().len(), 1);
+    }
+
     fn a_new_image_runs_once_although_every_answer_to_its_update_was_lost(lab) {
         let config = job("") + &run(&format!("triggers = {{ job = {JOB}.fingerprint }}"));
         lab.configure(&config).apply();

@@ -127,6 +127,9 @@ pub struct Basis {
     /// The changes to each field that were configured, and that the job may have although no apply has succeeded. A
     /// refresh that finds one has not found drift.
     attempted: BTreeMap<String, BTreeSet<Part>>,
+    /// The drift that came with an import or an older state, neither of which starts a run. `None` until a refresh
+    /// has looked.
+    inherited: Option<Digests>,
 }
 
 /// A [`Basis`] without what is usual. Terraform writes the whole state after each resource, so its size costs time.
@@ -138,6 +141,8 @@ struct StoredBasis {
     applied: Option<Digests>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     attempted: BTreeMap<String, BTreeSet<Part>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    inherited: Option<Digests>,
 }
 
 impl From<Basis> for StoredBasis {
@@ -146,6 +151,7 @@ impl From<Basis> for StoredBasis {
             applied: (basis.applied != basis.counted).then_some(basis.applied),
             counted: basis.counted,
             attempted: basis.attempted,
+            inherited: basis.inherited,
         }
     }
 }
@@ -156,6 +162,7 @@ impl From<StoredBasis> for Basis {
             applied: stored.applied.unwrap_or_else(|| stored.counted.clone()),
             counted: stored.counted,
             attempted: stored.attempted,
+            inherited: stored.inherited,
         }
     }
 }
@@ -168,6 +175,7 @@ impl Basis {
             counted: applied.clone(),
             applied,
             attempted: BTreeMap::new(),
+            inherited: Some(Digests::new()),
         }
     }
 
@@ -272,6 +280,9 @@ impl Basis {
         }
         self.attempted.remove(field);
         self.applied.insert(field.to_owned(), whole.clone());
+        if let Some(inherited) = &mut self.inherited {
+            inherited.remove(field);
+        }
     }
 
     fn fingerprint(&self, counters: &BTreeMap<&Target, u32>) -> String {
@@ -290,21 +301,37 @@ impl Job {
         self.basis.fingerprint(&counters.collect())
     }
 
-    /// Has what was changed by hand in these `fields` count at the next apply, since it is now configured. False if
-    /// they hold nothing new.
-    pub fn count_drift_in(&mut self, fields: &[&str]) -> bool {
-        let (now, basis) = (Content::of_job(self), &mut self.basis);
-        let mut has_drift = false;
-        for &field in fields {
-            let whole = &now.fields[field];
-            let known = [basis.applied.get(field), basis.counted.get(field)];
-            if !known.contains(&Some(whole)) && !known.contains(&Some(&digest(whole))) {
-                let attempts = basis.attempted.entry(field.to_owned()).or_default();
-                attempts.insert(now.part(field, ""));
-                has_drift = true;
-            }
+    /// Takes over the basis that a note has, for an import.
+    pub fn adopt_basis(&mut self, words: &[String]) {
+        self.basis.take_over(words);
+        self.basis.inherited = None;
+        self.inherit_drift();
+    }
+
+    /// If this is the first look at the job, has its drift never count as a change.
+    pub fn inherit_drift(&mut self) {
+        if self.basis.inherited.is_none() {
+            let mut found = digests(&self.settings, &self.secrets.existing);
+            found.retain(|field, whole| self.basis.applied.get(field) != Some(whole));
+            self.basis.inherited = Some(found);
         }
-        has_drift
+    }
+
+    /// Whether the job has a value in `field` that no apply has given it, and no run has been started for.
+    pub fn has_new_drift_in(&self, field: &str) -> bool {
+        let basis = &self.basis;
+        let whole = &digests(&self.settings, &self.secrets.existing)[field];
+        basis.inherited.as_ref().is_some_and(|inherited| {
+            let known = [&basis.applied, &basis.counted, inherited].map(|each| each.get(field));
+            !known.contains(&Some(whole)) && !known.contains(&Some(&digest(whole)))
+        })
+    }
+
+    /// Has the job's value in `field` count as a change at the next apply, since it is now configured.
+    pub fn count_drift_in(&mut self, field: &str) {
+        let part = Content::of_job(self).part(field, "");
+        let attempts = self.basis.attempted.entry(field.to_owned());
+        attempts.or_default().insert(part);
     }
 }
 

@@ -42,6 +42,7 @@ pub async fn read(platform: &Platform, prior: &Job) -> Result<Reading> {
             if let Some(note) = prior.missed_note(&definition) {
                 report.job.catch_up(&note);
             }
+            report.job.inherit_drift();
             Reading::Present(Box::new(report))
         }
         Lookup::Deleted if observed.secrets.surely_ours().next().is_none() => Reading::Gone,
@@ -117,6 +118,6 @@ pub async fn adopt(platform: &Platform, id: Uuid) -> Result<Option<Report>> {
     }
     let status = observed.status(platform, &record).await?;
     let mut job = Job::starting_from(&definition, record);
-    job.basis.take_over(&note.unwrap_or_default().fingerprint);
+    job.adopt_basis(&note.unwrap_or_default().fingerprint);
     Ok(Some(Report::new(job, &definition, status)))
 }

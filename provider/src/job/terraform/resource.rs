@@ -12,7 +12,7 @@ use super::{
     model::{self, Private},
     preview,
     schema::*,
-    written::Written,
+    written::{Drift, Written},
 };
 use crate::{
     job::{
@@ -46,10 +46,14 @@ impl Resource<Platform> for JobDefinition {
 
     async fn plan(&self, cx: &Context, plan: &mut Plan) -> Result<()> {
         let mut prior = plan.prior.as_ref().map(model::job).transpose()?;
-        if let Some(job) = &mut prior
-            && job.count_drift_in(&self.written.as_the_job_has(plan))
-        {
-            plan.notes = plan.notes.clone().with_private(&Private::of(job));
+        let private = plan.prior.as_ref().map(State::private::<Private>);
+        let is_gone = private.transpose()?.flatten().is_some_and(|it| it.is_gone);
+        let mut drift = Drift::None;
+        if let Some(job) = prior.as_mut().filter(|_| !is_gone) {
+            drift = self.written.count_drift(plan, job);
+            if drift != Drift::None {
+                plan.notes = State::default().with_private(&Private::of(job));
+            }
         }
         let planned = &mut plan.planned;
         match planned.peek(&SCHEDULE) {
@@ -66,14 +70,12 @@ impl Resource<Platform> for JobDefinition {
         // An unknown output is what makes Terraform update a job whose arguments are all as configured.
         let has_stale_note = prior.as_ref().is_some_and(|job| job.has_stale_note);
         match model::planned_fingerprint(planned, prior.as_ref()) {
-            Some(fingerprint) if !has_stale_note => planned.set(&FINGERPRINT, fingerprint),
+            Some(fingerprint) if !has_stale_note && drift != Drift::Undecided => {
+                planned.set(&FINGERPRINT, fingerprint)
+            }
             _ => planned.set_unknown(&FINGERPRINT),
         }
-        if let Some(state) = &plan.prior
-            && state
-                .private::<Private>()?
-                .is_some_and(|private| private.is_gone)
-        {
+        if is_gone {
             planned.set_unknown(&ID);
             plan.replace.push(ID.path());
         }

@@ -178,7 +178,7 @@ pub static SECRET_ENV_WO_KEYS: Attribute<BTreeSet<String>> =
 
 pub static SCHEMA: Schema = Schema {
     name: "scwjobs_job_definition",
-    version: 4,
+    version: 5,
     description: "A Serverless Job with its schedule and its secrets. The schedule goes live only once the secrets are in place. A job takes at most 20 secrets, counting variables, files and references together.",
     attributes: &[
         &NAME,

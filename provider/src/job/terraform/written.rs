@@ -9,7 +9,7 @@ use plugin::{Declared, Object, Plan};
 
 use super::schema::*;
 use crate::{
-    job::fingerprint::REFERENCES,
+    job::{Job, fingerprint::REFERENCES},
     platform::digest,
     terraform::{PROJECT_ID, REGION},
 };
@@ -22,6 +22,17 @@ static FIELDS: [(&str, &dyn Declared); 5] = [
     ("env", &ENV),
     (REFERENCES, &SECRET_REFERENCE),
 ];
+
+/// What a plan makes of changes by hand.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Drift {
+    /// None counts.
+    None,
+    /// One moves the fingerprint.
+    Counted,
+    /// One is ignored, and what is written in its place is known only at the apply.
+    Undecided,
+}
 
 /// Those arguments of each job that this process has validated, by [`address`].
 #[derive(Default)]
@@ -38,18 +49,26 @@ impl Written {
         jobs.entry(address(config)).or_default().push(arguments);
     }
 
-    /// The fields that are written just as the job has them.
-    pub fn as_the_job_has(&self, plan: &Plan) -> Vec<&'static str> {
+    /// Has `job`, which is the plan's prior, count each change by hand that is now written too.
+    pub fn count_drift(&self, plan: &Plan, job: &mut Job) -> Drift {
         let jobs = self.0.lock();
         let (Some(prior), Some(written)) = (&plan.prior, jobs.get(&address(&plan.config))) else {
-            return Vec::new();
+            return Drift::None;
         };
-        let is_so = |argument: &dyn Declared| {
+        let mut drift = Drift::None;
+        for (field, argument) in FIELDS {
+            if !plan.planned.agrees_with(&prior.values, argument) || !job.has_new_drift_in(field) {
+                continue;
+            }
             let is_written = |each: &Object| each.agrees_with(&plan.config, argument);
-            written.iter().any(is_written) && plan.planned.agrees_with(&prior.values, argument)
-        };
-        let fields = FIELDS.into_iter().filter(|&(_, argument)| is_so(argument));
-        fields.map(|(field, _)| field).collect()
+            if written.iter().any(is_written) {
+                job.count_drift_in(field);
+                drift = drift.max(Drift::Counted);
+            } else if written.iter().any(|each| !each.is_known(argument)) {
+                drift = Drift::Undecided;
+            }
+        }
+        drift
     }
 }
 

@@ -94,8 +94,8 @@ fn neither_repairing_drift_nor_ignoring_it_moves_it() {
 fn drift_that_is_configured_moves_it_as_the_apply_would_have() {
     let first = job(image("1"));
     let mut drifted = refreshed(&first, "hotfix");
-    assert!(!drifted.count_drift_in(&["args", "env"]));
-    assert!(drifted.count_drift_in(&["image"]));
+    assert!(drifted.has_new_drift_in("image") && !drifted.has_new_drift_in("env"));
+    drifted.count_drift_in("image");
     assert_eq!(
         applied(&drifted, "hotfix").fingerprint(),
         applied(&first, "hotfix").fingerprint()
@@ -107,9 +107,25 @@ fn a_rollback_under_ignore_changes_to_the_configured_image_does_not_count() {
     let ignore_hotfix = |job: &Job| applied(&refreshed(job, "hotfix"), "hotfix");
     let first = job(image("1"));
     for configured in [applied(&ignore_hotfix(&first), "1"), first] {
-        let mut rolled_back = refreshed(&ignore_hotfix(&configured), "1");
-        assert!(!rolled_back.count_drift_in(&["image"]));
+        let rolled_back = refreshed(&ignore_hotfix(&configured), "1");
+        assert!(!rolled_back.has_new_drift_in("image"));
     }
+}
+
+#[test]
+fn drift_that_an_older_state_has_never_counts_and_later_drift_does() {
+    let mut upgraded = refreshed(&job(image("1")), "hotfix");
+    let mut stored = serde_json::json!(upgraded.basis);
+    stored.as_object_mut().unwrap().remove("inherited").unwrap();
+    upgraded.basis = serde_json::from_value(stored).unwrap();
+    assert!(!upgraded.has_new_drift_in("image"));
+    upgraded.inherit_drift();
+    assert!(!upgraded.has_new_drift_in("image"));
+
+    let mut later = refreshed(&upgraded, "other");
+    later.inherit_drift();
+    assert!(later.has_new_drift_in("image"));
+    assert!(refreshed(&applied(&upgraded, "2"), "hotfix").has_new_drift_in("image"));
 }
 
 #[test]
