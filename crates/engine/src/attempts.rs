@@ -21,6 +21,11 @@ pub struct Attempts {
 }
 
 impl Run {
+    /// Whether it may be retried in place although a run follows it. Without a marker, that may only look like a retry.
+    pub fn is_retry_in_doubt(&self) -> bool {
+        self.may_be_retried && self.start == Start::Unmarked
+    }
+
     /// Whether this can be the retry of `failed`, as a run of its own.
     pub fn is_retry_of(&self, failed: &Self) -> bool {
         let Some(ended_at) = failed.ended_at.filter(|_| failed.may_be_retried) else {

@@ -10,7 +10,7 @@ const OUTAGE_POLLS: u32 = 20;
 const CHECK_POLLS: u32 = 3;
 /// A start relies on the last list only while that is at most this old.
 const FRESH: Duration = Duration::from_secs(2);
-/// For how long after a start, a stop or an end polls are quick, and for how long while a run has not been listed.
+/// For how long after a start or a stop polls are quick, and for how long while a run has not been listed.
 const QUICK_FOR: Duration = Duration::from_secs(2);
 const QUICK_WHILE_UNLISTED_FOR: Duration = Duration::from_secs(7);
 
@@ -29,7 +29,7 @@ pub struct Polling {
     /// When the last poll was answered, or failed.
     answered_at: Time,
     failures_in_a_row: u32,
-    /// When the engine began, last sent a start or a run's first stop, or saw one of several tasks end.
+    /// When the engine began, last sent a start or a run's first stop, or saw half of its tasks end at once.
     pub active_at: Time,
     /// When the last list that was answered was asked for.
     listed_at: Time,

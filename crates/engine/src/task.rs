@@ -1,5 +1,7 @@
 //! One piece of work: what its runs amount to, and what it needs next.
 
+use std::collections::BTreeSet;
+
 use uuid::Uuid;
 
 use crate::{
@@ -267,7 +269,7 @@ impl Task {
         }
         let is_whole = match cx.wanted.goal.starts_runs() {
             true => elected.len() == cx.wanted.replicas,
-            false => !self.sends.is_searching() && self.doubtful_failures().next().is_none(),
+            false => !self.sends.is_searching() && !self.awaits_retry(),
         };
         if is_whole
             && elected
@@ -282,7 +284,8 @@ impl Task {
         if let Some(failed) = elected.iter().find(|each| each.has_failed()) {
             let is_over = match cx.wanted.goal {
                 Goal::Started | Goal::Running => true,
-                Goal::Succeeded | Goal::Watched => !elected.iter().any(Candidate::is_pending),
+                Goal::Succeeded => !elected.iter().any(Candidate::is_pending),
+                Goal::Watched => is_whole && !elected.iter().any(Candidate::is_pending),
                 Goal::Stopped => false,
             };
             return is_over.then_some(match failed.last.stop_reason {
@@ -365,24 +368,19 @@ impl Task {
         self.runs.iter().any(|known| known.unlisted_since.is_some())
     }
 
-    /// Its runs that may still change. One that a retry has surely replaced does not.
+    /// Its runs that may still change. One that a retry has replaced does not, unless that is in doubt.
     pub fn pending(&self) -> impl Iterator<Item = &Tracked> {
-        let lasts = Candidate::all_of(&self.runs)
-            .into_iter()
-            .map(|each| each.last);
-        lasts
-            .chain(self.doubtful_failures())
+        let candidates = Candidate::all_of(&self.runs);
+        let lasts = BTreeSet::from_iter(candidates.iter().map(|each| each.last.run.id));
+        self.runs
+            .iter()
+            .filter(move |known| lasts.contains(&known.run.id) || known.run.is_retry_in_doubt())
             .chain(&self.outdated)
             .filter(|known| known.is_pending())
     }
 
-    /// The failures that may yet be retried in place. An unmarked run follows each, and may only look like its retry.
-    fn doubtful_failures(&self) -> impl Iterator<Item = &Tracked> {
-        self.runs.iter().filter(|failed| {
-            failed.awaits_retry()
-                && failed.run.start == Start::Unmarked
-                && self.runs.iter().any(|it| it.run.is_retry_of(&failed.run))
-        })
+    fn awaits_retry(&self) -> bool {
+        self.pending().any(Tracked::awaits_retry)
     }
 
     pub fn find(&mut self, run: Uuid) -> Option<&mut Tracked> {

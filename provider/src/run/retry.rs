@@ -46,6 +46,16 @@ pub fn last_attempts(runs: Vec<Run>, retries: i64) -> Vec<Run> {
     groups.into_iter().map(|(_, last)| last).collect()
 }
 
+/// The same, and each failure of which it is in doubt whether the run that follows is its retry.
+pub fn open_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<Run> {
+    let lasts = last_attempts(runs.clone(), retries);
+    runs.retain(|run| for_engine(run, start_of(run), retries, &[0]).is_retry_in_doubt());
+    runs.extend(lasts);
+    runs.sort_by_key(|run| (run.created_at, run.id));
+    runs.dedup_by_key(|run| run.id);
+    runs
+}
+
 /// The first and the last attempt of each replica among `runs`, oldest first.
 pub fn first_and_last_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<(Run, Run)> {
     runs.sort_by_key(|run| (run.created_at, run.id));

@@ -13,7 +13,7 @@ use super::{
     history::{self, Search},
     marker::Marker,
     progress::{Progress, status_line},
-    retry::{first_and_last_attempts, last_attempts, longest_run, may_be_retried},
+    retry::{first_and_last_attempts, last_attempts, longest_run, may_be_retried, open_attempts},
     verdict,
 };
 use crate::platform::{During, Platform};
@@ -79,7 +79,7 @@ pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run
     feed.note_listed(&listed);
     let mut runs = feed.read_unlisted(client, |_| true).await.during(LIST)?;
     runs.extend(listed);
-    let mut runs = last_attempts(runs, job.retries());
+    let mut runs = open_attempts(runs, job.retries());
     runs.retain(|run| history::is_unfinished(client, job, run));
     Ok(runs)
 }

@@ -7,7 +7,6 @@ use uuid::Uuid;
 use super::Engine;
 use crate::{
     Closure, GiveUp, Goal, Input, Markers, Outcome, Poll, Role, Run, Sighting, Start, StartFailure,
-    StopReason,
     polling::InFlight,
     tracked::{Observation, Tracked, track},
 };
@@ -150,6 +149,7 @@ impl Engine {
         }
 
         let mut touched = self.active.clone();
+        let were_active = touched.len();
         if !self.has_history || self.wanted.is_exclusive {
             touched.extend(0..self.tasks.len());
         }
@@ -189,6 +189,10 @@ impl Engine {
                 task.sends.confirm(&task.runs, asked.sent_at, &timing);
             }
             self.judge(number);
+        }
+        // At this rate, the last tasks end before the next slow poll.
+        if (1..=were_active / 2).contains(&self.active.len()) {
+            self.polling.active_at = self.now;
         }
         self.has_history = true;
     }
@@ -336,9 +340,9 @@ impl Engine {
         if let Some(known) = task.find(run.id) {
             known.is_stop_in_flight = false;
             known.observe(run, self.observation_of_answer());
-            // It came too late, and lists have yet to show what has run beside it until now.
-            if run.began_at.is_some() && known.stop_reason.is_some_and(StopReason::backs_out) {
-                let lag = self.polling.list_lag.unwrap_or_default();
+            // It came after the program's end, and lists have yet to show what has run beside that.
+            if self.wanted.is_contested() && run.began_at.is_some() && run.ended_at.is_some() {
+                let lag = self.polling.list_lag.unwrap_or(self.wanted.timing.list_lag);
                 self.polling.check_again_from(self.now + lag);
             }
         }

@@ -218,10 +218,6 @@ impl Engine {
         }
         if has_ended_run && self.has_history {
             self.pace.note_end(self.now, &self.wanted);
-            // Tasks that were started together tend to end together.
-            if self.active.iter().any(|&other| other != number) {
-                self.polling.active_at = self.now;
-            }
         }
         if was_turned_away {
             self.slow_down(0);

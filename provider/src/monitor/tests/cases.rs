@@ -1,5 +1,6 @@
 //! What a pass tells, case by case.
 
+use scaleway::jobs::CronSchedule;
 use tokio::time::Instant;
 
 use super::*;
@@ -133,7 +134,10 @@ async fn an_apply_is_no_problem_until_it_has_stood_still_for_the_grace() {
     let stage = Stage::new();
     let note = Note {
         suspension: Some(note::Suspension {
-            schedule: Default::default(),
+            schedule: CronSchedule {
+                schedule: Some("0 3 1 1 *".to_owned()),
+                timezone: Some("UTC".to_owned()),
+            },
             since: None,
         }),
         ..Note::default()

@@ -22,6 +22,23 @@ async fn destroy_copes_with_a_run_in_any_state_behind_pages_of_history() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_run_that_looks_like_a_retry_does_not_hide_the_real_one_from_a_stop() {
+    let script = vec![Attempt::exits(1), Attempt::endless()];
+    let bench = Bench::new(json!({ "retry_policy": { "max_retries": 2 } }), script);
+    bench.emulator.set_readings([Reading::FailedBeforeRetry]);
+    bench.start_by_hand();
+    while bench.states() != ["failed"] {
+        sleep(Duration::from_millis(100)).await;
+    }
+    bench.start_by_hand();
+    let process = platform(&bench.emulator);
+    let job = process.job(bench.inputs.job).await.unwrap();
+    stop_all(&process, &job).await.unwrap();
+    sleep(MINUTE).await;
+    assert_eq!(bench.states(), ["interrupted"; 2]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn ctrl_c_at_any_moment_returns_within_seconds_and_leaves_nothing_going() {
     for millis in (100..14_000).step_by(300) {
         let mut bench = Bench::new(

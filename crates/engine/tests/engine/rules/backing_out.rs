@@ -146,8 +146,7 @@ fn a_contender_that_has_succeeded_may_have_stopped_its_replicas() {
 
 /// Both programs run while our stop is refused, and lists still show the other queued when a stop's answer tells that
 /// ours has succeeded.
-fn succeed_beside_the_other(role: Role, wanted: Wanted) -> Report {
-    let mut script = behind(Start::Foreign(1), role, wanted);
+fn succeed_beside_the_other(mut script: Script) -> Report {
     script.refuses_stops = Some(true);
     script.stale = Some(script.until(1000).runs[0]);
     script.until(5100).set(0, State::Running);
@@ -155,18 +154,31 @@ fn succeed_beside_the_other(role: Role, wanted: Wanted) -> Report {
     let run = *script.until(5200).set(1, SUCCEEDED);
     script.give(Input::Stopped { task: 0, run });
     script.until(6100).stale = None;
-    assert!(script.until(20_000).done_at.is_some());
+    assert!(script.until(30_000).done_at.is_some());
     script.report()
 }
 
 #[test]
 fn after_a_stop_that_came_too_late_lists_get_time_to_show_an_overlap() {
-    let report = succeed_beside_the_other(Role::Unrelated, exclusive());
+    let report = succeed_beside_the_other(behind(Start::Foreign(1), Role::Unrelated, exclusive()));
     assert_eq!(report.overlap, Some(id(0)));
 }
 
 #[test]
 fn after_a_stop_that_came_too_late_lists_get_time_to_show_a_double() {
-    let report = succeed_beside_the_other(Role::Same(0), keyed());
+    let report = succeed_beside_the_other(behind(Start::Foreign(1), Role::Same(0), keyed()));
     assert_eq!(report.double.map(|it| it.runs), Some([id(0), id(1)]));
+}
+
+#[test]
+fn they_get_that_time_although_an_inherited_run_has_let_no_lag_be_measured() {
+    let mut script = Script {
+        markers: Markers::Shown,
+        refuses_stops: Some(true),
+        ..Script::default()
+    };
+    script.add(Start::Foreign(1), Role::Unrelated);
+    script.add(Start::Inherited(2), Role::Same(0));
+    let report = succeed_beside_the_other(script.begin(exclusive()));
+    assert_eq!(report.overlap, Some(id(0)));
 }

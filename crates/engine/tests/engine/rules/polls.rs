@@ -20,11 +20,12 @@ fn polls_are_quick_for_two_seconds_then_one_a_second_for_a_minute_then_one_in_fo
 }
 
 #[test]
-fn the_end_of_one_task_makes_polls_quick_for_the_others() {
-    let mut script = Script::of(batch(2, 2));
-    script.until(5500).set(0, SUCCEEDED);
-    script.until(7100).set(1, SUCCEEDED);
-    assert_eq!(script.until(9000).done_at, Some(7250));
+fn polls_are_quick_once_half_of_the_tasks_have_ended_at_once() {
+    let mut script = Script::of(batch(3, 3));
+    script.until(3500).set(0, SUCCEEDED);
+    script.until(5500).set(1, SUCCEEDED);
+    script.until(6400);
+    assert_eq!(script.poll_times(3000), [4000, 5000, 6000, 6250]);
 }
 
 #[test]
@@ -124,7 +125,7 @@ fn a_last_check_that_fails_three_times_is_done_without() {
     script.until(60_000);
     assert_eq!(
         (script.list_times(10_000), script.done_at),
-        (vec![10_500, 11_000, 12_000], Some(12_000))
+        (vec![11_000, 12_000, 13_000], Some(13_000))
     );
     assert!(!script.engine().has_checked());
 }

@@ -141,11 +141,10 @@ fn a_retry_of_a_given_run_is_followed_or_stopped() {
                 Outcome::Cancelled
             })
         );
-        // A stop also waits for as long as a retry in place could take to show.
-        let done_at = if is_stop { 20_000 } else { 6000 };
+        // It waits for as long as a retry in place could take to show.
         assert_eq!(
             (script.report().elected[0].run, script.done_at),
-            (id(retry), Some(done_at))
+            (id(retry), Some(20_000))
         );
     }
 }
