@@ -59,6 +59,23 @@ on_both_clis! {
         assert_eq!(lab.state(JOB)["fingerprint"], fingerprint);
     }
 
+    fn an_ignored_variable_that_is_unknown_at_every_plan_leaves_the_plan_empty(lab) {
+        let stamped = "env = { AT = timestamp() }\nlifecycle { ignore_changes = [env[\"AT\"]] }";
+        lab.configure(&job(stamped)).apply();
+        lab.patch_job(json!({ "environment_variables": { "AT": "now" } }));
+        lab.expect_empty_plan();
+    }
+
+    fn a_change_that_was_ignored_through_an_update_runs_once_it_is_configured(lab) {
+        let config = |arguments| job(arguments) + &run(&format!("triggers = {{ job = {JOB}.fingerprint }}"));
+        lab.configure(&config("")).apply();
+        lab.patch_job(json!({ "image_uri": "alpine:4" }));
+        lab.configure(&config("retries = 1\nlifecycle { ignore_changes = [image] }")).apply();
+        assert_eq!(lab.runs().len(), 1);
+        lab.configure(&config("retries = 1").replace("alpine:3", "alpine:4")).apply();
+        assert_eq!(lab.runs().len(), 2);
+    }
+
     fn the_import_of_a_job_that_was_changed_by_hand_starts_no_run(lab) {
         let config = job("") + &run(&format!("triggers = {{ job = {JOB}.fingerprint }}"));
         lab.configure(&config).apply();

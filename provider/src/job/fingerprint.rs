@@ -281,7 +281,7 @@ impl Basis {
         self.attempted.remove(field);
         self.applied.insert(field.to_owned(), whole.clone());
         if let Some(inherited) = &mut self.inherited {
-            inherited.remove(field);
+            inherited.retain(|its_field, value| its_field != field || value == whole);
         }
     }
 
@@ -312,26 +312,31 @@ impl Job {
     pub fn inherit_drift(&mut self) {
         if self.basis.inherited.is_none() {
             let mut found = digests(&self.settings, &self.secrets.existing);
-            found.retain(|field, whole| self.basis.applied.get(field) != Some(whole));
+            found.retain(|field, whole| self.basis.counted.get(field) != Some(whole));
             self.basis.inherited = Some(found);
         }
     }
 
-    /// Whether the job has a value in `field` that no apply has given it, and no run has been started for.
+    /// Whether the job has a value in `field` that its fingerprint does not stand for, and that is not inherited.
     pub fn has_new_drift_in(&self, field: &str) -> bool {
         let basis = &self.basis;
         let whole = &digests(&self.settings, &self.secrets.existing)[field];
         basis.inherited.as_ref().is_some_and(|inherited| {
-            let known = [&basis.applied, &basis.counted, inherited].map(|each| each.get(field));
+            let known = [&basis.counted, inherited].map(|each| each.get(field));
             !known.contains(&Some(whole)) && !known.contains(&Some(&digest(whole)))
         })
     }
 
     /// Has the job's value in `field` count as a change at the next apply, since it is now configured.
     pub fn count_drift_in(&mut self, field: &str) {
-        let part = Content::of_job(self).part(field, "");
-        let attempts = self.basis.attempted.entry(field.to_owned());
+        let (part, basis) = (Content::of_job(self).part(field, ""), &mut self.basis);
+        let attempts = basis.attempted.entry(field.to_owned());
         attempts.or_default().insert(part);
+        // An update may have taken it in while it was ignored.
+        let counted = basis.counted.get_key_value(field);
+        basis
+            .applied
+            .extend(counted.map(|(field, whole)| (field.clone(), whole.clone())));
     }
 }
 

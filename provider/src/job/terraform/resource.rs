@@ -70,9 +70,7 @@ impl Resource<Platform> for JobDefinition {
         // An unknown output is what makes Terraform update a job whose arguments are all as configured.
         let has_stale_note = prior.as_ref().is_some_and(|job| job.has_stale_note);
         match model::planned_fingerprint(planned, prior.as_ref()) {
-            Some(fingerprint) if !has_stale_note && drift != Drift::Undecided => {
-                planned.set(&FINGERPRINT, fingerprint)
-            }
+            Some(fingerprint) if !has_stale_note => planned.set(&FINGERPRINT, fingerprint),
             _ => planned.set_unknown(&FINGERPRINT),
         }
         if is_gone {
@@ -80,6 +78,10 @@ impl Resource<Platform> for JobDefinition {
             plan.replace.push(ID.path());
         }
         terraform::plan_location(cx, plan)?;
+        // Only a change is planned again at the apply, where the fingerprint may then come out otherwise.
+        if drift == Drift::Undecided && changes_anything(plan) {
+            plan.planned.set_unknown(&FINGERPRINT);
+        }
         if let Some(state) = &plan.prior
             && !plan.replace.is_empty()
         {
@@ -220,6 +222,12 @@ impl Resource<Platform> for JobDefinition {
     fn move_from(&self, source_type: &str, stored: &Object) -> Option<Result<State>> {
         (source_type == "scaleway_job_definition").then(|| adopt::from_official(stored))
     }
+}
+
+fn changes_anything(plan: &Plan) -> bool {
+    let mut stored = SCHEMA.attributes.iter().filter(|it| !it.about().write_only);
+    let prior = plan.prior.as_ref();
+    prior.is_none_or(|prior| stored.any(|&it| !plan.planned.agrees_with(&prior.values, it)))
 }
 
 /// Warns of other jobs of the job's name, and of what their creates left.

@@ -125,6 +125,7 @@ fn drift_that_an_older_state_has_never_counts_and_later_drift_does() {
     let mut later = refreshed(&upgraded, "other");
     later.inherit_drift();
     assert!(later.has_new_drift_in("image"));
+    assert!(!applied(&upgraded, "hotfix").has_new_drift_in("image"));
     assert!(refreshed(&applied(&upgraded, "2"), "hotfix").has_new_drift_in("image"));
 }
 
