@@ -13,7 +13,7 @@ use super::{
     history::{self, Search},
     marker::Marker,
     progress::{Progress, status_line},
-    retry::{first_and_last_attempts, last_attempts, longest_run, may_be_retried, open_attempts},
+    retry::{first_and_last_attempts, longest_run, may_be_retried, open_attempts},
     verdict,
 };
 use crate::platform::{During, Platform};
@@ -84,7 +84,7 @@ pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run
     Ok(runs)
 }
 
-/// The last attempt of each of these runs, as it is now. A list may show a run as it was.
+/// The [open attempts](open_attempts) of these runs, as they are now. A list may show a run as it was.
 ///
 /// # Errors
 /// If they cannot be read.
@@ -95,9 +95,12 @@ pub async fn as_they_are(platform: &Platform, job: &Definition, runs: &[Run]) ->
     let mut retries = possible_retries(platform, job, &runs).await?;
     retries.retain(|run| !ids.contains(&run.id));
     runs.extend(retries);
-    let groups = first_and_last_attempts(runs, job.retries()).into_iter();
+    let groups = first_and_last_attempts(runs.clone(), job.retries()).into_iter();
     let given = groups.filter(|(first, last)| ids.contains(&first.id) || ids.contains(&last.id));
-    Ok(given.map(|(_, last)| last).collect())
+    let lasts = Vec::from_iter(given.map(|(_, last)| last.id));
+    let mut open = open_attempts(runs, job.retries());
+    open.retain(|run| ids.contains(&run.id) || lasts.contains(&run.id));
+    Ok(open)
 }
 
 /// The run itself or its retry, if that is going or may yet come.
@@ -109,12 +112,9 @@ pub async fn unfinished_attempt(
     job: &Definition,
     run: &Run,
 ) -> Result<Option<Run>> {
-    let runs = std::slice::from_ref(run);
-    let mut attempts = possible_retries(platform, job, runs).await?;
-    attempts.retain(|other| other.created_at > run.created_at);
-    attempts.push(run.clone());
-    let last = last_attempts(attempts, job.retries()).into_iter().next();
-    Ok(last.filter(|last| history::is_unfinished(&platform.client, job, last)))
+    let mut attempts = as_they_are(platform, job, std::slice::from_ref(run)).await?;
+    attempts.retain(|each| history::is_unfinished(&platform.client, job, each));
+    Ok(attempts.pop())
 }
 
 /// The listed runs among which are the retries of `runs`, if those have any.

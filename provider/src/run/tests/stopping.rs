@@ -39,6 +39,28 @@ async fn a_run_that_looks_like_a_retry_does_not_hide_the_real_one_from_a_stop() 
 }
 
 #[tokio::test(start_paused = true)]
+async fn nor_from_whoever_asks_whether_the_failure_is_final() {
+    let script = vec![Attempt::exits(1), Attempt::endless()];
+    let bench = Bench::new(json!({ "retry_policy": { "max_retries": 2 } }), script);
+    bench.emulator.set_readings([Reading::FailedBeforeRetry]);
+    let process = platform(&bench.emulator);
+    let job = process.job(bench.inputs.job).await.unwrap();
+    let newest = async || history::newest(&process.client, job.id).await.unwrap();
+    bench.start_by_hand();
+    while bench.states() != ["failed"] {
+        sleep(Duration::from_millis(100)).await;
+    }
+    let failed = newest().await.remove(0);
+    bench.start_by_hand();
+    let other = newest().await.remove(0).id.to_string();
+    bench
+        .emulator
+        .finish_run(&other, scwjobs_emulator::Outcome::Exit(0));
+    let unfinished = unfinished_attempt(&process, &job, &failed).await.unwrap();
+    assert_eq!(unfinished.map(|run| run.id), Some(failed.id));
+}
+
+#[tokio::test(start_paused = true)]
 async fn ctrl_c_at_any_moment_returns_within_seconds_and_leaves_nothing_going() {
     for millis in (100..14_000).step_by(300) {
         let mut bench = Bench::new(
