@@ -63,8 +63,13 @@ fn a_skipped_firing_is_cancelled_and_three_in_a_row_are_a_problem() {
     let slow = gated_step(&lab, "slow");
     let retried = json!({ "retry_policy": { "max_retries": 1 } });
     let pipeline = lab.scwjobs_job("nightly", "pipeline slow", retried);
-    let first = lab.foreign_run(&pipeline);
+    // A skip from before the run that is going is not of the row.
+    lab.foreign_run(&slow);
     await_states(&lab, &slow, &["running"]);
+    lab.await_end(&lab.foreign_run(&pipeline));
+    lab.scwjobs("stop --job slow").ok();
+    let first = lab.foreign_run(&pipeline);
+    await_states(&lab, &slow, &["interrupted", "running"]);
     for _ in 0..3 {
         lab.scwjobs("status").ok();
         let skipped = lab.await_end(&lab.foreign_run(&pipeline));
@@ -85,7 +90,7 @@ fn a_skipped_firing_is_cancelled_and_three_in_a_row_are_a_problem() {
         lab.await_end(&lab.foreign_run(&pipeline))["state"],
         "succeeded"
     );
-    assert_eq!(lab.states_of(&slow), ["succeeded"; 2]);
+    assert_eq!(lab.states_of(&slow)[1..], ["succeeded"; 2]);
     lab.scwjobs("status").ok();
 }
 
@@ -133,6 +138,39 @@ fn stopping_the_pipeline_stops_its_step_unless_no_signal_comes() {
         await_states(&lab, &slow, &[state]);
         assert_eq!(lab.states_of(&next), NO_RUN);
     }
+}
+
+#[test]
+fn a_step_that_somebody_stops_is_not_started_again_by_a_retry() {
+    let lab = Lab::executing("terraform");
+    let (slow, next) = (gated_step(&lab, "slow"), step(&lab, "next", "true"));
+    let retried = json!({ "retry_policy": { "max_retries": 1 } });
+    let run = lab.foreign_run(&lab.scwjobs_job("nightly", "pipeline slow next", retried));
+    await_states(&lab, &slow, &["running"]);
+    lab.scwjobs("stop --job slow").ok();
+    open_gate(&lab);
+    assert_has(
+        &lab.await_end(&run),
+        json!({ "state": "interrupted", "attempts": 1 }),
+    );
+    assert_eq!(lab.states_of(&slow), ["interrupted"]);
+    assert_eq!(lab.states_of(&next), NO_RUN);
+    let log = lab.emulator.run_log(text(&run["id"])).join("\n");
+    assert!(log.contains("These steps were held back: next."), "{log}");
+    lab.scwjobs("status").fails().says("slow");
+}
+
+#[test]
+fn a_pipeline_with_a_paused_step_starts_nothing() {
+    let lab = Lab::new();
+    lab.foreign_job("extract", json!({}));
+    lab.configure(&job("paused = true")).apply();
+    lab.expect_no_write(|| {
+        let refused = lab.scwjobs("pipeline extract report").fails();
+        refused.says("The step report is paused")
+    });
+    lab.configure(&job("")).apply();
+    lab.scwjobs("pipeline extract report").ok();
 }
 
 #[test]

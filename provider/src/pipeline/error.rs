@@ -16,6 +16,8 @@ pub enum Error {
     NamedTwice { job: String },
     #[error("The step {job} is the pipeline itself")]
     Itself { job: String },
+    #[error("The step {job} is paused")]
+    Paused { job: String },
     /// Scaleway does not say whether it retries a timeout.
     #[error("This run may be a retry, or the next firing")]
     MayBeRetry { timed_out: Id },
@@ -38,6 +40,10 @@ impl Explain for Error {
             Self::Itself { .. } => Message::new(
                 self.to_string(),
                 "It would wait for itself. Nothing was started. Take it out of the steps.",
+            ),
+            Self::Paused { .. } => Message::new(
+                self.to_string(),
+                "Nothing was started. Set its `paused = false`, or pause the pipeline too.",
             ),
             Self::MayBeRetry { timed_out } => Message::new(
                 self.to_string(),

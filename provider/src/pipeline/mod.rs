@@ -16,8 +16,8 @@ pub use self::{
     turn::{Obstacle, Overlap},
 };
 use crate::{
-    platform::{During, Platform},
-    run::{self, Event, Firing, Inputs, Inside, Leftovers, Listener, Options, Warning},
+    platform::{During, Platform, note::Note},
+    run::{self, Cause, Event, Firing, Inputs, Inside, Leftovers, Listener, Options, Warning},
 };
 
 /// How long Scaleway is given to end the process once its run has been stopped.
@@ -40,7 +40,7 @@ pub enum Outcome {
 /// Runs the steps in order. `inside` is the pipeline's own run, if it has one.
 ///
 /// # Errors
-/// If the steps cannot be a pipeline, and then nothing is started. Or if one does not succeed.
+/// If the steps cannot be a pipeline or one is paused, and then nothing is started. Or if one does not succeed.
 pub async fn run(
     steps: &[Step],
     overlap: Overlap,
@@ -70,6 +70,15 @@ pub async fn run(
         let (number, count, name) = (place + 1, steps.len(), &step.job.name);
         listener(Event::Status(format!("Step {number} of {count}: {name}")));
         let done = Box::pin(run_step(step, firing, listener)).await;
+        if let Some(inside) = inside.filter(|inside| inside.job.retries() > 0)
+            && let Err(run::Error::Failed(failure)) = &done
+            && failure.cause == Cause::Cancelled
+        {
+            listener(Event::Status(format!(
+                "Somebody has stopped {name}, so this run stops itself and is not retried"
+            )));
+            cancel(inside).await?;
+        }
         done.map_err(|source| Error::Step {
             held_back: steps[number..]
                 .iter()
@@ -93,6 +102,11 @@ fn check(steps: &[Step], inside: Option<&Inside>) -> Result<(), Error> {
         }
         if inside.is_some_and(|inside| inside.job.id == job.id) {
             return Err(Error::Itself {
+                job: job.name.clone(),
+            });
+        }
+        if Note::of(job).is_some_and(|note| note.paused_since.is_some()) {
+            return Err(Error::Paused {
                 job: job.name.clone(),
             });
         }
@@ -142,7 +156,7 @@ async fn cancel(inside: &Inside) -> Result<(), Error> {
     let stopped = inside.platform.client.stop(inside.run.id).await;
     if clock.check() != Err(Halt::Cancelled) {
         stopped
-            .during("stop this run, to show that it was skipped")
+            .during("stop the pipeline's own run")
             .map_err(run::Error::from)?;
         clock.sleep(ENDING).await.ok();
     }

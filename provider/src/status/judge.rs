@@ -127,9 +127,10 @@ impl<'a> Case<'a> {
         problems
     }
 
-    /// The run with which too many in a row were cancelled, unless a later one has ended otherwise.
+    /// The run with which too many in a row were cancelled, unless a later one has ended otherwise. One that is still
+    /// going among them has had its turn, and ends the row.
     fn skips(&self) -> Option<&'a Past> {
-        let ended = self.runs.iter().rev().filter(|run| !run.is_unfinished());
+        let ended = self.runs.iter().rev().skip_while(|run| run.is_unfinished());
         let mut cancelled =
             Vec::from_iter(ended.take_while(|run| run.outcome == Outcome::Cancelled));
         cancelled.sort_by_key(|run| (run.ended_at, run.created_at));
