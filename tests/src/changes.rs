@@ -64,6 +64,7 @@ on_both_clis! {
         lab.configure(&job(stamped)).apply();
         lab.patch_job(json!({ "environment_variables": { "AT": "now" } }));
         lab.expect_empty_plan();
+        lab.configure(&job(&format!("{stamped}\nretries = 1"))).apply().omits("known after apply");
     }
 
     fn a_change_that_was_ignored_through_an_update_runs_once_it_is_configured(lab) {

@@ -14,6 +14,9 @@ use crate::{
 /// A digest of each field that counts. The job's own values count through their counters instead.
 type Digests = BTreeMap<String, String>;
 
+/// For each field, the values that the job had, or was last given, without their being counted.
+type Inherited = BTreeMap<String, BTreeSet<String>>;
+
 /// The field of the references to existing secrets.
 pub const REFERENCES: &str = "references";
 /// In the order in which a note lists them.
@@ -129,7 +132,7 @@ pub struct Basis {
     attempted: BTreeMap<String, BTreeSet<Part>>,
     /// The drift that came with an import or an older state, neither of which starts a run. `None` until a refresh
     /// has looked.
-    inherited: Option<Digests>,
+    inherited: Option<Inherited>,
 }
 
 /// A [`Basis`] without what is usual. Terraform writes the whole state after each resource, so its size costs time.
@@ -142,7 +145,7 @@ struct StoredBasis {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     attempted: BTreeMap<String, BTreeSet<Part>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    inherited: Option<Digests>,
+    inherited: Option<Inherited>,
 }
 
 impl From<Basis> for StoredBasis {
@@ -175,7 +178,7 @@ impl Basis {
             counted: applied.clone(),
             applied,
             attempted: BTreeMap::new(),
-            inherited: Some(Digests::new()),
+            inherited: Some(Inherited::new()),
         }
     }
 
@@ -281,7 +284,7 @@ impl Basis {
         self.attempted.remove(field);
         self.applied.insert(field.to_owned(), whole.clone());
         if let Some(inherited) = &mut self.inherited {
-            inherited.retain(|its_field, value| its_field != field || value == whole);
+            inherited.retain(|its_field, values| its_field != field || values.contains(whole));
         }
     }
 
@@ -310,11 +313,17 @@ impl Job {
 
     /// If this is the first look at the job, has its drift never count as a change.
     pub fn inherit_drift(&mut self) {
-        if self.basis.inherited.is_none() {
-            let mut found = digests(&self.settings, &self.secrets.existing);
-            found.retain(|field, whole| self.basis.counted.get(field) != Some(whole));
-            self.basis.inherited = Some(found);
-        }
+        let basis = &mut self.basis;
+        basis.inherited.get_or_insert_with(|| {
+            let mut inherited = Inherited::new();
+            let found = digests(&self.settings, &self.secrets.existing);
+            for (field, whole) in found.into_iter().chain(basis.applied.clone()) {
+                if basis.counted.get(&field) != Some(&whole) {
+                    inherited.entry(field).or_default().insert(whole);
+                }
+            }
+            inherited
+        });
     }
 
     /// Whether the job has a value in `field` that its fingerprint does not stand for, and that is not inherited.
@@ -322,8 +331,12 @@ impl Job {
         let basis = &self.basis;
         let whole = &digests(&self.settings, &self.secrets.existing)[field];
         basis.inherited.as_ref().is_some_and(|inherited| {
-            let known = [&basis.counted, inherited].map(|each| each.get(field));
-            !known.contains(&Some(whole)) && !known.contains(&Some(&digest(whole)))
+            let mut known = inherited
+                .get(field)
+                .into_iter()
+                .flatten()
+                .chain(basis.counted.get(field));
+            !known.any(|known| known == whole || *known == digest(whole))
         })
     }
 

@@ -30,7 +30,7 @@ pub enum Drift {
     None,
     /// One moves the fingerprint.
     Counted,
-    /// One is ignored, and what is written in its place is known only at the apply.
+    /// The image is ignored, and what is written in its place is known only at the apply.
     Undecided,
 }
 
@@ -64,7 +64,8 @@ impl Written {
             if written.iter().any(is_written) {
                 job.count_drift_in(field);
                 drift = drift.max(Drift::Counted);
-            } else if written.iter().any(|each| !each.is_known(argument)) {
+            } else if field == "image" && written.iter().any(|each| !each.is_known(argument)) {
+                // Not a variable, which may hold a `timestamp()` and so be unknown at every plan.
                 drift = Drift::Undecided;
             }
         }

@@ -130,6 +130,14 @@ fn drift_that_an_older_state_has_never_counts_and_later_drift_does() {
 }
 
 #[test]
+fn nor_does_what_was_applied_before_an_import_once_a_repair_has_put_it_back() {
+    let absorbed = applied(&refreshed(&job(image("1")), "2"), "2");
+    let mut imported = job(image("hotfix"));
+    imported.adopt_basis(&absorbed.basis.words());
+    assert!(!applied(&imported, "2").has_new_drift_in("image"));
+}
+
+#[test]
 fn going_back_from_ignored_drift_moves_it() {
     let ignoring = applied(&refreshed(&job(image("1")), "hotfix"), "hotfix");
     assert_ne!(
