@@ -83,7 +83,10 @@ impl Inside {
     /// # Errors
     /// If they cannot be read.
     pub async fn earlier_runs(&self) -> Result<Vec<Run>> {
-        super::watch::as_they_are(&self.platform, &self.job, &self.earlier).await
+        let mut runs = super::watch::as_they_are(&self.platform, &self.job, &self.earlier).await?;
+        // A firing just after a failure looks like its retry.
+        runs.retain(|run| run.id != self.run.id && !history::contains(&self.attempts, run));
+        Ok(runs)
     }
 }
 
@@ -204,6 +207,9 @@ mod tests {
         stage.end(stage.newest().await, Outcome::Exit(1));
         let next = stage.fire().await;
         assert_eq!(stage.firing_of(next).await, next);
+        let inside = Inside::find(platform(&stage.0), stage.1, next).await;
+        let earlier = inside.unwrap().earlier_runs().await.unwrap();
+        assert!(earlier.iter().all(|run| run.id != next));
     }
 
     #[tokio::test(start_paused = true)]

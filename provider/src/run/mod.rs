@@ -49,7 +49,7 @@ use uuid::Uuid;
 
 pub use self::{
     attempt::Leftovers,
-    error::{Cause, Error, Result, Warning},
+    error::{Error, Result, Warning},
     execute::{execute, secret_names},
     inside::{Inside, may_yet_act},
     output::log_of_failure,

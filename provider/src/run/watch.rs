@@ -13,7 +13,7 @@ use super::{
     history::{self, Search},
     marker::Marker,
     progress::{Progress, status_line},
-    retry::{first_and_last_attempts, longest_run, may_be_retried, open_attempts},
+    retry::{attempts_before, first_and_last_attempts, longest_run, may_be_retried, open_attempts},
     verdict,
 };
 use crate::platform::{During, Platform};
@@ -112,7 +112,14 @@ pub async fn unfinished_attempt(
     job: &Definition,
     run: &Run,
 ) -> Result<Option<Run>> {
-    let mut attempts = as_they_are(platform, job, std::slice::from_ref(run)).await?;
+    let failure = std::slice::from_ref(run);
+    // Without a marker, any of the runs that look like its retry may be the real one.
+    let mut alike = possible_retries(platform, job, failure).await?;
+    alike.retain(|each| {
+        Marker::on(each).is_none() && !attempts_before(each, failure, job.retries()).is_empty()
+    });
+    alike.push(run.clone());
+    let mut attempts = as_they_are(platform, job, &alike).await?;
     attempts.retain(|each| history::is_unfinished(&platform.client, job, each));
     Ok(attempts.pop())
 }

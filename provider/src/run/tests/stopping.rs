@@ -53,11 +53,35 @@ async fn nor_from_whoever_asks_whether_the_failure_is_final() {
     let failed = newest().await.remove(0);
     bench.start_by_hand();
     let other = newest().await.remove(0).id.to_string();
-    bench
-        .emulator
-        .finish_run(&other, scwjobs_emulator::Outcome::Exit(0));
+    bench.emulator.finish_run(&other, Outcome::Exit(0));
     let unfinished = unfinished_attempt(&process, &job, &failed).await.unwrap();
     assert_eq!(unfinished.map(|run| run.id), Some(failed.id));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_where_the_real_retry_is_a_new_run() {
+    let retried = json!({ "retry_policy": { "max_retries": 2 } });
+    let bench = Bench::new(retried, vec![Attempt::endless()]);
+    bench.emulator.set_readings([Reading::RetryAsNewRun]);
+    let process = platform(&bench.emulator);
+    let job = process.job(bench.inputs.job).await.unwrap();
+    let newest = async || history::newest(&process.client, job.id).await.unwrap();
+    let finish = |run: &Run, code| {
+        let outcome = Outcome::Exit(code);
+        bench.emulator.finish_run(&run.id.to_string(), outcome);
+    };
+    bench.start_by_hand();
+    sleep(MINUTE).await;
+    bench.start_by_hand();
+    sleep(Duration::from_secs(1)).await;
+    let runs = newest().await;
+    finish(&runs[1], 1);
+    sleep(Duration::from_secs(10)).await;
+    finish(&runs[0], 0);
+    sleep(MINUTE).await;
+    let runs = newest().await;
+    let unfinished = unfinished_attempt(&process, &job, &runs[2]).await.unwrap();
+    assert_eq!(unfinished.map(|run| run.id), Some(runs[0].id));
 }
 
 #[tokio::test(start_paused = true)]
