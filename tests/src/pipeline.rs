@@ -151,13 +151,14 @@ fn a_step_that_somebody_stops_is_not_started_again_by_a_retry() {
     open_gate(&lab);
     assert_has(
         &lab.await_end(&run),
-        json!({ "state": "interrupted", "attempts": 1 }),
+        json!({ "state": "failed", "attempts": 2 }),
     );
     assert_eq!(lab.states_of(&slow), ["interrupted"]);
     assert_eq!(lab.states_of(&next), NO_RUN);
     let log = lab.emulator.run_log(text(&run["id"])).join("\n");
-    assert!(log.contains("These steps were held back: next."), "{log}");
-    lab.scwjobs("status").fails().says("slow");
+    assert!(log.contains("The step slow was stopped"), "{log}");
+    lab.scwjobs("run --job slow").ok();
+    lab.scwjobs("status").fails().says("nightly failed");
 }
 
 #[test]
@@ -171,6 +172,20 @@ fn a_pipeline_with_a_paused_step_starts_nothing() {
     });
     lab.configure(&job("")).apply();
     lab.scwjobs("pipeline extract report").ok();
+}
+
+#[test]
+fn a_step_that_is_paused_during_a_firing_is_not_started() {
+    let lab = Lab::executing("terraform");
+    let slow = gated_step(&lab, "slow");
+    lab.configure(&job("command = [\"true\"]")).apply();
+    let firing = lab.start_scwjobs(&["pipeline", "slow", "report"]);
+    await_states(&lab, &slow, &["running"]);
+    lab.configure(&job("command = [\"true\"]\npaused = true"))
+        .apply();
+    open_gate(&lab);
+    firing.wait().fails().says("The step report is paused");
+    assert_eq!(lab.runs().len(), 1);
 }
 
 #[test]

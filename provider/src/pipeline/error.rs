@@ -18,6 +18,9 @@ pub enum Error {
     Itself { job: String },
     #[error("The step {job} is paused")]
     Paused { job: String },
+    /// A retry cannot tell a person's stop from that of the attempt before it.
+    #[error("The step {job} was stopped")]
+    Stopped { job: String, run: Id },
     /// Scaleway does not say whether it retries a timeout.
     #[error("This run may be a retry, or the next firing")]
     MayBeRetry { timed_out: Id },
@@ -43,7 +46,13 @@ impl Explain for Error {
             ),
             Self::Paused { .. } => Message::new(
                 self.to_string(),
-                "Nothing was started. Set its `paused = false`, or pause the pipeline too.",
+                "The pipeline goes no further. Set the step's `paused = false`, or pause the pipeline too.",
+            ),
+            Self::Stopped { run, .. } => Message::new(
+                self.to_string(),
+                format!(
+                    "A retry does not start it again. Check what its run {run} has done, and then run the pipeline."
+                ),
             ),
             Self::MayBeRetry { timed_out } => Message::new(
                 self.to_string(),

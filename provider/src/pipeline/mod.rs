@@ -17,7 +17,7 @@ pub use self::{
 };
 use crate::{
     platform::{During, Platform, note::Note},
-    run::{self, Cause, Event, Firing, Inputs, Inside, Leftovers, Listener, Options, Warning},
+    run::{self, Event, Firing, Inputs, Inside, Leftovers, Listener, Options, Warning},
 };
 
 /// How long Scaleway is given to end the process once its run has been stopped.
@@ -69,16 +69,9 @@ pub async fn run(
     for (place, step) in steps.iter().enumerate() {
         let (number, count, name) = (place + 1, steps.len(), &step.job.name);
         listener(Event::Status(format!("Step {number} of {count}: {name}")));
+        let now = step.platform.job(step.job.id).await;
+        check_is_not_paused(&now.map_err(run::Error::UnreadableJob)?)?;
         let done = Box::pin(run_step(step, firing, listener)).await;
-        if let Some(inside) = inside.filter(|inside| inside.job.retries() > 0)
-            && let Err(run::Error::Failed(failure)) = &done
-            && failure.cause == Cause::Cancelled
-        {
-            listener(Event::Status(format!(
-                "Somebody has stopped {name}, so this run stops itself and is not retried"
-            )));
-            cancel(inside).await?;
-        }
         done.map_err(|source| Error::Step {
             held_back: steps[number..]
                 .iter()
@@ -105,11 +98,7 @@ fn check(steps: &[Step], inside: Option<&Inside>) -> Result<(), Error> {
                 job: job.name.clone(),
             });
         }
-        if Note::of(job).is_some_and(|note| note.paused_since.is_some()) {
-            return Err(Error::Paused {
-                job: job.name.clone(),
-            });
-        }
+        check_is_not_paused(job)?;
     }
     if let Some(inside) = inside
         && let Some(run) = inside
@@ -122,6 +111,15 @@ fn check(steps: &[Step], inside: Option<&Inside>) -> Result<(), Error> {
         });
     }
     Ok(())
+}
+
+fn check_is_not_paused(job: &Definition) -> Result<(), Error> {
+    match Note::of(job).and_then(|note| note.paused_since) {
+        Some(_) => Err(Error::Paused {
+            job: job.name.clone(),
+        }),
+        None => Ok(()),
+    }
 }
 
 async fn run_step(step: &Step, firing: Firing, listener: Listener<'_>) -> run::Result<()> {
@@ -156,7 +154,7 @@ async fn cancel(inside: &Inside) -> Result<(), Error> {
     let stopped = inside.platform.client.stop(inside.run.id).await;
     if clock.check() != Err(Halt::Cancelled) {
         stopped
-            .during("stop the pipeline's own run")
+            .during("stop this run, to show that it was skipped")
             .map_err(run::Error::from)?;
         clock.sleep(ENDING).await.ok();
     }

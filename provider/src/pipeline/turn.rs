@@ -3,9 +3,13 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use scaleway::{Id, LIST_LAG, jobs::Definition, runs::Run};
+use scaleway::{
+    Id, LIST_LAG,
+    jobs::Definition,
+    runs::{Run, state},
+};
 
-use super::Step;
+use super::{Error, Step};
 use crate::{
     platform::{During, Platform},
     run::{self, Event, Firing, Inside, Listener, history, marker::WorkId},
@@ -38,22 +42,44 @@ struct Busy<'a> {
 }
 
 /// Returns once nothing is in the way, or with what the firing is skipped for.
+///
+/// # Errors
+/// If runs cannot be read or stopped, or an earlier attempt has ended with a step being stopped.
 pub async fn take(
     steps: &[Step],
     overlap: Overlap,
     inside: Option<&Inside>,
     firing: Firing,
     listener: Listener<'_>,
-) -> run::Result<Option<Obstacle>> {
-    if let Some(inside) = inside.filter(|inside| inside.is_retry()) {
-        let pause = inside.platform.clock().sleep(LIST_LAG).await;
-        pause.during("wait for the runs of the last attempt to be listed")?;
+) -> Result<Option<Obstacle>, Error> {
+    let earlier = runs_of_earlier_attempts(steps, inside, firing).await?;
+    for (Step { platform, job }, runs) in steps.iter().zip(&earlier) {
+        if let Some(run) = stopped_run(runs) {
+            let (job, run) = (job.name.clone(), platform.id(run.id));
+            return Err(Error::Stopped { job, run });
+        }
     }
     // A retry has had its turn, and must not leave the work half done.
-    let began = try_join_all(steps.iter().map(|step| has_begun(step, firing))).await?;
-    if began.contains(&true) {
+    if earlier.iter().any(|runs| !runs.is_empty()) {
         return Ok(None);
     }
+    Ok(follow_overlap(steps, overlap, inside, firing, listener).await?)
+}
+
+/// The run with which a step's work has ended, if that was a stop.
+fn stopped_run(runs: &[Run]) -> Option<&Run> {
+    let is_open = |run: &Run| !run.has_ended() || run.state == state::SUCCEEDED;
+    let last = runs.iter().max_by_key(|run| run.ended_at())?;
+    (last.is_cancelled() && !runs.iter().any(is_open)).then_some(last)
+}
+
+async fn follow_overlap(
+    steps: &[Step],
+    overlap: Overlap,
+    inside: Option<&Inside>,
+    firing: Firing,
+    listener: Listener<'_>,
+) -> run::Result<Option<Obstacle>> {
     while let Some(Busy {
         platform,
         job,
@@ -93,13 +119,23 @@ pub async fn take(
     Ok(None)
 }
 
-async fn has_begun(step: &Step, firing: Firing) -> run::Result<bool> {
-    let work_id = WorkId::of_step(step.job.id, firing.id);
-    let search = history::Search::recent(step.job.id, firing.at);
-    let found = search
-        .all(&step.platform.client, |run| work_id.includes(run))
-        .await;
-    Ok(!found.during("list the runs of a step")?.is_empty())
+/// The runs that each step has had in this firing.
+async fn runs_of_earlier_attempts(
+    steps: &[Step],
+    inside: Option<&Inside>,
+    firing: Firing,
+) -> run::Result<Vec<Vec<Run>>> {
+    if let Some(inside) = inside.filter(|inside| inside.is_retry()) {
+        let pause = inside.platform.clock().sleep(LIST_LAG).await;
+        pause.during("wait for the runs of the last attempt to be listed")?;
+    }
+    let of_step = async |Step { platform, job }: &Step| {
+        let work_id = WorkId::of_step(job.id, firing.id);
+        let search = history::Search::recent(job.id, firing.at);
+        let found = search.all(&platform.client, |run| work_id.includes(run));
+        found.await.during("list the runs of a step")
+    };
+    Ok(try_join_all(steps.iter().map(of_step)).await?)
 }
 
 /// An earlier run of the pipeline comes first, since it would start more steps.

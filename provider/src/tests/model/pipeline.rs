@@ -229,6 +229,14 @@ impl Night {
                 }
                 _ if is_replaced => Event::Replacement,
                 None if is_hindered(process) => Event::Kill,
+                // An earlier attempt has stopped its step for the fault that it met.
+                Some(Err(pipeline::Error::Stopped { .. }))
+                    if processes[..place]
+                        .iter()
+                        .any(|it| it.firing == process.firing && is_hindered(it)) =>
+                {
+                    Event::Failure
+                }
                 Some(Err(_)) if is_hindered(process) || own().any(|it| !it.has_succeeded) => {
                     Event::Failure
                 }
