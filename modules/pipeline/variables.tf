@@ -58,7 +58,7 @@ variable "timeout" {
 }
 
 variable "retries" {
-  description = "How often Scaleway retries a failed firing. A retry goes on from the step that is not done."
+  description = "How often Scaleway retries a failed firing. A retry goes on from the step that is not done, unless that was stopped."
   type        = number
   default     = 0
   nullable    = false

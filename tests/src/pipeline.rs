@@ -175,17 +175,22 @@ fn a_pipeline_with_a_paused_step_starts_nothing() {
 }
 
 #[test]
-fn a_step_that_is_paused_during_a_firing_is_not_started() {
+fn a_step_that_is_paused_while_it_waits_for_its_turn_is_not_started() {
     let lab = Lab::executing("terraform");
     let slow = gated_step(&lab, "slow");
-    lab.configure(&job("command = [\"true\"]")).apply();
+    let script = format!("until [ -e {:?} ]; do sleep 0.05; done", lab.path("end"));
+    let command = format!("command = {}", json!(["sh", "-c", script]));
+    lab.configure(&job(&command)).apply();
     let firing = lab.start_scwjobs(&["pipeline", "slow", "report"]);
     await_states(&lab, &slow, &["running"]);
-    lab.configure(&job("command = [\"true\"]\npaused = true"))
-        .apply();
+    lab.foreign_run(&lab.job_named("report"));
     open_gate(&lab);
+    await_states(&lab, &slow, &["succeeded"]);
+    lab.configure(&job(&format!("{command}\npaused = true")))
+        .apply();
+    lab.write("end", "");
     firing.wait().fails().says("The step report is paused");
-    assert_eq!(lab.runs().len(), 1);
+    assert_eq!(lab.runs().len(), 2);
 }
 
 #[test]

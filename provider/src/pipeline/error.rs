@@ -16,8 +16,6 @@ pub enum Error {
     NamedTwice { job: String },
     #[error("The step {job} is the pipeline itself")]
     Itself { job: String },
-    #[error("The step {job} is paused")]
-    Paused { job: String },
     /// A retry cannot tell a person's stop from that of the attempt before it.
     #[error("The step {job} was stopped")]
     Stopped { job: String, run: Id },
@@ -43,10 +41,6 @@ impl Explain for Error {
             Self::Itself { .. } => Message::new(
                 self.to_string(),
                 "It would wait for itself. Nothing was started. Take it out of the steps.",
-            ),
-            Self::Paused { .. } => Message::new(
-                self.to_string(),
-                "The pipeline goes no further. Set the step's `paused = false`, or pause the pipeline too.",
             ),
             Self::Stopped { run, .. } => Message::new(
                 self.to_string(),

@@ -16,8 +16,8 @@ pub use self::{
     turn::{Obstacle, Overlap},
 };
 use crate::{
-    platform::{During, Platform, note::Note},
-    run::{self, Event, Firing, Inputs, Inside, Leftovers, Listener, Options, Warning},
+    platform::{During, Platform},
+    run::{self, Event, Firing, Inputs, Inside, Leftovers, Listener, Options, Warning, refusal},
 };
 
 /// How long Scaleway is given to end the process once its run has been stopped.
@@ -69,8 +69,6 @@ pub async fn run(
     for (place, step) in steps.iter().enumerate() {
         let (number, count, name) = (place + 1, steps.len(), &step.job.name);
         listener(Event::Status(format!("Step {number} of {count}: {name}")));
-        let now = step.platform.job(step.job.id).await;
-        check_is_not_paused(&now.map_err(run::Error::UnreadableJob)?)?;
         let done = Box::pin(run_step(step, firing, listener)).await;
         done.map_err(|source| Error::Step {
             held_back: steps[number..]
@@ -98,7 +96,7 @@ fn check(steps: &[Step], inside: Option<&Inside>) -> Result<(), Error> {
                 job: job.name.clone(),
             });
         }
-        check_is_not_paused(job)?;
+        refusal::check_step(job).map_err(run::Error::from)?;
     }
     if let Some(inside) = inside
         && let Some(run) = inside
@@ -111,15 +109,6 @@ fn check(steps: &[Step], inside: Option<&Inside>) -> Result<(), Error> {
         });
     }
     Ok(())
-}
-
-fn check_is_not_paused(job: &Definition) -> Result<(), Error> {
-    match Note::of(job).and_then(|note| note.paused_since) {
-        Some(_) => Err(Error::Paused {
-            job: job.name.clone(),
-        }),
-        None => Ok(()),
-    }
 }
 
 async fn run_step(step: &Step, firing: Firing, listener: Listener<'_>) -> run::Result<()> {

@@ -66,11 +66,13 @@ pub async fn take(
     Ok(follow_overlap(steps, overlap, inside, firing, listener).await?)
 }
 
-/// The run with which a step's work has ended, if that was a stop.
+/// The run with which a step's work has ended or is ending, if that is a stop.
 fn stopped_run(runs: &[Run]) -> Option<&Run> {
-    let is_open = |run: &Run| !run.has_ended() || run.state == state::SUCCEEDED;
-    let last = runs.iter().max_by_key(|run| run.ended_at())?;
-    (last.is_cancelled() && !runs.iter().any(is_open)).then_some(last)
+    let does_the_work = |run: &Run| run.is_going() || run.state == state::SUCCEEDED;
+    let being_stopped = runs.iter().find(|run| run.state == state::INTERRUPTING);
+    let last = runs.iter().max_by_key(|run| run.ended_at());
+    let stopped = being_stopped.or(last.filter(|run| run.is_cancelled()));
+    stopped.filter(|_| !runs.iter().any(does_the_work))
 }
 
 async fn follow_overlap(
@@ -166,4 +168,37 @@ async fn first_busy<'a>(
     };
     let busy = try_join_all(steps.iter().map(of_step)).await?;
     Ok(busy.into_iter().find(|each| !each.runs.is_empty()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use uuid::Uuid;
+
+    use super::*;
+
+    /// Whether a step counts as stopped whose runs have come to these states, one after the other.
+    fn is_stopped(states: &[&str]) -> bool {
+        let run = |(second, &state)| {
+            let run = json!({
+                "id": Uuid::new_v4(),
+                "job_definition_id": Uuid::nil(),
+                "state": state,
+                "reason": (state == state::INTERRUPTED).then_some("cancellation"),
+                "started_at": "2026-01-01T00:00:00Z",
+                "updated_at": format!("2026-01-01T00:01:0{second}Z"),
+            });
+            serde_json::from_value(run).unwrap()
+        };
+        stopped_run(&Vec::from_iter(states.iter().enumerate().map(run))).is_some()
+    }
+
+    #[test]
+    fn a_step_is_stopped_if_its_last_run_was_or_is_being_and_no_other_does_its_work() {
+        for stop in [state::INTERRUPTED, state::INTERRUPTING] {
+            assert!(is_stopped(&[stop]) && is_stopped(&[state::FAILED, stop]));
+            assert!(!is_stopped(&[state::SUCCEEDED, stop]) && !is_stopped(&[state::RUNNING, stop]));
+        }
+        assert!(!is_stopped(&[state::INTERRUPTED, state::FAILED]) && !is_stopped(&[]));
+    }
 }

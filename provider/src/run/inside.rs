@@ -43,6 +43,7 @@ impl Inside {
         let begun = listed.iter().filter(|each| each.has_begun());
         let fewest_attempts = begun.filter_map(|each| each.attempts).min();
         let mut attempts = retry::attempts_before(&own, &listed, job.retries());
+        let looks_like_a_retry = !attempts.is_empty();
         let most_attempts = usize::try_from(job.retries()).unwrap_or(0) + 1;
         attempts.truncate(attempts.len() % most_attempts);
         // A run that has had more attempts than another was retried in place, and this is the next firing.
@@ -56,6 +57,10 @@ impl Inside {
         let first = attempts.last().unwrap_or(&own);
         let rank = |run: &Run| (run.created_at, run.id);
         listed.retain(|each| each.id != run && !history::contains(&attempts, each));
+        if looks_like_a_retry && attempts.is_empty() {
+            // Then neither is a later run the retry of that failure, and it would wait for this one.
+            listed.retain(|each| rank(each) < rank(&own));
+        }
         let earlier = retry::first_and_last_attempts(listed, job.retries()).into_iter();
         let earlier = earlier.filter(|(begun, last)| {
             rank(begun) < rank(first) && may_yet_act(&platform, &job, last)
@@ -210,6 +215,21 @@ mod tests {
         let inside = Inside::find(platform(&stage.0), stage.1, next).await;
         let earlier = inside.unwrap().earlier_runs().await.unwrap();
         assert!(earlier.iter().all(|run| run.id != next));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn of_two_such_firings_only_the_later_waits_for_the_other() {
+        let stage = Stage::new(Some(Reading::RetryAsNewRun));
+        stage.end(stage.fire().await, Outcome::Exit(1));
+        stage.end(stage.newest().await, Outcome::Exit(1));
+        let firings = [stage.fire().await, stage.fire().await];
+        let going_before = async |run| {
+            let inside = Inside::find(platform(&stage.0), stage.1, run).await;
+            let earlier = inside.unwrap().earlier_runs().await.unwrap();
+            Vec::from_iter(earlier.iter().filter(|it| it.is_going()).map(|it| it.id))
+        };
+        assert_eq!(going_before(firings[0]).await, [Uuid::nil(); 0]);
+        assert_eq!(going_before(firings[1]).await, [firings[0]]);
     }
 
     #[tokio::test(start_paused = true)]

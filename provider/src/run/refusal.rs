@@ -3,7 +3,10 @@
 use scaleway::{Id, jobs::Definition};
 
 use super::{Inputs, marker::Override};
-use crate::{platform::note::own_variables, rules};
+use crate::{
+    platform::note::{Note, own_variables},
+    rules,
+};
 
 /// Why a run is not started, or does not count.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -14,6 +17,8 @@ pub enum Refusal {
     /// The run would count for work that was to be done by the job as it was.
     #[error("No run was started")]
     JobChanged { job: String },
+    #[error("The step {job} is paused")]
+    StepPaused { job: String },
     /// The API takes an empty list for none, and runs the job's.
     #[error("A run cannot take away what its job has")]
     CannotEmpty { job: String, part: Override },
@@ -50,6 +55,16 @@ pub fn check(job: &Definition, inputs: &Inputs) -> Result<(), Refusal> {
         Some(part) => Err(Refusal::CannotEmpty {
             job: job.name.clone(),
             part,
+        }),
+        None => Ok(()),
+    }
+}
+
+/// Refuses a paused job as the step of a pipeline, which is a schedule for it.
+pub fn check_step(job: &Definition) -> Result<(), Refusal> {
+    match Note::of(job).and_then(|note| note.paused_since) {
+        Some(_) => Err(Refusal::StepPaused {
+            job: job.name.clone(),
         }),
         None => Ok(()),
     }

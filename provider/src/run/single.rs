@@ -132,6 +132,9 @@ impl Work for Single<'_> {
     fn prepare_start(&self, _task: usize, job: &Definition) -> Result<(Marker, Inputs)> {
         refusal::check_unchanged(self.job, job)?;
         refusal::check(job, self.inputs)?;
+        if self.options.firing.is_some() {
+            refusal::check_step(job)?;
+        }
         if self.marker.is_keyed() && self.are_markers_hidden {
             return Err(Refusal::MarkersHidden { begun: None }.into());
         }

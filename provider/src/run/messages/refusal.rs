@@ -25,6 +25,10 @@ impl Explain for Refusal {
                      and try again."
                 ),
             ),
+            Self::StepPaused { .. } => Message::new(
+                summary,
+                "The pipeline goes no further. Set the step's `paused = false`, or pause the pipeline too.",
+            ),
             Self::CannotEmpty { job, part } => {
                 let (words, attribute) = match part {
                     Override::Command => ("command", "command"),

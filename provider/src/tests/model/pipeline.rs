@@ -74,6 +74,7 @@ struct Program {
     began_at: Timestamp,
     ended_at: Timestamp,
     has_succeeded: bool,
+    was_stopped: bool,
 }
 
 struct World {
@@ -184,6 +185,9 @@ impl Night {
             if has_done(later.step) {
                 return Err("A step has begun again after its success.");
             }
+            if earlier().any(|it| it.firing == later.firing && it.was_stopped) {
+                return Err("A firing has gone on after a step was stopped.");
+            }
             if later.step > 0 && !has_done(later.step - 1) {
                 return Err("A step has begun, and the one before it has not succeeded.");
             }
@@ -230,11 +234,21 @@ impl Night {
                 _ if is_replaced => Event::Replacement,
                 None if is_hindered(process) => Event::Kill,
                 // An earlier attempt has stopped its step for the fault that it met.
-                Some(Err(pipeline::Error::Stopped { .. }))
-                    if processes[..place]
+                Some(Err(pipeline::Error::Stopped { run: named, .. })) => {
+                    let run = runs
                         .iter()
-                        .any(|it| it.firing == process.firing && is_hindered(it)) =>
-                {
+                        .find(|it| it["id"] == json!(named.uuid))
+                        .unwrap();
+                    let mut earlier = processes[..place]
+                        .iter()
+                        .filter(|it| it.firing == process.firing);
+                    let has_succeeded = |it: &Program| {
+                        it.has_succeeded && run["job_definition_id"] == json!(world.steps[it.step])
+                    };
+                    let is_true = run["state"] == "interrupted" && !own().any(has_succeeded);
+                    if !is_true || !earlier.any(is_hindered) {
+                        return Err("A retry has refused a step that no fault had stopped.");
+                    }
                     Event::Failure
                 }
                 Some(Err(_)) if is_hindered(process) || own().any(|it| !it.has_succeeded) => {
@@ -375,6 +389,7 @@ impl World {
                     .firing
                     .clone(),
                 has_succeeded: run["state"] == "succeeded",
+                was_stopped: run["state"] == "interrupted",
             })
         };
         let mut programs = Vec::from_iter(self.emulator.snapshot().runs.iter().filter_map(program));
