@@ -16,9 +16,6 @@ pub enum Error {
     NamedTwice { job: String },
     #[error("The step {job} is the pipeline itself")]
     Itself { job: String },
-    /// A retry cannot tell a person's stop from that of the attempt before it.
-    #[error("The step {job} was stopped")]
-    Stopped { job: String, run: Id },
     /// Scaleway does not say whether it retries a timeout.
     #[error("This run may be a retry, or the next firing")]
     MayBeRetry { timed_out: Id },
@@ -41,12 +38,6 @@ impl Explain for Error {
             Self::Itself { .. } => Message::new(
                 self.to_string(),
                 "It would wait for itself. Nothing was started. Take it out of the steps.",
-            ),
-            Self::Stopped { run, .. } => Message::new(
-                self.to_string(),
-                format!(
-                    "A retry does not start it again. Check what its run {run} has done, and then run the pipeline."
-                ),
             ),
             Self::MayBeRetry { timed_out } => Message::new(
                 self.to_string(),

@@ -3,13 +3,9 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use scaleway::{
-    Id, LIST_LAG,
-    jobs::Definition,
-    runs::{Run, state},
-};
+use scaleway::{Id, LIST_LAG, jobs::Definition, runs::Run};
 
-use super::{Error, Step};
+use super::Step;
 use crate::{
     platform::{During, Platform},
     run::{self, Event, Firing, Inside, Listener, history, marker::WorkId},
@@ -42,46 +38,22 @@ struct Busy<'a> {
 }
 
 /// Returns once nothing is in the way, or with what the firing is skipped for.
-///
-/// # Errors
-/// If runs cannot be read or stopped, or an earlier attempt has ended with a step being stopped.
 pub async fn take(
     steps: &[Step],
     overlap: Overlap,
     inside: Option<&Inside>,
     firing: Firing,
     listener: Listener<'_>,
-) -> Result<Option<Obstacle>, Error> {
-    let earlier = runs_of_earlier_attempts(steps, inside, firing).await?;
-    for (Step { platform, job }, runs) in steps.iter().zip(&earlier) {
-        if let Some(run) = stopped_run(runs) {
-            let (job, run) = (job.name.clone(), platform.id(run.id));
-            return Err(Error::Stopped { job, run });
-        }
+) -> run::Result<Option<Obstacle>> {
+    if let Some(inside) = inside.filter(|inside| inside.is_retry()) {
+        let pause = inside.platform.clock().sleep(LIST_LAG).await;
+        pause.during("wait for the runs of the last attempt to be listed")?;
     }
     // A retry has had its turn, and must not leave the work half done.
-    if earlier.iter().any(|runs| !runs.is_empty()) {
+    let began = try_join_all(steps.iter().map(|step| has_begun(step, firing))).await?;
+    if began.contains(&true) {
         return Ok(None);
     }
-    Ok(follow_overlap(steps, overlap, inside, firing, listener).await?)
-}
-
-/// The run with which a step's work has ended or is ending, if that is a stop.
-fn stopped_run(runs: &[Run]) -> Option<&Run> {
-    let does_the_work = |run: &Run| run.is_going() || run.state == state::SUCCEEDED;
-    let being_stopped = runs.iter().find(|run| run.state == state::INTERRUPTING);
-    let last = runs.iter().max_by_key(|run| run.ended_at());
-    let stopped = being_stopped.or(last.filter(|run| run.is_cancelled()));
-    stopped.filter(|_| !runs.iter().any(does_the_work))
-}
-
-async fn follow_overlap(
-    steps: &[Step],
-    overlap: Overlap,
-    inside: Option<&Inside>,
-    firing: Firing,
-    listener: Listener<'_>,
-) -> run::Result<Option<Obstacle>> {
     while let Some(Busy {
         platform,
         job,
@@ -121,23 +93,13 @@ async fn follow_overlap(
     Ok(None)
 }
 
-/// The runs that each step has had in this firing.
-async fn runs_of_earlier_attempts(
-    steps: &[Step],
-    inside: Option<&Inside>,
-    firing: Firing,
-) -> run::Result<Vec<Vec<Run>>> {
-    if let Some(inside) = inside.filter(|inside| inside.is_retry()) {
-        let pause = inside.platform.clock().sleep(LIST_LAG).await;
-        pause.during("wait for the runs of the last attempt to be listed")?;
-    }
-    let of_step = async |Step { platform, job }: &Step| {
-        let work_id = WorkId::of_step(job.id, firing.id);
-        let search = history::Search::recent(job.id, firing.at);
-        let found = search.all(&platform.client, |run| work_id.includes(run));
-        found.await.during("list the runs of a step")
-    };
-    Ok(try_join_all(steps.iter().map(of_step)).await?)
+async fn has_begun(step: &Step, firing: Firing) -> run::Result<bool> {
+    let work_id = WorkId::of_step(step.job.id, firing.id);
+    let search = history::Search::recent(step.job.id, firing.at);
+    let found = search
+        .all(&step.platform.client, |run| work_id.includes(run))
+        .await;
+    Ok(!found.during("list the runs of a step")?.is_empty())
 }
 
 /// An earlier run of the pipeline comes first, since it would start more steps.
@@ -168,37 +130,4 @@ async fn first_busy<'a>(
     };
     let busy = try_join_all(steps.iter().map(of_step)).await?;
     Ok(busy.into_iter().find(|each| !each.runs.is_empty()))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-    use uuid::Uuid;
-
-    use super::*;
-
-    /// Whether a step counts as stopped whose runs have come to these states, one after the other.
-    fn is_stopped(states: &[&str]) -> bool {
-        let run = |(second, &state)| {
-            let run = json!({
-                "id": Uuid::new_v4(),
-                "job_definition_id": Uuid::nil(),
-                "state": state,
-                "reason": (state == state::INTERRUPTED).then_some("cancellation"),
-                "started_at": "2026-01-01T00:00:00Z",
-                "updated_at": format!("2026-01-01T00:01:0{second}Z"),
-            });
-            serde_json::from_value(run).unwrap()
-        };
-        stopped_run(&Vec::from_iter(states.iter().enumerate().map(run))).is_some()
-    }
-
-    #[test]
-    fn a_step_is_stopped_if_its_last_run_was_or_is_being_and_no_other_does_its_work() {
-        for stop in [state::INTERRUPTED, state::INTERRUPTING] {
-            assert!(is_stopped(&[stop]) && is_stopped(&[state::FAILED, stop]));
-            assert!(!is_stopped(&[state::SUCCEEDED, stop]) && !is_stopped(&[state::RUNNING, stop]));
-        }
-        assert!(!is_stopped(&[state::INTERRUPTED, state::FAILED]) && !is_stopped(&[]));
-    }
 }

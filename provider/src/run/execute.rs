@@ -1,12 +1,14 @@
 //! Running a job once: finding what earlier tries have left, driving the engine, and concluding.
 
+use std::cmp::Reverse;
+
 use futures::future::OptionFuture;
 use jiff::Timestamp;
 use scaleway::{jobs::Definition, runs::Run};
 use tokio::{sync::mpsc, time::Instant};
 
 use super::{
-    Error, Inputs, Leftovers, Listener, Options, Result, Warning,
+    Error, Inputs, Leftovers, Listener, Options, Refusal, Result, Warning,
     attempt::Attempt,
     claims::Sender,
     conclusion::{Conclusion, Outcome},
@@ -213,6 +215,9 @@ async fn read_history(platform: &Platform, single: &mut Single<'_>) -> Result<Re
         }
     };
     let (under_key, listed) = tokio::try_join!(biased; search, list)?;
+    if options.firing.is_some() {
+        check_step_was_not_stopped(platform, single, under_key.iter().chain(&listed))?;
+    }
     single.are_markers_hidden = variables::are_hidden(job, &listed);
     // Only the newest page says up to when the list is known, so what else was found goes with the runs that were read.
     (history.listed, history.read) = (listed, under_key);
@@ -232,6 +237,25 @@ async fn read_history(platform: &Platform, single: &mut Single<'_>) -> Result<Re
     }
     history.read.extend(single.earlier.runs.iter().cloned());
     Ok(history)
+}
+
+/// Judges by the very `history` that the engine begins from, which would take a stopped run for old news.
+fn check_step_was_not_stopped<'a>(
+    platform: &Platform,
+    single: &Single<'_>,
+    history: impl Iterator<Item = &'a Run>,
+) -> Result<(), Refusal> {
+    let of_step = history.filter(|run| single.marker.work_id.includes(run));
+    let mut runs = Vec::from_iter(of_step.cloned());
+    runs.sort_by_key(|run| (run.id, Reverse(run.updated_at)));
+    runs.dedup_by_key(|run| run.id);
+    match refusal::stopped_run(&runs) {
+        Some(run) => Err(Refusal::StepStopped {
+            job: single.job.name.clone(),
+            run: platform.id(run.id),
+        }),
+        None => Ok(()),
+    }
 }
 
 /// Drives the engine with the log beside it, so that a slow log host never holds up a stop.

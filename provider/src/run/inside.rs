@@ -43,9 +43,7 @@ impl Inside {
         let begun = listed.iter().filter(|each| each.has_begun());
         let fewest_attempts = begun.filter_map(|each| each.attempts).min();
         let mut attempts = retry::attempts_before(&own, &listed, job.retries());
-        let looks_like_a_retry = !attempts.is_empty();
-        let most_attempts = usize::try_from(job.retries()).unwrap_or(0) + 1;
-        attempts.truncate(attempts.len() % most_attempts);
+        attempts.truncate(attempts.len() % most_attempts(job.retries()));
         // A run that has had more attempts than another was retried in place, and this is the next firing.
         if attempts
             .last()
@@ -56,12 +54,14 @@ impl Inside {
 
         let first = attempts.last().unwrap_or(&own);
         let rank = |run: &Run| (run.created_at, run.id);
-        listed.retain(|each| each.id != run && !history::contains(&attempts, each));
-        if looks_like_a_retry && attempts.is_empty() {
-            // Then neither is a later run the retry of that failure, and it would wait for this one.
-            listed.retain(|each| rank(each) < rank(&own));
-        }
+        let settled = settled_failures(&listed, job.retries(), fewest_attempts);
+        let is_settled = |run: &Run| settled.iter().any(|chain| history::contains(chain, run));
+        listed.retain(|each| {
+            each.id != run && !history::contains(&attempts, each) && !is_settled(each)
+        });
+        let ends = |chain: &Vec<Run>| Some((chain.last()?.clone(), chain.first()?.clone()));
         let earlier = retry::first_and_last_attempts(listed, job.retries()).into_iter();
+        let earlier = earlier.chain(settled.iter().filter_map(ends));
         let earlier = earlier.filter(|(begun, last)| {
             rank(begun) < rank(first) && may_yet_act(&platform, &job, last)
         });
@@ -93,6 +93,25 @@ impl Inside {
         runs.retain(|run| run.id != self.run.id && !history::contains(&self.attempts, run));
         Ok(runs)
     }
+}
+
+fn most_attempts(retries: i64) -> usize {
+    usize::try_from(retries).unwrap_or(0) + 1
+}
+
+/// The failures of which no new run is the retry, however like one it looks: they have spent their retries, or were
+/// retried in place. Each is followed by the attempts before it.
+fn settled_failures(runs: &[Run], retries: i64, fewest_attempts: Option<i64>) -> Vec<Vec<Run>> {
+    let settled = |failure: &Run| {
+        let mut chain = retry::attempts_before(failure, runs, retries);
+        chain.insert(0, failure.clone());
+        let is_spent = chain.len().is_multiple_of(most_attempts(retries));
+        (is_spent || failure.attempts > fewest_attempts).then_some(chain)
+    };
+    let failures = runs
+        .iter()
+        .filter(|run| retry::may_be_retried(run, retries));
+    failures.filter_map(settled).collect()
 }
 
 /// Whether the run is unfinished, or was cut short so lately that lists need not show what it has started.
@@ -218,7 +237,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn of_two_such_firings_only_the_later_waits_for_the_other() {
+    async fn of_two_such_firings_only_the_later_waits_for_the_other_and_its_retry() {
         let stage = Stage::new(Some(Reading::RetryAsNewRun));
         stage.end(stage.fire().await, Outcome::Exit(1));
         stage.end(stage.newest().await, Outcome::Exit(1));
@@ -228,8 +247,14 @@ mod tests {
             let earlier = inside.unwrap().earlier_runs().await.unwrap();
             Vec::from_iter(earlier.iter().filter(|it| it.is_going()).map(|it| it.id))
         };
-        assert_eq!(going_before(firings[0]).await, [Uuid::nil(); 0]);
+        assert!(going_before(firings[0]).await.is_empty());
         assert_eq!(going_before(firings[1]).await, [firings[0]]);
+
+        stage.end(firings[0], Outcome::Exit(1));
+        let retry = stage.newest().await;
+        sleep(Duration::from_secs(60)).await;
+        let waits = (going_before(retry).await, going_before(firings[1]).await);
+        assert_eq!(waits, (vec![], vec![retry]));
     }
 
     #[tokio::test(start_paused = true)]

@@ -1,6 +1,10 @@
 //! Starts that would do other work than was asked for, or pass for it. No I/O.
 
-use scaleway::{Id, jobs::Definition};
+use scaleway::{
+    Id,
+    jobs::Definition,
+    runs::{Run, state},
+};
 
 use super::{Inputs, marker::Override};
 use crate::{
@@ -19,6 +23,9 @@ pub enum Refusal {
     JobChanged { job: String },
     #[error("The step {job} is paused")]
     StepPaused { job: String },
+    /// A retry cannot tell a person's stop from that of the attempt before it.
+    #[error("The step {job} was stopped")]
+    StepStopped { job: String, run: Id },
     /// The API takes an empty list for none, and runs the job's.
     #[error("A run cannot take away what its job has")]
     CannotEmpty { job: String, part: Override },
@@ -68,6 +75,15 @@ pub fn check_step(job: &Definition) -> Result<(), Refusal> {
         }),
         None => Ok(()),
     }
+}
+
+/// The run with which a step's work has ended or is ending, if that is a stop.
+pub fn stopped_run(runs: &[Run]) -> Option<&Run> {
+    let does_the_work = |run: &Run| run.is_going() || run.state == state::SUCCEEDED;
+    let being_stopped = runs.iter().find(|run| run.state == state::INTERRUPTING);
+    let last = runs.iter().max_by_key(|run| run.ended_at());
+    let stopped = being_stopped.or(last.filter(|run| run.is_cancelled()));
+    stopped.filter(|_| !runs.iter().any(does_the_work))
 }
 
 /// Refuses a job that runs something else than it did at the `outset` of the work.
@@ -155,5 +171,30 @@ mod tests {
             unseen_arguments(&script, &inputs(Some(&["purge"]), Some(&["-n"]))),
             None
         );
+    }
+
+    /// Whether a step counts as stopped whose runs have come to these states, one after the other.
+    fn is_stopped(states: &[&str]) -> bool {
+        let run = |(second, &state)| {
+            let run = serde_json::json!({
+                "id": uuid::Uuid::new_v4(),
+                "job_definition_id": uuid::Uuid::nil(),
+                "state": state,
+                "reason": (state == state::INTERRUPTED).then_some("cancellation"),
+                "started_at": "2026-01-01T00:00:00Z",
+                "updated_at": format!("2026-01-01T00:01:0{second}Z"),
+            });
+            serde_json::from_value(run).unwrap()
+        };
+        stopped_run(&Vec::from_iter(states.iter().enumerate().map(run))).is_some()
+    }
+
+    #[test]
+    fn a_step_is_stopped_if_its_last_run_was_or_is_being_and_no_other_does_its_work() {
+        for stop in [state::INTERRUPTED, state::INTERRUPTING] {
+            assert!(is_stopped(&[stop]) && is_stopped(&[state::FAILED, stop]));
+            assert!(!is_stopped(&[state::SUCCEEDED, stop]) && !is_stopped(&[state::RUNNING, stop]));
+        }
+        assert!(!is_stopped(&[state::INTERRUPTED, state::FAILED]) && !is_stopped(&[]));
     }
 }

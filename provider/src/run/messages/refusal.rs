@@ -29,6 +29,12 @@ impl Explain for Refusal {
                 summary,
                 "The pipeline goes no further. Set the step's `paused = false`, or pause the pipeline too.",
             ),
+            Self::StepStopped { run, .. } => Message::new(
+                summary,
+                format!(
+                    "A retry does not start it again. Check what its run {run} has done, and then run the pipeline."
+                ),
+            ),
             Self::CannotEmpty { job, part } => {
                 let (words, attribute) = match part {
                     Override::Command => ("command", "command"),

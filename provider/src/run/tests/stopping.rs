@@ -85,6 +85,19 @@ async fn nor_where_the_real_retry_is_a_new_run() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_step_that_was_stopped_is_not_started_again_in_its_firing() {
+    let mut bench = Bench::lasting(10 * MINUTE);
+    bench.options.firing = Some(Firing {
+        id: Uuid::nil(),
+        at: None,
+    });
+    assert!(bench.run_and_get_interrupted(MINUTE).await.0.is_err());
+    let (again, _) = bench.run_and_get_interrupted(MINUTE).await;
+    assert_eq!(bench.states(), ["interrupted"]);
+    assert!(again.unwrap_err().contains("A retry does not start it"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn ctrl_c_at_any_moment_returns_within_seconds_and_leaves_nothing_going() {
     for millis in (100..14_000).step_by(300) {
         let mut bench = Bench::new(

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     pipeline::{self, Overlap, Step},
-    run::Inside,
+    run::{self, Inside, Refusal},
     testing::seed_job,
     tests::text,
 };
@@ -234,7 +234,10 @@ impl Night {
                 _ if is_replaced => Event::Replacement,
                 None if is_hindered(process) => Event::Kill,
                 // An earlier attempt has stopped its step for the fault that it met.
-                Some(Err(pipeline::Error::Stopped { run: named, .. })) => {
+                Some(Err(pipeline::Error::Step { source, .. }))
+                    if let run::Error::Refused(Refusal::StepStopped { run: named, .. }) =
+                        &**source =>
+                {
                     let run = runs
                         .iter()
                         .find(|it| it["id"] == json!(named.uuid))
@@ -331,7 +334,7 @@ impl World {
         let command = async {
             let mut steps = Vec::new();
             for &job in &self.steps {
-                let job = platform.job(job).await.map_err(crate::run::Error::from)?;
+                let job = platform.job(job).await.map_err(run::Error::from)?;
                 steps.push(Step {
                     platform: platform.clone(),
                     job,
