@@ -1,7 +1,5 @@
 //! Running a job once: finding what earlier tries have left, driving the engine, and concluding.
 
-use std::cmp::Reverse;
-
 use futures::future::OptionFuture;
 use jiff::Timestamp;
 use scaleway::{jobs::Definition, runs::Run};
@@ -216,7 +214,7 @@ async fn read_history(platform: &Platform, single: &mut Single<'_>) -> Result<Re
     };
     let (under_key, listed) = tokio::try_join!(biased; search, list)?;
     if options.firing.is_some() {
-        check_step_was_not_stopped(platform, single, under_key.iter().chain(&listed))?;
+        check_step_was_not_stopped(platform, single, [&under_key, &listed]).await?;
     }
     single.are_markers_hidden = variables::are_hidden(job, &listed);
     // Only the newest page says up to when the list is known, so what else was found goes with the runs that were read.
@@ -239,21 +237,26 @@ async fn read_history(platform: &Platform, single: &mut Single<'_>) -> Result<Re
     Ok(history)
 }
 
-/// Judges by the very `history` that the engine begins from, which would take a stopped run for old news.
-fn check_step_was_not_stopped<'a>(
+/// The engine would take a run that was stopped before its `history` for old news.
+async fn check_step_was_not_stopped(
     platform: &Platform,
     single: &Single<'_>,
-    history: impl Iterator<Item = &'a Run>,
-) -> Result<(), Refusal> {
-    let of_step = history.filter(|run| single.marker.work_id.includes(run));
-    let mut runs = Vec::from_iter(of_step.cloned());
-    runs.sort_by_key(|run| (run.id, Reverse(run.updated_at)));
-    runs.dedup_by_key(|run| run.id);
-    match refusal::stopped_run(&runs) {
-        Some(run) => Err(Refusal::StepStopped {
+    history: [&[Run]; 2],
+) -> Result<()> {
+    let of_step = history
+        .into_iter()
+        .flatten()
+        .filter(|run| single.marker.work_id.includes(run));
+    let mut ids = Vec::from_iter(of_step.map(|run| run.id));
+    ids.sort_unstable();
+    ids.dedup();
+    // A list may show a run as it was.
+    let runs = history::read(&platform.client, &ids).await;
+    match refusal::stopped_run(&runs.during("read the step's earlier runs")?) {
+        Some(run) => Err(Error::Refused(Refusal::StepStopped {
             job: single.job.name.clone(),
             run: platform.id(run.id),
-        }),
+        })),
         None => Ok(()),
     }
 }

@@ -98,6 +98,27 @@ async fn a_step_that_was_stopped_is_not_started_again_in_its_firing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn nor_if_lists_still_show_it_going() {
+    let mut bench = Bench::lasting(10 * MINUTE);
+    bench.options.firing = Some(Firing {
+        id: Uuid::nil(),
+        at: None,
+    });
+    let list_meanwhile = async {
+        sleep(MINUTE / 2).await;
+        let path = format!("{JOBS}/job-runs?job_definition_id={}", bench.inputs.job);
+        bench.emulator.call("GET", &path, Json::Null).1
+    };
+    let (_, stale) = tokio::join!(bench.run_and_get_interrupted(MINUTE), list_meanwhile);
+    sleep(Duration::from_secs(5)).await;
+    let is_list = |call: &Call| call.path.ends_with("/job-runs");
+    let _fault = break_first(&bench.emulator, 3, is_list, answer(200, stale));
+    let (again, _) = bench.run_and_get_interrupted(MINUTE).await;
+    assert_eq!(bench.states(), ["interrupted"]);
+    assert!(again.unwrap_err().contains("A retry does not start it"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn ctrl_c_at_any_moment_returns_within_seconds_and_leaves_nothing_going() {
     for millis in (100..14_000).step_by(300) {
         let mut bench = Bench::new(
