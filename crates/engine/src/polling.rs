@@ -29,7 +29,7 @@ pub struct Polling {
     /// When the last poll was answered, or failed.
     answered_at: Time,
     failures_in_a_row: u32,
-    /// When the engine began, last sent a start or a run's first stop, or saw half of its tasks end at once.
+    /// When the engine began, or last sent a start or a run's first stop.
     pub active_at: Time,
     /// When the last list that was answered was asked for.
     listed_at: Time,

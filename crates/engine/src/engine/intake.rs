@@ -149,7 +149,6 @@ impl Engine {
         }
 
         let mut touched = self.active.clone();
-        let were_active = touched.len();
         if !self.has_history || self.wanted.is_exclusive {
             touched.extend(0..self.tasks.len());
         }
@@ -189,10 +188,6 @@ impl Engine {
                 task.sends.confirm(&task.runs, asked.sent_at, &timing);
             }
             self.judge(number);
-        }
-        // At this rate, the last tasks end before the next slow poll.
-        if (1..=were_active / 2).contains(&self.active.len()) {
-            self.polling.active_at = self.now;
         }
         self.has_history = true;
     }

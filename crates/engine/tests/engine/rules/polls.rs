@@ -20,15 +20,6 @@ fn polls_are_quick_for_two_seconds_then_one_a_second_for_a_minute_then_one_in_fo
 }
 
 #[test]
-fn polls_are_quick_once_half_of_the_tasks_have_ended_at_once() {
-    let mut script = Script::of(batch(3, 3));
-    script.until(3500).set(0, SUCCEEDED);
-    script.until(5500).set(1, SUCCEEDED);
-    script.until(6400);
-    assert_eq!(script.poll_times(3000), [4000, 5000, 6000, 6250]);
-}
-
-#[test]
 fn a_run_that_is_not_listed_keeps_them_quick_for_seven_seconds_and_is_read_by_id_after_two_minutes()
 {
     let mut script = Script::with_lag(600_000).begin(Wanted::default());
