@@ -13,13 +13,9 @@ use crate::{
 };
 
 const QUICK_HISTORIES: u64 = 4000;
-const RARE_HISTORIES: [u64; 4] = [
-    // A pipeline's retry inherits a step that is being stopped.
-    18_301, 137_836,
-    // `stop` takes another run for the retry of one that is retried in place.
-    578_284, // Only the answer to a stop shows that a step has run.
-    847_371,
-];
+/// In the first two, a pipeline's retry inherits a step that is being stopped. In the third, `stop` takes another run
+/// for the retry of one that is retried in place. In the last, only the answer to a stop shows that a step has run.
+const RARE_HISTORIES: [u64; 4] = [18_301, 137_836, 578_284, 847_371];
 
 fn pick<T: Clone>(dice: &mut Rng, choices: &[T]) -> T {
     choices[dice.usize(..choices.len())].clone()

@@ -2,6 +2,28 @@
 
 use super::*;
 
+/// An unmarked run shows a failure, and is about to be retried.
+async fn before_a_retry_in_place() -> Bench {
+    let script = vec![Attempt::exits(1), Attempt::endless()];
+    let bench = Bench::new(json!({ "retry_policy": { "max_retries": 2 } }), script);
+    bench.emulator.set_readings([Reading::FailedBeforeRetry]);
+    bench.start_by_hand();
+    while bench.states() != ["failed"] {
+        sleep(Duration::from_millis(100)).await;
+    }
+    bench
+}
+
+/// Each try is an attempt of the same firing of a pipeline.
+fn long_step() -> Bench {
+    let mut bench = Bench::lasting(10 * MINUTE);
+    bench.options.firing = Some(Firing {
+        id: Uuid::nil(),
+        at: None,
+    });
+    bench
+}
+
 #[tokio::test(start_paused = true)]
 async fn destroy_copes_with_a_run_in_any_state_behind_pages_of_history() {
     for millis in (0..12_000).step_by(400) {
@@ -23,13 +45,7 @@ async fn destroy_copes_with_a_run_in_any_state_behind_pages_of_history() {
 
 #[tokio::test(start_paused = true)]
 async fn a_run_that_looks_like_a_retry_does_not_hide_the_real_one_from_a_stop() {
-    let script = vec![Attempt::exits(1), Attempt::endless()];
-    let bench = Bench::new(json!({ "retry_policy": { "max_retries": 2 } }), script);
-    bench.emulator.set_readings([Reading::FailedBeforeRetry]);
-    bench.start_by_hand();
-    while bench.states() != ["failed"] {
-        sleep(Duration::from_millis(100)).await;
-    }
+    let bench = before_a_retry_in_place().await;
     bench.start_by_hand();
     let process = platform(&bench.emulator);
     let job = process.job(bench.inputs.job).await.unwrap();
@@ -40,16 +56,10 @@ async fn a_run_that_looks_like_a_retry_does_not_hide_the_real_one_from_a_stop() 
 
 #[tokio::test(start_paused = true)]
 async fn nor_from_whoever_asks_whether_the_failure_is_final() {
-    let script = vec![Attempt::exits(1), Attempt::endless()];
-    let bench = Bench::new(json!({ "retry_policy": { "max_retries": 2 } }), script);
-    bench.emulator.set_readings([Reading::FailedBeforeRetry]);
+    let bench = before_a_retry_in_place().await;
     let process = platform(&bench.emulator);
     let job = process.job(bench.inputs.job).await.unwrap();
     let newest = async || history::newest(&process.client, job.id).await.unwrap();
-    bench.start_by_hand();
-    while bench.states() != ["failed"] {
-        sleep(Duration::from_millis(100)).await;
-    }
     let failed = newest().await.remove(0);
     bench.start_by_hand();
     let other = newest().await.remove(0).id.to_string();
@@ -86,11 +96,7 @@ async fn nor_where_the_real_retry_is_a_new_run() {
 
 #[tokio::test(start_paused = true)]
 async fn a_step_that_was_stopped_is_not_started_again_in_its_firing() {
-    let mut bench = Bench::lasting(10 * MINUTE);
-    bench.options.firing = Some(Firing {
-        id: Uuid::nil(),
-        at: None,
-    });
+    let bench = long_step();
     assert!(bench.run_and_get_interrupted(MINUTE).await.0.is_err());
     let (again, _) = bench.run_and_get_interrupted(MINUTE).await;
     assert_eq!(bench.states(), ["interrupted"]);
@@ -99,11 +105,7 @@ async fn a_step_that_was_stopped_is_not_started_again_in_its_firing() {
 
 #[tokio::test(start_paused = true)]
 async fn nor_if_lists_still_show_it_going() {
-    let mut bench = Bench::lasting(10 * MINUTE);
-    bench.options.firing = Some(Firing {
-        id: Uuid::nil(),
-        at: None,
-    });
+    let bench = long_step();
     let list_meanwhile = async {
         sleep(MINUTE / 2).await;
         let path = format!("{JOBS}/job-runs?job_definition_id={}", bench.inputs.job);
