@@ -90,7 +90,10 @@ fn a_skipped_firing_is_cancelled_and_three_in_a_row_are_a_problem() {
         lab.await_end(&lab.foreign_run(&pipeline))["state"],
         "succeeded"
     );
-    assert_eq!(lab.states_of(&slow)[1..], ["succeeded"; 2]);
+    assert_eq!(
+        lab.states_of(&slow),
+        ["interrupted", "succeeded", "succeeded"]
+    );
     lab.scwjobs("status").ok();
 }
 
