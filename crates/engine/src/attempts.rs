@@ -2,23 +2,12 @@
 
 use std::time::Duration;
 
-use crate::{Run, ServerTime, Start};
+use crate::{Run, Start};
 
 /// How soon after a failure an unmarked run must be made to count as its retry. The next firing looks the same.
 const RETRY_WITHIN: Duration = Duration::from_secs(15);
 /// By how much a retry may seem to precede the end of the failure.
 const SLACK: Duration = Duration::from_secs(2);
-
-/// The runs that are attempts of one replica, as the indexes of the first and the last. The last says how it ended.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Attempts {
-    /// It decides the rank.
-    pub first: usize,
-    /// The same, unless a retry is a new run.
-    pub last: usize,
-    /// When the program first began, if it has.
-    pub began_at: Option<ServerTime>,
-}
 
 impl Run {
     /// Whether it may be retried in place although a run follows it. Without a marker, that may only look like a retry.
@@ -40,32 +29,38 @@ impl Run {
     }
 }
 
-/// Groups `runs`, which are in the order of their ranks, into the attempts of each replica.
-pub fn group_attempts<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Vec<Attempts> {
-    let mut groups: Vec<Attempts> = Vec::new();
-    // The failures that no retry has followed yet, each with its group.
+/// Groups `runs`, which are in the order of their ranks, into the attempts of each replica. The first attempt decides
+/// the rank of a group, and the last how it has ended.
+pub fn group_attempts<T: AsRef<Run>>(runs: &[T]) -> Vec<Vec<&T>> {
+    let counts = runs.iter().filter_map(|each| each.as_ref().attempts);
+    let counts_from = counts.min().unwrap_or(0);
+    let mut groups: Vec<Vec<&T>> = Vec::new();
+    // The failures that a retry may yet follow, each with its group.
     let mut failures: Vec<(&Run, usize)> = Vec::new();
-    for (index, run) in runs.into_iter().enumerate() {
+    for each in runs {
+        let run = each.as_ref();
         let retried = failures
             .iter()
             .rposition(|(failed, _)| run.is_retry_of(failed));
         let group = match retried {
             Some(position) => failures.remove(position).1,
             None => {
-                groups.push(Attempts {
-                    first: index,
-                    last: index,
-                    began_at: None,
-                });
+                groups.push(Vec::new());
                 groups.len() - 1
             }
         };
-        let attempts = &mut groups[group];
-        attempts.last = index;
-        attempts.began_at = attempts.began_at.or(run.began_at);
-        if run.may_be_retried {
+        if may_be_followed(run, groups[group].len(), counts_from) {
             failures.push((run, group));
         }
+        groups[group].push(each);
     }
     groups
+}
+
+/// Whether a new run can be the retry of `run`, which has this many `earlier` ones in its group. Without a marker the
+/// next firing looks the same, so none is once the retries are spent, or have been made in place.
+fn may_be_followed(run: &Run, earlier: usize, counts_from: u8) -> bool {
+    let counted = run.attempts.map_or(0, |count| count - counts_from);
+    let is_settled = earlier >= usize::from(run.retries) || usize::from(counted) > earlier;
+    run.may_be_retried && !(run.start == Start::Unmarked && is_settled)
 }

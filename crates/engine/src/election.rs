@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    Attempts, Double, Ending, Goal, ServerTime, Start, State, StopReason, Verdict, Wanted,
-    group_attempts,
+    Double, Ending, Goal, ServerTime, Start, State, StopReason, Verdict, Wanted, group_attempts,
     tracked::{Phase, Tracked},
 };
 
@@ -21,14 +20,13 @@ pub struct Candidate<'a> {
 impl<'a> Candidate<'a> {
     /// Those of `runs`, in the order of their ranks. They have no verdicts.
     pub fn all_of(runs: &'a [Tracked]) -> Vec<Self> {
-        let candidate = |attempts: Attempts| Self {
-            first: &runs[attempts.first],
-            last: &runs[attempts.last],
-            began_at: attempts.began_at,
+        let candidate = |attempts: Vec<&'a Tracked>| Self {
+            first: attempts[0],
+            last: attempts[attempts.len() - 1],
+            began_at: attempts.iter().find_map(|known| known.run.began_at),
             verdict: None,
         };
-        let groups = group_attempts(runs.iter().map(|known| &known.run));
-        groups.into_iter().map(candidate).collect()
+        group_attempts(runs).into_iter().map(candidate).collect()
     }
 
     pub fn start(&self) -> Start {

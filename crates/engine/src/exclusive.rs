@@ -5,6 +5,7 @@ use uuid::Uuid;
 use crate::{
     Markers, Run, State,
     election::Candidate,
+    group_attempts,
     tracked::{Observation, Tracked, track},
 };
 
@@ -46,11 +47,13 @@ impl Bystanders {
 
     /// Takes out a run that is the retry of one of `runs`.
     pub fn take_retry(&mut self, runs: &[Tracked]) -> Option<Tracked> {
-        let candidates = Candidate::all_of(runs);
+        let joins_a_group = |other: &Tracked| {
+            let mut all = Vec::from_iter(runs.iter().chain([other]));
+            all.sort_by_key(|known| known.run.rank());
+            group_attempts(&all).len() == group_attempts(runs).len()
+        };
         let is_retry = |other: &Tracked| {
-            candidates
-                .iter()
-                .any(|each| other.run.is_retry_of(&each.last.run))
+            runs.iter().any(|known| other.run.is_retry_of(&known.run)) && joins_a_group(other)
         };
         Some(self.0.remove(self.0.iter().position(is_retry)?))
     }

@@ -29,7 +29,7 @@ mod tracked;
 mod wanted;
 
 pub use self::{
-    attempts::{Attempts, group_attempts},
+    attempts::group_attempts,
     effect::{Effect, Question, StopReason},
     engine::Engine,
     input::{Input, Markers, Poll, Role, Sighting, StartFailure},

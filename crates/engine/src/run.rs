@@ -84,10 +84,20 @@ pub struct Run {
     pub began_at: Option<ServerTime>,
     /// When it ended, if it has.
     pub ended_at: Option<ServerTime>,
+    /// How many retries its job allows.
+    pub retries: u8,
+    /// Scaleway's count of its attempts, once it has begun. Whether that counts from 0 or from 1 is not known.
+    pub attempts: Option<u8>,
     /// Whether it shows a failure, and its job has retries left.
     pub may_be_retried: bool,
     /// Whether its marker says that it gives way to earlier runs.
     pub is_exclusive: bool,
+}
+
+impl AsRef<Self> for Run {
+    fn as_ref(&self) -> &Self {
+        self
+    }
 }
 
 impl Run {

@@ -56,6 +56,12 @@ pub struct Tracked {
     pub is_stop_in_flight: bool,
 }
 
+impl AsRef<Run> for Tracked {
+    fn as_ref(&self) -> &Run {
+        &self.run
+    }
+}
+
 impl Tracked {
     pub fn new(run: Run, observation: Observation<'_>) -> Self {
         let mut tracked = Self {

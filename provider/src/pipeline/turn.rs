@@ -30,7 +30,7 @@ pub struct Obstacle {
     pub run: Id,
 }
 
-/// The unfinished runs of one job.
+/// The unfinished runs of one job, with their earlier attempts.
 struct Busy<'a> {
     platform: &'a Platform,
     job: &'a Definition,
@@ -66,12 +66,12 @@ pub async fn take(
         {
             break;
         }
-        let going = runs.iter().find(|run| run.is_going());
+        let going = Vec::from_iter(runs.iter().filter(|run| run.is_going()).map(|run| run.id));
         let status =
-            |doing| Event::Status(format!("{doing} {} run(s) of {}", runs.len(), job.name));
-        match (overlap, going) {
-            (Overlap::Skip, Some(run)) => {
-                let (job, run) = (job.name.clone(), platform.id(run.id));
+            |doing| Event::Status(format!("{doing} {} run(s) of {}", going.len(), job.name));
+        match (overlap, going.first()) {
+            (Overlap::Skip, Some(&run)) => {
+                let (job, run) = (job.name.clone(), platform.id(run));
                 return Ok(Some(Obstacle { job, run }));
             }
             (Overlap::Wait, Some(_)) => {
@@ -108,8 +108,7 @@ async fn first_busy<'a>(
     inside: Option<&'a Inside>,
 ) -> run::Result<Option<Busy<'a>>> {
     if let Some(inside @ Inside { platform, job, .. }) = inside {
-        let mut runs = inside.earlier_runs().await?;
-        runs.retain(|run| run::may_yet_act(platform, job, run));
+        let runs = inside.earlier_runs().await?;
         if !runs.is_empty() {
             return Ok(Some(Busy {
                 platform,
@@ -120,7 +119,8 @@ async fn first_busy<'a>(
     }
     let of_step = async |Step { platform, job }: &'a Step| {
         let listed = run::unfinished(platform, job).await?;
-        let mut runs = run::as_they_are(platform, job, &listed).await?;
+        let read = history::read_again(&platform.client, &listed).await;
+        let mut runs = read.during("read the runs of a step")?;
         runs.retain(|run| history::is_unfinished(&platform.client, job, run));
         Ok::<_, run::Error>(Busy {
             platform,

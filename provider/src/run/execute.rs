@@ -243,15 +243,9 @@ async fn check_step_was_not_stopped(
     single: &Single<'_>,
     history: [&[Run]; 2],
 ) -> Result<()> {
-    let of_step = history
-        .into_iter()
-        .flatten()
-        .filter(|run| single.marker.work_id.includes(run));
-    let mut ids = Vec::from_iter(of_step.map(|run| run.id));
-    ids.sort_unstable();
-    ids.dedup();
-    // A list may show a run as it was.
-    let runs = history::read(&platform.client, &ids).await;
+    let mut of_step = history.concat();
+    of_step.retain(|run| single.marker.work_id.includes(run));
+    let runs = history::read_again(&platform.client, &of_step).await;
     match refusal::stopped_run(&runs.during("read the step's earlier runs")?) {
         Some(run) => Err(Error::Refused(Refusal::StepStopped {
             job: single.job.name.clone(),

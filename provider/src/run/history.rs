@@ -15,7 +15,7 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use super::retry::{may_be_retried, retry_window};
+use super::retry::{longest_run, may_be_retried, retry_window};
 
 /// How many of the newest runs are read at once.
 pub const PAGE: usize = 100;
@@ -113,6 +113,30 @@ impl Search {
         client.scan_runs(scope, &[], self.page_size, visit).await?;
         Ok(found)
     }
+}
+
+/// The listed runs among which are the retries of `runs`, if those have any.
+pub async fn possible_retries(
+    client: &Client,
+    job: &Definition,
+    runs: &[Run],
+) -> scaleway::Result<Vec<Run>> {
+    let failed = runs.iter().filter(|run| may_be_retried(run, job.retries()));
+    let Some(since) = failed.map(|run| run.created_at).min() else {
+        return Ok(Vec::new());
+    };
+    let until = newest_time(runs).and_then(|time| time.checked_add(longest_run(job)).ok());
+    let is_in_time =
+        |run: &Run| run.created_at >= since && (until.is_none() || run.created_at <= until);
+    Search::wide(job.id, since).all(client, is_in_time).await
+}
+
+/// The runs as they are now, since a list may show them as they were. Those that answer 404 are left out.
+pub async fn read_again(client: &Client, runs: &[Run]) -> scaleway::Result<Vec<Run>> {
+    let mut ids = Vec::from_iter(runs.iter().map(|run| run.id));
+    ids.sort_unstable();
+    ids.dedup();
+    read(client, &ids).await
 }
 
 /// Reads each run by its id. Those that answer 404 are left out.

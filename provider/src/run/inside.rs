@@ -21,9 +21,9 @@ pub struct Inside {
     pub platform: Platform,
     pub job: Definition,
     pub run: Run,
-    /// Its earlier attempts, newest first, where Scaleway makes a retry a run of its own.
+    /// Its earlier attempts, oldest first, where Scaleway makes a retry a run of its own.
     pub attempts: Vec<Run>,
-    /// The runs of the job that came first, and were listed as ones that [may yet act](may_yet_act).
+    /// The attempts of the firings that came first, and were listed as ones that [may yet act](may_yet_act).
     earlier: Vec<Run>,
 }
 
@@ -40,34 +40,15 @@ impl Inside {
         if job.retries() > 0 {
             listed.extend(failures_before(&platform, &job, &own).await?);
         }
-        let begun = listed.iter().filter(|each| each.has_begun());
-        let fewest_attempts = begun.filter_map(|each| each.attempts).min();
-        let mut attempts = retry::attempts_before(&own, &listed, job.retries());
-        attempts.truncate(attempts.len() % most_attempts(job.retries()));
-        // A run that has had more attempts than another was retried in place, and this is the next firing.
-        if attempts
-            .last()
-            .is_some_and(|first| first.attempts > fewest_attempts)
-        {
-            attempts.clear();
-        }
-
-        let first = attempts.last().unwrap_or(&own);
-        let rank = |run: &Run| (run.created_at, run.id);
-        let settled = settled_failures(&listed, job.retries(), fewest_attempts);
-        let is_settled = |run: &Run| settled.iter().any(|chain| history::contains(chain, run));
-        listed.retain(|each| {
-            each.id != run && !history::contains(&attempts, each) && !is_settled(each)
-        });
-        let ends = |chain: &Vec<Run>| Some((chain.last()?.clone(), chain.first()?.clone()));
-        let earlier = retry::first_and_last_attempts(listed, job.retries()).into_iter();
-        let earlier = earlier.chain(settled.iter().filter_map(ends));
-        let earlier = earlier.filter(|(begun, last)| {
-            rank(begun) < rank(first) && may_yet_act(&platform, &job, last)
-        });
+        let mut earlier = retry::group_attempts(listed, job.retries());
+        let place = earlier.iter().position(|it| history::contains(it, &own));
+        let firing = earlier
+            .split_off(place.expect("each run is in a group"))
+            .remove(0);
+        earlier.retain(|firing| may_yet_act(&platform, &job, firing));
         Ok(Self {
-            earlier: earlier.map(|(_, last)| last).collect(),
-            attempts,
+            earlier: earlier.concat(),
+            attempts: firing.into_iter().take_while(|it| it.id != run).collect(),
             run: own,
             job,
             platform,
@@ -75,7 +56,7 @@ impl Inside {
     }
 
     pub fn first_attempt(&self) -> &Run {
-        self.attempts.last().unwrap_or(&self.run)
+        self.attempts.first().unwrap_or(&self.run)
     }
 
     /// Whether it is known that an attempt has come before this one.
@@ -83,44 +64,44 @@ impl Inside {
         !self.attempts.is_empty() || self.run.attempts > Some(1)
     }
 
-    /// The last attempts of the earlier runs that might yet act, as they are now.
+    /// The attempts of the earlier firings that may yet act, as they are now.
     ///
     /// # Errors
     /// If they cannot be read.
     pub async fn earlier_runs(&self) -> Result<Vec<Run>> {
-        let mut runs = super::watch::as_they_are(&self.platform, &self.job, &self.earlier).await?;
-        // A firing just after a failure looks like its retry.
+        const STEP: &str = "read the job's earlier runs";
+
+        let (client, job) = (&self.platform.client, &self.job);
+        let mut runs = history::read_again(client, &self.earlier)
+            .await
+            .during(STEP)?;
+        runs.extend(
+            history::possible_retries(client, job, &runs)
+                .await
+                .during(STEP)?,
+        );
+        // It is settled which firing this run is of.
         runs.retain(|run| run.id != self.run.id && !history::contains(&self.attempts, run));
-        Ok(runs)
+        let mut firings = retry::group_attempts(runs, job.retries());
+        firings.retain(|firing| {
+            firing
+                .iter()
+                .any(|run| history::contains(&self.earlier, run))
+                && may_yet_act(&self.platform, job, firing)
+        });
+        Ok(firings.concat())
     }
 }
 
-fn most_attempts(retries: i64) -> usize {
-    usize::try_from(retries).unwrap_or(0) + 1
-}
-
-/// The failures of which no new run is the retry, however like one it looks: they have spent their retries, or were
-/// retried in place. Each is followed by the attempts before it.
-fn settled_failures(runs: &[Run], retries: i64, fewest_attempts: Option<i64>) -> Vec<Vec<Run>> {
-    let settled = |failure: &Run| {
-        let mut chain = retry::attempts_before(failure, runs, retries);
-        chain.insert(0, failure.clone());
-        let is_spent = chain.len().is_multiple_of(most_attempts(retries));
-        (is_spent || failure.attempts > fewest_attempts).then_some(chain)
-    };
-    let failures = runs
-        .iter()
-        .filter(|run| retry::may_be_retried(run, retries));
-    failures.filter_map(settled).collect()
-}
-
-/// Whether the run is unfinished, or was cut short so lately that lists need not show what it has started.
-pub fn may_yet_act(platform: &Platform, job: &Definition, run: &Run) -> bool {
+/// Whether one of the `attempts` is unfinished, or was cut short so lately that lists need not show what it has started.
+fn may_yet_act(platform: &Platform, job: &Definition, attempts: &[Run]) -> bool {
     let is_recent = |age| platform.clock().unscaled(age) < LIST_LAG;
-    let was_just_cut_short = run.has_begun()
-        && run.state != state::SUCCEEDED
-        && platform.client.age_of(run.ended_at()).is_none_or(is_recent);
-    was_just_cut_short || history::is_unfinished(&platform.client, job, run)
+    attempts.iter().any(|run| {
+        let was_just_cut_short = run.has_begun()
+            && run.state != state::SUCCEEDED
+            && platform.client.age_of(run.ended_at()).is_none_or(is_recent);
+        was_just_cut_short || history::is_unfinished(&platform.client, job, run)
+    })
 }
 
 /// The runs that `own` may be a later attempt of, however many others were made meanwhile.
@@ -157,7 +138,7 @@ async fn list_with(platform: &Platform, job: Uuid, run: Uuid) -> Result<Vec<Run>
 mod tests {
     use scwjobs_emulator::{Attempt, Emulator, Options, Outcome, Reading};
     use serde_json::json;
-    use tokio::time::sleep;
+    use tokio::time::{sleep, timeout};
 
     use super::*;
     use crate::{
@@ -255,6 +236,29 @@ mod tests {
         sleep(Duration::from_secs(60)).await;
         let waits = (going_before(retry).await, going_before(firings[1]).await);
         assert_eq!(waits, (vec![], vec![retry]));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_firing_does_not_wait_for_a_later_one_that_follows_the_last_failure_of_an_earlier() {
+        for reading in [Reading::AttemptsFromZero, Reading::RetryAsNewRun] {
+            let stage = Stage::new(Some(reading));
+            stage.end(stage.fire().await, Outcome::Exit(1));
+            let last_attempt = stage.newest().await;
+            sleep(Duration::from_secs(60)).await;
+            let inside = Inside::find(platform(&stage.0), stage.1, stage.fire().await).await;
+            let inside = inside.unwrap();
+            let waiting = pipeline::run(&[], Overlap::Wait, Some(&inside), &drop);
+            let meanwhile = async {
+                sleep(Duration::from_secs(10)).await;
+                stage.end(last_attempt, Outcome::Exit(1));
+                stage.fire().await;
+            };
+            let (ran, ()) = tokio::join!(timeout(Duration::from_secs(120), waiting), meanwhile);
+            assert!(
+                matches!(ran, Ok(Ok(pipeline::Outcome::Done))),
+                "{reading:?}"
+            );
+        }
     }
 
     #[tokio::test(start_paused = true)]

@@ -51,13 +51,13 @@ pub use self::{
     attempt::Leftovers,
     error::{Error, Result, Warning},
     execute::{execute, secret_names},
-    inside::{Inside, may_yet_act},
+    inside::Inside,
     output::log_of_failure,
     own_runs::OwnRuns,
     refusal::Refusal,
     single::{DUPLICATE_WINDOW, QUOTA_PATIENCE},
     stop::{ENDING, check_for_unfinished, stop_all},
-    watch::{as_they_are, await_end, await_success, stop_and_wait, unfinished, unfinished_attempt},
+    watch::{await_end, await_success, stop_and_wait, unfinished, unfinished_attempt},
 };
 
 /// What makes one run differ from another.

@@ -1,6 +1,7 @@
 //! Scaleway's own retries, and a run as the engine sees it. No I/O.
 
 use std::{
+    collections::HashMap,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     time::Duration,
 };
@@ -40,51 +41,33 @@ pub fn longest_run(job: &Definition) -> Duration {
         .saturating_mul(tries)
 }
 
+/// The attempts of each replica or firing among `runs`. Both are oldest first.
+pub fn group_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<Vec<Run>> {
+    runs.sort_by_key(|run| (run.created_at, run.id));
+    runs.dedup_by_key(|run| run.id);
+    let seen = Vec::from_iter(runs.iter().map(|run| of_others(run, retries)));
+    let mut by_id = HashMap::<_, _>::from_iter(runs.into_iter().map(|run| (run.id, run)));
+    let originals = |group: Vec<&engine::Run>| {
+        let runs = group.iter().filter_map(|run| by_id.remove(&run.id));
+        runs.collect()
+    };
+    let groups = engine::group_attempts(&seen);
+    groups.into_iter().map(originals).collect()
+}
+
 /// The last attempt of each replica among `runs`, oldest first.
 pub fn last_attempts(runs: Vec<Run>, retries: i64) -> Vec<Run> {
-    let groups = first_and_last_attempts(runs, retries);
-    groups.into_iter().map(|(_, last)| last).collect()
+    let groups = group_attempts(runs, retries).into_iter();
+    groups.filter_map(|mut group| group.pop()).collect()
 }
 
-/// The same, and each failure of which it is in doubt whether the run that follows is its retry.
-pub fn open_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<Run> {
-    let lasts = last_attempts(runs.clone(), retries);
-    runs.retain(|run| for_engine(run, start_of(run), retries, &[0]).is_retry_in_doubt());
-    runs.extend(lasts);
-    runs.sort_by_key(|run| (run.created_at, run.id));
-    runs.dedup_by_key(|run| run.id);
-    runs
+/// Whether `run` can be the retry of `failed`, whatever other runs there are.
+pub fn can_be_retry_of(run: &Run, failed: &Run, retries: i64) -> bool {
+    of_others(run, retries).is_retry_of(&of_others(failed, retries))
 }
 
-/// The first and the last attempt of each replica among `runs`, oldest first.
-pub fn first_and_last_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<(Run, Run)> {
-    runs.sort_by_key(|run| (run.created_at, run.id));
-    runs.dedup_by_key(|run| run.id);
-    let seen: Vec<_> = runs
-        .iter()
-        .map(|run| for_engine(run, start_of(run), retries, &[0]))
-        .collect();
-    let groups = engine::group_attempts(&seen);
-    groups
-        .iter()
-        .map(|group| (runs[group.first].clone(), runs[group.last].clone()))
-        .collect()
-}
-
-/// The failure among `runs` that `run` may be the retry of, then the one that this may be the retry of, and so on.
-pub fn attempts_before(run: &Run, runs: &[Run], retries: i64) -> Vec<Run> {
-    let seen = |run: &Run| for_engine(run, start_of(run), retries, &[0]);
-    let before = |retry: &&Run| {
-        let earlier = runs
-            .iter()
-            .filter(|each| each.created_at < retry.created_at);
-        let retried = earlier.filter(|each| seen(retry).is_retry_of(&seen(each)));
-        retried.max_by_key(|each| (each.created_at, each.id))
-    };
-    std::iter::successors(Some(run), before)
-        .skip(1)
-        .cloned()
-        .collect()
+fn of_others(run: &Run, retries: i64) -> engine::Run {
+    for_engine(run, start_of(run), retries, &[0])
 }
 
 /// The start that made the run, for a process that has not sent it.
@@ -125,6 +108,11 @@ pub fn for_engine(
             .has_begun()
             .then(|| time(run.started_at.or(run.created_at))),
         ended_at: run.has_ended().then(|| time(run.ended_at())),
+        retries: u8::try_from(retries).unwrap_or(u8::MAX),
+        attempts: run
+            .attempts
+            .filter(|_| run.has_begun())
+            .and_then(|count| u8::try_from(count).ok()),
         may_be_retried: may_be_retried(run, retries),
         is_exclusive: Marker::says_exclusive(run),
     }

@@ -10,10 +10,10 @@ use super::{
     driver::{self, Outset, Work},
     error::Purpose,
     feed::{Feed, Reading},
-    history::{self, Search},
+    history,
     marker::Marker,
     progress::{Progress, status_line},
-    retry::{attempts_before, first_and_last_attempts, longest_run, may_be_retried, open_attempts},
+    retry::can_be_retry_of,
     verdict,
 };
 use crate::platform::{During, Platform};
@@ -79,64 +79,34 @@ pub async fn unfinished(platform: &Platform, job: &Definition) -> Result<Vec<Run
     feed.note_listed(&listed);
     let mut runs = feed.read_unlisted(client, |_| true).await.during(LIST)?;
     runs.extend(listed);
-    let mut runs = open_attempts(runs, job.retries());
+    runs.sort_by_key(|run| (run.created_at, run.id));
+    runs.dedup_by_key(|run| run.id);
     runs.retain(|run| history::is_unfinished(client, job, run));
     Ok(runs)
-}
-
-/// The [open attempts](open_attempts) of these runs, as they are now. A list may show a run as it was.
-///
-/// # Errors
-/// If they cannot be read.
-pub async fn as_they_are(platform: &Platform, job: &Definition, runs: &[Run]) -> Result<Vec<Run>> {
-    let ids = Vec::from_iter(runs.iter().map(|run| run.id));
-    let read = history::read(&platform.client, &ids).await;
-    let mut runs = read.during("read the job's other runs")?;
-    let mut retries = possible_retries(platform, job, &runs).await?;
-    retries.retain(|run| !ids.contains(&run.id));
-    runs.extend(retries);
-    let groups = first_and_last_attempts(runs.clone(), job.retries()).into_iter();
-    let given = groups.filter(|(first, last)| ids.contains(&first.id) || ids.contains(&last.id));
-    let lasts = Vec::from_iter(given.map(|(_, last)| last.id));
-    let mut open = open_attempts(runs, job.retries());
-    open.retain(|run| ids.contains(&run.id) || lasts.contains(&run.id));
-    Ok(open)
 }
 
 /// The run itself or its retry, if that is going or may yet come.
 ///
 /// # Errors
-/// If the list cannot be read.
+/// If the runs cannot be read.
 pub async fn unfinished_attempt(
     platform: &Platform,
     job: &Definition,
     run: &Run,
 ) -> Result<Option<Run>> {
-    let failure = std::slice::from_ref(run);
-    // Without a marker, any of the runs that look like its retry may be the real one.
-    let mut alike = possible_retries(platform, job, failure).await?;
-    alike.retain(|each| {
-        Marker::on(each).is_none() && !attempts_before(each, failure, job.retries()).is_empty()
-    });
-    alike.push(run.clone());
-    let mut attempts = as_they_are(platform, job, &alike).await?;
-    attempts.retain(|each| history::is_unfinished(&platform.client, job, each));
-    Ok(attempts.pop())
-}
-
-/// The listed runs among which are the retries of `runs`, if those have any.
-async fn possible_retries(platform: &Platform, job: &Definition, runs: &[Run]) -> Result<Vec<Run>> {
-    let failed = runs.iter().filter(|run| may_be_retried(run, job.retries()));
-    let Some(since) = failed.map(|run| run.created_at).min() else {
-        return Ok(Vec::new());
-    };
-    let until = history::newest_time(runs).and_then(|time| time.checked_add(longest_run(job)).ok());
-    let is_in_time =
-        |run: &Run| run.created_at >= since && (until.is_none() || run.created_at <= until);
-    let listed = Search::wide(job.id, since)
-        .all(&platform.client, is_in_time)
-        .await;
-    Ok(listed.during(LIST)?)
+    let (client, mut attempts) = (&platform.client, vec![run.clone()]);
+    let listed = history::possible_retries(client, job, &attempts).await;
+    // Any of the runs that look like a retry may be the real one.
+    for later in listed.during(LIST)?.into_iter().rev() {
+        let follows = |failed| can_be_retry_of(&later, failed, job.retries());
+        if attempts.iter().any(follows) {
+            attempts.push(later);
+        }
+    }
+    let read = history::read_again(client, &attempts).await;
+    let mut attempts = read.during("read the run's attempts")?;
+    attempts.retain(|each| history::is_unfinished(client, job, each));
+    Ok(attempts.into_iter().max_by_key(|each| each.created_at))
 }
 
 async fn follow(
@@ -148,7 +118,8 @@ async fn follow(
 ) -> Result<(Progress, Report)> {
     let given = Given(runs.iter().map(|run| run.id).collect());
     let mut history = Reading::begin(&platform.client);
-    history.listed = possible_retries(platform, job, &runs).await?;
+    let listed = history::possible_retries(&platform.client, job, &runs).await;
+    history.listed = listed.during(LIST)?;
     history.read = runs;
     let outset = Outset {
         job,

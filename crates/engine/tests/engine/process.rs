@@ -163,6 +163,8 @@ impl Eyes<'_> {
             updated_at: self.server_time(status.since),
             began_at: status.began_at.map(|time| self.server_time(time)),
             ended_at: has_ended.then(|| self.server_time(status.since)),
+            retries: u8::from(platform.retry != Retry::None),
+            attempts: status.began_at.map(|_| status.attempt),
             // Whether Scaleway counts attempts from 0 is not known, so the last is doubted too.
             may_be_retried: state == State::Ended(Ending::Failed) && platform.retry != Retry::None,
             is_exclusive: theirs.is_some_and(|(theirs, _)| theirs.wanted.is_exclusive),

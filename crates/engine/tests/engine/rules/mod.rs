@@ -119,6 +119,7 @@ impl Script {
             start,
             created_at: server_time(self.now),
             updated_at: server_time(self.now),
+            retries: 2,
             ..Run::default()
         };
         self.runs.push(Sighting { run, role });

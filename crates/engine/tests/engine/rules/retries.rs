@@ -81,11 +81,70 @@ fn each_failed_replica_has_one_retry() {
         made_at(21_000, start),
         made_at(22_000, start),
     ];
-    let groups: Vec<_> = group_attempts(&runs)
-        .iter()
-        .map(|group| (group.first, group.last, group.began_at.is_some()))
-        .collect();
-    assert_eq!(groups, [(0, 3, true), (1, 2, true), (4, 4, false)]);
+    assert_eq!(groups_of(&runs), [vec![0, 3], vec![1, 2], vec![4]]);
+}
+
+/// Each run by its index.
+fn groups_of(runs: &[Run]) -> Vec<Vec<usize>> {
+    let index = |run: &Run| runs.iter().position(|each| each == run).unwrap();
+    let indexes = |group: Vec<&Run>| group.into_iter().map(index).collect();
+    group_attempts(runs).into_iter().map(indexes).collect()
+}
+
+/// Failures that follow each other at once, with these counts of attempts, of a job with two retries.
+fn failures_in_a_row(start: Start, counts: &[u8]) -> Vec<Run> {
+    let failure = |(&count, millis): (&u8, u64)| Run {
+        state: FAILED,
+        began_at: Some(server_time(millis + 5000)),
+        ended_at: Some(server_time(millis + 20_000)),
+        retries: 2,
+        attempts: Some(count),
+        may_be_retried: true,
+        ..made_at(millis, start)
+    };
+    let times = (0..).step_by(20_000);
+    counts.iter().zip(times).map(failure).collect()
+}
+
+#[test]
+fn an_unmarked_failure_has_no_more_retries_than_its_job_allows() {
+    for counts in [[1, 1, 1, 1], [0, 0, 0, 0], [1, 2, 3, 1], [0, 1, 2, 0]] {
+        let runs = failures_in_a_row(Start::Unmarked, &counts);
+        assert_eq!(groups_of(&runs), [vec![0, 1, 2], vec![3]], "{counts:?}");
+    }
+}
+
+#[test]
+fn no_unmarked_run_is_the_retry_of_one_that_was_retried_in_place() {
+    for counts in [[1, 0], [2, 0], [2, 1]] {
+        let runs = failures_in_a_row(Start::Unmarked, &counts);
+        assert_eq!(groups_of(&runs), [[0], [1]], "{counts:?}");
+    }
+}
+
+#[test]
+fn a_marker_outweighs_any_count_of_attempts() {
+    let runs = failures_in_a_row(Start::Foreign(1), &[2, 1, 1, 1]);
+    assert_eq!(groups_of(&runs), [[0, 1, 2, 3]]);
+}
+
+#[test]
+fn the_run_after_a_spent_failure_is_not_stopped_as_its_retry() {
+    let mut script = Script::default();
+    script.add(Start::Unmarked, Role::Same(0));
+    let run = script.set(0, FAILED);
+    (run.may_be_retried, run.attempts) = (true, Some(1));
+    let next = script.until(1000).add(Start::Unmarked, Role::Unrelated);
+    script.set(next, State::Running).attempts = Some(0);
+    let mut script = script.begin(Wanted {
+        goal: Goal::Stopped,
+        ..Wanted::default()
+    });
+    script.until(60_000);
+    assert_eq!(
+        (script.stops.len(), script.outcome()),
+        (0, Some(Outcome::Done))
+    );
 }
 
 #[test]
