@@ -43,6 +43,21 @@ on_both_clis! {
         assert_has(&lab.state("scwjobs_job_runner.r"), json!({ "access_key": runner["access_key"], "secret_key": null }));
     }
 
+    fn a_renamed_block_that_imports_its_own_job_is_refused_until_the_old_address_goes(lab) {
+        lab.configure(&job("secret_env = { A = \"a\" }")).apply();
+        let (id, renamed) = (lab.state(JOB)["id"].clone(), "scwjobs_job_definition.renamed");
+        let config = job("secret_env = { A = \"a\" }").replace("\"job\"", "\"renamed\"");
+        let refused = || lab.try_apply().fails().says("both keeps and destroys").says(text(&id)).says("`moved` block");
+        lab.configure(&(config.clone() + &import(renamed, &format!("id = {id}"))));
+        lab.expect_no_write(refused);
+        lab.configure(&config).run(&format!("import {renamed} {}", text(&id))).ok();
+        lab.expect_no_write(refused);
+
+        lab.run(&format!("state rm {JOB}")).ok();
+        lab.apply();
+        assert_eq!((&lab.state(renamed)["id"], lab.wired()), (&id, map([("A", "a")])));
+    }
+
     fn a_legacy_command_is_never_quoted(lab) {
         let theirs = lab.foreign_job("report", json!({ "command": "/bin/dump --password hunter2-x9" }));
         lab.configure(&(job("") + &import(JOB, &format!("id = {}", theirs["id"])))).apply().omits("hunter2");

@@ -130,6 +130,7 @@ pub mod docs;
 pub mod driver;
 mod entries;
 mod failure;
+mod fates;
 mod function;
 mod grpc;
 mod lifecycle;

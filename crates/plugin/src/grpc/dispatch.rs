@@ -11,7 +11,10 @@ use tracing::{Instrument, Span};
 use super::{convert, pb};
 use crate::{
     Action, AnyFunction, Catalog, Context, DataSource, Diagnostic, Diagnostics, Failure,
-    ListResource, Object, Provider, Resource, Result, Schema, context::catch_panic, lifecycle,
+    ListResource, Object, Provider, Resource, Result, Schema, State,
+    context::catch_panic,
+    fates::{Fate, Fates},
+    lifecycle,
 };
 
 /// The provider with its session, shared by all calls.
@@ -22,6 +25,7 @@ pub struct Dispatcher<P: Provider> {
     pub session: OnceLock<Result<Arc<P::Session>, Vec<Diagnostic>>>,
     pub stop: CancellationToken,
     pub is_applying: AtomicBool,
+    pub fates: Fates,
 }
 
 impl<P: Provider> Dispatcher<P> {
@@ -32,6 +36,7 @@ impl<P: Provider> Dispatcher<P> {
             session: OnceLock::new(),
             stop: CancellationToken::new(),
             is_applying: AtomicBool::default(),
+            fates: Fates::default(),
         })
     }
 
@@ -51,6 +56,22 @@ impl<P: Provider> Dispatcher<P> {
         match self.session.get() {
             Some(Err(errors)) => Err(errors.clone().into()),
             _ => Ok(()),
+        }
+    }
+
+    /// Refuses a plan for `prior` that goes against another resource's for the same object. What has no identity, such
+    /// as a run, may be shared.
+    pub fn record_fate(
+        &self,
+        resource: &dyn Resource<P::Session>,
+        prior: Option<&State>,
+        fate: Fate,
+    ) -> Result<()> {
+        match prior.filter(|_| resource.identity().is_some()) {
+            Some(prior) => self
+                .fates
+                .record(resource.schema().name, &prior.values, fate),
+            None => Ok(()),
         }
     }
 

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     Diagnostics, Failure, Import, Provider, State, context::catch_panic,
-    diagnostics::escape_controls, lifecycle, logging::Operation,
+    diagnostics::escape_controls, fates::Fate, lifecycle, logging::Operation,
 };
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -99,6 +99,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
     ) -> Reply<configure_provider::Response> {
         let cx = self.context();
         let answer = answer(Span::none(), &cx, async {
+            self.fates.clear();
             let config = convert::config(request.into_inner().config)?;
             if config.is_wholly_known() {
                 let configured = self.provider.configure(&cx, &config);
@@ -214,6 +215,7 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
             let resource = self.resource(&request.type_name)?;
             let prior = convert::state(request.prior_state, request.prior_private.clone())?;
             let Some(config) = convert::object(request.config)? else {
+                self.record_fate(resource, prior.as_ref(), Fate::Destroyed)?;
                 if let Some(prior) = &prior {
                     resource.plan_destroy(&cx, prior).await;
                 }
@@ -228,6 +230,8 @@ impl<P: Provider> provider_server::Provider for Arc<Dispatcher<P>> {
                 lifecycle::plan(resource, &cx, prior, request.prior_private, &config).await?;
             // What is created or replaced has no identity yet.
             let stays = plan.prior.is_some() && plan.replace.is_empty();
+            let fate = if stays { Fate::Kept } else { Fate::Destroyed };
+            self.record_fate(resource, plan.prior.as_ref(), fate)?;
             Ok(PlannedChange {
                 identity: convert::identity(resource, &plan.planned).filter(|_| stays),
                 state: convert::sealed(resource.schema(), Some(&plan.planned)),

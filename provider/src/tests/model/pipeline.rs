@@ -85,7 +85,11 @@ struct World {
 
 impl Night {
     pub fn any() -> impl Strategy<Value = Self> {
-        let readings = vec![Reading::RetryAsNewRun, Reading::FailedBeforeRetry];
+        let readings = vec![
+            Reading::RetryAsNewRun,
+            Reading::FailedBeforeRetry,
+            Reading::AttemptsFromZero,
+        ];
         let parts = (
             select(vec![Overlap::Skip, Overlap::Wait, Overlap::Replace]),
             select(vec![0, 500, 2000, 8000]),
