@@ -39,9 +39,9 @@ pub fn group_attempts<T: AsRef<Run>>(runs: &[T]) -> Vec<Vec<&T>> {
     let mut failures: Vec<(&Run, usize)> = Vec::new();
     for each in runs {
         let run = each.as_ref();
-        let retried = failures
-            .iter()
-            .rposition(|(failed, _)| run.is_retry_of(failed));
+        let retried = (0..failures.len())
+            .filter(|&position| run.is_retry_of(failures[position].0))
+            .max_by_key(|&position| failures[position].0.ended_at);
         let group = match retried {
             Some(position) => failures.remove(position).1,
             None => {

@@ -330,19 +330,16 @@ impl<'a> Case<'a> {
         if run.sender.is_none() || !matches!(run.piece(), Piece::Plain(..)) {
             return None;
         }
-        let is_replaced = |failed: &Past| {
-            let is_started_again = |other: &Past| {
-                failed.is_over_quota
-                    && other.sender == failed.sender
-                    && other.marker != failed.marker
+        let replicas = Vec::from_iter(self.runs.iter().filter(|other| other.sender == run.sender));
+        let is_started_again = |failed: &Past| {
+            let follows = |other: &&Past| {
+                other.created_at > failed.created_at && other.marker != failed.marker
             };
-            self.later_than(failed)
-                .iter()
-                .any(|other| other.is_retry_of(failed) || is_started_again(other))
+            failed.is_over_quota && replicas.iter().any(follows)
         };
-        let replicas = self.runs.iter().filter(|other| other.sender == run.sender);
-        replicas
-            .filter(|other| other.has_failed() && self.has_ended(other) && !is_replaced(other))
+        Past::last_attempts(&replicas)
+            .into_iter()
+            .filter(|other| other.has_failed() && self.has_ended(other) && !is_started_again(other))
             .min_by_key(|other| other.is_over_quota)
     }
 }

@@ -1,6 +1,9 @@
 //! What is kept of a run to judge a job by. A job may have 86,400 of them.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+};
 
 use engine::Start;
 use jiff::Timestamp;
@@ -187,6 +190,17 @@ impl Past {
     /// Whether it can be the retry of `failed`, where a retry is a run of its own.
     pub fn is_retry_of(&self, failed: &Self) -> bool {
         self.for_engine().is_retry_of(&failed.for_engine())
+    }
+
+    /// The last attempt of each replica among `runs`, which have markers and are oldest first.
+    pub fn last_attempts<'a>(runs: &[&'a Self]) -> Vec<&'a Self> {
+        let seen = Vec::from_iter(runs.iter().map(|run| run.for_engine()));
+        let groups = engine::group_attempts(&seen);
+        let lasts = HashSet::<_>::from_iter(groups.iter().filter_map(|it| Some(it.last()?.id)));
+        runs.iter()
+            .copied()
+            .filter(|run| lasts.contains(&run.id))
+            .collect()
     }
 
     /// As much as the engine's rule on retries needs.

@@ -223,6 +223,24 @@ async fn a_replica_that_has_failed_is_not_hidden_by_the_others() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn nor_by_the_retry_of_another_replica() {
+    let stage = Stage::new(BEGINS, json!({ "retry_policy": { "max_retries": 1 } }));
+    stage.emulator.set_readings([Reading::RetryAsNewRun]);
+    let late = Attempt::exits(1).lasting(MINUTE);
+    stage.start(
+        marked("once-1.2", ""),
+        [Attempt::exits(1), Attempt::exits(1)],
+    );
+    stage.start(marked("once-1.2", ""), [late, Attempt::exits(0)]);
+    sleep(HOUR).await;
+    let last_attempt = stage.emulator.snapshot().runs.remove(2);
+    assert_eq!(
+        stage.findings().await,
+        failed(last_attempt["id"].as_str().unwrap().parse().unwrap())
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_schedule_whose_times_are_not_known_still_has_its_failures_reported() {
     let stage = Stage::new(BEGINS, json!({}));
     stage.emulator.set_readings([Reading::ExtendedCron]);

@@ -84,6 +84,18 @@ fn each_failed_replica_has_one_retry() {
     assert_eq!(groups_of(&runs), [vec![0, 3], vec![1, 2], vec![4]]);
 }
 
+#[test]
+fn a_retry_follows_the_failure_that_has_ended_last() {
+    let start = Start::Sent(1);
+    let slow = Run {
+        id: id(1),
+        ended_at: Some(server_time(60_000)),
+        ..failed(start)
+    };
+    let runs = [slow, failed(start), made_at(60_000, start)];
+    assert_eq!(groups_of(&runs), [vec![0, 2], vec![1]]);
+}
+
 /// Each run by its index.
 fn groups_of(runs: &[Run]) -> Vec<Vec<usize>> {
     let index = |run: &Run| runs.iter().position(|each| each == run).unwrap();
