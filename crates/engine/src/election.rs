@@ -37,6 +37,11 @@ impl<'a> Candidate<'a> {
         matches!(self.start(), Start::Sent(_))
     }
 
+    /// Whether nothing but a list, which may be out of date, says that it is going.
+    pub fn is_only_listed_going(&self) -> bool {
+        self.last.is_going() && !self.last.was_read && !self.is_sent()
+    }
+
     pub fn has_begun(&self) -> bool {
         self.began_at.is_some()
     }

@@ -72,7 +72,7 @@ pub struct Standing {
     pub load: usize,
     /// The runs to stop.
     pub stops: Vec<(Uuid, StopReason)>,
-    /// The runs to read before it backs out for their sake.
+    /// The runs to read before it backs out for their sake, or counts on them to go on.
     pub doubted: Vec<Uuid>,
     /// Whether the engine has to go on for its sake.
     pub is_awaited: bool,
@@ -126,8 +126,12 @@ impl Task {
                 && each.has_ended_as(Ending::OverQuota)
                 && (each.is_sent() || each.first.was_seen_going)
         };
-        let doubted = self.doubted(&election, &stops, cx);
+        let mut doubted = self.doubted(&election, &stops, cx);
         stops.retain(|&(_, reason)| !reason.backs_out() || doubted.is_empty());
+        if outcome.is_none() && matches!(cx.wanted.goal, Goal::Started | Goal::Running) {
+            let unread = elected.iter().filter(|each| each.is_only_listed_going());
+            doubted.extend(unread.map(|each| each.last.run.id));
+        }
         Standing {
             doubted,
             wants: if can_start {
@@ -316,7 +320,7 @@ impl Task {
         let last = elected.last;
         let is_wanted =
             last.stop_reason.is_none() && stops.iter().all(|(run, _)| *run != last.run.id);
-        let is_to_go_on = is_wanted && last.is_going();
+        let is_to_go_on = is_wanted && last.is_going() && !elected.is_only_listed_going();
         match cx.wanted.goal {
             Goal::Stopped => !elected.is_pending(),
             _ if elected.verdict == Some(Verdict::Succeeded) => true,

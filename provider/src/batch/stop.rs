@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::{Ledger, Warning};
 use crate::{
     platform::{During, Platform},
-    run::{self, claims::TakenOver, error::RunStatus, history, marker::Series},
+    run::{self, custody, error::RunStatus, history, marker::Series},
 };
 
 /// Stops the unfinished runs that the resource has started or taken over, whatever their inputs, and waits for them
@@ -36,13 +36,13 @@ pub async fn stop_tasks(
     runs.retain(|run| series.includes(run) && !ledger.left_going.contains_key(&run.id));
     let of_others = runs.extract_if(.., |run| !ledger.owns(run));
     let left: Vec<_> = of_others
-        .filter(|run| run.is_going() && !platform.is_claimed(&TakenOver(run.id)))
+        .filter(|run| run.is_going() && !custody::is_taken_over(platform, run.id))
         .map(|run| RunStatus::of(platform, &run))
         .collect();
     let known: Vec<Uuid> = ledger.left_going.keys().copied().collect();
     let read = history::read(&platform.client, &known).await;
     runs.extend(read.during("read the runs that were left going")?);
-    runs.retain(|run| !platform.is_claimed(&TakenOver(run.id)));
+    runs.retain(|run| custody::claim_stop(platform, run.id));
     run::stop_and_wait(platform, &job, runs).await?;
     Ok((!left.is_empty()).then_some(Warning::LeftGoing(left)))
 }

@@ -6,10 +6,6 @@ use uuid::Uuid;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Started(pub Uuid);
 
-/// A resource counts on this run, which it did not start. So the resource that it replaces must not stop it.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct TakenOver(pub Uuid);
-
 /// A resource counts the runs of this [sender](super::marker::Marker::sender). Without a key, no other may.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Sender(pub String);

@@ -5,8 +5,8 @@
 use std::{collections::hash_map::Entry, future, sync::Arc, time::Duration};
 
 use engine::{
-    Effect, Engine, Input, Poll, Question, Role, Sighting, Start, StartFailure, StopReason, Time,
-    Wanted,
+    Effect, Engine, Input, Poll, Question, Role, Sighting, Start, StartFailure, State, StopReason,
+    Time, Wanted,
 };
 use futures::{
     FutureExt, StreamExt,
@@ -20,7 +20,8 @@ use uuid::Uuid;
 
 use super::{
     Error, Inputs, Result,
-    claims::{HungUp, Started, TakenOver},
+    claims::{HungUp, Started},
+    custody,
     feed::{Feed, Reading, Request},
     history,
     marker::Marker,
@@ -410,12 +411,17 @@ impl Driver<'_> {
             }
             None => self.recognise(&run, is_history),
         };
-        let seen = for_engine(
+        let mut seen = for_engine(
             &run,
             start,
             self.job.retries(),
             self.work.success_exit_codes(),
         );
+        let takes_over =
+            self.starts_runs && matches!(role, Role::Same(_)) && !matches!(start, Start::Sent(_));
+        if takes_over && seen.is_going() && !custody::take_over(self.platform, run.id) {
+            seen.state = State::Stopping;
+        }
         let may_be_named = !run.has_ended() || seen.may_be_retried || !self.starts_runs;
         match self.progress.runs.entry(run.id) {
             // A list may lag behind the answer to a start or a stop.
@@ -440,9 +446,6 @@ impl Driver<'_> {
             return (Role::Same(task), Start::Sent(number));
         }
         let role = self.work.role(run, is_history);
-        if self.starts_runs && matches!(role, Role::Same(_)) && !run.has_ended() {
-            self.platform.claim(TakenOver(run.id));
-        }
         match start_of(run) {
             Start::Foreign(marker) if self.work.is_inherited(run) => {
                 (role, Start::Inherited(marker))

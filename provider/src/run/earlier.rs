@@ -5,7 +5,8 @@ use scaleway::{jobs::Definition, runs::Run};
 use super::{
     Event, Inputs, Leftovers, Listener, Options, Result, Warning,
     attempt::Attempt,
-    claims::{Sender, TakenOver},
+    claims::Sender,
+    custody,
     error::RunStatus,
     feed::Feed,
     followers::followers_of,
@@ -125,11 +126,7 @@ impl Next<'_> {
             overtaken.append(&mut earlier.runs);
             earlier.attempt = None;
         }
-        overtaken.retain(|run| {
-            !earlier.includes(run)
-                && !marker.shares_key_with(run)
-                && !platform.is_claimed(&TakenOver(run.id))
-        });
+        overtaken.retain(|run| !earlier.includes(run) && !marker.shares_key_with(run));
         let mut overtaken = last_attempts(overtaken, self.job.retries());
         overtaken.retain(|run| history::is_unfinished(&platform.client, self.job, run));
         self.stop_overtaken(overtaken, leftovers.attempt.as_ref())
@@ -142,6 +139,7 @@ impl Next<'_> {
     async fn stop_overtaken(&self, mut runs: Vec<Run>, own: Option<&Attempt>) -> Result<()> {
         let is_own = |run: &Run| own.is_some_and(|attempt| attempt.made(run));
         runs.retain(|run| is_own(run) || !self.options.exclusive);
+        runs.retain(|run| custody::claim_stop(self.platform, run.id));
         let of_others = runs.iter().filter(|run| !is_own(run));
         let of_others: Vec<_> = of_others
             .map(|run| RunStatus::of(self.platform, run))

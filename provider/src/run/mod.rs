@@ -7,6 +7,7 @@
 mod attempt;
 pub mod claims;
 mod conclusion;
+pub mod custody;
 pub mod driver;
 mod earlier;
 pub mod error;

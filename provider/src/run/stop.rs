@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::{
     Leftovers, Result, Warning,
     attempt::Attempt,
-    claims::TakenOver,
+    custody,
     error::RunStatus,
     history::{self, none_if_gone},
     turns::Recorded,
@@ -66,8 +66,7 @@ pub async fn check_for_unfinished(
     Ok(Some(Warning::WillBeStopped { subject, runs }))
 }
 
-/// Stops what a resource has left going, and waits for it to end. Runs that another resource has
-/// picked up go on.
+/// Stops what a resource has left going, and waits for it to end.
 ///
 /// # Errors
 /// If the runs cannot be read or stopped, or have not ended within `limit`.
@@ -77,10 +76,9 @@ pub async fn stop_leftovers(
     limit: Option<Duration>,
 ) -> Result<()> {
     let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
-    let is_picked_up = |run: &Run| platform.is_claimed(&TakenOver(run.id));
-    stop_by_id(&platform, &leftovers.superseded, is_picked_up).await?;
+    stop_by_id(&platform, &leftovers.superseded, |_| false).await?;
     if let Some(attempt) = &leftovers.attempt {
-        stop_attempt(&platform, attempt, is_picked_up).await?;
+        stop_attempt(&platform, attempt, |_| false).await?;
     }
     Ok(())
 }
@@ -98,7 +96,7 @@ pub async fn stop_followers(
     let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
     let listed = history::newest_and_unfinished(&platform.client, job).await;
     let mut runs = none_if_gone(listed).during("list the job's runs")?;
-    runs.retain(|run| recorded.is_followed_by(run) && !platform.is_claimed(&TakenOver(run.id)));
+    runs.retain(|run| recorded.is_followed_by(run) && custody::claim_stop(&platform, run.id));
     let going = runs.iter().filter(|run| run.is_going());
     let mut going: Vec<_> = going.map(|run| RunStatus::of(&platform, run)).collect();
     going.sort_by_key(|run| run.id.uuid);
@@ -145,9 +143,10 @@ pub async fn stop_attempt(
     stop_unfinished(&platform.at(&attempt.job), runs).await
 }
 
-/// Stops those of one job's runs that have not ended for good. The job may be gone.
+/// Stops those of one job's runs that have not ended for good, unless another resource counts on them. The job may be gone.
 async fn stop_unfinished(platform: &Platform, mut runs: Vec<Run>) -> Result<()> {
     runs.retain(|run| !run.has_ended() || run.state == state::FAILED);
+    runs.retain(|run| custody::claim_stop(platform, run.id));
     let Some(id) = runs.first().map(|run| run.job_definition_id) else {
         return Ok(());
     };

@@ -168,7 +168,8 @@ impl Engine {
                     .find(|known| known.run.id == sighting.run.id),
             };
             if let Some(known) = known {
-                known.was_read = true;
+                // The history may have it from an earlier list.
+                known.was_read = self.has_history;
             }
         }
         self.observe_missing(&poll.missing, observation);

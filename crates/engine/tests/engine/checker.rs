@@ -57,6 +57,7 @@ fn purpose(wanted: Wanted) -> Purpose {
         job: 0,
         waits_for: Cue::Nothing,
         arrives_at: Duration::ZERO,
+        knows_lag: false,
         clock_skew: Duration::ZERO,
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use engine::{
-    Closure, Effect, Ending, Engine, Goal, Input, Markers, Outcome, Poll, Question, Report, Role,
-    Run, ServerTime, Sighting, Start, State, Time, Wanted,
+    Closure, Effect, Ending, Engine, GiveUp, Goal, Input, Markers, Outcome, Poll, Question, Report,
+    Role, Run, ServerTime, Sighting, Start, State, Time, Wanted,
 };
 use uuid::Uuid;
 
@@ -30,6 +30,8 @@ pub struct Purpose {
     pub arrives_at: Time,
     /// How far its clock is ahead of the world's.
     pub clock_skew: Time,
+    /// Whether another engine beside it has measured how far lists lag.
+    pub knows_lag: bool,
 }
 
 /// What has to happen before a process arrives. The steps of a pipeline's attempt are processes one after the other.
@@ -63,16 +65,21 @@ pub struct Summary {
 pub struct Harm {
     pub is_killed: bool,
     pub is_interrupted: bool,
-    pub has_lost_start: bool,
+    /// A task of its has passed its limit.
+    pub is_overdue: bool,
+    pub lost_starts: u8,
     pub has_refused_start: bool,
     /// A poll or a stop was lost or slow, or any answer was.
     pub is_delayed: bool,
     pub has_outage: bool,
+    pub is_denied: bool,
+    /// Runs have answered 404.
+    pub has_missed_runs: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Process {
-    pub has_arrived: bool,
+    pub arrived_at: Option<Time>,
     /// `None` unless it is going.
     pub engine: Option<Engine>,
     pub messages: VecDeque<(Time, Message)>,
@@ -81,8 +88,12 @@ pub struct Process {
     pub given: Vec<usize>,
     /// The runs of which an answer has told it that they are its own.
     pub started: Vec<usize>,
+    /// Its reports when failures made it start no more tasks. Those may have been done since.
+    pub failures_at_closure: Vec<Report>,
     pub harm: Harm,
     pub outage_ends_at: Time,
+    /// Until then, every run that is read by its id answers 404.
+    pub misses_runs_until: Time,
     pub summary: Option<Summary>,
 }
 
@@ -187,6 +198,10 @@ impl Eyes<'_> {
     pub fn poll(&self, question: &Question) -> Poll {
         let mut poll = Poll {
             sent_at: Some(self.server_time(self.now)),
+            list_lag: self
+                .purpose()
+                .knows_lag
+                .then_some(self.scenario.platform.lag * 5 / 4),
             ..Poll::default()
         };
         for (index, status) in self.list().filter(|_| question.lists) {
@@ -200,11 +215,22 @@ impl Eyes<'_> {
             poll.listed.push(sighting);
         }
         let is_listed = |run: &&Uuid| poll.listed.iter().any(|each| each.run.id == **run);
-        let unlisted = question.pending.iter().filter(|run| !is_listed(run));
-        poll.read = unlisted
-            .chain(&question.doubted)
-            .map(|&run| self.read(index(run)))
-            .collect();
+        // As the feed does, it reads a few of those that could wait for the list.
+        let few = question
+            .unlisted
+            .iter()
+            .filter(|_| question.unlisted.len() <= 2);
+        let unlisted = question
+            .pending
+            .iter()
+            .chain(few)
+            .filter(|run| !is_listed(run));
+        let asked_for = Vec::from_iter(unlisted.chain(&question.doubted).copied());
+        if self.now < self.process.misses_runs_until {
+            poll.missing = asked_for;
+        } else {
+            poll.read = asked_for.iter().map(|&run| self.read(index(run))).collect();
+        }
         poll
     }
 }
@@ -228,7 +254,22 @@ impl Process {
         let Some(engine) = &mut self.engine else {
             return;
         };
-        for effect in engine.step(now + skew, input) {
+        let was_open = engine.closure().is_none();
+        let effects = engine.step(now + skew, input);
+        if was_open
+            && matches!(
+                engine.closure(),
+                Some(Closure::Cancelled | Closure::TooManyFailures)
+            )
+        {
+            let has_failed = |it: &Report| !matches!(it.outcome, None | Some(Outcome::Done));
+            let reports = (0..tasks).map(|task| engine.report(task));
+            self.failures_at_closure = reports.filter(has_failed).collect();
+        }
+        let is_overdue =
+            |task| engine.report(task).outcome == Some(Outcome::GivenUp(GiveUp::Overdue));
+        self.harm.is_overdue |= purpose.wanted.task_limit.is_some() && (0..tasks).any(is_overdue);
+        for effect in effects {
             match effect {
                 Effect::WakeAt(time) => self.wakes_at = Some(time - skew),
                 Effect::Done => {
@@ -255,7 +296,7 @@ impl Process {
         let mut reports = self.summary.iter().flat_map(|summary| &summary.reports);
         let is_done =
             !self.harm.is_killed && reports.all(|report| report.outcome == Some(Outcome::Done));
-        (self.has_arrived && self.engine.is_none()).then_some(is_done)
+        (self.arrived_at.is_some() && self.engine.is_none()).then_some(is_done)
     }
 
     pub fn end(&mut self) {

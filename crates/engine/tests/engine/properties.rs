@@ -1,9 +1,9 @@
 //! What must hold. Each judges typed outcomes against what the model knows to have happened.
 
-use engine::{Closure, Effect, Ending, GiveUp, Goal, Outcome, Report, State, Time};
+use engine::{Closure, Effect, Ending, GiveUp, Goal, Outcome, Report, State, Time, Verdict};
 
 use crate::{
-    cloud::{CloudRun, Marker, Retry},
+    cloud::{CloudRun, Marker, Retry, Status},
     process::{Process, index},
     world::{Scenario, World},
 };
@@ -44,6 +44,14 @@ fn has_version_of(scenario: &Scenario, run: &CloudRun, process: usize) -> bool {
     })
 }
 
+/// Its caller says that the outcome is unknown.
+fn has_vanished_run(report: &Report) -> bool {
+    report
+        .elected
+        .iter()
+        .any(|each| each.verdict == Verdict::Vanished)
+}
+
 pub fn is_success_true(scenario: &Scenario, world: &World, number: usize) -> bool {
     let (process, wanted, cloud) = (
         &world.processes[number],
@@ -65,6 +73,12 @@ pub fn is_success_true(scenario: &Scenario, world: &World, number: usize) -> boo
             is_of_work(scenario, run, number, task) && has_version_of(scenario, run, number)
         };
         let is_whole = roots.len() == wanted.replicas && runs().all(is_its_work);
+        let was_stopped_before = |run: &CloudRun| {
+            let is_stop =
+                |it: &Status| it.state == State::Stopping && Some(it.since) < process.arrived_at;
+            run.statuses.iter().any(is_stop)
+        };
+        let is_whole = is_whole && !runs().any(was_stopped_before);
         match wanted.goal {
             Goal::Started => is_whole && runs().all(|run| run.is_admitted),
             Goal::Running => is_whole && runs().all(|run| run.now().began_at.is_some()),
@@ -88,6 +102,7 @@ pub fn is_success_true(scenario: &Scenario, world: &World, number: usize) -> boo
                     && !process.harm.has_outage
                     && !may_mistake_retry;
                 !can_see_retries
+                    || has_vanished_run(report)
                     || process
                         .given
                         .iter()
@@ -112,21 +127,21 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
         &world.cloud,
     );
     let (harm, summary) = (process.harm, process.summary.as_ref().unwrap());
-    let has_outcome = |outcome: fn(&Outcome) -> bool| {
-        summary
-            .reports
-            .iter()
-            .flat_map(|it| &it.outcome)
-            .any(outcome)
-    };
+    let outcomes = summary.reports.iter().flat_map(|it| &it.outcome);
+    let failures = outcomes.filter(|it| **it != Outcome::Done).count();
+    let at_closure = &process.failures_at_closure;
     let is_closure_explained = match summary.closure {
         // A task that was given up keeps its place.
-        None => has_outcome(|outcome| *outcome != Outcome::Done),
+        None => failures > 0,
         Some(Closure::Interrupted) => harm.is_interrupted,
         Some(Closure::LostSight) => harm.has_outage,
-        Some(Closure::Denied) => false,
-        Some(Closure::Cancelled) => cloud.runs.iter().any(|run| run.stopped_by.is_some()),
-        Some(Closure::TooManyFailures) => wanted.max_failures.is_some(),
+        Some(Closure::Denied) => harm.is_denied,
+        Some(Closure::Cancelled) => at_closure
+            .iter()
+            .any(|it| it.outcome == Some(Outcome::Cancelled)),
+        Some(Closure::TooManyFailures) => wanted
+            .max_failures
+            .is_some_and(|most| at_closure.len() >= most),
         Some(Closure::OverQuota) => scenario.platform.quota < cloud.runs.len() + wanted.replicas,
         Some(Closure::MarkersHidden) => scenario.platform.hides_markers,
     };
@@ -160,17 +175,18 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
         match &report.outcome {
             Some(Outcome::Done) => true,
             None => is_closure_explained,
-            Some(Outcome::Failed) => elected.any(has_failed),
+            Some(Outcome::Failed) => {
+                elected.any(has_failed) || (harm.has_missed_runs && has_vanished_run(report))
+            }
             Some(Outcome::Cancelled) => elected.any(is_cancelled_from_outside),
             Some(Outcome::Clash(run)) => {
                 !has_version_of(scenario, &cloud.runs[index(*run)], number)
             }
             Some(Outcome::StartRefused) => harm.has_refused_start,
             Some(Outcome::StartUnconfirmed) => {
-                harm.has_lost_start
-                    && (harm.has_refused_start || harm.has_outage || scenario.faults >= 4)
+                harm.lost_starts >= 4 || (harm.lost_starts > 0 && harm.has_refused_start)
             }
-            Some(Outcome::StartAmbiguous(_)) => harm.has_lost_start,
+            Some(Outcome::StartAmbiguous(_)) => harm.lost_starts > 0,
             // A person's stop may have come just before its own, or that of its earlier attempt, which met a fault.
             Some(Outcome::GaveWayTooLate(_)) => {
                 let earlier = scenario.purpose(number).inherits;
@@ -184,12 +200,13 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
             Some(Outcome::GivenUp(GiveUp::Interrupted)) => harm.is_interrupted,
             Some(Outcome::GivenUp(GiveUp::Overdue)) => wanted
                 .task_limit
-                .is_some_and(|limit| summary.ended_at >= limit),
-            Some(Outcome::GivenUp(GiveUp::LostSight | GiveUp::StopRefused)) => harm.has_outage,
+                .is_some_and(|limit| summary.ended_at >= process.arrived_at.unwrap() + limit),
+            Some(Outcome::GivenUp(GiveUp::LostSight)) => harm.has_outage,
+            Some(Outcome::GivenUp(GiveUp::StopRefused)) => harm.has_outage || harm.is_denied,
             Some(Outcome::TooFewReplicas | Outcome::NoTurn) => false,
         }
     };
-    summary.reports.iter().all(is_explained)
+    summary.reports.iter().chain(at_closure).all(is_explained)
 }
 
 pub fn is_stop_allowed(
@@ -279,14 +296,15 @@ fn is_impaired(scenario: &Scenario, world: &World, number: usize) -> bool {
         world.processes[number].harm,
         &scenario.purpose(number).wanted,
     );
-    let has_lost_run = harm.has_lost_start
+    let has_lost_run = harm.lost_starts > 0
         && scenario.platform.lag + scenario.platform.moment > wanted.timing.list_lag;
     has_lost_run
         || harm.is_killed
         || harm.is_interrupted
         || harm.is_delayed
         || harm.has_outage
-        || wanted.task_limit.is_some()
+        || harm.has_missed_runs
+        || harm.is_overdue
         || (wanted.goal == Goal::Started && wanted.timing.unwaited < scenario.platform.queue)
 }
 
@@ -385,8 +403,12 @@ fn judge_collision(
     let purpose = scenario.purpose(process);
     let summary = world.processes[process].summary.as_ref()?;
     let report = &summary.reports[task];
-    // It has failed, or said that it could not check, so nobody takes the work for sound.
-    let has_doubts = report.outcome != Some(Outcome::Done)
+    // It has said that it did not see the work through, or could not check.
+    let has_seen_the_end = matches!(
+        report.outcome,
+        Some(Outcome::Done | Outcome::Failed | Outcome::Cancelled)
+    );
+    let has_doubts = !has_seen_the_end
         || !summary.has_checked
         || summary.closure == Some(Closure::MarkersHidden);
     let is_quiet = purpose.waits_to_the_end() && !says_so(report) && !has_doubts;

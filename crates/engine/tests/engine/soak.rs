@@ -13,9 +13,17 @@ use crate::{
 };
 
 const QUICK_HISTORIES: u64 = 4000;
-/// In the first two, a pipeline's retry inherits a step that is being stopped. In the third, `stop` takes another run
-/// for the retry of one that is retried in place. In the last, only the answer to a stop shows that a step has run.
-const RARE_HISTORIES: [u64; 4] = [18_301, 137_836, 578_284, 847_371];
+/// Those that the checker leaves out, each of which can meet any request.
+const RARE_FAULTS: [Fault; 8] = [
+    Fault::Outage(2),
+    Fault::Outage(6),
+    Fault::Outage(30),
+    Fault::NotFound(2),
+    Fault::NotFound(30),
+    Fault::Denied,
+    Fault::CtrlC,
+    Fault::HangUp,
+];
 
 fn pick<T: Clone>(dice: &mut Rng, choices: &[T]) -> T {
     choices[dice.usize(..choices.len())].clone()
@@ -118,6 +126,7 @@ fn draw_purpose(dice: &mut Rng, kind: Kind, replicas: usize, timing: &Timing) ->
         waits_for: Cue::Nothing,
         arrives_at: pick(dice, &[0, 0, 0, 1, 1, 2, 3, 5, 8]) * SECOND,
         clock_skew: dice.u32(..20_000) * SECOND / 2,
+        knows_lag: one_in(dice, 8),
     }
 }
 
@@ -169,8 +178,8 @@ fn take(seed: u64, mut note: impl FnMut(&World, Action)) -> (Scenario, World) {
             && !world.faults(number).is_empty()
             && one_in(dice, rarity)
         {
-            let fault = match one_in(dice, 20) {
-                true => Fault::Outage(pick(dice, &[2, 6, 30])),
+            let fault = match one_in(dice, 8) {
+                true => pick(dice, &RARE_FAULTS),
                 false => pick(dice, world.faults(number)),
             };
             action = Action::Serve(number, Some(fault));
@@ -227,7 +236,6 @@ fn a_quick_set_of_histories_keeps_every_property() {
         take_all(seed..=seed);
         return;
     }
-    take_all(RARE_HISTORIES.into_iter());
     let counts = take_all(0..QUICK_HISTORIES);
     for seen in [
         "Done",

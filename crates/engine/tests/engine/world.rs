@@ -71,6 +71,12 @@ pub enum Fault {
     CtrlC,
     /// No request arrives for this many seconds.
     Outage(u16),
+    /// For this many seconds, runs answer 404.
+    NotFound(u16),
+    /// It is refused, as any other of its kind would be.
+    Denied,
+    /// As Ctrl-C, but the runs are to go on.
+    HangUp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -169,7 +175,8 @@ impl World {
                 [one, other].map(has_succeeded).contains(&Some(false))
             }
         };
-        (has_cue && !self.processes[number].has_arrived).then(|| purpose.arrives_at.max(self.now))
+        (has_cue && self.processes[number].arrived_at.is_none())
+            .then(|| purpose.arrives_at.max(self.now))
     }
 
     fn next_event(&self, scenario: &Scenario) -> Option<Time> {
@@ -275,7 +282,7 @@ impl World {
         };
         let now = self.now;
         let process = self.process(number);
-        process.has_arrived = true;
+        process.arrived_at = Some(now);
         process.given = given;
         process.engine = Some(Engine::new(
             wanted,
@@ -323,18 +330,25 @@ impl World {
                 process.harm.is_killed = true;
                 return process.end();
             }
-            Some(Fault::CtrlC) => {
+            Some(fault @ (Fault::CtrlC | Fault::HangUp)) => {
                 process.harm.is_interrupted = true;
-                let within = scenario.purpose(number).wanted.timing.stop_window;
-                return self.step(
-                    scenario,
-                    number,
-                    Input::Interrupted {
-                        may_stop_runs: true,
-                        within,
-                    },
-                );
+                if let (_, Message::Request(start @ Effect::Start { .. })) = &process.messages[due]
+                {
+                    process.messages[due].1 =
+                        Message::Answer(failure(start, StartFailure::NeverSent));
+                }
+                let interruption = Input::Interrupted {
+                    may_stop_runs: fault == Fault::CtrlC,
+                    within: scenario.purpose(number).wanted.timing.stop_window,
+                };
+                return self.step(scenario, number, interruption);
             }
+            Some(Fault::NotFound(seconds)) => {
+                process.harm.has_missed_runs = true;
+                process.misses_runs_until = now + Duration::from_secs(seconds.into());
+                return;
+            }
+            Some(Fault::Denied) => process.harm.is_denied = true,
             Some(Fault::Outage(seconds)) => {
                 process.harm.has_outage = true;
                 process.outage_ends_at = now + Duration::from_secs(seconds.into());
@@ -352,9 +366,11 @@ impl World {
         };
         match (fault, &request) {
             (None, _) => {}
-            (Some(Fault::Refused), _) => process.harm.has_refused_start = true,
+            (Some(Fault::Refused | Fault::Denied), Effect::Start { .. }) => {
+                process.harm.has_refused_start = true
+            }
             (Some(Fault::Lost | Fault::AnswerLost | Fault::Late), Effect::Start { .. }) => {
-                process.harm.has_lost_start = true
+                process.harm.lost_starts += 1
             }
             (Some(_), _) => process.harm.is_delayed = true,
         }
@@ -364,6 +380,7 @@ impl World {
         let answer = match fault {
             Some(Fault::Lost) => failure(&request, StartFailure::Lost),
             Some(Fault::Refused) => failure(&request, StartFailure::Refused),
+            Some(Fault::Denied) => failure(&request, StartFailure::Denied),
             Some(Fault::AnswerLost) => {
                 self.apply_unless_spared(scenario, number, &request);
                 match scenario.bug {
@@ -602,7 +619,7 @@ fn failure(request: &Effect, of_start: StartFailure) -> Input {
         Effect::Stop { task, run, .. } => Input::StopFailed {
             task,
             run,
-            may_pass: true,
+            may_pass: of_start != StartFailure::Denied,
         },
         _ => Input::PollFailed,
     }

@@ -1,6 +1,7 @@
 //! A key names one piece of work, and is found wherever it is in the history.
 
 use jiff::{SignedDuration, Timestamp};
+use scwjobs_emulator::Latency;
 
 use super::*;
 
@@ -223,4 +224,57 @@ async fn only_the_resource_that_started_a_keyed_run_stops_it_at_destroy() {
     assert_eq!(bench.states(), ["running"]);
     starter.apply(process, &Json::Null).await.unwrap();
     assert_eq!(bench.states(), ["interrupted"]);
+}
+
+/// One resource leaves a key whose run is going, and another takes that key up in the same apply.
+#[tokio::test(start_paused = true)]
+async fn a_run_that_one_resource_counts_on_is_not_stopped_by_another_whichever_comes_first() {
+    for millis in (0..2000).step_by(40) {
+        let mut bench = keyed(lagging(2 * SECOND, 3 * SECOND));
+        bench.options.wait = None;
+        let recorded = bench.run().await.unwrap();
+        sleep(MINUTE).await;
+        bench.emulator.set_latency(Latency::Uneven);
+        let process = platform(&bench.emulator);
+        let leaving = async {
+            sleep(SECOND / 2).await;
+            let inputs = Inputs {
+                idempotency_key: Some("v2".to_owned()),
+                ..bench.inputs.clone()
+            };
+            let mut leftovers = Leftovers {
+                superseded: vec![process.id(recorded[0].id)],
+                attempt: None,
+            };
+            let left = execute(&process, &inputs, &bench.options, &mut leftovers, &drop).await;
+            assert!(left.is_ok());
+        };
+        let taking = async {
+            sleep(Duration::from_millis(millis)).await;
+            bench.run_on(&process).await.unwrap()
+        };
+        let (counted, ()) = tokio::join!(taking, leaving);
+        sleep(15 * MINUTE).await;
+        let run = process.client.run(counted[0].id).await.unwrap();
+        assert_eq!(run.state, "succeeded", "after {millis} ms");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stopped_run_that_lists_still_show_going_does_not_count_for_its_key() {
+    let mut bench = keyed(Bench::lasting(10 * MINUTE));
+    bench.options.wait = None;
+    let stopped = bench.run().await.unwrap()[0].id;
+    sleep(MINUTE).await;
+    let path = format!("{JOBS}/job-runs?job_definition_id={}", bench.inputs.job);
+    let (_, stale) = bench.emulator.call("GET", &path, Json::Null);
+    platform(&bench.emulator)
+        .client
+        .stop(stopped)
+        .await
+        .unwrap();
+    sleep(10 * SECOND).await;
+    let is_list = |call: &Call| call.path.ends_with("/job-runs");
+    let _fault = break_first(&bench.emulator, 2, is_list, answer(200, stale));
+    assert_ne!(bench.run().await.unwrap()[0].id, stopped);
 }

@@ -312,3 +312,32 @@ fn a_try_that_begins_as_a_failure_ends_is_no_double() {
     script.set(1, State::Running);
     assert_eq!(script.until(1000).report().double, None);
 }
+
+#[test]
+fn a_run_that_is_not_waited_for_counts_only_once_it_was_read_going() {
+    for goal in [Goal::Started, Goal::Running] {
+        for is_stopped in [false, true] {
+            let mut script = Script::default();
+            let copy = script.add_copy();
+            script.set(copy, State::Running);
+            script.stale = Some(script.runs[copy]);
+            if is_stopped {
+                script.until(1000).set(copy, CANCELLED);
+            }
+            script.now = 5000;
+            let script = script.begin(Wanted { goal, ..keyed() });
+            assert_eq!(script.polls[0].1.doubted, [id(copy)]);
+            assert_eq!(script.starts.len(), usize::from(is_stopped));
+            assert_eq!(script.outcome(), (!is_stopped).then_some(Outcome::Done));
+        }
+    }
+}
+
+#[test]
+fn a_run_that_is_waited_for_to_its_end_needs_no_such_read() {
+    let mut script = Script::default();
+    script.add_copy();
+    let mut script = script.begin(keyed());
+    let polls = &script.until(5000).polls;
+    assert!(polls.iter().all(|(_, asked)| asked.doubted.is_empty()));
+}
