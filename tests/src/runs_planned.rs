@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::harness::*;
 
 const RUNS: &str = "This plan runs a job";
+const STOPPED: &str = "Unfinished runs will be stopped";
 const MAY_RUN: &str = "This plan may run a job";
 
 fn plan(lab: &Lab, config: &str) -> Outcome {
@@ -43,8 +44,19 @@ on_both_clis! {
         });
     }
 
+    fn a_plan_that_stops_the_recorded_run_says_so(lab) {
+        let keyed = |key: &str, version: u32| {
+            job("") + &run(&format!("wait = false\nidempotency_key = \"{key}\"\ntriggers = {{ v = {version} }}"))
+        };
+        lab.script([Attempt::endless()]);
+        lab.configure(&keyed("v1", 1)).apply().omits(STOPPED);
+        let id = lab.state(RUN)["id"].clone();
+        plan(&lab, &keyed("v1", 2)).omits(STOPPED);
+        plan(&lab, &keyed("v2", 1)).says(STOPPED).says(text(&id));
+        plan(&lab, &keyed("v1", 1).replace("\"run\"", "\"renamed\"")).says(STOPPED);
+    }
+
     fn destroying_or_replacing_a_job_says_that_its_runs_will_be_stopped(lab) {
-        const STOPPED: &str = "Unfinished runs will be stopped";
         lab.configure(&job("")).apply();
         lab.run("plan -destroy").ok().omits(STOPPED);
         lab.script([Attempt::endless()]);

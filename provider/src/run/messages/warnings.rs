@@ -72,7 +72,7 @@ impl Explain for Warning {
             Self::AlsoFailed(error) => error.explain(audience),
             Self::WillBeStopped { subject, runs } => {
                 let detail = format!(
-                    "{subject} has {} unfinished run(s), which are stopped before it is destroyed:{}",
+                    "{subject} has {} unfinished run(s), which are stopped first:{}",
                     runs.len(),
                     bullets(runs.iter().take(NAMED))
                 );

@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use crate::{
     platform::Platform,
+    run::error::RunStatus,
     terraform::{self, Attribute, Time},
 };
 
@@ -104,6 +105,19 @@ pub fn open_runs(values: &Object) -> Vec<Id> {
         .into_iter()
         .filter(is_open)
         .filter_map(|run| run.peek(&RUN_ID))
+        .collect()
+}
+
+/// Those of them that were going at the last refresh.
+pub fn going_runs(values: &Object) -> Vec<RunStatus> {
+    let status = |run: Object| {
+        Some(RunStatus {
+            id: run.peek(&RUN_ID)?,
+            state: run.peek(&RUN_STATE)?,
+        })
+    };
+    let runs = values.nested(&RUNS).into_iter().filter_map(status);
+    runs.filter(|run| state::UNFINISHED.contains(&run.state.as_str()))
         .collect()
 }
 

@@ -99,6 +99,9 @@ impl Resource<Platform> for JobRun {
                     &RUN_ON,
                     key,
                 ));
+                if !keeps_key(prior, &plan.planned) {
+                    warn_of_stops(cx, prior, &private);
+                }
             }
         } else if may_run
             && let Ok(platform) = locate(cx, &plan.planned, prior)
@@ -116,14 +119,15 @@ impl Resource<Platform> for JobRun {
     }
 
     async fn plan_destroy(&self, cx: &Context, prior: &State) {
+        let private = Private::of(prior).unwrap_or_default();
+        warn_of_stops(cx, prior, &private);
         let (Some(RunOn::Destroy), Some(job)) =
             (prior.values.peek(&RUN_ON), prior.values.peek(&JOB))
         else {
             return;
         };
         let platform = locate(cx, &prior.values, prior).ok();
-        let own_runs = Private::of(prior).unwrap_or_default().own_runs();
-        match preview::check_key(platform, &prior.values, own_runs).await {
+        match preview::check_key(platform, &prior.values, private.own_runs()).await {
             Ok(Key::Free | Key::Unchecked) => {
                 let detail = format!(
                     "This resource has `run_on = \"{}\"`, so destroying it runs the job {job}. To skip the \
@@ -323,6 +327,20 @@ async fn plan_create(cx: &Context, plan: &mut Plan, may_run: bool) -> Result<()>
         cx.warn(warning);
     }
     Ok(())
+}
+
+/// Whether the recorded run still does the planned work, under its key.
+fn keeps_key(prior: &State, planned: &Object) -> bool {
+    let stays = |input: &dyn Declared| planned.agrees_with(&prior.values, input);
+    !planned.is_null(&IDEMPOTENCY_KEY) && stays(&IDEMPOTENCY_KEY) && stays(&JOB)
+}
+
+fn warn_of_stops(cx: &Context, prior: &State, private: &Private) {
+    let runs = outputs::going_runs(&prior.values);
+    if !runs.is_empty() && private.anothers_run(prior).is_none() {
+        let subject = "This resource".to_owned();
+        terraform::warn(cx, &Warning::WillBeStopped { subject, runs });
+    }
 }
 
 fn inputs_differ(prior: &State, planned: &Object) -> bool {
