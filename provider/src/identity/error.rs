@@ -72,7 +72,7 @@ impl Explain for Error {
                 );
                 Message::new(summary, cause).and(
                     "Nothing was deleted. Keep the identity in the configuration for one apply that takes it from them, \
-                     and then remove it.",
+                     and then remove it. If you have only renamed its block, add a `moved` block.",
                 )
             }
             Self::UnknownSet { name, hint } => {

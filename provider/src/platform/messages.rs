@@ -67,27 +67,31 @@ fn no_default(
 }
 
 fn name_taken(name: &UniqueName, holder: &Id) -> Message {
+    const RENAMED: &str = "If you have renamed its block, add a `moved` block, or apply again once the old one is destroyed. \
+        If no resource manages it, import it:";
+
     match name {
         UniqueName::Job { name, .. } => {
             let cause = format!(
-                "The project already has a job named {name:?}: {holder}. Unless this apply destroys or \
-                 renames that job first, no second one is made. If another resource manages it, rename one of the \
-                 two. If none does, import it:"
+                "The project already has a job named {name:?}: {holder}. No second one is made, unless this apply first \
+                 renames that job, or destroys it with its runs and their keys. Any of its triggers and wirings that this \
+                 plan replaces are deleted even so."
             );
             Message::new("A job with this name already exists", cause)
+                .and(RENAMED)
                 .and(import_block("scwjobs_job_definition", holder))
                 .and(
-                    "If it is in this state under another address or as a scaleway_job_definition, use a \
-                     `moved` block instead. To have two jobs of one name, as a replacement under \
+                    "A scaleway_job_definition can be `moved` too. To have two jobs of one name, as a replacement under \
                      `create_before_destroy` needs, set `allow_duplicate_name = true`.",
                 )
                 .at("name")
         }
         UniqueName::Runner { name, .. } => {
             let cause = format!(
-                "The project already has a runner named {name:?}. Choose another name, or import that runner:"
+                "The project already has a runner named {name:?}. For a second one, choose another name."
             );
             Message::new("A runner with this name already exists", cause)
+                .and(RENAMED)
                 .and(import_block("scwjobs_job_runner", holder.uuid))
                 .and(
                     "To give a runner a new key, as after a leak, change its `key_version` (in the workload \
@@ -97,18 +101,20 @@ fn name_taken(name: &UniqueName, holder: &Id) -> Message {
         }
         UniqueName::Identity { name, .. } => {
             let cause = format!(
-                "The project already has an identity named {name:?}. Choose another name, or import that identity:"
+                "The project already has an identity named {name:?}. For a second one, choose another name."
             );
             Message::new("An identity with this name already exists", cause)
+                .and(RENAMED)
                 .and(import_block("scwjobs_job_identity", holder))
                 .and("To replace it, remove `create_before_destroy` from it and from what depends on it.")
                 .at("name")
         }
         UniqueName::Trigger { name, .. } => {
             let cause = format!(
-                "The job already has a trigger named {name:?}. Choose another name, or import that trigger:"
+                "The job already has a trigger named {name:?}. For a second one, choose another name."
             );
             Message::new("A trigger with this name already exists", cause)
+                .and(RENAMED)
                 .and(import_block("scwjobs_job_trigger", holder))
                 .and("If this is a replacement under `create_before_destroy`, apply any edit of the trigger first.")
                 .at("name")
@@ -122,7 +128,7 @@ fn name_taken(name: &UniqueName, holder: &Id) -> Message {
                 holder.uuid
             );
             Message::new("Variable or path given twice", cause)
-                .and("If no other resource manages it, as after an apply that was killed, import it:")
+                .and(RENAMED)
                 .and(import_block("scwjobs_secret_wiring", holder))
         }
     }

@@ -33,7 +33,8 @@ pub async fn read(
             .map(|(target, stored)| format!("{}[{:?}]", stored.source, target.as_str()));
         let detail = format!(
             "The job {} has secrets of its own, whose values are never read back. Fill these \
-             entries in before applying, as the apply removes any that the configuration lacks:{}",
+             entries in before applying, as the apply removes any that the configuration lacks. Nothing tells \
+             whether a value is new, so `fingerprint` stays. If one is, `-replace` the runs that need it.{}",
             report.job.settings.name,
             bullets(entries)
         );
