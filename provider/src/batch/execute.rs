@@ -1,7 +1,5 @@
 //! Seeing a batch through.
 
-use std::collections::HashSet;
-
 use scaleway::jobs::Definition;
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -19,7 +17,7 @@ use crate::{
         self, Refusal,
         driver::{self, Outset},
         feed::Feed,
-        marker::{Facts, WorkId},
+        marker::Facts,
         refusal,
         success::succeeded,
         variables,
@@ -108,7 +106,6 @@ fn check_history(
     if variables::are_hidden(job, history.bare_run.as_slice()) {
         return Err(Refusal::MarkersHidden { begun: None });
     }
-    let mut done = HashSet::new();
     for run in history
         .runs
         .listed
@@ -120,11 +117,10 @@ fn check_history(
             let run = platform.id(run.id);
             return Err(Refusal::UnreadableMarker { run });
         }
-        done.extend(WorkId::text_on(run).filter(|_| has_succeeded));
     }
     let mut found = Found::AllDone;
     for task in tasks {
-        if !done.contains(task.work_id.to_string().as_str()) {
+        if !history.has_done(task) {
             refusal::check(job, &task.inputs())?;
             found = Found::TasksToRun;
         }

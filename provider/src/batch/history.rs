@@ -14,7 +14,7 @@ use crate::{
     run::{
         feed::Reading,
         marker::{Series, WorkId},
-        success::succeeded,
+        success::{is_try, succeeded},
     },
 };
 
@@ -23,6 +23,20 @@ pub struct History {
     pub runs: Reading,
     /// The newest run as it was listed, unless any on its page shows a variable.
     pub bare_run: Option<Run>,
+    /// The work ids of the tasks that no run has done.
+    undone: HashSet<String>,
+    /// Those that have a run going.
+    going: HashSet<String>,
+}
+
+impl History {
+    pub fn has_done(&self, task: &Assignment) -> bool {
+        !self.undone.contains(&task.work_id.to_string())
+    }
+
+    pub fn is_doing(&self, task: &Assignment) -> bool {
+        self.going.contains(&task.work_id.to_string())
+    }
 }
 
 /// The run without what a batch need not keep for each of 10,000.
@@ -46,7 +60,7 @@ pub async fn search(
     let mut undone: HashSet<String> = tasks.iter().map(|task| task.work_id.to_string()).collect();
     let work_ids = undone.clone();
     let mut runs = Reading::begin(client);
-    let mut bare_run = None;
+    let (mut bare_run, mut going) = (None, HashSet::new());
     let visit = |page: Vec<Run>| {
         if runs.listed.is_empty() && page.iter().all(|run| run.environment_variables.is_empty()) {
             bare_run = page.first().cloned();
@@ -56,6 +70,8 @@ pub async fn search(
             let has_succeeded = succeeded(&run, &spec.options.success_exit_codes);
             if has_succeeded {
                 undone.remove(work_id);
+            } else if run.is_going() && is_try(&run, &spec.options.success_exit_codes, true) {
+                going.insert(work_id.to_owned());
             }
             let is_of_interest = runs.listed.is_empty()
                 || work_ids.contains(work_id)
@@ -78,5 +94,10 @@ pub async fn search(
     let listed: HashSet<Uuid> = runs.listed.iter().map(|run| run.id).collect();
     let unlisted = known.iter().copied().filter(|id| !listed.contains(id));
     runs.read_by_id(client, unlisted.collect()).await?;
-    Ok(History { runs, bare_run })
+    Ok(History {
+        runs,
+        bare_run,
+        undone,
+        going,
+    })
 }

@@ -204,17 +204,12 @@ fn reason(
         },
         Outcome::StartRefused => progress.start_errors.remove(&number)?,
         Outcome::StartUnconfirmed => {
-            let cause = match progress.start_errors.remove(&number)? {
-                run::Error::Platform(error) => error.api()?.clone(),
-                refusal => {
-                    warnings.push(Warning::Run(run::Warning::after_lost_start(refusal)));
-                    progress.lost_starts.remove(&number)?
-                }
-            };
+            let (cause, warning) = progress.lost_start(number);
+            warnings.extend(warning.map(Warning::Run));
             run::Error::StartUnconfirmed {
                 job: job.name.clone(),
                 next_try: NextTry::Recognises,
-                source: Box::new(cause),
+                source: Box::new(cause?),
             }
         }
         // The last three take replicas or `exclusive`, which a task does not have.

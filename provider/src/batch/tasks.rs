@@ -21,7 +21,7 @@ use crate::{
         marker::{Facts, Marker, Series, WorkId},
         refusal,
         retry::longest_run,
-        success::succeeded,
+        success::is_try,
     },
 };
 
@@ -107,10 +107,8 @@ impl Work for Tasks<'_> {
             return Role::Unrelated;
         }
         let number = WorkId::text_on(run).and_then(|work_id| self.by_work_id.get(work_id));
-        let counts =
-            !Marker::says_again(run) || (is_history && succeeded(run, self.success_exit_codes()));
         match number {
-            Some(_) if !counts => Role::Unrelated,
+            Some(_) if !is_try(run, self.success_exit_codes(), is_history) => Role::Unrelated,
             Some(&number) if Facts::on(run).is_err() => Role::Clashing(number),
             Some(&number) => Role::Same(number),
             None => {

@@ -111,7 +111,7 @@ pub fn of_update(prior: &Job, spec: &Spec, job: &Definition, references: &Refere
     let mut held = marks(&prior.secrets.existing);
     held.extend(prior.record(Some(job)).announced);
     let mark = |each: &Reference| reference_mark(&each.target, each.pointer.secret);
-    let was_paused = prior.is_paused || Note::of(job).is_some_and(|it| it.paused_since.is_some());
+    let was_paused = prior.is_paused || Note::pause_of(job).is_some();
     let last = Intent {
         pause: Pause::between(was_paused, spec.is_paused),
         serial: prior.serial,

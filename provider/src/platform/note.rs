@@ -121,6 +121,11 @@ impl Note {
         Self::parse(job.environment_variables.get(VARIABLE)?, &job.cron_schedule)
     }
 
+    /// Since when the job has been paused, if its note says so.
+    pub fn pause_of(job: &Definition) -> Option<Timestamp> {
+        Self::of(job)?.paused_since
+    }
+
     /// The note that the run's job had at the start, which the run shows among its variables.
     pub fn on(run: &Run) -> Option<Self> {
         Self::parse(

@@ -171,20 +171,15 @@ impl<'a> Conclusion<'a> {
 
     /// Why the work has no run to show.
     fn never_ran(&mut self, halt: Option<Halt>) -> Error {
-        let start_error = self.progress.start_errors.remove(&0);
         let blockers = self
             .progress
             .statuses(self.single.platform, &self.report.blockers);
         let wait = self.progress.wait_error(blockers, halt);
         if self.report.has_unconfirmed_start {
-            let request = match start_error {
-                Some(Error::Platform(error)) => error.api().cloned(),
-                Some(refusal) => {
-                    self.single.warn(Warning::after_lost_start(refusal));
-                    self.progress.lost_starts.remove(&0)
-                }
-                None => None,
-            };
+            let (request, warning) = self.progress.lost_start(0);
+            if let Some(warning) = warning {
+                self.single.warn(warning);
+            }
             let look = wait.failed_poll.or(halt.map(scaleway::Error::from));
             let source = match (request, look) {
                 (Some(request), Some(look)) => request.unconfirmed(look),
@@ -196,7 +191,7 @@ impl<'a> Conclusion<'a> {
                 source: Box::new(source),
             };
         }
-        match start_error {
+        match self.progress.start_errors.remove(&0) {
             Some(error) if halt.is_none() => error,
             _ if !wait.awaited.is_empty() => wait.during(Purpose::Exclusive),
             _ => Error::Platform(platform::Error::Request {

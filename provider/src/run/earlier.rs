@@ -66,7 +66,7 @@ impl Earlier {
 /// The work that is about to be done.
 pub struct Next<'a> {
     /// Under the time limit.
-    pub platform: &'a Platform,
+    pub platform: Platform,
     pub job: &'a Definition,
     pub inputs: &'a Inputs,
     pub options: &'a Options,
@@ -81,7 +81,7 @@ impl Next<'_> {
         leftovers: &Leftovers,
         marker: &mut Marker,
     ) -> Result<Earlier> {
-        let platform = self.platform;
+        let platform = &self.platform;
         let has_same_key = |run: &Run| marker.is_keyed() && marker.shares_key_with(run);
         stop::stop_by_id(platform, &leftovers.superseded, has_same_key).await?;
         let mut earlier = Earlier::default();
@@ -139,15 +139,15 @@ impl Next<'_> {
     async fn stop_overtaken(&self, mut runs: Vec<Run>, own: Option<&Attempt>) -> Result<()> {
         let is_own = |run: &Run| own.is_some_and(|attempt| attempt.made(run));
         runs.retain(|run| is_own(run) || !self.options.exclusive);
-        runs.retain(|run| custody::claim_stop(self.platform, run.id));
+        runs.retain(|run| custody::claim_stop(&self.platform, run.id));
         let of_others = runs.iter().filter(|run| !is_own(run));
         let of_others: Vec<_> = of_others
-            .map(|run| RunStatus::of(self.platform, run))
+            .map(|run| RunStatus::of(&self.platform, run))
             .collect();
         if !of_others.is_empty() {
             (self.listener)(Event::Warning(Warning::Overtaken { runs: of_others }));
         }
-        stop_and_wait(self.platform, self.job, runs).await?;
+        stop_and_wait(&self.platform, self.job, runs).await?;
         Ok(())
     }
 
@@ -214,8 +214,8 @@ impl Next<'_> {
     }
 
     async fn runs_of(&self, attempt: &Attempt) -> Result<Vec<Run>> {
-        let feed = Feed::of(self.platform, self.job.id);
-        let mut runs = attempt.find(self.platform).await?;
+        let feed = Feed::of(&self.platform, self.job.id);
+        let mut runs = attempt.find(&self.platform).await?;
         for run in &mut runs {
             if let (None, Some(marker)) = (Marker::on(run), &attempt.marker) {
                 feed.note_marker(run.id, marker.clone());

@@ -14,13 +14,11 @@ use super::{
     earlier::{Earlier, Next},
     feed::{Feed, Reading},
     history,
-    key::Keyed,
     marker::Marker,
     narrator::Narrator,
     output::{self, Announcer},
     progress::Progress,
     refusal,
-    retry::longest_run,
     single::Single,
     variables,
 };
@@ -48,7 +46,7 @@ pub async fn execute(
         .await
         .map_err(Error::UnreadableJob)?;
     let job_read_at = Instant::now();
-    let mut marker = Marker::new(platform.slow_digest, inputs, options, &job.image_uri);
+    let marker = Marker::new(platform.slow_digest, inputs, options, &job.image_uri);
     platform.claim(Sender(marker.sender.clone()));
     check_variables(platform, job, inputs).await?;
 
@@ -57,30 +55,6 @@ pub async fn execute(
         work_id: marker.work_id.to_string(),
     };
     let _key_lock = lock_if(marker.is_keyed(), platform, key_lock).await?;
-    let timed = || {
-        platform.with_clock(
-            platform
-                .clock()
-                .within(options.timeout.unwrap_or(longest_run(job))),
-        )
-    };
-    let next = Next {
-        platform: &timed(),
-        job,
-        inputs,
-        options,
-        listener,
-    };
-    Box::pin(check_can_start(&next, &marker)).await?;
-    let mut earlier = Box::pin(next.clear_the_way(leftovers, &mut marker)).await?;
-    let found_going = Box::pin(pick_up_before_turn(&next, &marker, &mut earlier)).await?;
-    let _exclusive_lock = lock_if(
-        options.exclusive,
-        platform,
-        Lock::ExclusiveRuns { job: job.id },
-    )
-    .await?;
-
     let mut single = Single {
         platform,
         job,
@@ -88,10 +62,17 @@ pub async fn execute(
         options,
         listener,
         marker,
-        earlier,
+        earlier: Earlier::default(),
         are_markers_hidden: false,
     };
-    let mut history = Box::pin(read_history(&timed(), &mut single)).await?;
+    let next = single.timed();
+    Box::pin(check_can_start(&next.platform, &single)).await?;
+    single.earlier = Box::pin(next.clear_the_way(leftovers, &mut single.marker)).await?;
+    let found_going = Box::pin(pick_up_before_turn(&next, &mut single)).await?;
+    let job_lock = Lock::ExclusiveRuns { job: job.id };
+    let _job_lock = lock_if(options.exclusive, platform, job_lock).await?;
+
+    let mut history = Box::pin(read_history(&mut single)).await?;
     if let Some(found) = found_going {
         // The engine follows them from then on, so that no end since then is old news.
         history.server_time = found.server_time;
@@ -140,28 +121,22 @@ async fn check_variables(platform: &Platform, job: &Definition, inputs: &Inputs)
 }
 
 /// Refuses inputs that the job cannot run, before anything is stopped for them. A key that is taken needs no start.
-async fn check_can_start(next: &Next<'_>, marker: &Marker) -> Result<()> {
-    let Err(refusal) = refusal::check(next.job, next.inputs) else {
+async fn check_can_start(platform: &Platform, single: &Single<'_>) -> Result<()> {
+    let Err(refusal) = refusal::check(single.job, single.inputs) else {
         return Ok(());
     };
-    let keyed = Keyed {
-        platform: next.platform,
-        work_id: &marker.work_id,
-        inputs: next.inputs,
-        options: next.options,
-    };
-    if marker.is_keyed() && keyed.holder(&keyed.runs().await?)?.is_some() {
+    let keyed = single.keyed(platform);
+    if single.marker.is_keyed() && keyed.holder(&keyed.runs().await?)?.is_some() {
         return Ok(());
     }
     Err(refusal.into())
 }
 
 /// An exclusive run picks up before it waits for its turn, since what it finds may end meanwhile.
-async fn pick_up_before_turn(
-    next: &Next<'_>,
-    marker: &Marker,
-    earlier: &mut Earlier,
-) -> Result<Option<Reading>> {
+async fn pick_up_before_turn(next: &Next<'_>, single: &mut Single<'_>) -> Result<Option<Reading>> {
+    let Single {
+        marker, earlier, ..
+    } = single;
     if !next.options.exclusive || !next.may_pick_up(marker, earlier) {
         return Ok(None);
     }
@@ -178,21 +153,9 @@ async fn lock_if(is_needed: bool, platform: &Platform, lock: Lock) -> Result<Opt
 }
 
 /// The job's newest runs, and the older ones that do the work or stand in its way.
-async fn read_history(platform: &Platform, single: &mut Single<'_>) -> Result<Reading> {
-    let Single {
-        job,
-        inputs,
-        options,
-        listener,
-        ..
-    } = *single;
-    let next = Next {
-        platform,
-        job,
-        inputs,
-        options,
-        listener,
-    };
+async fn read_history(single: &mut Single<'_>) -> Result<Reading> {
+    let next = single.timed();
+    let (platform, job, options) = (&next.platform, next.job, next.options);
     let may_pick_up = next.may_pick_up(&single.marker, &single.earlier);
     let client = platform.client_for(job.id);
 

@@ -7,7 +7,7 @@ use scaleway::{Halt, runs::Run};
 use uuid::Uuid;
 
 use super::{
-    Error,
+    Error, Warning,
     error::{RunStatus, WaitError},
 };
 use crate::platform::Platform;
@@ -93,6 +93,17 @@ impl Progress {
         let mut runs: Vec<_> = sent.map(|known| &known.run).collect();
         runs.sort_by_key(|run| (run.created_at, run.id));
         runs
+    }
+
+    /// Why the answer to a start of the task was lost, and a warning of what has kept it from being sent again.
+    pub fn lost_start(&mut self, task: usize) -> (Option<scaleway::Error>, Option<Warning>) {
+        match self.start_errors.remove(&task) {
+            Some(Error::Platform(error)) => (error.api().cloned(), None),
+            refusal => (
+                self.lost_starts.remove(&task),
+                refusal.map(Warning::after_lost_start),
+            ),
+        }
     }
 
     /// The error of a wait for the `awaited` runs that has ended early: by this `halt`, or else by a failed request.

@@ -69,7 +69,7 @@ pub fn check(job: &Definition, inputs: &Inputs) -> Result<(), Refusal> {
 
 /// Refuses a paused job as the step of a pipeline, which is a schedule for it.
 pub fn check_step(job: &Definition) -> Result<(), Refusal> {
-    match Note::of(job).and_then(|note| note.paused_since) {
+    match Note::pause_of(job) {
         Some(_) => Err(Refusal::StepPaused {
             job: job.name.clone(),
         }),

@@ -135,3 +135,11 @@ pub fn server_time(at: Timestamp) -> ServerTime {
 fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_engine_allows_for_as_much_lag_as_the_client() {
+        assert_eq!(engine::Timing::default().list_lag, scaleway::LIST_LAG);
+    }
+}

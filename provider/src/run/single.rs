@@ -8,13 +8,13 @@ use scaleway::{jobs::Definition, runs::Run};
 use super::{
     Event, Inputs, Listener, Options, Refusal, Result, Resume, WaitUntil, Warning,
     driver::{Work, time_to_stop},
-    earlier::Earlier,
+    earlier::{Earlier, Next},
     error::NextTry,
     key::Keyed,
     marker::Marker,
     refusal,
     retry::longest_run,
-    success::succeeded,
+    success::is_try,
 };
 use crate::platform::Platform;
 
@@ -36,7 +36,19 @@ pub struct Single<'a> {
     pub are_markers_hidden: bool,
 }
 
-impl Single<'_> {
+impl<'a> Single<'a> {
+    /// The work, for the requests that come before the engine. Each call gives those the whole time limit.
+    pub fn timed(&self) -> Next<'a> {
+        let clock = self.platform.clock().within(self.limit());
+        Next {
+            platform: self.platform.with_clock(clock),
+            job: self.job,
+            inputs: self.inputs,
+            options: self.options,
+            listener: self.listener,
+        }
+    }
+
     pub fn wanted(&self) -> Wanted {
         // A user's limits and the time that requests take are real, however fast the clock goes.
         let real = |limit| self.platform.clock().unscaled(limit);
@@ -77,7 +89,7 @@ impl Single<'_> {
     }
 
     /// This work under its key.
-    pub fn keyed<'a>(&'a self, platform: &'a Platform) -> Keyed<'a> {
+    pub fn keyed<'k>(&'k self, platform: &'k Platform) -> Keyed<'k> {
         Keyed {
             platform,
             work_id: &self.marker.work_id,
@@ -107,9 +119,8 @@ impl Work for Single<'_> {
         if self.earlier.includes(run) {
             return Role::Same(0);
         }
-        let counts =
-            !Marker::says_again(run) || (is_history && succeeded(run, self.success_exit_codes()));
-        if !self.marker.shares_key_with(run) || !counts {
+        if !self.marker.shares_key_with(run) || !is_try(run, self.success_exit_codes(), is_history)
+        {
             Role::Unrelated
         } else if self.marker.is_keyed() && self.keyed(self.platform).check_same_work(run).is_err()
         {

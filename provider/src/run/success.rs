@@ -2,7 +2,7 @@
 
 use scaleway::runs::{Run, state};
 
-use super::marker::Facts;
+use super::marker::{Facts, Marker};
 
 /// Whether the run has ended well. An exit code counts only if the program chose it, and not when the
 /// platform ended the run.
@@ -34,6 +34,12 @@ pub fn succeeded(run: &Run, success_exit_codes: &[i64]) -> bool {
 /// Whether the run has ended well, for one who has no exit codes of their own.
 pub fn succeeded_as_marked(run: &Run) -> bool {
     succeeded(run, &[0])
+}
+
+/// Whether the run is a try at its work. One that repeats a success is not, since the work is done whatever comes of
+/// it. But if the history has it as a success, it may be the only proof that is left.
+pub fn is_try(run: &Run, success_exit_codes: &[i64], is_history: bool) -> bool {
+    !Marker::says_again(run) || (is_history && succeeded(run, success_exit_codes))
 }
 
 /// Why a run that has ended did not succeed, in two or three words.

@@ -110,7 +110,7 @@ pub async fn overview(
             Ok(Overview {
                 last_run: newest.during(list_runs_of(&job))?.into_iter().next(),
                 id: platform.id(job.id),
-                paused_since: paused_since(&job),
+                paused_since: Note::pause_of(&job),
                 name: job.name,
                 at: platform.now(),
                 timetables,
@@ -156,10 +156,6 @@ async fn for_each<T, Reading: Future<Output = Result<T>>>(
     let mut found: Vec<(usize, T)> = found.into_iter().flatten().collect();
     found.sort_by_key(|(place, _)| *place);
     Ok(found.into_iter().map(|(_, found)| found).collect())
-}
-
-fn paused_since(job: &Definition) -> Option<Timestamp> {
-    Note::of(job)?.paused_since
 }
 
 fn list_runs_of(job: &Definition) -> String {
@@ -210,7 +206,7 @@ async fn check_job(
     Ok(JobStatus {
         id: platform.id(job.id),
         at: now,
-        paused_since: paused_since(&job),
+        paused_since: Note::pause_of(&job),
         problems: case.problems_with(&job),
         past_overlaps: if judge::is_pipeline(&job) {
             Vec::new()

@@ -11,7 +11,6 @@ use super::{
 use crate::{
     batch::{Ledger, Spec, history, messages::tasks, spec::Assignment},
     platform::Platform,
-    run::{marker::WorkId, success::succeeded},
 };
 
 /// How many keys are named.
@@ -137,22 +136,10 @@ async fn drop_those_in_the_history(
     if let Some(limit) = spec.options.timeout {
         client = client.with_clock(client.clock.within(limit));
     }
-    let runs = history::search(&client, spec, undone, &[])
-        .await
-        .ok()?
-        .runs
-        .listed;
-    let (mut done, mut going) = (HashSet::new(), HashSet::new());
-    for run in &runs {
-        if succeeded(run, &spec.options.success_exit_codes) {
-            done.extend(WorkId::text_on(run));
-        } else if run.is_going() {
-            going.extend(WorkId::text_on(run));
-        }
-    }
-    undone.retain(|task| !done.contains(task.work_id.to_string().as_str()));
+    let history = history::search(&client, spec, undone, &[]).await.ok()?;
+    undone.retain(|task| !history.has_done(task));
     let not_done = undone.len();
-    undone.retain(|task| !going.contains(task.work_id.to_string().as_str()));
+    undone.retain(|task| !history.is_doing(task));
     Some(not_done - undone.len())
 }
 

@@ -7,8 +7,8 @@ use std::{collections::BTreeMap, fmt::Display};
 use scaleway::runs::Run;
 
 use super::{
-    Marker,
     digests::{short_digest, variables_digest, words_digest},
+    text::marker_on,
     unchecked_forms,
 };
 use crate::{platform::digest, run::Inputs};
@@ -59,7 +59,7 @@ impl Facts {
 
     /// What the run's marker records. A run with no marker has no facts.
     pub fn on(run: &Run) -> Result<Self, Unreadable> {
-        match Marker::on(run) {
+        match marker_on(run) {
             Some(marker) => Self::parse(marker).ok_or(Unreadable),
             None => Ok(Self::default()),
         }

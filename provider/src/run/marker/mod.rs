@@ -7,6 +7,7 @@ mod facts;
 mod overrides;
 #[cfg(test)]
 mod tests;
+mod text;
 mod unchecked_forms;
 mod work_id;
 
@@ -22,10 +23,7 @@ pub use self::{
     work_id::{Series, WorkId},
 };
 use super::{Inputs, Options, Resume};
-use crate::{
-    platform::{Deployment, SlowDigest, nonce},
-    rules::MARKER_VARIABLE,
-};
+use crate::platform::{Deployment, SlowDigest, nonce};
 
 /// The marker of one start, written `<work id>.<sender>-<nonce>.<facts>`.
 #[derive(Clone, Debug)]
@@ -157,9 +155,7 @@ impl Marker {
 
     /// The text of the run's marker. `None` if it has none, or if the API does not show it.
     pub fn on(run: &Run) -> Option<&str> {
-        run.environment_variables
-            .get(MARKER_VARIABLE)
-            .map(String::as_str)
+        text::marker_on(run)
     }
 
     /// Who has sent the start with this marker. An earlier release names none, so its whole marker stands in.

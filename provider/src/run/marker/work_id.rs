@@ -6,8 +6,8 @@ use scaleway::runs::Run;
 use uuid::Uuid;
 
 use super::{
-    Marker,
     digests::{composed, digest_without_key},
+    text::marker_on,
     unchecked_forms,
 };
 use crate::{
@@ -94,7 +94,7 @@ impl WorkId {
 
     /// The text of the run's work id, if it shows a marker.
     pub fn text_on(run: &Run) -> Option<&str> {
-        Some(Marker::on(run)?.split_once('.')?.0)
+        Some(marker_on(run)?.split_once('.')?.0)
     }
 
     /// Whether the run comes from any try of this work.
@@ -169,7 +169,7 @@ impl Series {
     /// Whether the run is of any task of the batch, under whatever triggers.
     pub fn includes(&self, run: &Run) -> bool {
         run.job_definition_id == self.job
-            && Marker::on(run).is_some_and(|text| text.starts_with(&self.prefix))
+            && marker_on(run).is_some_and(|text| text.starts_with(&self.prefix))
     }
 }
 
