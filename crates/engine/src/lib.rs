@@ -33,7 +33,7 @@ pub use self::{
     effect::{Effect, Question, StopReason},
     engine::Engine,
     input::{Input, Markers, Poll, Role, Sighting, StartFailure},
-    report::{Closure, Double, Elected, GiveUp, Outcome, Report, Verdict},
+    report::{Double, DrainReason, Elected, GiveUp, Outcome, Report, Verdict},
     run::{Ending, Run, ServerTime, Start, State},
     task::MOST_TURNS,
     wanted::{Goal, Timing, Wanted},

@@ -71,7 +71,7 @@ pub enum GiveUp {
 
 /// Why an engine starts no more tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Closure {
+pub enum DrainReason {
     /// It was interrupted.
     Interrupted,
     /// Too many polls have failed.

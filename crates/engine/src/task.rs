@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use uuid::Uuid;
 
 use crate::{
-    Closure, Elected, Ending, GiveUp, Goal, Markers, Outcome, Report, Start, State, StopReason,
+    DrainReason, Elected, Ending, GiveUp, Goal, Markers, Outcome, Report, Start, State, StopReason,
     Time, Verdict, Wanted,
     election::{Candidate, Election},
     exclusive::Bystanders,
@@ -23,7 +23,7 @@ pub struct Context<'a> {
     pub wanted: &'a Wanted,
     pub bystanders: &'a Bystanders,
     pub markers: Markers,
-    pub closure: Option<Closure>,
+    pub drain_reason: Option<DrainReason>,
 }
 
 impl Context<'_> {
@@ -112,7 +112,7 @@ impl Task {
             .any(|each| each.is_pending() && each.start().is_own());
         let is_awaited = match outcome {
             _ if self.sends.is_in_flight() => true,
-            None => is_busy || ((is_held_back || !elected.is_empty()) && cx.closure.is_none()),
+            None => is_busy || ((is_held_back || !elected.is_empty()) && cx.drain_reason.is_none()),
             Some(_) => {
                 self.stops_until.is_none_or(|end| cx.now < end)
                     && self.is_cleaning_up(&election, &stops)
@@ -207,7 +207,7 @@ impl Task {
     /// The only place that decides to stop a run.
     fn stops(&self, election: &Election<'_>, cx: Context<'_>) -> Vec<(Uuid, StopReason)> {
         let is_unrecognisable =
-            cx.closure == Some(Closure::MarkersHidden) || self.ambiguity(cx).is_some();
+            cx.drain_reason == Some(DrainReason::MarkersHidden) || self.ambiguity(cx).is_some();
         // The replicas of one start give way together or not at all.
         let has_program_going = |start| {
             election
@@ -327,28 +327,30 @@ impl Task {
             Goal::Succeeded | Goal::Watched => false,
             Goal::Running => is_to_go_on && last.run.state == State::Running,
             // It only happened to be seen so late.
-            Goal::Started if !cx.wanted.is_contested() && elected.has_ended_as(Ending::Failed) => {
+            Goal::Started
+                if !cx.wanted.may_have_contenders() && elected.has_ended_as(Ending::Failed) =>
+            {
                 is_wanted
             }
             Goal::Started => {
                 let may_give_way = elected.is_sent()
                     && !elected.has_begun()
-                    && self.looks_until(cx.wanted) > Some(cx.now);
+                    && self.polls_for_contenders_until(cx.wanted) > Some(cx.now);
                 is_to_go_on && !last.run.awaits_admission && !may_give_way
             }
         }
     }
 
     /// Until when a start that is not waited for looks for contenders.
-    pub fn looks_until(&self, wanted: &Wanted) -> Option<Time> {
-        let is_looking = wanted.goal == Goal::Started && wanted.is_contested();
+    pub fn polls_for_contenders_until(&self, wanted: &Wanted) -> Option<Time> {
+        let is_looking = wanted.goal == Goal::Started && wanted.may_have_contenders();
         Some(self.sends.last_sent_at.filter(|_| is_looking)? + wanted.timing.unwaited)
     }
 
     /// Until when a list is given to show its latest start. `None` if nothing depends on that.
     pub fn listing_ends_at(&self, wanted: &Wanted) -> Option<Time> {
         if wanted.goal == Goal::Started && !self.sends.has_resent {
-            return self.looks_until(wanted);
+            return self.polls_for_contenders_until(wanted);
         }
         Some(self.sends.last_sent_at? + wanted.timing.listing_limit)
     }

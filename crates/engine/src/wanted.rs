@@ -81,7 +81,7 @@ impl Default for Wanted {
 
 impl Wanted {
     /// Whether a start may have to give way to another process's.
-    pub(crate) fn is_contested(&self) -> bool {
+    pub(crate) fn may_have_contenders(&self) -> bool {
         self.is_shared || self.is_exclusive
     }
 }

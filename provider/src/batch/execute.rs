@@ -62,7 +62,7 @@ pub async fn execute(
         job: spec.job,
         work_id: spec.series.to_string(),
     };
-    let _turn = timed.lock(name).await.map_err(run::Error::from)?;
+    let _lock = timed.lock(name).await.map_err(run::Error::from)?;
     let job = timed
         .job(spec.job)
         .await

@@ -12,7 +12,7 @@ use super::spec::{Assignment, Spec};
 use crate::{
     rules::MARKER_VARIABLE,
     run::{
-        feed::Reading,
+        feed::Snapshot,
         marker::{Series, WorkId},
         success::{is_try, succeeded},
     },
@@ -20,7 +20,7 @@ use crate::{
 
 pub struct History {
     /// The job's newest run, and those of the batch.
-    pub runs: Reading,
+    pub runs: Snapshot,
     /// The newest run as it was listed, unless any on its page shows a variable.
     pub bare_run: Option<Run>,
     /// The work ids of the tasks that no run has done.
@@ -59,7 +59,7 @@ pub async fn search(
 ) -> scaleway::Result<History> {
     let mut undone: HashSet<String> = tasks.iter().map(|task| task.work_id.to_string()).collect();
     let work_ids = undone.clone();
-    let mut runs = Reading::begin(client);
+    let mut runs = Snapshot::begin(client);
     let (mut bare_run, mut going) = (None, HashSet::new());
     let visit = |page: Vec<Run>| {
         if runs.listed.is_empty() && page.iter().all(|run| run.environment_variables.is_empty()) {

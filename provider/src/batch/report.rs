@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use engine::{Closure, GiveUp, Outcome, Report, Role};
+use engine::{DrainReason, GiveUp, Outcome, Report, Role};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use scaleway::{GoDuration, runs::Run};
@@ -35,11 +35,11 @@ pub async fn conclude(
     ledger: &mut Ledger,
     warnings: &mut Vec<Warning>,
 ) -> Result<(), Error> {
-    let (spec, closure) = (tasks.spec, progress.engine.closure());
+    let (spec, drain_reason) = (tasks.spec, progress.engine.drain_reason());
     let lost_sight = progress
         .failed_poll
         .clone()
-        .filter(|_| closure == Some(Closure::LostSight));
+        .filter(|_| drain_reason == Some(DrainReason::LostSight));
     let mut undone = Undone {
         name: spec.name.clone(),
         counts: Counts {
@@ -50,7 +50,7 @@ pub async fn conclude(
             .halt
             .map(Cut::Halted)
             .or(lost_sight.map(Cut::LostSight)),
-        are_markers_hidden: closure == Some(Closure::MarkersHidden),
+        are_markers_hidden: drain_reason == Some(DrainReason::MarkersHidden),
         ..Undone::default()
     };
     let mut doubles_of_others = Vec::new();
@@ -142,8 +142,8 @@ pub async fn conclude(
     if undone.counts.not_started > 0 {
         undone.max_failures = spec
             .max_failures
-            .filter(|_| closure == Some(Closure::TooManyFailures));
-        undone.was_cancelled = closure == Some(Closure::Cancelled);
+            .filter(|_| drain_reason == Some(DrainReason::TooManyFailures));
+        undone.was_cancelled = drain_reason == Some(DrainReason::Cancelled);
     }
     let warnings = &Mutex::new(warnings);
     let failures = undone.failures.iter_mut().zip(failed_runs);

@@ -23,9 +23,9 @@ use crate::{
 const QUIET_FOR: Duration = Duration::from_secs(10);
 /// How long it may take to restore a job that has waited in vain, even after Ctrl-C.
 pub const TO_GO_BACK: Duration = Duration::from_secs(30);
-const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// Ten minutes.
-const MOST_LOOKS: u32 = 300;
+const MOST_POLLS: u32 = 300;
 
 /// The access key that the job is to leave, if it has both halves of it and that is not known to be dead.
 pub fn key_to_leave(
@@ -86,7 +86,7 @@ impl<'a> Quiet<'a> {
 /// is gone.
 async fn wait_for_quiet(platform: &Platform, job: &Definition, old_key: &str) -> Result<()> {
     let schedules = schedules_of(platform, job).await?;
-    let mut looks = 0;
+    let mut polls = 0;
     loop {
         let runs = run::unfinished(platform, job).await.map_err(Box::new)?;
         let run = runs
@@ -99,19 +99,19 @@ async fn wait_for_quiet(platform: &Platform, job: &Definition, old_key: &str) ->
         {
             return Ok(());
         }
-        if looks == 0
+        if polls == 0
             && let Err(error) = platform.client.failing_fast().api_key(old_key).await
             && error.is(Kind::NotFound)
         {
             return Ok(());
         }
-        looks += 1;
-        if let Some(run) = run.filter(|_| looks >= MOST_LOOKS) {
+        polls += 1;
+        if let Some(run) = run.filter(|_| polls >= MOST_POLLS) {
             return Err(Error::RunNeedsOldKey {
                 run: platform.id(run.id),
             });
         }
-        let pause = platform.clock().sleep(BETWEEN_LOOKS).await;
+        let pause = platform.clock().sleep(POLL_INTERVAL).await;
         pause.during("wait for a run that still needs the old key")?;
     }
 }

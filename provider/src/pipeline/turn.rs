@@ -11,7 +11,7 @@ use crate::{
     run::{self, Event, Firing, Inside, Listener, history, marker::WorkId},
 };
 
-const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 // The comments on the variants are the text of `--help`.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -85,7 +85,7 @@ pub async fn take(
             }
             // They are ending, or have just ended.
             (_, None) => {
-                let pause = platform.clock().sleep(BETWEEN_LOOKS).await;
+                let pause = platform.clock().sleep(POLL_INTERVAL).await;
                 pause.during("wait for other runs")?;
             }
         }

@@ -1,6 +1,6 @@
 //! From the engine's report on a single run to its runs or its error, and its warnings. No I/O.
 
-use engine::{Closure, Double, GiveUp, Markers, Report, Start, Verdict};
+use engine::{Double, DrainReason, GiveUp, Markers, Report, Start, Verdict};
 use scaleway::{
     Halt,
     runs::{Run, state},
@@ -42,7 +42,7 @@ impl<'a> Conclusion<'a> {
     }
 
     pub fn draw(mut self) -> Outcome {
-        if self.progress.engine.closure() == Some(Closure::MarkersHidden) {
+        if self.progress.engine.drain_reason() == Some(DrainReason::MarkersHidden) {
             let begun = self
                 .progress
                 .started()
@@ -90,7 +90,7 @@ impl<'a> Conclusion<'a> {
             }
             Some(GivenUp(cause)) if !runs.is_empty() => return Err(self.abandoned(cause, runs)),
             Some(GivenUp(cause)) => self.never_ran(self.halt(cause)),
-            None if self.progress.engine.closure() == Some(Closure::OverQuota) => {
+            None if self.progress.engine.drain_reason() == Some(DrainReason::OverQuota) => {
                 return self.over_quota();
             }
             None | Some(StartUnconfirmed) => self.never_ran(self.progress.halt),

@@ -22,7 +22,7 @@ use super::{
     Error, Inputs, Result,
     claims::{HungUp, Started},
     custody,
-    feed::{Feed, Reading, Request},
+    feed::{Feed, Request, Snapshot},
     history,
     marker::Marker,
     progress::{Known, Progress},
@@ -73,7 +73,7 @@ pub struct Outset<'a> {
     pub job: &'a Definition,
     pub job_read_at: Instant,
     /// The job's newest run, and all others that matter to the work.
-    pub history: Reading,
+    pub history: Snapshot,
 }
 
 /// Drives an engine to its end, and shows `observe` each step. A halt of the platform's clock interrupts it.
@@ -107,7 +107,7 @@ pub async fn drive(
         listed_until: history::newest_time(&history.read).filter(|_| !starts_runs),
         now: Time::ZERO,
     };
-    let mut input = Input::Polled(driver.take_in_reading(&history, None));
+    let mut input = Input::Polled(driver.take_in_snapshot(&history, None));
     drop(history);
     while driver.step(input) {
         observe(&driver.progress);
@@ -130,7 +130,7 @@ enum Event {
         run: Uuid,
         answer: scaleway::Result<Box<Run>>,
     },
-    Polled(Question, scaleway::Result<Arc<Reading>>),
+    Polled(Question, scaleway::Result<Arc<Snapshot>>),
     Woken(Time),
     Halted(Halt),
 }
@@ -300,9 +300,9 @@ impl Driver<'_> {
                     may_pass,
                 }
             }
-            Event::Polled(question, Ok(reading)) => {
+            Event::Polled(question, Ok(snapshot)) => {
                 self.progress.failed_poll = None;
-                Input::Polled(self.take_in_reading(&reading, Some(&question)))
+                Input::Polled(self.take_in_snapshot(&snapshot, Some(&question)))
             }
             Event::Polled(_, Err(error)) => {
                 tracing::warn!("a poll failed: {}", scaleway::chain(&error));
@@ -370,29 +370,31 @@ impl Driver<'_> {
     }
 
     /// With no `question`, it is the history.
-    fn take_in_reading(&mut self, reading: &Reading, question: Option<&Question>) -> Poll {
+    fn take_in_snapshot(&mut self, snapshot: &Snapshot, question: Option<&Question>) -> Poll {
         let mut poll = Poll {
-            missing: reading.missing.clone(),
-            markers: self.feed.note_listed(&reading.listed),
-            sent_at: reading.server_time.map(server_time),
+            missing: snapshot.missing.clone(),
+            markers: self.feed.note_listed(&snapshot.listed),
+            sent_at: snapshot.server_time.map(server_time),
             list_lag: self.feed.list_lag(),
             ..Poll::default()
         };
-        // The reading may hold what others have asked for, with gaps.
+        // The snapshot may hold what others have asked for, with gaps.
         let (is_history, lists) = (
             question.is_none(),
             question.is_none_or(|question| question.lists),
         );
         if lists {
-            self.listed_until = self.listed_until.max(history::newest_time(&reading.listed));
+            self.listed_until = self
+                .listed_until
+                .max(history::newest_time(&snapshot.listed));
             poll.newest = self.listed_until.map(server_time);
         }
-        for run in &reading.listed {
+        for run in &snapshot.listed {
             if lists || self.progress.runs.contains_key(&run.id) {
                 poll.listed.push(self.sight(run.clone(), is_history));
             }
         }
-        for run in &reading.read {
+        for run in &snapshot.read {
             if is_history || self.progress.runs.contains_key(&run.id) {
                 poll.read.push(self.sight(run.clone(), is_history));
             }

@@ -75,7 +75,7 @@ pub struct Next<'a> {
 
 impl Next<'_> {
     /// Stops what the resource has left going for other inputs, and finds its earlier tries with these. An update's
-    /// `marker` moves on to the next turn if the latest cannot count.
+    /// `marker` moves on to the next generation if the latest cannot count.
     pub async fn clear_the_way(
         &self,
         leftovers: &Leftovers,
@@ -108,17 +108,21 @@ impl Next<'_> {
             .options
             .follows
             .as_ref()
-            .and_then(|recorded| recorded.latest_turn(&followers));
+            .and_then(|recorded| recorded.latest_generation(&followers));
         let latest = latest.filter(|_| marker.is_update());
         let mut can_count = true;
-        if let Some(turn) = &latest {
-            can_count =
-                turn.is_of(&marker.work_id) && self.claim_turn(marker, &earlier, &turn.runs);
-            earlier.runs.extend(turn.runs.iter().cloned());
+        if let Some(generation) = &latest {
+            can_count = generation.is_of(&marker.work_id)
+                && self.claim_generation(marker, &earlier, &generation.runs);
+            earlier.runs.extend(generation.runs.iter().cloned());
         }
         can_count &= !self.has_failed_in_part(&earlier.runs);
-        if let Some(turn) = latest {
-            marker.follow(if can_count { turn.name } else { turn.next });
+        if let Some(generation) = latest {
+            marker.follow(if can_count {
+                generation.name
+            } else {
+                generation.next
+            });
         }
 
         let mut overtaken = followers;
@@ -205,7 +209,7 @@ impl Next<'_> {
             || sender.is_none_or(|sender| self.platform.claim(Sender(sender.to_owned())))
     }
 
-    fn claim_turn(&self, marker: &Marker, earlier: &Earlier, runs: &[Run]) -> bool {
+    fn claim_generation(&self, marker: &Marker, earlier: &Earlier, runs: &[Run]) -> bool {
         let others = runs.iter().filter(|run| !earlier.includes(run));
         let mut senders: Vec<_> = others.map(Marker::sender_on).collect();
         senders.sort_unstable();

@@ -12,7 +12,7 @@ use super::{
     conclusion::{Conclusion, Outcome},
     driver::{self, Outset},
     earlier::{Earlier, Next},
-    feed::{Feed, Reading},
+    feed::{Feed, Snapshot},
     history,
     marker::Marker,
     narrator::Narrator,
@@ -68,7 +68,7 @@ pub async fn execute(
     let next = single.timed();
     Box::pin(check_can_start(&next.platform, &single)).await?;
     single.earlier = Box::pin(next.clear_the_way(leftovers, &mut single.marker)).await?;
-    let found_going = Box::pin(pick_up_before_turn(&next, &mut single)).await?;
+    let found_going = Box::pin(pick_up_before_lock(&next, &mut single)).await?;
     let job_lock = Lock::ExclusiveRuns { job: job.id };
     let _job_lock = lock_if(options.exclusive, platform, job_lock).await?;
 
@@ -133,7 +133,7 @@ async fn check_can_start(platform: &Platform, single: &Single<'_>) -> Result<()>
 }
 
 /// An exclusive run picks up before it waits for its turn, since what it finds may end meanwhile.
-async fn pick_up_before_turn(next: &Next<'_>, single: &mut Single<'_>) -> Result<Option<Reading>> {
+async fn pick_up_before_lock(next: &Next<'_>, single: &mut Single<'_>) -> Result<Option<Snapshot>> {
     let Single {
         marker, earlier, ..
     } = single;
@@ -141,7 +141,7 @@ async fn pick_up_before_turn(next: &Next<'_>, single: &mut Single<'_>) -> Result
         return Ok(None);
     }
     let client = next.platform.client_for(next.job.id);
-    let mut found = Reading::begin(&client);
+    let mut found = Snapshot::begin(&client);
     let listed = history::newest_and_unfinished(&client, next.job.id).await;
     found.listed = next.pick_up(marker, &listed.during(LIST)?, earlier).await?;
     Ok((!found.listed.is_empty()).then_some(found))
@@ -153,13 +153,13 @@ async fn lock_if(is_needed: bool, platform: &Platform, lock: Lock) -> Result<Opt
 }
 
 /// The job's newest runs, and the older ones that do the work or stand in its way.
-async fn read_history(single: &mut Single<'_>) -> Result<Reading> {
+async fn read_history(single: &mut Single<'_>) -> Result<Snapshot> {
     let next = single.timed();
     let (platform, job, options) = (&next.platform, next.job, next.options);
     let may_pick_up = next.may_pick_up(&single.marker, &single.earlier);
     let client = platform.client_for(job.id);
 
-    let mut history = Reading::begin(&client);
+    let mut history = Snapshot::begin(&client);
     let list = async {
         let listed = match may_pick_up || options.exclusive {
             true => history::newest_and_unfinished(&client, job.id).await,

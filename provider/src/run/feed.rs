@@ -51,7 +51,7 @@ pub struct Request {
 }
 
 /// Runs of one job, as they were at one moment.
-pub struct Reading {
+pub struct Snapshot {
     pub asked_at: Instant,
     /// The same by the server's clock.
     pub server_time: Option<Timestamp>,
@@ -62,7 +62,7 @@ pub struct Reading {
     pub missing: Vec<Uuid>,
 }
 
-impl Reading {
+impl Snapshot {
     /// An empty one, whose requests are about to be sent.
     pub fn begin(client: &Client) -> Self {
         Self {
@@ -84,7 +84,7 @@ impl Reading {
     }
 }
 
-type Answer = BoxFuture<'static, scaleway::Result<Arc<Reading>>>;
+type Answer = BoxFuture<'static, scaleway::Result<Arc<Snapshot>>>;
 
 /// The latest poll.
 struct Round {
@@ -133,7 +133,7 @@ impl Feed {
         }
     }
 
-    /// Answers the request, together with any others of this moment. The reading may hold their runs too.
+    /// Answers the request, together with any others of this moment. The snapshot may hold their runs too.
     pub fn poll(&self, request: Request) -> Shared<Answer> {
         let mut memory = self.memory.lock();
         if let Some(round) = &memory.round
@@ -220,10 +220,10 @@ impl Feed {
 }
 
 /// It mostly takes one request, however many runs are awaited.
-async fn answer(client: &Client, job: Uuid, mut request: Request) -> scaleway::Result<Reading> {
-    let mut reading = Reading::begin(client);
+async fn answer(client: &Client, job: Uuid, mut request: Request) -> scaleway::Result<Snapshot> {
+    let mut snapshot = Snapshot::begin(client);
     if !request.new_since.is_empty() || request.pending.len() > FEW {
-        reading.listed = list_newest(client, job, &mut request).await?;
+        snapshot.listed = list_newest(client, job, &mut request).await?;
     }
     if request.pending.len() > FEW {
         // Other runs have long overtaken these. Most are still going, which one list tells.
@@ -231,7 +231,7 @@ async fn answer(client: &Client, job: Uuid, mut request: Request) -> scaleway::R
             let found = page
                 .into_iter()
                 .filter(|run| request.pending.remove(&run.id).is_some());
-            reading.listed.extend(found);
+            snapshot.listed.extend(found);
             break_if(request.pending.is_empty())
         };
         client
@@ -245,8 +245,8 @@ async fn answer(client: &Client, job: Uuid, mut request: Request) -> scaleway::R
     }
     let mut ids = Vec::from_iter(ids);
     ids.sort_unstable();
-    reading.read_by_id(client, ids).await?;
-    Ok(reading)
+    snapshot.read_by_id(client, ids).await?;
+    Ok(snapshot)
 }
 
 /// Lists back to what is new, and further while that saves requests. Takes those that it finds out of the request.

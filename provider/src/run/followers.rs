@@ -4,9 +4,9 @@ use scaleway::runs::Run;
 use uuid::Uuid;
 
 use super::{
+    generations::Recorded,
     history::{self, Search},
     marker::Facts,
-    turns::Recorded,
 };
 use crate::platform::{Freshness, ListCache, Platform};
 

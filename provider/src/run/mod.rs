@@ -14,6 +14,7 @@ pub mod error;
 mod execute;
 pub mod feed;
 mod followers;
+pub mod generations;
 pub mod history;
 mod inside;
 mod key;
@@ -36,7 +37,6 @@ pub mod success;
 pub mod terraform;
 #[cfg(test)]
 mod tests;
-pub mod turns;
 pub mod variables;
 pub mod verdict;
 mod watch;
@@ -163,7 +163,7 @@ pub struct Options {
     /// The earlier runs of the same resource, which are no clash under its key.
     pub own_runs: OwnRuns,
     /// For an update, the state that it starts from.
-    pub follows: Option<turns::Recorded>,
+    pub follows: Option<generations::Recorded>,
     /// Whether arguments that a script never sees are refused, as where no plan has warned of them.
     pub refuses_unseen_arguments: bool,
     /// For a repeat or a deploy: in place of the marker that the inputs give. The job must have the image that it names.

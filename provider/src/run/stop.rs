@@ -14,8 +14,8 @@ use super::{
     attempt::Attempt,
     custody,
     error::RunStatus,
+    generations::Recorded,
     history::{self, none_if_gone},
-    turns::Recorded,
     watch::{stop_and_wait, unfinished},
 };
 use crate::platform::{During, Platform};

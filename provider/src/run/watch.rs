@@ -9,7 +9,7 @@ use super::{
     Error, Event, Inputs, Listener, Result,
     driver::{self, Outset, Work},
     error::Purpose,
-    feed::{Feed, Reading},
+    feed::{Feed, Snapshot},
     history,
     marker::Marker,
     progress::{Progress, status_line},
@@ -117,7 +117,7 @@ async fn follow(
     observe: &mut (dyn FnMut(&Progress) + Send),
 ) -> Result<(Progress, Report)> {
     let given = Given(runs.iter().map(|run| run.id).collect());
-    let mut history = Reading::begin(&platform.client);
+    let mut history = Snapshot::begin(&platform.client);
     let listed = history::possible_retries(&platform.client, job, &runs).await;
     history.listed = listed.during(LIST)?;
     history.read = runs;

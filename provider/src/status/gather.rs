@@ -74,8 +74,8 @@ pub async fn follow(
         |platform, job, mut timetables| async move {
             // It is judged as before and after, or a pass in between would lose track of its problems.
             timetables.splice(..0, Timetable::suspended(&job));
-            let reading = Reading::new(&platform, &job, &timetables, criteria, *span.start());
-            let Recent { runs, .. } = reading.read_enough(unfinished).await?;
+            let reader = RunReader::new(&platform, &job, &timetables, criteria, *span.start());
+            let Recent { runs, .. } = reader.read_enough(unfinished).await?;
             let history = History {
                 job: &job,
                 timetables: &timetables,
@@ -200,8 +200,8 @@ async fn check_job(
     criteria: Criteria,
 ) -> Result<JobStatus> {
     let now = platform.now();
-    let reading = Reading::new(platform, &job, &timetables, criteria, now);
-    let Recent { runs, usage, .. } = reading.read_enough(unfinished).await?;
+    let reader = RunReader::new(platform, &job, &timetables, criteria, now);
+    let Recent { runs, usage, .. } = reader.read_enough(unfinished).await?;
     let case = Case::new(criteria, now, &timetables, &runs);
     Ok(JobStatus {
         id: platform.id(job.id),
@@ -220,7 +220,7 @@ async fn check_job(
     })
 }
 
-struct Reading<'a> {
+struct RunReader<'a> {
     platform: &'a Platform,
     job: &'a Definition,
     timetables: &'a [Timetable],
@@ -231,7 +231,7 @@ struct Reading<'a> {
     horizon: Timestamp,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> RunReader<'a> {
     fn new(
         platform: &'a Platform,
         job: &'a Definition,

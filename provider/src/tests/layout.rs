@@ -57,7 +57,7 @@ impl Source {
 
     /// All that it imports or names through `crate::`, each by its path in the crate.
     fn used_paths(&self) -> Vec<Module> {
-        let imports = Regex::new(r"(?ms)^(?:pub )?use (.*?);|(crate(?:::\w+)+)").unwrap();
+        let imports = Regex::new(r"(?ms)^(?:pub )?use (.*?);|((?:crate|super)(?:::\w+)+)").unwrap();
         let group = Regex::new(r"([\w:]*)\{([^{}]*)\}").unwrap();
         let mut paths = Vec::new();
         for found in imports.captures_iter(&self.code) {

@@ -6,7 +6,8 @@ use uuid::Uuid;
 
 use super::Engine;
 use crate::{
-    Closure, GiveUp, Goal, Input, Markers, Outcome, Poll, Role, Run, Sighting, Start, StartFailure,
+    DrainReason, GiveUp, Goal, Input, Markers, Outcome, Poll, Role, Run, Sighting, Start,
+    StartFailure,
     polling::InFlight,
     tracked::{Observation, Tracked, track},
 };
@@ -45,7 +46,12 @@ impl Engine {
                 self.polling.in_flight = None;
                 self.note_last_poll();
                 if self.polling.note_failure(self.now) {
-                    self.cut_short(Closure::LostSight, GiveUp::LostSight, false, Duration::ZERO);
+                    self.cut_short(
+                        DrainReason::LostSight,
+                        GiveUp::LostSight,
+                        false,
+                        Duration::ZERO,
+                    );
                 }
                 self.judge_active();
                 moment.may_stop = true;
@@ -88,7 +94,7 @@ impl Engine {
                 within,
             } => {
                 self.cut_short(
-                    Closure::Interrupted,
+                    DrainReason::Interrupted,
                     GiveUp::Interrupted,
                     may_stop_runs,
                     within,
@@ -103,12 +109,12 @@ impl Engine {
 
     fn cut_short(
         &mut self,
-        closure: Closure,
+        drain_reason: DrainReason,
         cause: GiveUp,
         may_stop_runs: bool,
         within: Duration,
     ) {
-        self.close(closure);
+        self.drain(drain_reason);
         self.is_cut_short = true;
         for number in self.active.clone() {
             self.give_up(number, cause, may_stop_runs, within);
@@ -145,7 +151,7 @@ impl Engine {
         self.markers = self.markers.max(poll.markers);
         if self.markers == Markers::Hidden && self.wanted.needs_markers {
             // It casts doubt on every outcome, and so outweighs any other reason.
-            self.closure = Some(Closure::MarkersHidden);
+            self.drain_reason = Some(DrainReason::MarkersHidden);
         }
 
         let mut touched = self.active.clone();
@@ -249,7 +255,7 @@ impl Engine {
                     .polling
                     .note_listed(sent_at, self.now, &self.wanted.timing);
                 if task.sends.has_resent
-                    || (self.wanted.is_contested() && self.wanted.goal != Goal::Started)
+                    || (self.wanted.may_have_contenders() && self.wanted.goal != Goal::Started)
                 {
                     self.polling.check_again_from(self.now + lag);
                 }
@@ -325,7 +331,7 @@ impl Engine {
                     task.start_failure = Some(Outcome::StartRefused);
                 }
                 if failure == StartFailure::Denied {
-                    self.close(Closure::Denied);
+                    self.drain(DrainReason::Denied);
                 }
             }
         }
@@ -337,7 +343,8 @@ impl Engine {
             known.is_stop_in_flight = false;
             known.observe(run, self.observation_of_answer());
             // It came after the program's end, and lists have yet to show what has run beside that.
-            if self.wanted.is_contested() && run.began_at.is_some() && run.ended_at.is_some() {
+            if self.wanted.may_have_contenders() && run.began_at.is_some() && run.ended_at.is_some()
+            {
                 let lag = self.polling.list_lag.unwrap_or(self.wanted.timing.list_lag);
                 self.polling.check_again_from(self.now + lag);
             }

@@ -6,7 +6,7 @@ mod requests;
 use std::{collections::BTreeSet, mem, time::Duration};
 
 use crate::{
-    Closure, Effect, GiveUp, Goal, Input, Markers, Outcome, Report, ServerTime, Time, Wanted,
+    DrainReason, Effect, GiveUp, Goal, Input, Markers, Outcome, Report, ServerTime, Time, Wanted,
     exclusive::Bystanders,
     pace::Pace,
     polling::Polling,
@@ -33,7 +33,7 @@ pub struct Engine {
     markers: Markers,
     /// When the job's newest listed run was made.
     newest: Option<ServerTime>,
-    closure: Option<Closure>,
+    drain_reason: Option<DrainReason>,
     has_history: bool,
     /// When that was asked for, by the server's clock.
     outset: Option<ServerTime>,
@@ -65,7 +65,7 @@ impl Engine {
             polling: Polling::new(now),
             markers: Markers::Unknown,
             newest: None,
-            closure: None,
+            drain_reason: None,
             has_history: false,
             outset: None,
             has_contender: false,
@@ -102,8 +102,8 @@ impl Engine {
     }
 
     /// Why no more tasks are started, if that is so.
-    pub fn closure(&self) -> Option<Closure> {
-        self.closure
+    pub fn drain_reason(&self) -> Option<DrainReason> {
+        self.drain_reason
     }
 
     /// Whether lists have shown all that could have doubled or overlapped the tasks' runs.
@@ -128,7 +128,7 @@ impl Engine {
             wanted: &self.wanted,
             bystanders: &self.bystanders,
             markers: self.markers,
-            closure: self.closure,
+            drain_reason: self.drain_reason,
         }
     }
 
@@ -142,7 +142,7 @@ impl Engine {
     }
 
     fn has_tasks_to_start(&self) -> bool {
-        self.closure.is_none() && !self.ready.is_empty()
+        self.drain_reason.is_none() && !self.ready.is_empty()
     }
 
     fn is_any_awaited(&self) -> bool {
@@ -165,8 +165,8 @@ impl Engine {
     }
 
     /// The first reason stands.
-    fn close(&mut self, closure: Closure) {
-        self.closure.get_or_insert(closure);
+    fn drain(&mut self, drain_reason: DrainReason) {
+        self.drain_reason.get_or_insert(drain_reason);
     }
 
     fn judge_active(&mut self) {
@@ -226,14 +226,14 @@ impl Engine {
             self.check_after_end();
         }
         if is_cancelled {
-            self.close(Closure::Cancelled);
+            self.drain(DrainReason::Cancelled);
         }
         if self
             .wanted
             .max_failures
             .is_some_and(|most| self.failed.len() >= most)
         {
-            self.close(Closure::TooManyFailures);
+            self.drain(DrainReason::TooManyFailures);
         }
     }
 
@@ -283,13 +283,13 @@ impl Engine {
         let is_shut_out = load == 0 || self.wanted.goal != Goal::Succeeded;
         self.pace.slow_down(load + more, is_shut_out, self.now);
         if self.pace.is_out_of_patience(&self.wanted) {
-            self.close(Closure::OverQuota);
+            self.drain(DrainReason::OverQuota);
         }
     }
 
     /// One more list has to show whatever has run beside a task that is now over.
     fn check_after_end(&mut self) {
-        if self.wanted.is_contested() && self.wanted.goal != Goal::Started {
+        if self.wanted.may_have_contenders() && self.wanted.goal != Goal::Started {
             let lag = self
                 .polling
                 .list_lag

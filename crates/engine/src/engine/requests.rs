@@ -122,7 +122,7 @@ impl Engine {
         [
             self.overdue_at(task),
             task.stops_until,
-            task.looks_until(&self.wanted),
+            task.polls_for_contenders_until(&self.wanted),
             listing,
         ]
         .into_iter()
@@ -136,7 +136,7 @@ impl Engine {
         let is_urgent = self.active_tasks().any(|task| {
             task.given_up.is_some()
                 || task.sends.is_searching()
-                || (task.standing.can_give_way && self.wanted.is_contested())
+                || (task.standing.can_give_way && self.wanted.may_have_contenders())
                 || task.runs.iter().any(Tracked::awaits_retry)
         });
         self.polling
@@ -175,7 +175,7 @@ impl Engine {
             || self
                 .active_tasks()
                 .any(|task| task.sends.is_searching() || is_held_back(task));
-        let may_give_way = self.wanted.is_contested()
+        let may_give_way = self.wanted.may_have_contenders()
             && self.active_tasks().any(|task| task.standing.can_give_way);
         let should_list =
             awaits_retry || (!self.is_cut_short && (may_give_way || self.needs_check()));

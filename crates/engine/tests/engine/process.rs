@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use engine::{
-    Closure, Effect, Ending, Engine, GiveUp, Goal, Input, Markers, Outcome, Poll, Question, Report,
-    Role, Run, ServerTime, Sighting, Start, State, Time, Wanted,
+    DrainReason, Effect, Ending, Engine, GiveUp, Goal, Input, Markers, Outcome, Poll, Question,
+    Report, Role, Run, ServerTime, Sighting, Start, State, Time, Wanted,
 };
 use uuid::Uuid;
 
@@ -55,7 +55,7 @@ pub enum Message {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Summary {
     pub reports: Vec<Report>,
-    pub closure: Option<Closure>,
+    pub drain_reason: Option<DrainReason>,
     pub has_checked: bool,
     pub ended_at: Time,
 }
@@ -89,7 +89,7 @@ pub struct Process {
     /// The runs of which an answer has told it that they are its own.
     pub started: Vec<usize>,
     /// Its reports when failures made it start no more tasks. Those may have been done since.
-    pub failures_at_closure: Vec<Report>,
+    pub failures_at_drain: Vec<Report>,
     pub harm: Harm,
     pub outage_ends_at: Time,
     /// Until then, every run that is read by its id answers 404.
@@ -254,17 +254,17 @@ impl Process {
         let Some(engine) = &mut self.engine else {
             return;
         };
-        let was_open = engine.closure().is_none();
+        let was_starting = engine.drain_reason().is_none();
         let effects = engine.step(now + skew, input);
-        if was_open
+        if was_starting
             && matches!(
-                engine.closure(),
-                Some(Closure::Cancelled | Closure::TooManyFailures)
+                engine.drain_reason(),
+                Some(DrainReason::Cancelled | DrainReason::TooManyFailures)
             )
         {
             let has_failed = |it: &Report| !matches!(it.outcome, None | Some(Outcome::Done));
             let reports = (0..tasks).map(|task| engine.report(task));
-            self.failures_at_closure = reports.filter(has_failed).collect();
+            self.failures_at_drain = reports.filter(has_failed).collect();
         }
         let is_overdue =
             |task| engine.report(task).outcome == Some(Outcome::GivenUp(GiveUp::Overdue));
@@ -275,7 +275,7 @@ impl Process {
                 Effect::Done => {
                     self.summary = Some(Summary {
                         reports: (0..tasks).map(|task| engine.report(task)).collect(),
-                        closure: engine.closure(),
+                        drain_reason: engine.drain_reason(),
                         has_checked: engine.has_checked(),
                         ended_at: now,
                     });

@@ -1,6 +1,6 @@
 //! What must hold. Each judges typed outcomes against what the model knows to have happened.
 
-use engine::{Closure, Effect, Ending, GiveUp, Goal, Outcome, Report, State, Time, Verdict};
+use engine::{DrainReason, Effect, Ending, GiveUp, Goal, Outcome, Report, State, Time, Verdict};
 
 use crate::{
     cloud::{CloudRun, Marker, Retry, Status},
@@ -129,21 +129,23 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
     let (harm, summary) = (process.harm, process.summary.as_ref().unwrap());
     let outcomes = summary.reports.iter().flat_map(|it| &it.outcome);
     let failures = outcomes.filter(|it| **it != Outcome::Done).count();
-    let at_closure = &process.failures_at_closure;
-    let is_closure_explained = match summary.closure {
+    let at_drain = &process.failures_at_drain;
+    let is_drain_explained = match summary.drain_reason {
         // A task that was given up keeps its place.
         None => failures > 0,
-        Some(Closure::Interrupted) => harm.is_interrupted,
-        Some(Closure::LostSight) => harm.has_outage,
-        Some(Closure::Denied) => harm.is_denied,
-        Some(Closure::Cancelled) => at_closure
+        Some(DrainReason::Interrupted) => harm.is_interrupted,
+        Some(DrainReason::LostSight) => harm.has_outage,
+        Some(DrainReason::Denied) => harm.is_denied,
+        Some(DrainReason::Cancelled) => at_drain
             .iter()
             .any(|it| it.outcome == Some(Outcome::Cancelled)),
-        Some(Closure::TooManyFailures) => wanted
+        Some(DrainReason::TooManyFailures) => wanted
             .max_failures
-            .is_some_and(|most| at_closure.len() >= most),
-        Some(Closure::OverQuota) => scenario.platform.quota < cloud.runs.len() + wanted.replicas,
-        Some(Closure::MarkersHidden) => scenario.platform.hides_markers,
+            .is_some_and(|most| at_drain.len() >= most),
+        Some(DrainReason::OverQuota) => {
+            scenario.platform.quota < cloud.runs.len() + wanted.replicas
+        }
+        Some(DrainReason::MarkersHidden) => scenario.platform.hides_markers,
     };
     let is_explained = |report: &Report| {
         let mut elected = report
@@ -174,7 +176,7 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
         };
         match &report.outcome {
             Some(Outcome::Done) => true,
-            None => is_closure_explained,
+            None => is_drain_explained,
             Some(Outcome::Failed) => {
                 elected.any(has_failed) || (harm.has_missed_runs && has_vanished_run(report))
             }
@@ -206,7 +208,7 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
             Some(Outcome::TooFewReplicas | Outcome::NoTurn) => false,
         }
     };
-    summary.reports.iter().chain(at_closure).all(is_explained)
+    summary.reports.iter().chain(at_drain).all(is_explained)
 }
 
 pub fn is_stop_allowed(
@@ -410,7 +412,7 @@ fn judge_collision(
     );
     let has_doubts = !has_seen_the_end
         || !summary.has_checked
-        || summary.closure == Some(Closure::MarkersHidden);
+        || summary.drain_reason == Some(DrainReason::MarkersHidden);
     let is_quiet = purpose.waits_to_the_end() && !says_so(report) && !has_doubts;
     is_quiet.then_some(Property::SurvivorReports)
 }

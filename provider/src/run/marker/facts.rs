@@ -31,7 +31,7 @@ pub struct Facts {
     pub(super) image: Option<String>,
     /// `s`: the exit codes that count as success.
     pub success_exit_codes: Option<Vec<i64>>,
-    /// `p`: for an update, what it [follows](crate::run::turns).
+    /// `p`: for an update, what it [follows](crate::run::generations).
     pub follows: Option<String>,
     /// `x`: it gives way to earlier starts.
     pub is_exclusive: bool,

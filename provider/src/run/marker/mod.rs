@@ -148,9 +148,9 @@ impl Marker {
         self.facts.had_image(image) == Some(true)
     }
 
-    /// Makes an update's marker that of a later [turn](super::turns).
-    pub fn follow(&mut self, turn: String) {
-        self.facts.follows = Some(turn);
+    /// Makes an update's marker that of a later [generation](super::generations).
+    pub fn follow(&mut self, generation: String) {
+        self.facts.follows = Some(generation);
     }
 
     /// The text of the run's marker. `None` if it has none, or if the API does not show it.

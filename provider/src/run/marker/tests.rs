@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::{facts::Unreadable, *};
 use crate::{
-    run::turns::Recorded,
+    run::generations::Recorded,
     testing::{ONE_ROUND, seeded},
 };
 

@@ -1,7 +1,7 @@
 //! How a resource's own runs stay its own across `-replace`.
 //!
 //! Terraform gives the private state of a replacement's plan to its destroy, and none to its create. So the plan
-//! names an heir, the destroy hands the runs over under that name, and the create of the same process finds that.
+//! names a successor, the destroy hands the runs over under that name, and the create of the same process finds that.
 
 use std::collections::HashMap;
 
@@ -17,12 +17,12 @@ use crate::{
     run::OwnRuns,
 };
 
-/// The runs of the resources that this process has destroyed, by the names of their heirs.
+/// The runs of the resources that this process has destroyed, by the names of their successors.
 #[derive(Default)]
 struct Handovers(Mutex<HashMap<String, OwnRuns>>);
 
 /// Stands for the keyed work of a resource with these `values`. `None` if it has no key, or is not known yet.
-pub fn heir(values: &Object) -> Option<String> {
+pub fn successor(values: &Object) -> Option<String> {
     let key = values.peek(&IDEMPOTENCY_KEY).flatten()?;
     let job = values.peek(&JOB)?.uuid;
     let overrides = arguments::overrides(values)?;
@@ -35,21 +35,21 @@ pub fn heir(values: &Object) -> Option<String> {
     )))
 }
 
-/// Leaves the runs of a resource that is being destroyed to its heir, if it has one.
+/// Leaves the runs of a resource that is being destroyed to its successor, if it has one.
 pub fn hand_over(platform: &Platform, private: &Private) {
-    if let Some(heir) = private.heir.clone() {
+    if let Some(successor) = private.successor.clone() {
         let handovers = platform.singleton::<Handovers>();
-        handovers.0.lock().insert(heir, private.own_runs());
+        handovers.0.lock().insert(successor, private.own_runs());
     }
 }
 
 /// The runs of the resource that this process has destroyed to make way for one with these `values`.
 pub fn inherit(platform: &Platform, values: &Object) -> Option<OwnRuns> {
-    let heir = heir(values)?;
+    let successor = successor(values)?;
     platform
         .singleton::<Handovers>()
         .0
         .lock()
-        .get(&heir)
+        .get(&successor)
         .cloned()
 }

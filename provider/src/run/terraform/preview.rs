@@ -14,12 +14,12 @@ use crate::{
         Inputs, Options, OwnRuns, Warning,
         attempt::Attempt,
         followers::{followers_of, recent_followers_of},
+        generations::Recorded,
         history::none_if_gone,
         key::Keyed,
         marker::{Override, WorkId},
         messages::about_differing,
         success::succeeded_as_marked,
-        turns::Recorded,
     },
     terraform::{self, Context, OrFail},
 };

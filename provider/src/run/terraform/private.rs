@@ -10,8 +10,8 @@ use crate::{
     run::{
         Inputs, Leftovers, OwnRuns,
         attempt::Attempt,
+        generations::Recorded,
         marker::{Marker, short_digest},
-        turns::Recorded,
     },
 };
 
@@ -38,8 +38,8 @@ pub struct Private {
     #[serde(skip_serializing_if = "Option::is_none")]
     region: Option<String>,
     /// In the plan of a replacement, the digest of the work of the resource that takes its place.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub heir: Option<String>,
+    #[serde(rename = "heir", skip_serializing_if = "Option::is_none")]
+    pub successor: Option<String>,
 }
 
 impl Private {

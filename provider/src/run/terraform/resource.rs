@@ -310,7 +310,7 @@ async fn plan_create(cx: &Context, plan: &mut Plan, may_run: bool) -> Result<()>
         .map(|(platform, job)| platform.at(&job));
     let mut private = Private::of(&plan.notes)?;
     if plan.is_second_half() {
-        private.heir = handover::heir(&plan.planned);
+        private.successor = handover::successor(&plan.planned);
         plan.notes = State::default().with_private(&private);
     } else if let Some(platform) = &platform
         && let Some(own_runs) = handover::inherit(platform, &plan.planned)

@@ -57,7 +57,10 @@ fn its_stop_is_no_failure_until_a_list_could_show_who_had_reason_for_it() {
     script.reads_unlisted = true;
     script.set(1, CANCELLED);
     script.until(2000);
-    assert_eq!((script.outcome(), script.engine().closure()), (None, None));
+    assert_eq!(
+        (script.outcome(), script.engine().drain_reason()),
+        (None, None)
+    );
 }
 
 #[test]

@@ -11,8 +11,9 @@ mod starts;
 use std::time::Duration;
 
 use engine::{
-    Closure, Effect, Ending, Engine, GiveUp, Goal, Input, Markers, Outcome, Poll, Question, Report,
-    Role, Run, ServerTime, Sighting, Start, StartFailure, State, StopReason, Verdict, Wanted,
+    DrainReason, Effect, Ending, Engine, GiveUp, Goal, Input, Markers, Outcome, Poll, Question,
+    Report, Role, Run, ServerTime, Sighting, Start, StartFailure, State, StopReason, Verdict,
+    Wanted,
 };
 
 use crate::process::{id, index};

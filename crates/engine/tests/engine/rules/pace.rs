@@ -61,8 +61,8 @@ fn each_refusal_by_the_quota_doubles_the_pause_up_to_a_minute_and_for_as_long_as
         [0, 5000, 15_000, 35_000, 75_000, 135_000, 195_000]
     );
     assert_eq!(
-        (script.engine().closure(), script.outcome()),
-        (Some(Closure::OverQuota), None)
+        (script.engine().drain_reason(), script.outcome()),
+        (Some(DrainReason::OverQuota), None)
     );
     assert!(script.report().is_over_quota);
 }
@@ -131,9 +131,9 @@ fn a_run_that_ends_starts_the_pauses_and_the_patience_anew() {
 
 #[test]
 fn no_task_starts_after_too_many_failures_or_a_cancellation() {
-    for (state, closure) in [
-        (FAILED, Closure::TooManyFailures),
-        (CANCELLED, Closure::Cancelled),
+    for (state, drain_reason) in [
+        (FAILED, DrainReason::TooManyFailures),
+        (CANCELLED, DrainReason::Cancelled),
     ] {
         let mut script = Script::of(Wanted {
             max_failures: Some(2),
@@ -143,8 +143,8 @@ fn no_task_starts_after_too_many_failures_or_a_cancellation() {
         script.until(1000).set(1, state);
         script.until(10_000);
         assert_eq!(
-            (script.starts.len(), script.engine().closure()),
-            (2, Some(closure))
+            (script.starts.len(), script.engine().drain_reason()),
+            (2, Some(drain_reason))
         );
         assert!(script.done_at.is_some());
     }
@@ -249,7 +249,10 @@ fn a_batch_has_patience_with_the_quota_for_as_long_as_a_task_of_its_own_is_going
     });
     script.until(30_000).start_failures = vec![StartFailure::OverQuota; 99];
     script.until(600_000);
-    assert_eq!((script.runs.len(), script.engine().closure()), (1, None));
+    assert_eq!(
+        (script.runs.len(), script.engine().drain_reason()),
+        (1, None)
+    );
 }
 
 #[test]
@@ -260,7 +263,7 @@ fn whoever_does_not_wait_for_ends_gives_up_on_the_quota_and_leaves_its_runs_goin
             ..Wanted::default()
         });
         script.until(600_000);
-        assert_eq!(script.engine().closure(), Some(Closure::OverQuota));
+        assert_eq!(script.engine().drain_reason(), Some(DrainReason::OverQuota));
         assert_eq!((script.done_at, script.stops), (Some(316_000), vec![]));
     }
 }
@@ -306,5 +309,5 @@ fn runs_that_seem_to_begin_before_the_quota_refuses_them_use_up_its_patience() {
         }
         script.until(1000 * second + 20_000);
     }
-    assert_eq!(script.engine().closure(), Some(Closure::OverQuota));
+    assert_eq!(script.engine().drain_reason(), Some(DrainReason::OverQuota));
 }

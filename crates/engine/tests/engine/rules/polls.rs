@@ -95,8 +95,8 @@ fn an_outage_slows_the_polls_and_the_twenty_first_failure_gives_up_without_a_sto
     assert_eq!(script.poll_times(64_000), expected.concat());
     assert_eq!(script.outcome(), Some(Outcome::GivenUp(GiveUp::LostSight)));
     assert_eq!(
-        (script.engine().closure(), script.done_at),
-        (Some(Closure::LostSight), Some(576_000))
+        (script.engine().drain_reason(), script.done_at),
+        (Some(DrainReason::LostSight), Some(576_000))
     );
     assert_eq!(script.stops, []);
 }

@@ -130,12 +130,14 @@ fn two_runs_from_a_resend_are_a_double_although_the_first_has_failed() {
 
 #[test]
 fn a_refusal_fails_its_task_and_a_denial_ends_them_all() {
-    for (failure, starts, closure) in [(Refused, 2, None), (Denied, 1, Some(Closure::Denied))] {
+    for (failure, starts, drain_reason) in
+        [(Refused, 2, None), (Denied, 1, Some(DrainReason::Denied))]
+    {
         let script = failing(vec![failure]).begin(batch(3, 1));
         assert_eq!(script.outcome(), Some(Outcome::StartRefused));
         assert_eq!(
-            (script.starts.len(), script.engine().closure()),
-            (starts, closure)
+            (script.starts.len(), script.engine().drain_reason()),
+            (starts, drain_reason)
         );
     }
 }
@@ -210,8 +212,8 @@ fn nothing_under_a_key_goes_on_once_lists_hide_markers() {
         script.markers = Markers::Hidden;
         script.until(250);
         assert_eq!(
-            script.engine().closure(),
-            needs_markers.then_some(Closure::MarkersHidden)
+            script.engine().drain_reason(),
+            needs_markers.then_some(DrainReason::MarkersHidden)
         );
         assert_eq!(
             script.stops,

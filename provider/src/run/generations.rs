@@ -1,7 +1,7 @@
 //! Which runs belong to an update. No I/O.
 //!
 //! The marker of an update names the state that it started from. So after a kill the next apply finds its runs,
-//! and so does another apply from that state. Updates without a key take *turns*: a turn is over once other inputs
+//! and so does another apply from that state. Updates without a key come in *generations*: one is over once other inputs
 //! have had theirs or some of its replicas have failed, and only the latest can count.
 
 use scaleway::runs::Run;
@@ -22,15 +22,15 @@ impl Recorded {
     /// Whether the run comes from an update from this state. One that gave way in the queue has changed nothing.
     pub fn is_followed_by(&self, run: &Run) -> bool {
         let follows = Facts::on(run).ok().and_then(|facts| facts.follows);
-        follows.is_some_and(|turn| turn.split('-').next() == Some(&self.name))
+        follows.is_some_and(|generation| generation.split('-').next() == Some(&self.name))
             && (run.has_begun() || !run.is_cancelled())
     }
 
-    /// The latest turn among the `followers`, which are newest first.
-    pub fn latest_turn(&self, followers: &[Run]) -> Option<Turn> {
-        let latest = turn_of(followers.first()?);
-        let runs = followers.iter().filter(|run| turn_of(run) == latest);
-        Some(Turn {
+    /// The latest generation among the `followers`, which are newest first.
+    pub fn latest_generation(&self, followers: &[Run]) -> Option<Generation> {
+        let latest = generation_of(followers.first()?);
+        let runs = followers.iter().filter(|run| generation_of(run) == latest);
+        Some(Generation {
             runs: runs.cloned().collect(),
             next: format!("{}-{}", self.name, short_digest(&latest)),
             name: latest.1?,
@@ -39,22 +39,22 @@ impl Recorded {
 }
 
 /// The starts that have the same inputs and follow the same.
-pub struct Turn {
+pub struct Generation {
     pub runs: Vec<Run>,
     /// What they follow.
     pub name: String,
-    /// What a start follows if they cannot count. Every apply that sees this turn derives the same.
+    /// What a start follows if they cannot count. Every apply that sees this generation derives the same.
     pub next: String,
 }
 
-impl Turn {
+impl Generation {
     /// Whether its inputs are those of this `work_id`.
     pub fn is_of(&self, work_id: &WorkId) -> bool {
         self.runs.iter().any(|run| work_id.includes(run))
     }
 }
 
-fn turn_of(run: &Run) -> (Option<&str>, Option<String>) {
+fn generation_of(run: &Run) -> (Option<&str>, Option<String>) {
     let follows = Facts::on(run).ok().and_then(|facts| facts.follows);
     (WorkId::text_on(run), follows)
 }
@@ -106,25 +106,25 @@ mod tests {
     }
 
     #[test]
-    fn only_the_latest_turn_can_count() {
+    fn only_the_latest_generation_can_count() {
         let (second, contender) = (update("a1", "2"), update("a1", "2"));
         let mut followers = vec![
             run(&contender, "queued"),
             run(&second, "succeeded"),
             run(&second, "succeeded"),
         ];
-        let turn = state("a1").latest_turn(&followers).unwrap();
-        assert!(turn.is_of(&second.work_id));
-        assert_eq!((turn.runs.len(), turn.name.as_str()), (3, "a1"));
+        let generation = state("a1").latest_generation(&followers).unwrap();
+        assert!(generation.is_of(&second.work_id));
+        assert_eq!((generation.runs.len(), generation.name.as_str()), (3, "a1"));
         assert_eq!(
-            turn.next,
-            state("a1").latest_turn(&followers[1..]).unwrap().next
+            generation.next,
+            state("a1").latest_generation(&followers[1..]).unwrap().next
         );
 
         let mut third = update("a1", "3");
-        third.follow(turn.next.clone());
+        third.follow(generation.next.clone());
         followers.insert(0, run(&third, "succeeded"));
-        let later = state("a1").latest_turn(&followers).unwrap();
+        let later = state("a1").latest_generation(&followers).unwrap();
         assert!(!later.is_of(&second.work_id));
 
         let mut back = update("a1", "2");
