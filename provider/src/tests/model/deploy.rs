@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     deploy::{self, Error},
+    job,
     platform::Deployment,
     rules::MARKER_VARIABLE,
     run::{self, Refusal, marker::Marker},
@@ -31,8 +32,6 @@ use crate::{
 const OLD: u8 = 0;
 /// The release whose migration always fails.
 const BROKEN: u8 = 9;
-/// The faults that retries ride out.
-const PASSING: [Kind; 3] = [Kind::Lost, Kind::AnswerLost, Kind::AppliedLate];
 /// Longer than any lag, and than any run.
 const SETTLING: Duration = Duration::from_secs(60);
 
@@ -145,7 +144,7 @@ async fn break_and_repeat(release: u8, fault: Fault) -> bool {
     match &outcome {
         Some(Ok(())) => assert!(world.is_all_on(release), "{case}"),
         Some(Err(_)) if release != BROKEN => {
-            assert!(!PASSING.contains(&fault.kind), "{case}");
+            assert!(fault.kind.fails_requests(), "{case}");
             assert!(
                 others_are_old || world.is_all_on(release) || fault.kind.cuts_off(),
                 "{case}"
@@ -355,9 +354,23 @@ impl Rival {
 }
 
 impl End {
-    /// Whether it met a fault that no retry rides out.
-    fn was_hindered(&self) -> bool {
-        self.fault.is_some_and(|kind| !PASSING.contains(&kind))
+    /// Whether the fault that it met explains this very error.
+    fn explains(&self, error: &Error) -> bool {
+        let has_failed_request = self.fault.is_some_and(Kind::fails_requests);
+        let is_of_request = |error: &job::Error| match error {
+            job::Error::Platform(_) => has_failed_request,
+            job::Error::Runs(error) => self.fault.is_some_and(|kind| kind.explains(error)),
+            _ => false,
+        };
+        match error {
+            Error::Platform(_) => has_failed_request,
+            Error::Job(error) => is_of_request(error),
+            Error::NotSet { source: cause, .. } | Error::NotRestored { cause, .. } => {
+                is_of_request(cause)
+            }
+            Error::Run(error) => self.fault.is_some_and(|kind| kind.explains(error)),
+            _ => false,
+        }
     }
 
     /// Whether it may have changed an image under another deploy, or stopped that one's run.
@@ -381,7 +394,8 @@ impl End {
                 Err("A deploy succeeded, and no run of its image had.")
             }
             Some(Ok(())) => Ok(Ending::AllSucceeded),
-            _ if self.was_hindered() => Ok(Ending::OneFailed),
+            None if self.fault.is_some_and(Kind::is_kill) => Ok(Ending::OneFailed),
+            Some(Err(error)) if self.explains(error) => Ok(Ending::OneFailed),
             Some(Err(
                 Error::Overtaken { .. }
                 | Error::NotKept { .. }

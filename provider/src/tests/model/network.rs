@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     platform::Platform,
     rules::MARKER_VARIABLE,
+    run,
     testing::{credentials, platform_over},
     tests::text,
 };
@@ -66,7 +67,27 @@ impl Kind {
         matches!(self, Self::KillBefore | Self::KillAfter)
     }
 
-    /// Whether the looks and the stops that come after it may not get through.
+    /// Whether no retry rides it out, so that a request may fail for it.
+    pub fn fails_requests(self) -> bool {
+        use Kind::*;
+        matches!(
+            self,
+            Refused | EveryAnswerLost | OutageBefore | OutageAfter | CtrlC
+        )
+    }
+
+    /// Whether it explains this very error, whatever other processes do.
+    pub fn explains(self, error: &run::Error) -> bool {
+        use run::Error::*;
+        match error {
+            Platform(_) | UnreadableJob(_) | StartUnconfirmed { .. } => self.fails_requests(),
+            // A wait outlasts one refusal.
+            Abandoned(_) | Wait { .. } => self.fails_requests() && self != Self::Refused,
+            _ => false,
+        }
+    }
+
+    /// Whether the polls and the stops that come after it may not get through.
     pub fn cuts_off(self) -> bool {
         self.is_kill()
             || matches!(

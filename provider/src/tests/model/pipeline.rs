@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use super::{
     Violation,
-    network::{Fault, Network},
+    network::{Fault, Kind, Network},
     on_a_paused_clock,
 };
 use crate::{
@@ -62,8 +62,16 @@ struct Process {
     /// The same for the attempts of one firing.
     firing: String,
     network: Network,
+    /// The fault that it met.
+    fault: Option<Kind>,
     /// `None` if it was killed.
     outcome: Option<Result<pipeline::Outcome, pipeline::Error>>,
+}
+
+impl Process {
+    fn has_fault_for(&self, error: &run::Error) -> bool {
+        self.fault.is_some_and(|kind| kind.explains(error))
+    }
 }
 
 /// A run of a step whose program has begun.
@@ -200,7 +208,10 @@ impl Night {
             }
         }
 
-        let is_hindered = |it: &Process| it.network.hit().is_some();
+        let is_hindered = |it: &Process| {
+            it.fault
+                .is_some_and(|kind| kind.fails_requests() || kind.is_kill())
+        };
         let is_calm =
             !processes.iter().any(is_hindered) && programs.iter().all(|it| it.has_succeeded);
         let runs = world.emulator.snapshot().runs;
@@ -236,7 +247,7 @@ impl Night {
                     Event::Skip
                 }
                 _ if is_replaced => Event::Replacement,
-                None if is_hindered(process) => Event::Kill,
+                None if process.fault.is_some_and(Kind::is_kill) => Event::Kill,
                 // An earlier attempt has stopped its step for the fault that it met.
                 Some(Err(pipeline::Error::Step { source, .. }))
                     if let run::Error::Refused(Refusal::StepStopped { run: named, .. }) =
@@ -258,7 +269,18 @@ impl Night {
                     }
                     Event::Failure
                 }
-                Some(Err(_)) if is_hindered(process) || own().any(|it| !it.has_succeeded) => {
+                Some(Err(pipeline::Error::Run(error))) if process.has_fault_for(error) => {
+                    Event::Failure
+                }
+                Some(Err(pipeline::Error::Step { source, .. }))
+                    if process.has_fault_for(source) =>
+                {
+                    Event::Failure
+                }
+                Some(Err(pipeline::Error::Step { source, .. }))
+                    if matches!(**source, run::Error::Failed(_))
+                        && own().any(|it| !it.has_succeeded) =>
+                {
                     Event::Failure
                 }
                 _ => return Err("A pipeline has failed for no reason."),
@@ -373,6 +395,7 @@ impl World {
             .finish_run(id, Outcome::Exit((!is_done).into()));
         Process {
             firing: firing_of(&run),
+            fault: network.hit().and(fault).map(|fault| fault.kind),
             network,
             outcome,
         }

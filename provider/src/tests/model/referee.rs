@@ -132,18 +132,12 @@ impl Referee {
     fn explains(&self, entrant: &Entrant, error: &Error) -> bool {
         use Kind::*;
 
-        let met = |kinds: &[Kind]| entrant.fault.is_some_and(|kind| kinds.contains(&kind));
         match error {
-            Error::Platform(_) | Error::UnreadableJob(_) | Error::StartUnconfirmed { .. } => {
-                met(&[Refused, EveryAnswerLost, OutageBefore, OutageAfter, CtrlC])
-            }
-            Error::Abandoned(_) | Error::Wait { .. } => {
-                met(&[EveryAnswerLost, OutageBefore, OutageAfter, CtrlC])
-            }
+            _ if entrant.fault.is_some_and(|kind| kind.explains(error)) => true,
             // A firing of a job with no variables looks like a run whose marker is hidden.
             Error::StartAmbiguous { candidates } => {
                 let is_a_firing = |id: &scaleway::Id| self.owner(self.run(id.uuid)).is_none();
-                met(&[Lost]) && candidates.iter().all(is_a_firing)
+                entrant.fault == Some(Lost) && candidates.iter().all(is_a_firing)
             }
             Error::KeyClash { run, .. } => self.run(run.id.uuid)["args"] != json!(entrant.args),
             Error::Failed(failure) => {

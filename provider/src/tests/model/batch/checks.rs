@@ -183,10 +183,11 @@ impl Record {
             let has_failed_run = runs.iter().any(|run| {
                 run["state"] == "failed"
                     && time(run, "updated_at") > command.began - SignedDuration::from_secs(20)
+                    && command.config.works().contains(&self.work_of(run))
             });
-            let has_fault = command.fault.is_some_and(|kind| {
-                kind.cuts_off() || [Kind::Refused, Kind::CtrlC].contains(&kind)
-            });
+            let has_fault = command
+                .fault
+                .is_some_and(|kind| kind.fails_requests() || kind.is_kill());
             // Ctrl-C stops an apply's own runs, which the other may have been counting on.
             let is_stopped_by_rival = |run: &Json| {
                 run["state"] == "interrupted"
