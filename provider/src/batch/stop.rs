@@ -36,13 +36,13 @@ pub async fn stop_tasks(
     runs.retain(|run| series.includes(run) && !ledger.left_going.contains_key(&run.id));
     let of_others = runs.extract_if(.., |run| !ledger.owns(run));
     let left: Vec<_> = of_others
-        .filter(|run| run.is_going() && !custody::is_taken_over(platform, run.id))
+        .filter(|run| run.is_going() && !custody::is_taken_over(platform, run))
         .map(|run| RunStatus::of(platform, &run))
         .collect();
     let known: Vec<Uuid> = ledger.left_going.keys().copied().collect();
     let read = history::read(&platform.client, &known).await;
     runs.extend(read.during("read the runs that were left going")?);
-    runs.retain(|run| custody::claim_stop(platform, run.id));
+    runs.retain(|run| custody::claim_stop(platform, run));
     run::stop_and_wait(platform, &job, runs).await?;
     Ok((!left.is_empty()).then_some(Warning::LeftGoing(left)))
 }

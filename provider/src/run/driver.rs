@@ -421,7 +421,7 @@ impl Driver<'_> {
         );
         let takes_over =
             self.starts_runs && matches!(role, Role::Same(_)) && !matches!(start, Start::Sent(_));
-        if takes_over && seen.is_going() && !custody::take_over(self.platform, run.id) {
+        if takes_over && seen.is_going() && !custody::take_over(self.platform, &run) {
             seen.state = State::Stopping;
         }
         let may_be_named = !run.has_ended() || seen.may_be_retried || !self.starts_runs;

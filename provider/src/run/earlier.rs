@@ -143,7 +143,7 @@ impl Next<'_> {
     async fn stop_overtaken(&self, mut runs: Vec<Run>, own: Option<&Attempt>) -> Result<()> {
         let is_own = |run: &Run| own.is_some_and(|attempt| attempt.made(run));
         runs.retain(|run| is_own(run) || !self.options.exclusive);
-        runs.retain(|run| custody::claim_stop(&self.platform, run.id));
+        runs.retain(|run| custody::claim_stop(&self.platform, run));
         let of_others = runs.iter().filter(|run| !is_own(run));
         let of_others: Vec<_> = of_others
             .map(|run| RunStatus::of(&self.platform, run))

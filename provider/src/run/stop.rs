@@ -96,7 +96,7 @@ pub async fn stop_followers(
     let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
     let listed = history::newest_and_unfinished(&platform.client, job).await;
     let mut runs = none_if_gone(listed).during("list the job's runs")?;
-    runs.retain(|run| recorded.is_followed_by(run) && custody::claim_stop(&platform, run.id));
+    runs.retain(|run| recorded.is_followed_by(run) && custody::claim_stop(&platform, run));
     let going = runs.iter().filter(|run| run.is_going());
     let mut going: Vec<_> = going.map(|run| RunStatus::of(&platform, run)).collect();
     going.sort_by_key(|run| run.id.uuid);
@@ -146,7 +146,7 @@ pub async fn stop_attempt(
 /// Stops those of one job's runs that have not ended for good, unless another resource counts on them. The job may be gone.
 async fn stop_unfinished(platform: &Platform, mut runs: Vec<Run>) -> Result<()> {
     runs.retain(|run| !run.has_ended() || run.state == state::FAILED);
-    runs.retain(|run| custody::claim_stop(platform, run.id));
+    runs.retain(|run| custody::claim_stop(platform, run));
     let Some(id) = runs.first().map(|run| run.job_definition_id) else {
         return Ok(());
     };

@@ -278,3 +278,27 @@ async fn a_stopped_run_that_lists_still_show_going_does_not_count_for_its_key() 
     let _fault = break_first(&bench.emulator, 2, is_list, answer(200, stale));
     assert_ne!(bench.run().await.unwrap()[0].id, stopped);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_one_resource_counts_on_is_not_stopped_with_the_failure_that_another_recorded()
+{
+    let script = vec![Attempt::exits(1), Attempt::endless()];
+    let mut bench = keyed(Bench::new(
+        json!({ "retry_policy": { "max_retries": 1 } }),
+        script,
+    ));
+    bench.emulator.set_readings([Reading::RetryAsNewRun]);
+    bench.options.wait = None;
+    let recorded = bench.run().await.unwrap()[0].id;
+    sleep(MINUTE).await;
+    let process = platform(&bench.emulator);
+    bench.run_on(&process).await.unwrap();
+    let leftovers = Leftovers {
+        superseded: vec![process.id(recorded)],
+        attempt: None,
+    };
+    stop::stop_leftovers(&process, &leftovers, None)
+        .await
+        .unwrap();
+    assert_eq!(bench.states(), ["failed", "running"]);
+}
