@@ -58,9 +58,9 @@ pub fn group_attempts<T: AsRef<Run>>(runs: &[T]) -> Vec<Vec<&T>> {
 }
 
 /// Whether a new run can be the retry of `run`, which has this many `earlier` ones in its group. Without a marker the
-/// next firing looks the same, so none is once the retries are spent, or have been made in place.
+/// next firing looks the same, so none is once the retries are spent, as new runs or in place.
 fn may_be_followed(run: &Run, earlier: usize, counts_from: u8) -> bool {
     let counted = run.attempts.map_or(0, |count| count - counts_from);
-    let is_settled = earlier >= usize::from(run.retries) || usize::from(counted) > earlier;
-    run.may_be_retried && !(run.start == Start::Unmarked && is_settled)
+    let is_spent = earlier.max(counted.into()) >= run.retries.into();
+    run.may_be_retried && !(run.start == Start::Unmarked && is_spent)
 }

@@ -115,7 +115,7 @@ impl Search {
     }
 }
 
-/// The listed runs among which are the retries of `runs`, if those have any.
+/// If `runs` may have retries: the listed runs from before the first failure, up to the last that can be one.
 pub async fn possible_retries(
     client: &Client,
     job: &Definition,
@@ -126,8 +126,7 @@ pub async fn possible_retries(
         return Ok(Vec::new());
     };
     let until = newest_time(runs).and_then(|time| time.checked_add(longest_run(job)).ok());
-    let is_in_time =
-        |run: &Run| run.created_at >= since && (until.is_none() || run.created_at <= until);
+    let is_in_time = |run: &Run| until.is_none() || run.created_at <= until;
     Search::wide(job.id, since).all(client, is_in_time).await
 }
 

@@ -80,9 +80,11 @@ impl Inside {
                 .await
                 .during(STEP)?,
         );
-        // It is settled which firing this run is of.
-        runs.retain(|run| run.id != self.run.id && !history::contains(&self.attempts, run));
         let mut firings = retry::group_attempts(runs, job.retries());
+        for firing in &mut firings {
+            // It is settled which firing this run is of.
+            firing.retain(|run| run.id != self.run.id && !history::contains(&self.attempts, run));
+        }
         firings.retain(|firing| {
             firing
                 .iter()
@@ -259,6 +261,21 @@ mod tests {
                 "{reading:?}"
             );
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn nor_while_that_is_queued_and_has_no_count_of_attempts() {
+        let stage = Stage::new(Some(Reading::AttemptsFromZero));
+        let earliest = stage.fire().await;
+        stage.end(earliest, Outcome::Exit(1));
+        sleep(Duration::from_secs(60)).await;
+        let inside = Inside::find(platform(&stage.0), stage.1, stage.fire().await).await;
+        stage.end(earliest, Outcome::Exit(1));
+        sleep(Duration::from_secs(1)).await;
+        let start = format!("{JOBS}/job-definitions/{}/start", stage.1);
+        stage.0.call("POST", &start, json!({}));
+        let earlier = inside.unwrap().earlier_runs().await.unwrap();
+        assert_eq!(Vec::from_iter(earlier.iter().map(|it| it.id)), [earliest]);
     }
 
     #[tokio::test(start_paused = true)]

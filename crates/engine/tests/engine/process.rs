@@ -254,6 +254,8 @@ impl Process {
         let Some(engine) = &mut self.engine else {
             return;
         };
+        self.harm.has_missed_runs |=
+            matches!(&input, Input::Polled(poll) if !poll.missing.is_empty());
         let was_starting = engine.drain_reason().is_none();
         let effects = engine.step(now + skew, input);
         if was_starting

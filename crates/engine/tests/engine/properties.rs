@@ -44,12 +44,14 @@ fn has_version_of(scenario: &Scenario, run: &CloudRun, process: usize) -> bool {
     })
 }
 
-/// Its caller says that the outcome is unknown.
-fn has_vanished_run(report: &Report) -> bool {
-    report
+/// The runs that it has given up, since they answered 404 for too long.
+fn vanished_runs(process: &Process, report: &Report) -> Vec<usize> {
+    let vanished = report
         .elected
         .iter()
-        .any(|each| each.verdict == Verdict::Vanished)
+        .filter(|each| each.verdict == Verdict::Vanished);
+    let runs = vanished.map(|each| index(each.run));
+    runs.filter(|_| process.harm.has_missed_runs).collect()
 }
 
 pub fn is_success_true(scenario: &Scenario, world: &World, number: usize) -> bool {
@@ -101,12 +103,17 @@ pub fn is_success_true(scenario: &Scenario, world: &World, number: usize) -> boo
                 let can_see_retries = platform.lag <= wanted.timing.list_lag
                     && !process.harm.has_outage
                     && !may_mistake_retry;
+                let vanished = vanished_runs(process, report);
+                let is_gone = |given: usize| {
+                    vanished
+                        .iter()
+                        .any(|&run| cloud.runs[run].root == cloud.runs[given].root)
+                };
                 !can_see_retries
-                    || has_vanished_run(report)
                     || process
                         .given
                         .iter()
-                        .all(|&run| cloud.last_attempt(run).is_over())
+                        .all(|&run| cloud.last_attempt(run).is_over() || is_gone(run))
             }
         }
     };
@@ -178,7 +185,7 @@ pub fn is_failure_explained(scenario: &Scenario, world: &World, number: usize) -
             Some(Outcome::Done) => true,
             None => is_drain_explained,
             Some(Outcome::Failed) => {
-                elected.any(has_failed) || (harm.has_missed_runs && has_vanished_run(report))
+                elected.any(has_failed) || !vanished_runs(process, report).is_empty()
             }
             Some(Outcome::Cancelled) => elected.any(is_cancelled_from_outside),
             Some(Outcome::Clash(run)) => {

@@ -344,7 +344,6 @@ impl World {
                 return self.step(scenario, number, interruption);
             }
             Some(Fault::NotFound(seconds)) => {
-                process.harm.has_missed_runs = true;
                 process.misses_runs_until = now + Duration::from_secs(seconds.into());
                 return;
             }

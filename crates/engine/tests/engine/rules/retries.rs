@@ -127,11 +127,18 @@ fn an_unmarked_failure_has_no_more_retries_than_its_job_allows() {
 }
 
 #[test]
-fn no_unmarked_run_is_the_retry_of_one_that_was_retried_in_place() {
-    for counts in [[1, 0], [2, 0], [2, 1]] {
+fn nor_one_whose_count_of_attempts_says_that_they_are_spent() {
+    for counts in [[2, 0], [3, 1]] {
         let runs = failures_in_a_row(Start::Unmarked, &counts);
         assert_eq!(groups_of(&runs), [[0], [1]], "{counts:?}");
     }
+}
+
+#[test]
+fn a_retry_is_found_although_the_first_attempt_is_not_among_the_runs() {
+    let mut runs = failures_in_a_row(Start::Unmarked, &[1, 2, 3]);
+    runs[0].may_be_retried = false;
+    assert_eq!(groups_of(&runs), [vec![0], vec![1, 2]]);
 }
 
 #[test]
@@ -145,7 +152,7 @@ fn the_run_after_a_spent_failure_is_not_stopped_as_its_retry() {
     let mut script = Script::default();
     script.add(Start::Unmarked, Role::Same(0));
     let run = script.set(0, FAILED);
-    (run.may_be_retried, run.attempts) = (true, Some(1));
+    (run.may_be_retried, run.attempts) = (true, Some(2));
     let next = script.until(1000).add(Start::Unmarked, Role::Unrelated);
     script.set(next, State::Running).attempts = Some(0);
     let mut script = script.begin(Wanted {
