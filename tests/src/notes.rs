@@ -165,6 +165,7 @@ fn it_rides_on_the_update_and_shows_nowhere() {
     assert_eq!(lab.runs().len(), 1);
 
     let id = lab.state(JOB)["id"].clone();
+    lab.run(&format!("state rm {JOB}")).ok();
     lab.configure(&format!(
         "import {{\nto = scwjobs_job_definition.again\nid = {id}\n}}\n"
     ));

@@ -33,9 +33,9 @@ impl Fates {
             return Ok(());
         }
         let detail = format!(
-            "Two resources are the {type_name} {id}, and this plan destroys one of them. That would delete it for both.\n\n\
-             If you are importing it, use a `moved` block from the old address instead. If it has been imported, forget the \
-             old address with `terraform state rm`."
+            "The state has the {type_name} {id} under two addresses, and one of them is to be destroyed. That would delete it for both.\n\n\
+             If you are importing it, use a `moved` block instead. Otherwise, also before a `destroy`, use `terraform state rm` on the \
+             address that you are giving up. That may not be the one shown here."
         );
         Err(Failure::new(
             "The plan both keeps and destroys an object",

@@ -67,8 +67,9 @@ fn no_default(
 }
 
 fn name_taken(name: &UniqueName, holder: &Id) -> Message {
-    const RENAMED: &str = "If you have renamed its block, add a `moved` block, or apply again once the old one is destroyed. \
-        If no resource manages it, import it:";
+    const RENAMED: &str = "If you have renamed this block, add a `moved` block. If no resource manages it, as after an apply \
+        that was killed, import it:";
+    const DESTROYED: &str = "If this apply has gone on to destroy the old one, just apply again.";
 
     match name {
         UniqueName::Job { name, .. } => {
@@ -81,8 +82,9 @@ fn name_taken(name: &UniqueName, holder: &Id) -> Message {
                 .and(RENAMED)
                 .and(import_block("scwjobs_job_definition", holder))
                 .and(
-                    "A scaleway_job_definition can be `moved` too. To have two jobs of one name, as a replacement under \
-                     `create_before_destroy` needs, set `allow_duplicate_name = true`.",
+                    "If it is a scaleway_job_definition, that can be `moved` too. If another resource manages it, rename one of \
+                     the two. To have two jobs of one name, as a replacement under `create_before_destroy` needs, set \
+                     `allow_duplicate_name = true`.",
                 )
                 .at("name")
         }
@@ -116,6 +118,7 @@ fn name_taken(name: &UniqueName, holder: &Id) -> Message {
             Message::new("A trigger with this name already exists", cause)
                 .and(RENAMED)
                 .and(import_block("scwjobs_job_trigger", holder))
+                .and(DESTROYED)
                 .and("If this is a replacement under `create_before_destroy`, apply any edit of the trigger first.")
                 .at("name")
         }
@@ -130,6 +133,7 @@ fn name_taken(name: &UniqueName, holder: &Id) -> Message {
             Message::new("Variable or path given twice", cause)
                 .and(RENAMED)
                 .and(import_block("scwjobs_secret_wiring", holder))
+                .and(DESTROYED)
         }
     }
 }
