@@ -143,3 +143,24 @@ fn as_a_job_it_says_once_that_it_cannot_find_its_jobs_and_tells_despite_a_bad_he
         .omits("hunter");
     assert_eq!(paths(&web), [WEBHOOK]);
 }
+
+#[test]
+fn a_job_that_it_names_fails_it_once_that_is_deleted_although_others_remain() {
+    let web = Web::serve(|_| Reply::ok("ok"));
+    let lab = troubled(&web);
+    let doomed = lab.foreign_job("report", json!({}));
+    let id = text(&doomed["id"]);
+    let monitor = |job: &str| lab.scwjobs(&format!("monitor --job etl --job {job}"));
+    monitor("report").ok();
+    assert_eq!(paths(&web), [WEBHOOK, HEARTBEAT]);
+
+    lab.api(
+        "DELETE",
+        &format!("{JOBS}/job-definitions/{id}"),
+        Value::Null,
+    );
+    for job in ["report", id] {
+        monitor(job).fails().says(job);
+        assert!(!paths(&web).contains(&HEARTBEAT.to_owned()));
+    }
+}

@@ -569,34 +569,52 @@ async fn a_rotation_skips_no_firing_and_gives_none_half_a_key_whenever_it_comes(
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_rotation_that_a_run_gets_ahead_of_leaves_the_schedule_on() {
-    let mut world = World::new(Conditions::Default.emulator(0), 1);
-    let emulator = world.emulator.clone();
-    let config = |world: &World| {
-        let mut config = world.config(Some(0));
-        config["retries"] = json!(1);
-        config
-    };
-    world.apply_one(None, &world.config(None)).await.unwrap();
-    world.apply_one(Some(0), &config(&world)).await.unwrap();
-    sleep(2 * DAY).await;
-    world.apply_one(None, &world.config(None)).await.unwrap();
-    let mut slow = Some(Fault::HangBefore);
-    emulator.intercept(move |call| slow.take_if(|_| call.method == "PATCH"));
-    emulator.script_runs(|_| vec![Attempt::endless()]);
-    let job = || emulator.snapshot().definitions.remove(0);
-    let by_hand = async {
-        sleep(PAUSE).await;
-        let start = format!("{JOBS}/job-definitions/{}/start", text(&job()["id"]));
-        emulator.call("POST", &start, json!({}));
-    };
-    let config = config(&world);
-    let ((), applied) = tokio::join!(by_hand, world.apply_one(Some(0), &config));
-    assert!(
-        format!("{applied:?}").contains("still needs"),
-        "{applied:?}"
-    );
-    assert!(job()["cron_schedule"]["schedule"].is_string());
+async fn a_rotation_that_a_run_gets_ahead_of_leaves_the_schedule_on_also_after_ctrl_c() {
+    for (ctrl_c_after, error) in [(DAY, "still needs"), (12 * PAUSE, "nterrupted")] {
+        let mut world = World::new(Conditions::Default.emulator(0), 1);
+        let emulator = world.emulator.clone();
+        let config = |world: &World| {
+            let mut config = world.config(Some(0));
+            config["retries"] = json!(1);
+            config
+        };
+        world.apply_one(None, &world.config(None)).await.unwrap();
+        world.apply_one(Some(0), &config(&world)).await.unwrap();
+        sleep(2 * DAY).await;
+        world.apply_one(None, &world.config(None)).await.unwrap();
+        let was_off = Arc::new(AtomicBool::new(false));
+        let seen = was_off.clone();
+        emulator.watch(move |now| {
+            check_pairs(now, false);
+            seen.fetch_or(
+                now.definitions[0]["cron_schedule"].is_null(),
+                Ordering::Relaxed,
+            );
+        });
+        let mut slow = Some(Fault::HangBefore);
+        emulator.intercept(move |call| slow.take_if(|_| call.method == "PATCH"));
+        emulator.script_runs(|_| vec![Attempt::endless()]);
+        let job = || emulator.snapshot().definitions.remove(0);
+        let by_hand = async {
+            sleep(PAUSE).await;
+            let start = format!("{JOBS}/job-definitions/{}/start", text(&job()["id"]));
+            emulator.call("POST", &start, json!({}));
+        };
+        let config = config(&world);
+        let (kind, state) = ("scwjobs_job_definition", world.jobs[0].instance.as_ref());
+        let process = Process::start(Scwjobs, platform(&emulator));
+        let planned = process.plan(kind, state, &config).await.unwrap();
+        let ctrl_c = async {
+            sleep(ctrl_c_after).await;
+            process.interrupt();
+        };
+        let applying = process.apply(kind, state, &planned, &config);
+        let ((), (), applied) = tokio::join!(by_hand, ctrl_c, applying);
+        let said = format!("{:?}", applied.result);
+        assert!(said.contains(error), "{said}");
+        assert!(was_off.load(Ordering::Relaxed));
+        assert!(job()["cron_schedule"]["schedule"].is_string());
+    }
 }
 
 #[tokio::test(start_paused = true)]
