@@ -32,8 +32,6 @@ impl Run {
 /// Groups `runs`, which are in the order of their ranks, into the attempts of each replica. The first attempt decides
 /// the rank of a group, and the last how it has ended.
 pub fn group_attempts<T: AsRef<Run>>(runs: &[T]) -> Vec<Vec<&T>> {
-    let counts = runs.iter().filter_map(|each| each.as_ref().attempts);
-    let counts_from = counts.min().unwrap_or(0);
     let mut groups: Vec<Vec<&T>> = Vec::new();
     // The failures that a retry may yet follow, each with its group.
     let mut failures: Vec<(&Run, usize)> = Vec::new();
@@ -49,7 +47,7 @@ pub fn group_attempts<T: AsRef<Run>>(runs: &[T]) -> Vec<Vec<&T>> {
                 groups.len() - 1
             }
         };
-        if may_be_followed(run, groups[group].len(), counts_from) {
+        if may_be_followed(run, groups[group].len()) {
             failures.push((run, group));
         }
         groups[group].push(each);
@@ -59,8 +57,7 @@ pub fn group_attempts<T: AsRef<Run>>(runs: &[T]) -> Vec<Vec<&T>> {
 
 /// Whether a new run can be the retry of `run`, which has this many `earlier` ones in its group. Without a marker the
 /// next firing looks the same, so none is once the retries are spent, as new runs or in place.
-fn may_be_followed(run: &Run, earlier: usize, counts_from: u8) -> bool {
-    let counted = run.attempts.map_or(0, |count| count - counts_from);
-    let is_spent = earlier.max(counted.into()) >= run.retries.into();
+fn may_be_followed(run: &Run, earlier: usize) -> bool {
+    let is_spent = run.has_spent_retries || earlier >= run.retries.into();
     run.may_be_retried && !(run.start == Start::Unmarked && is_spent)
 }

@@ -86,8 +86,8 @@ pub struct Run {
     pub ended_at: Option<ServerTime>,
     /// How many retries its job allows.
     pub retries: u8,
-    /// Scaleway's count of its attempts, once it has begun. Whether that counts from 0 or from 1 is not known.
-    pub attempts: Option<u8>,
+    /// Whether its own count of attempts is known to say that it has had them all.
+    pub has_spent_retries: bool,
     /// Whether it shows a failure, and its job has retries left.
     pub may_be_retried: bool,
     /// Whether its marker says that it gives way to earlier runs.

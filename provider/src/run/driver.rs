@@ -26,7 +26,7 @@ use super::{
     history,
     marker::Marker,
     progress::{Known, Progress},
-    retry::{for_engine, server_time, start_of},
+    retry::{Retries, for_engine, server_time, start_of},
     start::{self, Starter},
 };
 use crate::platform::Platform;
@@ -93,11 +93,11 @@ pub async fn drive(
     let starts_runs = wanted.goal.starts_runs();
     let mut driver = Driver {
         platform,
-        job,
         work,
         feed,
         starter: &Starter::new(platform, feed, job, job_read_at),
         starts_runs,
+        retries: Retries::new(job.retries()),
         keeps_unrelated_runs: wanted.tasks == 1,
         progress: Progress::new(Engine::new(wanted, platform.uptime_at(history.asked_at))),
         requests: FuturesUnordered::new(),
@@ -137,11 +137,11 @@ enum Event {
 
 struct Driver<'a> {
     platform: &'a Platform,
-    job: &'a Definition,
     work: &'a dyn Work,
     feed: &'a Feed,
     starter: &'a Starter<'a>,
     starts_runs: bool,
+    retries: Retries,
     /// A single run's messages may name the job's other unfinished runs. A batch's never do.
     keeps_unrelated_runs: bool,
     progress: Progress,
@@ -371,6 +371,10 @@ impl Driver<'_> {
 
     /// With no `question`, it is the history.
     fn take_in_snapshot(&mut self, snapshot: &Snapshot, question: Option<&Question>) -> Poll {
+        self.retries = self
+            .retries
+            .learn_from(&snapshot.listed)
+            .learn_from(&snapshot.read);
         let mut poll = Poll {
             missing: snapshot.missing.clone(),
             markers: self.feed.note_listed(&snapshot.listed),
@@ -413,12 +417,7 @@ impl Driver<'_> {
             }
             None => self.recognise(&run, is_history),
         };
-        let mut seen = for_engine(
-            &run,
-            start,
-            self.job.retries(),
-            self.work.success_exit_codes(),
-        );
+        let mut seen = for_engine(&run, start, self.retries, self.work.success_exit_codes());
         let takes_over =
             self.starts_runs && matches!(role, Role::Same(_)) && !matches!(start, Start::Sent(_));
         if takes_over && seen.is_going() && !custody::take_over(self.platform, &run) {

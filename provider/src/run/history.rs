@@ -115,7 +115,8 @@ impl Search {
     }
 }
 
-/// If `runs` may have retries: the listed runs from before the first failure, up to the last that can be one.
+/// If `runs` may have retries: the listed runs up to the last that can be one. Some are from before the first failure,
+/// and may show how attempts are counted.
 pub async fn possible_retries(
     client: &Client,
     job: &Definition,

@@ -9,7 +9,10 @@ use scaleway::{
 };
 use uuid::Uuid;
 
-use super::{Result, history, retry};
+use super::{
+    Result, history,
+    retry::{self, Retries},
+};
 use crate::platform::{During, Platform};
 
 const BETWEEN_LISTS: Duration = Duration::from_secs(1);
@@ -25,6 +28,7 @@ pub struct Inside {
     pub attempts: Vec<Run>,
     /// The attempts of the firings that came first, and were listed as ones that [may yet act](may_yet_act).
     earlier: Vec<Run>,
+    retries: Retries,
 }
 
 impl Inside {
@@ -40,7 +44,8 @@ impl Inside {
         if job.retries() > 0 {
             listed.extend(failures_before(&platform, &job, &own).await?);
         }
-        let mut earlier = retry::group_attempts(listed, job.retries());
+        let retries = Retries::new(job.retries()).learn_from(&listed);
+        let mut earlier = retry::group_attempts(listed, retries);
         let place = earlier.iter().position(|it| history::contains(it, &own));
         let firing = earlier
             .split_off(place.expect("each run is in a group"))
@@ -50,6 +55,7 @@ impl Inside {
             earlier: earlier.concat(),
             attempts: firing.into_iter().take_while(|it| it.id != run).collect(),
             run: own,
+            retries,
             job,
             platform,
         })
@@ -80,11 +86,10 @@ impl Inside {
                 .await
                 .during(STEP)?,
         );
-        let mut firings = retry::group_attempts(runs, job.retries());
-        for firing in &mut firings {
-            // It is settled which firing this run is of.
-            firing.retain(|run| run.id != self.run.id && !history::contains(&self.attempts, run));
-        }
+        let retries = self.retries.learn_from(&runs);
+        // It is settled which firing this run is of.
+        runs.retain(|run| run.id != self.run.id && !history::contains(&self.attempts, run));
+        let mut firings = retry::group_attempts(runs, retries);
         firings.retain(|firing| {
             firing
                 .iter()

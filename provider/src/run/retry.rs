@@ -23,6 +23,33 @@ pub fn may_be_retried(run: &Run, retries: i64) -> bool {
         && run.attempts.is_none_or(|attempts| attempts <= retries)
 }
 
+/// A job's retries, and what its runs have shown of how attempts are counted.
+#[derive(Clone, Copy)]
+pub struct Retries {
+    allowed: i64,
+    counts_from_zero: bool,
+}
+
+impl Retries {
+    pub fn new(allowed: i64) -> Self {
+        Self {
+            allowed,
+            counts_from_zero: false,
+        }
+    }
+
+    pub fn learn_from(mut self, runs: &[Run]) -> Self {
+        self.counts_from_zero |= runs
+            .iter()
+            .any(|run| run.has_begun() && run.attempts == Some(0));
+        self
+    }
+
+    fn are_spent_by(self, run: &Run) -> bool {
+        self.counts_from_zero && run.attempts >= Some(self.allowed)
+    }
+}
+
 /// How long after a failure its retry may still show in a list.
 pub fn retry_window() -> Duration {
     let timing = engine::Timing::default();
@@ -42,7 +69,8 @@ pub fn longest_run(job: &Definition) -> Duration {
 }
 
 /// The attempts of each replica or firing among `runs`. Both are oldest first.
-pub fn group_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<Vec<Run>> {
+pub fn group_attempts(mut runs: Vec<Run>, retries: Retries) -> Vec<Vec<Run>> {
+    let retries = retries.learn_from(&runs);
     runs.sort_by_key(|run| (run.created_at, run.id));
     runs.dedup_by_key(|run| run.id);
     let seen = Vec::from_iter(runs.iter().map(|run| of_others(run, retries)));
@@ -57,16 +85,17 @@ pub fn group_attempts(mut runs: Vec<Run>, retries: i64) -> Vec<Vec<Run>> {
 
 /// The last attempt of each replica among `runs`, oldest first.
 pub fn last_attempts(runs: Vec<Run>, retries: i64) -> Vec<Run> {
-    let groups = group_attempts(runs, retries).into_iter();
+    let groups = group_attempts(runs, Retries::new(retries)).into_iter();
     groups.filter_map(|mut group| group.pop()).collect()
 }
 
 /// Whether `run` can be the retry of `failed`, whatever other runs there are.
 pub fn can_be_retry_of(run: &Run, failed: &Run, retries: i64) -> bool {
+    let retries = Retries::new(retries);
     of_others(run, retries).is_retry_of(&of_others(failed, retries))
 }
 
-fn of_others(run: &Run, retries: i64) -> engine::Run {
+fn of_others(run: &Run, retries: Retries) -> engine::Run {
     for_engine(run, start_of(run), retries, &[0])
 }
 
@@ -79,7 +108,7 @@ pub fn start_of(run: &Run) -> Start {
 pub fn for_engine(
     run: &Run,
     start: Start,
-    retries: i64,
+    retries: Retries,
     success_exit_codes: &[i64],
 ) -> engine::Run {
     let state = match run.state.as_str() {
@@ -108,12 +137,9 @@ pub fn for_engine(
             .has_begun()
             .then(|| time(run.started_at.or(run.created_at))),
         ended_at: run.has_ended().then(|| time(run.ended_at())),
-        retries: u8::try_from(retries).unwrap_or(u8::MAX),
-        attempts: run
-            .attempts
-            .filter(|_| run.has_begun())
-            .and_then(|count| u8::try_from(count).ok()),
-        may_be_retried: may_be_retried(run, retries),
+        retries: u8::try_from(retries.allowed).unwrap_or(u8::MAX),
+        has_spent_retries: retries.are_spent_by(run),
+        may_be_retried: may_be_retried(run, retries.allowed),
         is_exclusive: Marker::says_exclusive(run),
     }
 }

@@ -175,7 +175,7 @@ impl Eyes<'_> {
             began_at: status.began_at.map(|time| self.server_time(time)),
             ended_at: has_ended.then(|| self.server_time(status.since)),
             retries: u8::from(platform.retry != Retry::None),
-            attempts: status.began_at.map(|_| status.attempt),
+            has_spent_retries: platform.retry == Retry::SameRun && status.attempt == 2,
             // Whether Scaleway counts attempts from 0 is not known, so the last is doubted too.
             may_be_retried: state == State::Ended(Ending::Failed) && platform.retry != Retry::None,
             is_exclusive: theirs.is_some_and(|(theirs, _)| theirs.wanted.is_exclusive),

@@ -253,3 +253,47 @@ async fn the_replica_that_a_create_could_not_stop_is_stopped_by_the_next_apply()
         [["interrupted"; 3], ["succeeded"; 3]].concat()
     );
 }
+
+/// Only an older run shows that attempts count from 0, and so that the failure which this gives is spent.
+async fn spent_in_place() -> (Bench, Definition, Run) {
+    let bench = Bench::new(json!({ "retry_policy": { "max_retries": 1 } }), Vec::new());
+    bench.emulator.set_readings([Reading::AttemptsFromZero]);
+    bench.start_by_hand();
+    sleep(MINUTE).await;
+    bench
+        .emulator
+        .script_runs(|_| vec![Attempt::exits(1), Attempt::exits(1)]);
+    bench.start_by_hand();
+    while bench.states() != ["succeeded", "failed"] {
+        sleep(Duration::from_millis(100)).await;
+    }
+    let process = platform(&bench.emulator);
+    let job = process.job(bench.inputs.job).await.unwrap();
+    let failed = history::newest(&process.client, job.id)
+        .await
+        .unwrap()
+        .remove(0);
+    bench
+        .emulator
+        .script_runs(|_| vec![Attempt::exits(1), Attempt::exits(0)]);
+    bench.start_by_hand();
+    (bench, job, failed)
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_firing_after_a_spent_failure_is_not_stopped_as_its_retry() {
+    let (bench, job, failed) = spent_in_place().await;
+    stop_and_wait(&platform(&bench.emulator), &job, vec![failed])
+        .await
+        .unwrap();
+    sleep(MINUTE).await;
+    assert_eq!(bench.states(), ["succeeded", "failed", "succeeded"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_does_its_success_pass_for_that_of_the_failure() {
+    let (bench, job, failed) = spent_in_place().await;
+    sleep(MINUTE).await;
+    let waited = await_success(&platform(&bench.emulator), &job, failed, &drop).await;
+    assert!(matches!(waited, Err(Error::Failed(_))));
+}

@@ -81,6 +81,10 @@ impl Kind {
         use run::Error::*;
         match error {
             Platform(_) | UnreadableJob(_) | StartUnconfirmed { .. } => self.fails_requests(),
+            // It could not stop its duplicate.
+            StartedTwice {
+                source: Some(_), ..
+            } => self.cuts_off(),
             // A wait outlasts one refusal.
             Abandoned(_) | Wait { .. } => self.fails_requests() && self != Self::Refused,
             _ => false,

@@ -103,47 +103,30 @@ fn groups_of(runs: &[Run]) -> Vec<Vec<usize>> {
     group_attempts(runs).into_iter().map(indexes).collect()
 }
 
-/// Failures that follow each other at once, with these counts of attempts, of a job with two retries.
-fn failures_in_a_row(start: Start, counts: &[u8]) -> Vec<Run> {
-    let failure = |(&count, millis): (&u8, u64)| Run {
+/// Four failures that follow each other at once, of a job with two retries.
+fn failures_in_a_row(start: Start) -> [Run; 4] {
+    [0, 20_000, 40_000, 60_000].map(|millis| Run {
         state: FAILED,
         began_at: Some(server_time(millis + 5000)),
         ended_at: Some(server_time(millis + 20_000)),
         retries: 2,
-        attempts: Some(count),
         may_be_retried: true,
         ..made_at(millis, start)
-    };
-    let times = (0..).step_by(20_000);
-    counts.iter().zip(times).map(failure).collect()
+    })
 }
 
 #[test]
 fn an_unmarked_failure_has_no_more_retries_than_its_job_allows() {
-    for counts in [[1, 1, 1, 1], [0, 0, 0, 0], [1, 2, 3, 1], [0, 1, 2, 0]] {
-        let runs = failures_in_a_row(Start::Unmarked, &counts);
-        assert_eq!(groups_of(&runs), [vec![0, 1, 2], vec![3]], "{counts:?}");
-    }
-}
-
-#[test]
-fn nor_one_whose_count_of_attempts_says_that_they_are_spent() {
-    for counts in [[2, 0], [3, 1]] {
-        let runs = failures_in_a_row(Start::Unmarked, &counts);
-        assert_eq!(groups_of(&runs), [[0], [1]], "{counts:?}");
-    }
-}
-
-#[test]
-fn a_retry_is_found_although_the_first_attempt_is_not_among_the_runs() {
-    let mut runs = failures_in_a_row(Start::Unmarked, &[1, 2, 3]);
-    runs[0].may_be_retried = false;
-    assert_eq!(groups_of(&runs), [vec![0], vec![1, 2]]);
+    let mut runs = failures_in_a_row(Start::Unmarked);
+    assert_eq!(groups_of(&runs), [vec![0, 1, 2], vec![3]]);
+    runs[0].has_spent_retries = true;
+    assert_eq!(groups_of(&runs), [vec![0], vec![1, 2, 3]]);
 }
 
 #[test]
 fn a_marker_outweighs_any_count_of_attempts() {
-    let runs = failures_in_a_row(Start::Foreign(1), &[2, 1, 1, 1]);
+    let mut runs = failures_in_a_row(Start::Foreign(1));
+    runs[0].has_spent_retries = true;
     assert_eq!(groups_of(&runs), [[0, 1, 2, 3]]);
 }
 
@@ -152,9 +135,8 @@ fn the_run_after_a_spent_failure_is_not_stopped_as_its_retry() {
     let mut script = Script::default();
     script.add(Start::Unmarked, Role::Same(0));
     let run = script.set(0, FAILED);
-    (run.may_be_retried, run.attempts) = (true, Some(2));
-    let next = script.until(1000).add(Start::Unmarked, Role::Unrelated);
-    script.set(next, State::Running).attempts = Some(0);
+    (run.may_be_retried, run.has_spent_retries) = (true, true);
+    script.until(1000).add(Start::Unmarked, Role::Unrelated);
     let mut script = script.begin(Wanted {
         goal: Goal::Stopped,
         ..Wanted::default()
