@@ -1,5 +1,8 @@
 //! The judgement by itself, at the exact second of each rule. Times count from midnight, and schedules are hourly.
 
+mod earlier_moments;
+mod pipelines;
+
 use scaleway::{
     jobs::{CronSchedule, Definition},
     runs::Run,
