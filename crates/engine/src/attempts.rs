@@ -20,12 +20,14 @@ impl Run {
         let Some(ended_at) = failed.ended_at.filter(|_| failed.may_be_retried) else {
             return false;
         };
+        let is_due =
+            || !failed.has_spent_retries && self.created_at.since(ended_at) <= RETRY_WITHIN;
         self.id != failed.id
             && self.start == failed.start
             && self.words == failed.words
             && self.created_at >= failed.began_at.unwrap_or(ended_at)
             && ended_at.since(self.created_at) <= SLACK
-            && (self.start != Start::Unmarked || self.created_at.since(ended_at) <= RETRY_WITHIN)
+            && (self.start != Start::Unmarked || is_due())
     }
 }
 
@@ -47,17 +49,12 @@ pub fn group_attempts<T: AsRef<Run>>(runs: &[T]) -> Vec<Vec<&T>> {
                 groups.len() - 1
             }
         };
-        if may_be_followed(run, groups[group].len()) {
+        // Without a marker the next firing looks like a retry, so a group takes no more than its job allows.
+        let is_full = run.start == Start::Unmarked && groups[group].len() >= run.retries.into();
+        if run.may_be_retried && !is_full {
             failures.push((run, group));
         }
         groups[group].push(each);
     }
     groups
-}
-
-/// Whether a new run can be the retry of `run`, which has this many `earlier` ones in its group. Without a marker the
-/// next firing looks the same, so none is once the retries are spent, as new runs or in place.
-fn may_be_followed(run: &Run, earlier: usize) -> bool {
-    let is_spent = run.has_spent_retries || earlier >= run.retries.into();
-    run.may_be_retried && !(run.start == Start::Unmarked && is_spent)
 }

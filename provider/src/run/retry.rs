@@ -90,8 +90,7 @@ pub fn last_attempts(runs: Vec<Run>, retries: i64) -> Vec<Run> {
 }
 
 /// Whether `run` can be the retry of `failed`, whatever other runs there are.
-pub fn can_be_retry_of(run: &Run, failed: &Run, retries: i64) -> bool {
-    let retries = Retries::new(retries);
+pub fn can_be_retry_of(run: &Run, failed: &Run, retries: Retries) -> bool {
     of_others(run, retries).is_retry_of(&of_others(failed, retries))
 }
 

@@ -13,7 +13,7 @@ use super::{
     history,
     marker::Marker,
     progress::{Progress, status_line},
-    retry::can_be_retry_of,
+    retry::{Retries, can_be_retry_of},
     verdict,
 };
 use crate::platform::{During, Platform};
@@ -96,9 +96,11 @@ pub async fn unfinished_attempt(
 ) -> Result<Option<Run>> {
     let (client, mut attempts) = (&platform.client, vec![run.clone()]);
     let listed = history::possible_retries(client, job, &attempts).await;
+    let listed = listed.during(LIST)?;
+    let retries = Retries::new(job.retries()).learn_from(&listed);
     // Any of the runs that look like a retry may be the real one.
-    for later in listed.during(LIST)?.into_iter().rev() {
-        let follows = |failed| can_be_retry_of(&later, failed, job.retries());
+    for later in listed.into_iter().rev() {
+        let follows = |failed| can_be_retry_of(&later, failed, retries);
         if attempts.iter().any(follows) {
             attempts.push(later);
         }

@@ -275,7 +275,7 @@ async fn spent_in_place() -> (Bench, Definition, Run) {
         .remove(0);
     bench
         .emulator
-        .script_runs(|_| vec![Attempt::exits(1), Attempt::exits(0)]);
+        .script_runs(|_| vec![Attempt::exits(1), Attempt::exits(0).lasting(MINUTE / 2)]);
     bench.start_by_hand();
     (bench, job, failed)
 }
@@ -296,4 +296,14 @@ async fn nor_does_its_success_pass_for_that_of_the_failure() {
     sleep(MINUTE).await;
     let waited = await_success(&platform(&bench.emulator), &job, failed, &drop).await;
     assert!(matches!(waited, Err(Error::Failed(_))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_does_it_keep_the_failure_from_being_rerun() {
+    let (bench, job, failed) = spent_in_place().await;
+    sleep(MINUTE / 2).await;
+    assert_eq!(bench.states()[2], "running");
+    let process = platform(&bench.emulator);
+    let going = unfinished_attempt(&process, &job, &failed).await.unwrap();
+    assert_eq!(going.map(|run| run.id), None);
 }
