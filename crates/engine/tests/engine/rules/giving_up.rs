@@ -239,3 +239,19 @@ fn after_ctrl_c_runs_are_read_without_waiting_for_the_list() {
     let (_, question) = script.polls.last().unwrap();
     assert_eq!((question.lists, &question.pending), (true, &vec![id(0)]));
 }
+
+#[test]
+fn a_stop_that_finds_its_run_ended_waits_for_no_list_unless_others_may_contend() {
+    let mut script = Script {
+        refuses_stops: Some(true),
+        ..Script::default()
+    };
+    script.add(Start::Unmarked, Role::Same(0));
+    let mut script = script.begin(Wanted {
+        goal: Goal::Stopped,
+        ..Wanted::default()
+    });
+    let run = *script.until(100).set(0, SUCCEEDED);
+    script.give(Input::Stopped { task: 0, run });
+    assert_eq!(script.done_at, Some(100));
+}

@@ -269,3 +269,29 @@ fn ctrl_c_stops_a_retry_that_is_yet_to_come() {
     script.until(3000).set(0, State::Queued);
     assert_eq!(script.until(9000).stops, [(4000, 0, StopReason::GivenUp)]);
 }
+
+#[test]
+fn a_marked_failure_is_over_once_its_retry_has_followed() {
+    let mut script = Script::of(Wanted::default());
+    script.until(1000).set(0, FAILED).may_be_retried = true;
+    let retry = script.until(2000).add(Start::Sent(1), Role::Same(0));
+    assert_eq!(script.until(4000).report().pending, [id(retry)]);
+}
+
+#[test]
+fn the_run_after_the_last_retry_is_not_followed() {
+    let mut script = Script::default();
+    for (attempt, second) in [(0, 1), (1, 2), (2, 3)] {
+        script.add(Start::Unmarked, Role::Same(0));
+        script
+            .until(1000 * second)
+            .set(attempt, FAILED)
+            .may_be_retried = true;
+    }
+    let next = script.add(Start::Unmarked, Role::Unrelated);
+    let script = script.begin(Wanted {
+        goal: Goal::Watched,
+        ..Wanted::default()
+    });
+    assert!(!script.report().pending.contains(&id(next)));
+}
