@@ -11,7 +11,7 @@ const SLACK: Duration = Duration::from_secs(2);
 
 impl Run {
     /// Whether it may be retried in place although a run follows it. Without a marker, that may only look like a retry.
-    pub fn is_retry_in_doubt(&self) -> bool {
+    pub(crate) fn is_retry_in_doubt(&self) -> bool {
         self.may_be_retried && self.start == Start::Unmarked
     }
 

@@ -70,7 +70,6 @@ pub fn longest_run(job: &Definition) -> Duration {
 
 /// The attempts of each replica or firing among `runs`. Both are oldest first.
 pub fn group_attempts(mut runs: Vec<Run>, retries: Retries) -> Vec<Vec<Run>> {
-    let retries = retries.learn_from(&runs);
     runs.sort_by_key(|run| (run.created_at, run.id));
     runs.dedup_by_key(|run| run.id);
     let seen = Vec::from_iter(runs.iter().map(|run| of_others(run, retries)));
@@ -85,7 +84,8 @@ pub fn group_attempts(mut runs: Vec<Run>, retries: Retries) -> Vec<Vec<Run>> {
 
 /// The last attempt of each replica among `runs`, oldest first.
 pub fn last_attempts(runs: Vec<Run>, retries: i64) -> Vec<Run> {
-    let groups = group_attempts(runs, Retries::new(retries)).into_iter();
+    let retries = Retries::new(retries).learn_from(&runs);
+    let groups = group_attempts(runs, retries).into_iter();
     groups.filter_map(|mut group| group.pop()).collect()
 }
 

@@ -193,8 +193,7 @@ pub fn update(
         );
         is_certain = false;
     }
-    let keeps_key =
-        !planned.is_null(&IDEMPOTENCY_KEY) && planned.agrees_with(&prior.values, &IDEMPOTENCY_KEY);
+    let keeps_key = keeps_key(prior, planned);
     let changes_job = !planned.agrees_with(&prior.values, &JOB);
     if keeps_key && changes_job {
         sentences.push(
@@ -217,6 +216,11 @@ pub fn update(
         "This plan may run a job"
     };
     warning(summary, sentences.join(" "), AttributePath::root())
+}
+
+/// Whether the update has a key, and that is the recorded one.
+pub fn keeps_key(prior: &State, planned: &Object) -> bool {
+    !planned.is_null(&IDEMPOTENCY_KEY) && planned.agrees_with(&prior.values, &IDEMPOTENCY_KEY)
 }
 
 fn names(arguments: &[&dyn Declared]) -> String {

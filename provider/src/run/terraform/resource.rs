@@ -99,7 +99,8 @@ impl Resource<Platform> for JobRun {
                     &RUN_ON,
                     key,
                 ));
-                if !keeps_key(prior, &plan.planned) {
+                let keeps_job = plan.planned.agrees_with(&prior.values, &JOB);
+                if !(keeps_job && preview::keeps_key(prior, &plan.planned)) {
                     warn_of_stops(cx, prior, &private);
                 }
             }
@@ -327,12 +328,6 @@ async fn plan_create(cx: &Context, plan: &mut Plan, may_run: bool) -> Result<()>
         cx.warn(warning);
     }
     Ok(())
-}
-
-/// Whether the recorded run still does the planned work, under its key.
-fn keeps_key(prior: &State, planned: &Object) -> bool {
-    let stays = |input: &dyn Declared| planned.agrees_with(&prior.values, input);
-    !planned.is_null(&IDEMPOTENCY_KEY) && stays(&IDEMPOTENCY_KEY) && stays(&JOB)
 }
 
 fn warn_of_stops(cx: &Context, prior: &State, private: &Private) {
