@@ -153,10 +153,7 @@ fn a_stop_that_is_the_goal_may_be_refused_thirty_times_for_each_run() {
         };
         script.add_copy();
         script.add_copy();
-        let mut script = script.begin(Wanted {
-            goal: Goal::Stopped,
-            ..Wanted::default()
-        });
+        let mut script = script.begin(only(Goal::Stopped));
         script.until(600_000);
         assert_eq!(
             (script.stops.len(), script.outcome()),
@@ -211,10 +208,7 @@ fn ctrl_c_gives_up_no_task_that_was_never_started() {
 fn a_run_that_is_only_watched_is_never_stopped() {
     let mut script = Script::default();
     script.add(Start::Inherited(1), Role::Same(0));
-    let mut script = script.begin(Wanted {
-        goal: Goal::Watched,
-        ..Wanted::default()
-    });
+    let mut script = script.begin(only(Goal::Watched));
     script.interrupt(true);
     assert_eq!(script.stops, []);
 }
@@ -247,10 +241,7 @@ fn a_stop_that_finds_its_run_ended_waits_for_no_list_unless_others_may_contend()
         ..Script::default()
     };
     script.add(Start::Unmarked, Role::Same(0));
-    let mut script = script.begin(Wanted {
-        goal: Goal::Stopped,
-        ..Wanted::default()
-    });
+    let mut script = script.begin(only(Goal::Stopped));
     let run = *script.until(100).set(0, SUCCEEDED);
     script.give(Input::Stopped { task: 0, run });
     assert_eq!(script.done_at, Some(100));

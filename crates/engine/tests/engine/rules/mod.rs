@@ -27,6 +27,13 @@ fn server_time(millis: u64) -> ServerTime {
     ServerTime(1_000_000_000 + 1000 * millis as i64)
 }
 
+fn only(goal: Goal) -> Wanted {
+    Wanted {
+        goal,
+        ..Wanted::default()
+    }
+}
+
 fn keyed() -> Wanted {
     Wanted {
         is_shared: true,

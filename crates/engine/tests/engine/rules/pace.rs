@@ -204,10 +204,7 @@ fn a_start_that_is_not_waited_for_is_done_once_it_is_admitted_however_it_has_end
             holds_starts: true,
             ..Script::default()
         }
-        .begin(Wanted {
-            goal: Goal::Started,
-            ..Wanted::default()
-        });
+        .begin(only(Goal::Started));
         script.add(Start::Sent(1), Role::Same(0));
         script.runs[0].run.awaits_admission = true;
         let answer = Ok(vec![script.runs[0].run]);
@@ -258,10 +255,7 @@ fn a_batch_has_patience_with_the_quota_for_as_long_as_a_task_of_its_own_is_going
 #[test]
 fn whoever_does_not_wait_for_ends_gives_up_on_the_quota_and_leaves_its_runs_going() {
     for goal in [Goal::Started, Goal::Running] {
-        let mut script = with_room_for_one(Wanted {
-            goal,
-            ..Wanted::default()
-        });
+        let mut script = with_room_for_one(only(goal));
         script.until(600_000);
         assert_eq!(script.engine().drain_reason(), Some(DrainReason::OverQuota));
         assert_eq!((script.done_at, script.stops), (Some(316_000), vec![]));

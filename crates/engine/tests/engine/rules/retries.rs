@@ -137,10 +137,7 @@ fn the_run_after_a_spent_failure_is_not_stopped_as_its_retry() {
     let run = script.set(0, FAILED);
     (run.may_be_retried, run.has_spent_retries) = (true, true);
     script.until(1000).add(Start::Unmarked, Role::Unrelated);
-    let mut script = script.begin(Wanted {
-        goal: Goal::Stopped,
-        ..Wanted::default()
-    });
+    let mut script = script.begin(only(Goal::Stopped));
     script.until(60_000);
     assert_eq!(
         (script.stops.len(), script.outcome()),
@@ -180,10 +177,7 @@ fn a_retry_of_a_given_run_is_followed_or_stopped() {
         let mut script = Script::default();
         script.add(Start::Unmarked, Role::Same(0));
         script.set(0, FAILED).may_be_retried = true;
-        let mut script = script.begin(Wanted {
-            goal,
-            ..Wanted::default()
-        });
+        let mut script = script.begin(only(goal));
         let retry = script.until(1000).add(Start::Unmarked, Role::Unrelated);
         script.until(1500).add(Start::Foreign(1), Role::Unrelated);
         script.until(5000).set(retry, CANCELLED);
@@ -214,10 +208,7 @@ fn a_run_that_looked_like_a_retry_is_let_go_once_the_given_one_is_retried_in_pla
     let mut script = Script::default();
     script.add(Start::Unmarked, Role::Same(0));
     script.set(0, FAILED).may_be_retried = true;
-    let mut script = script.begin(Wanted {
-        goal: Goal::Watched,
-        ..Wanted::default()
-    });
+    let mut script = script.begin(only(Goal::Watched));
     script.until(1000).add(Start::Unmarked, Role::Unrelated);
     script.set(1, FAILED).may_be_retried = true;
     script.until(2000).set(0, SUCCEEDED);
@@ -233,10 +224,7 @@ fn a_stop_looks_out_for_a_retry_in_place_although_an_unmarked_run_looked_like_on
     let mut script = Script::default();
     script.add(Start::Unmarked, Role::Same(0));
     script.set(0, FAILED).may_be_retried = true;
-    let mut script = script.begin(Wanted {
-        goal: Goal::Stopped,
-        ..Wanted::default()
-    });
+    let mut script = script.begin(only(Goal::Stopped));
     let other = script.until(1000).add(Start::Unmarked, Role::Unrelated);
     script.until(2000).set(other, CANCELLED);
     script.until(4000).set(0, State::Queued);
@@ -289,9 +277,16 @@ fn the_run_after_the_last_retry_is_not_followed() {
             .may_be_retried = true;
     }
     let next = script.add(Start::Unmarked, Role::Unrelated);
-    let script = script.begin(Wanted {
-        goal: Goal::Watched,
-        ..Wanted::default()
-    });
+    let script = script.begin(only(Goal::Watched));
     assert!(!script.report().pending.contains(&id(next)));
+}
+
+#[test]
+fn a_queued_retry_has_begun_with_its_first_attempt_and_so_gives_way_to_nobody() {
+    let mut script = Script::of(exclusive());
+    script.markers = Markers::Shown;
+    script.until(1000).set(0, FAILED).may_be_retried = true;
+    script.until(2000).add(Start::Sent(1), Role::Same(0));
+    script.add(Start::Foreign(9), Role::Unrelated);
+    assert_eq!(script.until(5000).stops, []);
 }
