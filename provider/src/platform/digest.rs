@@ -1,8 +1,9 @@
 //! Short, stable names for values.
 
-use std::num::NonZeroU32;
+use std::{collections::BTreeMap, num::NonZeroU32};
 
 use aws_lc_rs::{digest::SHA256, pbkdf2};
+use parking_lot::Mutex;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -28,8 +29,16 @@ impl Default for SlowDigest {
 }
 
 impl SlowDigest {
-    /// A guess at the value holds for one `salt` only.
+    /// A guess at the value holds for one `salt` only. A process works out each digest once.
     pub fn of(self, value: &impl Serialize, salt: Uuid) -> String {
+        static KNOWN: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+
+        let mut known = KNOWN.lock();
+        let entry = known.entry(digest(&(self.rounds, salt, value)));
+        entry.or_insert_with(|| self.derive(value, salt)).clone()
+    }
+
+    fn derive(self, value: &impl Serialize, salt: Uuid) -> String {
         let mut bytes = [0; 16];
         let algorithm = pbkdf2::PBKDF2_HMAC_SHA256;
         pbkdf2::derive(
@@ -54,8 +63,6 @@ pub fn nonce() -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
     use super::*;
 
     /// The value is that of Python's `hashlib.pbkdf2_hmac`.
@@ -66,6 +73,17 @@ mod tests {
             SlowDigest::default().of(&"v1", salt),
             "a1a28470a2f75ab55d727b9022fb976c"
         );
+    }
+
+    #[test]
+    fn a_slow_digest_is_never_that_of_another_value_salt_or_cost() {
+        let slow = |rounds| SlowDigest {
+            rounds: NonZeroU32::new(rounds).unwrap(),
+        };
+        for (rounds, value, salt) in [(1, "a", 0), (2, "a", 0), (1, "b", 0), (1, "a", 1)] {
+            let (slow, salt) = (slow(rounds), Uuid::from_u128(salt));
+            assert_eq!(slow.of(&value, salt), slow.derive(&value, salt));
+        }
     }
 
     /// Each is the start of what `sha256sum` gives for the value's compact JSON.
