@@ -39,17 +39,18 @@ pub enum Flaw {
 
 /// Decodes a whole body. An empty one is `null`.
 pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, Flaw> {
-    let json = match serde_json::from_slice(body) {
-        Ok(json) => json,
-        Err(_) if body.is_empty() => Json::Null,
-        Err(error) => {
-            return Err(Flaw::NotJson {
-                line: error.line(),
-                column: error.column(),
-            });
-        }
-    };
-    decode_at("", json)
+    decode_at("", parse(body)?)
+}
+
+/// A whole body as plain JSON. An empty one is `null`.
+pub fn parse(body: &[u8]) -> Result<Json, Flaw> {
+    if body.is_empty() {
+        return Ok(Json::Null);
+    }
+    serde_json::from_slice(body).map_err(|error| Flaw::NotJson {
+        line: error.line(),
+        column: error.column(),
+    })
 }
 
 /// Decodes the part of a body that is at the path `parent`.

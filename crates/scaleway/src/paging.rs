@@ -8,7 +8,7 @@ use std::{
 
 use http::StatusCode;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value as Json};
+use serde_json::Value as Json;
 
 use crate::{
     Client, Error, Result,
@@ -57,14 +57,17 @@ impl<T: DeserializeOwned> Page<T> {
     /// Decodes the page that follows `position` entries. Only a count can vouch for a list that is
     /// missing, and an empty page before the count is reached is no end.
     fn decode(body: &[u8], key: &str, position: usize) -> Result<Self, Flaw> {
-        let mut body: Map<String, Json> = answer::decode(body)?;
+        let Json::Object(mut body) = answer::parse(body)? else {
+            return Err(Flaw::UnexpectedBody);
+        };
         let total: Option<usize> =
             answer::decode_at("total_count", body.remove("total_count").into())?;
-        let listed: Option<Vec<Json>> = answer::decode_at(key, body.remove(key).into())?;
         let is_past_the_end = total.is_some_and(|total| position >= total);
-        let listed = match listed {
-            None if !is_past_the_end => return Err(Flaw::Missing(key.to_owned())),
-            listed => listed.unwrap_or_default(),
+        let listed = match body.remove(key).unwrap_or_default() {
+            Json::Array(listed) => listed,
+            Json::Null if is_past_the_end => Vec::new(),
+            Json::Null => return Err(Flaw::Missing(key.to_owned())),
+            _ => return Err(Flaw::Unexpected(key.to_owned())),
         };
         if listed.is_empty() && total.is_some() && !is_past_the_end {
             return Err(Flaw::EndsEarly(key.to_owned()));
