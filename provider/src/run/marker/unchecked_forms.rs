@@ -35,6 +35,11 @@ pub fn texts_of_key(key: &str, present: impl Fn(&str) -> String) -> Vec<String> 
     texts
 }
 
+/// What they have for work with triggers and no key, whose inputs have this `fast` digest.
+pub fn texts_of_inputs(fast: &str) -> Vec<String> {
+    vec![format!("inputs-{fast}")]
+}
+
 /// Whether the second form has `recorded` this value.
 pub fn is_as_typed(recorded: &str, value: &impl Serialize) -> bool {
     recorded == short_digest(value)

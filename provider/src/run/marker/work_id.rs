@@ -41,12 +41,14 @@ impl WorkId {
     /// That of work without a key.
     pub fn of_inputs(slow: SlowDigest, inputs: &Inputs) -> Self {
         let fast = digest_without_key(inputs);
-        let mut work_id = Self::named(inputs.job, format!("inputs-{fast}"));
-        if !inputs.triggers.is_empty() {
-            work_id.older_texts.push(work_id.text);
-            work_id.text = format!("inputs2-{}", slow.of(&fast, inputs.job));
+        if inputs.triggers.is_empty() {
+            return Self::named(inputs.job, format!("inputs-{fast}"));
         }
-        work_id
+        Self {
+            job: inputs.job,
+            text: format!("inputs2-{}", slow.of(&fast, inputs.job)),
+            older_texts: unchecked_forms::texts_of_inputs(&fast),
+        }
     }
 
     /// That of the run of a deployment.

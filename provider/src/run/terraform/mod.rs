@@ -8,6 +8,8 @@ mod keywords;
 mod outputs;
 mod preview;
 mod private;
+mod private_v0;
+mod private_v1;
 mod region;
 mod resource;
 mod v0;

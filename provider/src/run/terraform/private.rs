@@ -4,7 +4,11 @@ use plugin::{Result, State};
 use scaleway::{Id, Region, runs::Run};
 use serde::{Deserialize, Serialize};
 
-use super::{arguments, outputs};
+use super::{
+    outputs,
+    private_v0::{self, Strays},
+    private_v1,
+};
 use crate::{
     platform::nonce,
     run::{
@@ -22,16 +26,15 @@ pub struct Private {
     /// The last start that a failed update made, or may have made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempt: Option<Attempt>,
-    /// The ids of unfinished runs, as schema version 0 noted them. They are only ever stopped.
-    #[serde(rename = "strays", skip_serializing_if = "Vec::is_empty")]
-    unfinished_runs: Vec<String>,
-    /// Its starts under earlier and present keys. Schema version 0 did not note them.
+    #[serde(skip_serializing_if = "Strays::is_empty")]
+    strays: Strays,
+    /// Its starts under earlier and present keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     own_runs: Option<OwnRuns>,
     /// Whether the recorded run has its key and was started by another, who may be waiting for it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_run_anothers: bool,
-    /// The name of this state, for the markers of updates from it. Up to schema version 1, its run stands for it.
+    /// The name of this state, for the markers of updates from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
     /// Where its job was found, which a bare UUID does not say.
@@ -49,13 +52,9 @@ impl Private {
     /// If they cannot be read.
     pub fn of(state: &State) -> Result<Self> {
         let mut private: Self = state.private()?.unwrap_or_default();
-        if private.own_runs.is_none()
-            && let Ok(inputs) = arguments::inputs(&state.values)
-            && inputs.idempotency_key.is_some()
-            && let Some(run) = state.values.peek(&outputs::ID).flatten()
-        {
-            private.own_runs = Some(OwnRuns::presuming(run.uuid, &inputs));
-        }
+        private.own_runs = private
+            .own_runs
+            .or_else(|| private_v0::own_runs(&state.values));
         Ok(private)
     }
 
@@ -99,7 +98,7 @@ impl Private {
     /// What an update from `state` follows.
     pub fn recorded(&self, state: &State) -> Option<Recorded> {
         let run = state.values.peek(&outputs::ID).flatten().map(|id| id.uuid);
-        let name = self.name.clone().or(run.as_ref().map(short_digest))?;
+        let name = self.name.clone().or(private_v1::name(run))?;
         Some(Recorded { name, run })
     }
 
@@ -108,10 +107,10 @@ impl Private {
         self.name = Some(short_digest(&prior.map_or_else(nonce, |prior| prior.name)));
     }
 
-    /// Whether `state` has a keyed run from schema version 0, of which it is not known who started it.
-    pub fn is_from_version_0(state: &State) -> Result<bool> {
+    /// Whether `state` has a keyed run, and does not say who started it.
+    pub fn presumes_its_run(state: &State) -> Result<bool> {
         let stored: Self = state.private()?.unwrap_or_default();
-        Ok(stored.own_runs.is_none() && Self::of(state)?.own_runs.is_some())
+        Ok(stored.own_runs.is_none() && private_v0::own_runs(&state.values).is_some())
     }
 
     /// The recorded run, if it may be going and is not this resource's to stop.
@@ -136,7 +135,7 @@ impl Private {
         if !self.is_run_anothers {
             superseded = outputs::open_runs(&state.values);
         }
-        superseded.extend(self.unfinished_runs.iter().filter_map(|id| id.parse().ok()));
+        superseded.extend(self.strays.ids());
         Leftovers {
             superseded,
             attempt: self.attempt.clone(),

@@ -182,9 +182,7 @@ impl Resource<Platform> for JobRun {
         if terraform::configured(cx).is_none() {
             return Ok(Some(state));
         }
-        if Private::is_from_version_0(&state)? {
-            state = v0::check_recorded_run(cx, state).await?;
-        }
+        state = v0::check_recorded_run(cx, state).await?;
         let open = outputs::open_runs(&state.values);
         if open.is_empty() {
             return Ok(Some(state));

@@ -11,6 +11,9 @@ use crate::{
 /// Releases that wrote schema version 0 let any run under the key stand for a resource. This warns if the recorded
 /// one did other work, and otherwise notes that it is the resource's own.
 pub async fn check_recorded_run(cx: &Context, state: State) -> Result<State> {
+    if !Private::presumes_its_run(&state)? {
+        return Ok(state);
+    }
     let platform = locate(cx, &state.values, &state)?.failing_fast();
     let inputs = arguments::inputs(&state.values)?;
     let recorded: Vec<_> = state.values.get(&ID)?.iter().map(|id| id.uuid).collect();
