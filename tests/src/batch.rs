@@ -167,7 +167,7 @@ on_both_clis! {
         let running = lab.configure(&days("a b")).start("apply -auto-approve");
         lab.await_running(1);
         running.kill();
-        lab.configure(&job("")).apply().says("Unfinished runs will be stopped").says("The batch backfill");
+        lab.configure(&job("")).apply().says("Unfinished runs will be stopped").says("The batch backfill").says("Unfinished runs were stopped");
         assert_eq!(lab.run_states(), ["succeeded", "interrupted"]);
     }
 

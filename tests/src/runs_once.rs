@@ -250,12 +250,24 @@ fn an_idempotency_key_holds_after_the_state_is_lost() {
 }
 
 #[test]
-fn a_run_cannot_be_imported() {
+fn a_run_cannot_be_imported_and_moves_to_another_state_without_running() {
     let lab = Lab::new();
     lab.configure(&migration(""))
         .run(&format!(
             "import {RUN} 11111111-2222-4333-8444-555555555555"
         ))
         .fails()
-        .says("cannot be imported");
+        .says("cannot be imported")
+        .says("terraform state mv");
+
+    lab.apply();
+    for address in [JOB, RUN] {
+        lab.run(&format!(
+            "state mv -state-out=other.tfstate {address} {address}"
+        ))
+        .ok();
+    }
+    lab.write("terraform.tfstate", lab.read("other.tfstate"));
+    lab.expect_empty_plan();
+    assert_eq!(lab.runs().len(), 1);
 }

@@ -7,6 +7,7 @@ use crate::harness::*;
 
 const RUNS: &str = "This plan runs a job";
 const STOPPED: &str = "Unfinished runs will be stopped";
+const WERE_STOPPED: &str = "Unfinished runs were stopped";
 const MAY_RUN: &str = "This plan may run a job";
 
 fn plan(lab: &Lab, config: &str) -> Outcome {
@@ -53,7 +54,11 @@ on_both_clis! {
         let id = lab.state(RUN)["id"].clone();
         plan(&lab, &keyed("v1", 2)).omits(STOPPED);
         plan(&lab, &keyed("v2", 1)).says(STOPPED).says(text(&id));
-        plan(&lab, &keyed("v1", 1).replace("\"run\"", "\"renamed\"")).says(STOPPED);
+        plan(&lab, &keyed("v1", 1).replace("\"run\"", "\"renamed\""))
+            .says(STOPPED)
+            .says("may skip this run")
+            .says("`moved` block")
+            .omits("will skip");
     }
 
     fn destroying_or_replacing_a_job_says_that_its_runs_will_be_stopped(lab) {
@@ -65,6 +70,53 @@ on_both_clis! {
         lab.run("plan -destroy").ok().says(STOPPED).says(text(&going["id"]));
         plan(&lab, &job("region = \"nl-ams\"")).says(STOPPED);
     }
+}
+
+#[test]
+fn an_apply_names_the_runs_that_it_has_stopped_though_its_plan_saw_none() {
+    let lab = Lab::new();
+    lab.configure(&job("")).apply();
+    lab.run("plan -destroy -out=saved").ok().omits(STOPPED);
+    lab.script([Attempt::endless()]);
+    let going = lab.foreign_run(&lab.definition());
+    lab.run("apply saved")
+        .ok()
+        .says(WERE_STOPPED)
+        .says(text(&going["id"]));
+    assert_eq!(lab.leftovers(), [Value::Null; 0]);
+}
+
+#[test]
+fn a_run_resource_names_its_run_if_that_did_not_get_to_end() {
+    let lab = Lab::new();
+    let config = |version: u32| job("") + &run(&format!("wait = false\nargs = [{version}]"));
+    let stopped = || format!("{} (interrupted)", text(&lab.state(RUN)["id"]));
+    lab.script([Attempt::endless()]);
+    lab.configure(&config(1)).apply().omits(WERE_STOPPED);
+    let first = stopped();
+    lab.configure(&config(2))
+        .apply()
+        .says(WERE_STOPPED)
+        .says(&first);
+
+    lab.configure(&config(3))
+        .run("plan -out=saved")
+        .ok()
+        .says(STOPPED);
+    wait_until("it is running", || newest_run(&lab)["state"] == "running");
+    lab.finish_runs();
+    lab.run("apply saved").ok().omits(WERE_STOPPED);
+    lab.expect_empty_plan();
+
+    let third = stopped();
+    lab.configure(&job(""))
+        .apply()
+        .says(WERE_STOPPED)
+        .says(&third);
+    assert_eq!(
+        lab.run_states(),
+        ["interrupted", "succeeded", "interrupted"]
+    );
 }
 
 /// The UUID of a job in Amsterdam, and a run at destroy of the job with a given id.

@@ -166,7 +166,10 @@ pub trait Resource<S: Send + Sync>: Send + Sync {
     /// If `import` names nothing. By default, always.
     async fn import(&self, _cx: &Context<S>, _import: Import) -> Result<State> {
         let name = self.schema().name;
-        let detail = format!("A {name} cannot be imported. Remove the import.");
+        let detail = format!(
+            "A {name} cannot be imported. If another state has it, bring it over with `terraform state mv`. To \
+             create it anew, remove the import."
+        );
         Err(Failure::new("Import is not supported", detail))
     }
 

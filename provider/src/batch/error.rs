@@ -111,7 +111,7 @@ pub enum Warning {
     SharedName(String),
     /// A destroy leaves these runs of the batch's name, which the resource does not know for its own.
     LeftGoing(Vec<RunStatus>),
-    /// Of reading a failed task's log.
+    /// Of its runs, or of reading a failed task's log.
     Run(run::Warning),
 }
 

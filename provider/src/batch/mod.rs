@@ -3,7 +3,7 @@
 //! The run engine does that. A batch only says which tasks it wants (`spec`, `execute`), finds what the job's `history`
 //! and its own `ledger` know of them, and words the outcome (`report`).
 
-mod error;
+pub mod error;
 mod execute;
 mod history;
 mod ledger;

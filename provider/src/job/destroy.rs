@@ -79,10 +79,10 @@ async fn remove(
 
     if let Some(found) = &mut job {
         match switch_off(platform, found).await {
-            Ok(()) => run::stop_all(platform, found).await.map_err(Box::new)?,
+            Ok(()) => stop_runs(platform, found, warnings).await?,
             // Updates may be refused once the job's image is gone. Deleting it ends its schedule too.
             Err(Error::Platform(error)) if error.is(Kind::NotFound) || error.is(Kind::Other) => {
-                delete(platform, found).await?;
+                delete(platform, found, warnings).await?;
                 job = None;
             }
             Err(error) => return Err(error),
@@ -100,7 +100,7 @@ async fn remove(
         Err(error) => return Err(error.into()),
     };
     if let Some(job) = &job {
-        delete(platform, job).await?;
+        delete(platform, job, warnings).await?;
     }
     if observed.references.all().next().is_some() {
         delete_orphaned_references(platform, scope.job).await?;
@@ -166,14 +166,24 @@ async fn switch_off(platform: &Platform, job: &mut Definition) -> Result<()> {
     definition::patch(platform, job, &off).await
 }
 
-async fn delete(platform: &Platform, job: &Definition) -> Result<()> {
+async fn stop_runs(
+    platform: &Platform,
+    job: &Definition,
+    warnings: &mut Vec<Warning>,
+) -> Result<()> {
+    let stopped = run::stop_all(platform, job).await.map_err(Box::new)?;
+    warnings.extend(run::Warning::of_stopped(stopped).map(Warning::Run));
+    Ok(())
+}
+
+async fn delete(platform: &Platform, job: &Definition, warnings: &mut Vec<Warning>) -> Result<()> {
     let mut deletes = 0;
     loop {
         deletes += 1;
         match platform.client.delete_definition(job.id).await {
             // A trigger or a person has started another run meanwhile.
             Err(error) if error.is(Kind::RunsUnfinished) && deletes < MOST_DELETES => {
-                run::stop_all(platform, job).await.map_err(Box::new)?;
+                stop_runs(platform, job, warnings).await?;
                 platform
                     .clock()
                     .sleep(Duration::from_secs(1))

@@ -123,4 +123,5 @@ pub enum Warning {
         name: String,
     },
     Store(secret_store::Warning),
+    Run(run::Warning),
 }

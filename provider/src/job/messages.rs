@@ -124,6 +124,7 @@ impl Explain for Warning {
                 ),
             ),
             Self::Store(warning) => warning.explain(audience),
+            Self::Run(warning) => warning.explain(audience),
         }
     }
 }

@@ -15,7 +15,6 @@ use super::{
     retry::last_attempts,
     stop,
     success::succeeded,
-    watch::stop_and_wait,
 };
 use crate::platform::{During, Platform};
 
@@ -83,11 +82,11 @@ impl Next<'_> {
     ) -> Result<Earlier> {
         let platform = &self.platform;
         let has_same_key = |run: &Run| marker.is_keyed() && marker.shares_key_with(run);
-        stop::stop_by_id(platform, &leftovers.superseded, has_same_key).await?;
+        self.tell_of(stop::stop_by_id(platform, &leftovers.superseded, has_same_key).await?);
         let mut earlier = Earlier::default();
         match &leftovers.attempt {
             Some(attempt) if !attempt.is_for(self.inputs) => {
-                stop::stop_attempt(platform, attempt, has_same_key).await?
+                self.tell_of(stop::stop_attempt(platform, attempt, has_same_key).await?);
             }
             Some(attempt)
                 if self.claim(marker, attempt.marker.as_deref().map(Marker::sender_in)) =>
@@ -149,10 +148,19 @@ impl Next<'_> {
             .map(|run| RunStatus::of(&self.platform, run))
             .collect();
         if !of_others.is_empty() {
-            (self.listener)(Event::Warning(Warning::Overtaken { runs: of_others }));
+            let runs = of_others.clone();
+            (self.listener)(Event::Warning(Warning::Overtaken { runs }));
         }
-        stop_and_wait(&self.platform, self.job, runs).await?;
+        let mut stopped = stop::cut_short(&self.platform, self.job, runs).await?;
+        stopped.retain(|run| of_others.iter().all(|told| told.id != run.id));
+        self.tell_of(stopped);
         Ok(())
+    }
+
+    fn tell_of(&self, stopped: Vec<RunStatus>) {
+        if let Some(warning) = Warning::of_stopped(stopped) {
+            (self.listener)(Event::Warning(warning));
+        }
     }
 
     /// Whether a try without a key looks for a run with its inputs that is still going.

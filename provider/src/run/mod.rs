@@ -57,7 +57,7 @@ pub use self::{
     own_runs::OwnRuns,
     refusal::Refusal,
     single::{DUPLICATE_WINDOW, QUOTA_PATIENCE},
-    stop::{ENDING, check_for_unfinished, stop_all},
+    stop::{ENDING, check_for_unfinished, cut_short, stop_all},
     watch::{await_end, await_success, stop_and_wait, unfinished, unfinished_attempt},
 };
 

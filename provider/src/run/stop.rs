@@ -23,15 +23,29 @@ use crate::platform::{During, Platform};
 /// How long stopped runs may take to end, unless the caller sets a limit.
 pub const ENDING: Duration = Duration::from_secs(10 * 60);
 
-/// Stops every unfinished run of the job, whoever started it, and waits for them to end.
+/// Stops every unfinished run of the job, whoever started it, and waits for them to end. Gives those that it has cut short.
 ///
 /// # Errors
 /// If the runs cannot be listed or stopped, or have not ended after ten minutes.
-pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<()> {
+pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<Vec<RunStatus>> {
     let platform = platform.with_clock(platform.clock().within(ENDING));
     let runs = unfinished(&platform, job).await?;
-    stop_and_wait(&platform, job, runs).await?;
-    Ok(())
+    cut_short(&platform, job, runs).await
+}
+
+/// Stops runs and their retries, and waits for them to end. Gives those that did not get to end by themselves.
+///
+/// # Errors
+/// If a stop keeps being refused, or the platform's clock halts first.
+pub async fn cut_short(
+    platform: &Platform,
+    job: &Definition,
+    mut runs: Vec<Run>,
+) -> Result<Vec<RunStatus>> {
+    runs.retain(|run| !run.has_ended() || run.state == state::FAILED);
+    let ended = stop_and_wait(platform, job, runs).await?;
+    let stopped = ended.iter().filter(|run| run.state == state::INTERRUPTED);
+    Ok(stopped.map(|run| RunStatus::of(platform, run)).collect())
 }
 
 /// For a plan that destroys `subject`, such as "The job etl": a warning of the runs that it would stop now.
@@ -66,7 +80,7 @@ pub async fn check_for_unfinished(
     Ok(Some(Warning::WillBeStopped { subject, runs }))
 }
 
-/// Stops what a resource has left going, and waits for it to end.
+/// Stops what a resource has left going, waits for it to end, and tells of it.
 ///
 /// # Errors
 /// If the runs cannot be read or stopped, or have not ended within `limit`.
@@ -74,13 +88,13 @@ pub async fn stop_leftovers(
     platform: &Platform,
     leftovers: &Leftovers,
     limit: Option<Duration>,
-) -> Result<()> {
+) -> Result<Option<Warning>> {
     let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
-    stop_by_id(&platform, &leftovers.superseded, |_| false).await?;
+    let mut stopped = stop_by_id(&platform, &leftovers.superseded, |_| false).await?;
     if let Some(attempt) = &leftovers.attempt {
-        stop_attempt(&platform, attempt, |_| false).await?;
+        stopped.extend(stop_attempt(&platform, attempt, |_| false).await?);
     }
-    Ok(())
+    Ok(Warning::of_stopped(stopped))
 }
 
 /// Stops what updates from this state have left going without its knowledge, and tells of it.
@@ -110,7 +124,8 @@ pub async fn stop_by_id(
     platform: &Platform,
     ids: &[Id],
     may_go_on: impl Fn(&Run) -> bool,
-) -> Result<()> {
+) -> Result<Vec<RunStatus>> {
+    let mut stopped = Vec::new();
     for of_one_region in ids.chunk_by(|a, b| a.region == b.region) {
         let platform = platform.at(&of_one_region[0]);
         let uuids: Vec<_> = of_one_region.iter().map(|id| id.uuid).collect();
@@ -118,9 +133,9 @@ pub async fn stop_by_id(
             .await
             .during("read the earlier runs")?;
         runs.retain(|run| !may_go_on(run));
-        stop_unfinished(&platform, runs).await?;
+        stopped.extend(stop_unfinished(&platform, runs).await?);
     }
-    Ok(())
+    Ok(stopped)
 }
 
 /// Stops the runs of an attempt, if it made any, except those that `may_go_on`.
@@ -128,7 +143,7 @@ pub async fn stop_attempt(
     platform: &Platform,
     attempt: &Attempt,
     may_go_on: impl Fn(&Run) -> bool,
-) -> Result<()> {
+) -> Result<Vec<RunStatus>> {
     let mut runs = attempt.find(platform).await?;
     if runs.is_empty() && attempt.runs.is_empty() {
         // The answer to its start was lost, and a list may yet show a run.
@@ -144,11 +159,11 @@ pub async fn stop_attempt(
 }
 
 /// Stops those of one job's runs that have not ended for good, unless another resource counts on them. The job may be gone.
-async fn stop_unfinished(platform: &Platform, mut runs: Vec<Run>) -> Result<()> {
+async fn stop_unfinished(platform: &Platform, mut runs: Vec<Run>) -> Result<Vec<RunStatus>> {
     runs.retain(|run| !run.has_ended() || run.state == state::FAILED);
     runs.retain(|run| custody::claim_stop(platform, run));
     let Some(id) = runs.first().map(|run| run.job_definition_id) else {
-        return Ok(());
+        return Ok(Vec::new());
     };
     let job = platform.client.definition(id).await;
     let job = job.optional().during("read the job")?;
@@ -156,6 +171,5 @@ async fn stop_unfinished(platform: &Platform, mut runs: Vec<Run>) -> Result<()> 
         id,
         ..Definition::default()
     });
-    stop_and_wait(platform, &job, runs).await?;
-    Ok(())
+    cut_short(platform, &job, runs).await
 }

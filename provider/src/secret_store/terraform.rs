@@ -180,7 +180,8 @@ pub fn warn_of_kept_values(
 pub fn warn_of_import(cx: &Context, subject: &str) {
     let detail = format!(
         "The value of {subject} is never read back. Fill in `value`, `value_base64` or \
-         `value_wo`: the next apply stores it as a new version."
+         `value_wo`: the next apply stores it as a new version, even if it is the same, so what triggers on that \
+         runs again. From another state, `terraform state mv` keeps the version."
     );
     cx.warn(warning(
         "Secret values cannot be imported",

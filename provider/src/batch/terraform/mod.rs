@@ -16,7 +16,7 @@ use uuid::Uuid;
 
 use self::schema::{ID, INPUTS, NAME, SCHEMA};
 use super::{
-    Ledger, Spec, Warning,
+    Error, Ledger, Spec, Warning,
     execute::{Found, execute},
     stop::stop_tasks,
 };
@@ -24,7 +24,7 @@ use crate::{
     message::{Audience, Explain},
     platform::{Platform, nonce},
     run,
-    terraform::{self, Context, JOB_DEFINITION_ID, OrFail},
+    terraform::{self, Context, JOB_DEFINITION_ID},
 };
 
 /// The claim to be the batch of this job and name.
@@ -39,10 +39,18 @@ struct BatchName {
 struct Handovers(Mutex<HashMap<String, Ledger>>);
 
 /// Runs each of its tasks once.
-pub struct JobBatch;
+pub struct JobBatch<W>(pub W);
+
+/// Is given the errors and warnings of an apply or a destroy with their types, which a diagnostic does not keep.
+pub trait Witness: Send + Sync + 'static {
+    fn error(&self, _error: Error) {}
+    fn warning(&self, _warning: Warning) {}
+}
+
+impl Witness for () {}
 
 #[async_trait]
-impl Resource<Platform> for JobBatch {
+impl<W: Witness> Resource<Platform> for JobBatch<W> {
     fn schema(&self) -> &'static Schema {
         &SCHEMA
     }
@@ -111,9 +119,9 @@ impl Resource<Platform> for JobBatch {
         let has_done_any =
             |ledger: &Ledger| ledger.receipts(&spec.tasks).iter().any(Option::is_some);
         let has_inherited = has_done_any(&ledger);
-        let outcome = run_tasks(cx, &platform, &spec, &mut ledger).await;
+        let outcome = self.run_tasks(cx, &platform, &spec, &mut ledger).await;
         if matches!(outcome, Ok(Found::AllDone)) && !spec.tasks.is_empty() {
-            terraform::warn(cx, &Warning::CreatedInVain);
+            self.warn(cx, Warning::CreatedInVain);
         }
 
         planned.set(&ID, format!("{}/{}", platform.id(spec.job), spec.name));
@@ -125,7 +133,7 @@ impl Resource<Platform> for JobBatch {
         // A tainted resource is replaced, which would stop the tasks that the next apply is to pick up. That
         // is the lesser evil only beside forgetting results that may have left the history.
         let is_worth_saving = has_inherited || (has_results && !error.leaves_tasks_going());
-        Err(failure(&error).reaching(is_worth_saving.then_some(state)))
+        Err(self.fail(error).reaching(is_worth_saving.then_some(state)))
     }
 
     /// Every task in the results is done, and stays so.
@@ -140,12 +148,14 @@ impl Resource<Platform> for JobBatch {
         let platform = locate(cx, &planned)?;
         let spec = model::spec(platform.slow_digest, &planned)?;
         let mut ledger = model::ledger(platform.slow_digest, &prior)?;
-        match run_tasks(cx, &platform, &spec, &mut ledger).await {
+        match self.run_tasks(cx, &platform, &spec, &mut ledger).await {
             Ok(_) => Ok(model::state(&platform, planned, &spec, ledger)),
             // The prior inputs stay, so that the next plan proposes the rest.
             Err(error) => {
                 let stored = model::spec(platform.slow_digest, &prior.values)?;
-                Err(failure(&error).reaching(prior.with_private(&ledger.beside(&stored.tasks))))
+                Err(self
+                    .fail(error)
+                    .reaching(prior.with_private(&ledger.beside(&stored.tasks))))
             }
         }
     }
@@ -155,23 +165,41 @@ impl Resource<Platform> for JobBatch {
         let spec = model::spec(platform.slow_digest, &prior.values)?;
         let ledger = model::ledger(platform.slow_digest, &prior)?;
         let limit = model::delete_limit(&prior.values)?;
-        let left = stop_tasks(&platform, &spec.series, &ledger, limit).await;
-        terraform::warn_of_all(cx, left.or_fail()?.as_slice());
+        let told = stop_tasks(&platform, &spec.series, &ledger, limit).await;
+        for warning in told.map_err(|error| self.fail(error.into()))? {
+            self.warn(cx, warning);
+        }
         hand_over(&platform, &spec, ledger);
         Ok(())
     }
 }
 
-async fn run_tasks(
-    cx: &Context,
-    platform: &Platform,
-    spec: &Spec,
-    ledger: &mut Ledger,
-) -> Result<Found, super::Error> {
-    let mut warnings = Vec::new();
-    let outcome = Box::pin(execute(platform, spec, ledger, &mut warnings)).await;
-    terraform::warn_of_all(cx, &warnings);
-    outcome
+impl<W: Witness> JobBatch<W> {
+    async fn run_tasks(
+        &self,
+        cx: &Context,
+        platform: &Platform,
+        spec: &Spec,
+        ledger: &mut Ledger,
+    ) -> Result<Found, Error> {
+        let mut warnings = Vec::new();
+        let outcome = Box::pin(execute(platform, spec, ledger, &mut warnings)).await;
+        for warning in warnings {
+            self.warn(cx, warning);
+        }
+        outcome
+    }
+
+    fn warn(&self, cx: &Context, warning: Warning) {
+        terraform::warn(cx, &warning);
+        self.0.warning(warning);
+    }
+
+    fn fail(&self, error: Error) -> Failure {
+        let diagnostic = terraform::diagnostic(error.explain(Audience::Terraform));
+        self.0.error(error);
+        diagnostic.into()
+    }
 }
 
 /// Terraform plans each resource once in a process, or twice if it replaces it. Any further plan of a name is another's.
@@ -188,10 +216,6 @@ fn warn_of_duplicate_name(cx: &Context, plan: &Plan) {
     {
         terraform::warn(cx, &Warning::SharedName(name));
     }
-}
-
-fn failure(error: &super::Error) -> Failure {
-    terraform::diagnostic(error.explain(Audience::Terraform)).into()
 }
 
 /// A failed create that has been untainted has the planned inputs, and lacks some results.

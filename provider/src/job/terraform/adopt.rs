@@ -34,7 +34,7 @@ pub async fn read(
         let detail = format!(
             "The job {} has secrets of its own, whose values are never read back. Fill these \
              entries in before applying, as the apply removes any that the configuration lacks. Nothing tells \
-             whether a value is new, so `fingerprint` stays. If one is, `-replace` the runs that need it.{}",
+             whether a value is new, so none moves `fingerprint`. If one is, `-replace` the runs that need it.{}",
             report.job.settings.name,
             bullets(entries)
         );

@@ -274,6 +274,9 @@ fn warnings() -> Vec<Warning> {
             subject: format!("The job {}", job()),
             runs: vec![status("running")],
         },
+        Warning::Stopped {
+            runs: vec![status("interrupted")],
+        },
         Warning::AttemptTaken {
             job: job(),
             run: status("succeeded"),

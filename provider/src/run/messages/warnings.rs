@@ -78,6 +78,14 @@ impl Explain for Warning {
                 );
                 Message::new("Unfinished runs will be stopped", detail)
             }
+            Self::Stopped { runs } => {
+                let detail = format!(
+                    "{} run(s) did not get to finish. Check what they have done:{}",
+                    runs.len(),
+                    bullets(runs.iter().take(NAMED))
+                );
+                Message::new("Unfinished runs were stopped", detail)
+            }
             Self::Overtaken { runs } => {
                 let detail = format!(
                     "These come from {earlier_try} for the same resource, which was killed or is still going. Check \

@@ -139,17 +139,24 @@ pub async fn check_arguments(cx: &Context, platform: Option<&Platform>, planned:
 
 fn skipped(platform: &Platform, run: &Run, inputs: Option<&Inputs>) -> Diagnostic {
     let differing = inputs.map(|inputs| Override::differing(inputs, run));
-    let detail = format!(
-        "The run {} already has this `idempotency_key`, so it will count as this one.{} To run the job again, give it \
-         another key.",
+    let (id, differing) = (
         platform.id(run.id),
-        about_differing(&differing.unwrap_or_default(), Audience::Terraform)
+        about_differing(&differing.unwrap_or_default(), Audience::Terraform),
     );
-    warning(
-        "The idempotency key will skip this run",
-        detail,
-        IDEMPOTENCY_KEY.path(),
-    )
+    let (summary, finding) = if run.has_ended() {
+        let finding = format!(
+            "The run {id} already has this `idempotency_key`, so it will count as this one."
+        );
+        ("The idempotency key will skip this run", finding)
+    } else {
+        let finding = format!(
+            "The run {id} has this `idempotency_key`, and is still going. It will count as this one, unless it \
+             fails or is stopped first, as when its resource is renamed without a `moved` block."
+        );
+        ("The idempotency key may skip this run", finding)
+    };
+    let detail = format!("{finding}{differing} To run the job again, give it another key.");
+    warning(summary, detail, IDEMPOTENCY_KEY.path())
 }
 
 /// The warning for an update whose inputs differ, or may. It names them, and never their values.

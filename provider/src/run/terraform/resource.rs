@@ -262,9 +262,8 @@ impl Resource<Platform> for JobRun {
             ..arguments::options(values, &DELETE_TIMEOUT)?
         };
         let leftovers = private.leftovers(&prior);
-        stop::stop_leftovers(&platform, &leftovers, options.timeout)
-            .await
-            .or_fail()?;
+        let stopped = stop::stop_leftovers(&platform, &leftovers, options.timeout).await;
+        terraform::warn_of_all(cx, stopped.or_fail()?.as_slice());
         if let Some(recorded) = private.recorded(&prior) {
             let job = values.get(&JOB)?.uuid;
             let stopped = stop::stop_followers(&platform, job, &recorded, options.timeout).await;
