@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
+use plugin::Diagnostic;
 use scwjobs_emulator::Emulator;
 use serde_json::Value as Json;
 
-use super::{Config, Work};
+use super::{
+    Config, Work,
+    command::{Command, time, was_going},
+    failures::Inquest,
+};
 use crate::tests::{
-    model::{
-        Violation,
-        network::{Kind, Network},
-    },
+    model::{Violation, network::Kind},
     text,
 };
 
@@ -30,65 +32,6 @@ pub enum Sight {
 
 impl Sight {
     pub const COUNT: usize = Kind::ALL.len() + 7;
-}
-
-/// One Terraform command, and what came of it.
-pub struct Command {
-    pub config: Config,
-    pub network: Network,
-    /// The fault that it met.
-    pub fault: Option<Kind>,
-    pub began: Timestamp,
-    pub ended: Timestamp,
-    /// Whether lists showed all that earlier commands had done.
-    pub began_settled: bool,
-    pub has_rival: bool,
-    /// The fault that the other apply met.
-    pub rivals_fault: Option<Kind>,
-    pub is_success: bool,
-    /// Those of the state, after a success.
-    pub results: Option<Json>,
-    pub said: Vec<String>,
-}
-
-fn time(run: &Json, field: &str) -> Timestamp {
-    text(&run[field]).parse().unwrap()
-}
-
-pub fn has_ended(run: &Json) -> bool {
-    ["succeeded", "failed", "interrupted"].contains(&text(&run["state"]))
-}
-
-fn was_going(run: &Json, at: Timestamp) -> bool {
-    time(run, "created_at") <= at && !(has_ended(run) && time(run, "updated_at") <= at)
-}
-
-impl Command {
-    fn is_cut_off(&self) -> bool {
-        self.fault.is_some_and(Kind::cuts_off)
-    }
-
-    fn has_survived(&self) -> bool {
-        !self.is_cut_off() && self.fault != Some(Kind::CtrlC)
-    }
-
-    fn has_said(&self, phrase: &str) -> bool {
-        self.said.iter().any(|said| said.contains(phrase))
-    }
-
-    /// Its own runs that ended in time for it to see, also if it then failed or was interrupted.
-    pub fn runs_seen_to_end(&self, emulator: &Emulator) -> Vec<Json> {
-        let in_time =
-            self.ended - SignedDuration::from_secs(if self.has_survived() { 0 } else { 2 });
-        let mut runs = emulator.snapshot().runs;
-        runs.retain(|run| {
-            !self.is_cut_off()
-                && self.network.has_started(run)
-                && !was_going(run, in_time)
-                && has_ended(run)
-        });
-        runs
-    }
 }
 
 /// All that has happened.
@@ -163,12 +106,13 @@ impl Record {
             let gave_way =
                 |run: &Json| command.network.has_started(run) && run["state"] == "interrupted";
             sights.extend(command.fault.map(Sight::Fault));
-            sights.extend(command.has_said("exit code").then_some(Sight::FailedTask));
-            sights.extend(
-                command
-                    .has_said("and picked up")
-                    .then_some(Sight::PickedUpRun),
-            );
+            let has_failed_task = command.undone().is_some_and(|it| it.counts.failed > 0);
+            sights.extend(has_failed_task.then_some(Sight::FailedTask));
+            let is_picked_up = |run: &Json| {
+                let is_result = |results: &Json| results.to_string().contains(text(&run["id"]));
+                was_going(run, command.began) && command.results.as_ref().is_some_and(is_result)
+            };
+            sights.extend(runs.iter().any(is_picked_up).then_some(Sight::PickedUpRun));
             if command.has_rival && command.is_success && runs.iter().any(gave_way) {
                 sights.push(Sight::RivalGaveWay);
             }
@@ -180,34 +124,16 @@ impl Record {
     /// A success rests on a run of each task's own work, and a failure has a reason.
     fn check_outcome(&self, command: &Command, runs: &[Json]) -> Result<(), Violation> {
         if !command.is_success {
-            let has_failed_run = runs.iter().any(|run| {
-                run["state"] == "failed"
-                    && time(run, "updated_at") > command.began - SignedDuration::from_secs(20)
-                    && command.config.works().contains(&self.work_of(run))
-            });
-            let has_fault = command
-                .fault
-                .is_some_and(|kind| kind.fails_requests() || kind.is_kill());
-            // Ctrl-C stops an apply's own runs, which the other may have been counting on.
-            let is_stopped_by_rival = |run: &Json| {
-                run["state"] == "interrupted"
-                    && self.owner(run).fault == Some(Kind::CtrlC)
-                    && time(run, "updated_at") > command.began - SignedDuration::from_secs(20)
-                    && command.config.works().contains(&self.work_of(run))
+            let is_its_work = |run: &&Json| command.config.works().contains(&self.work_of(run));
+            let inquest = Inquest {
+                command,
+                runs: Vec::from_iter(
+                    runs.iter()
+                        .filter(is_its_work)
+                        .map(|run| (run, self.owner(run))),
+                ),
             };
-            let has_lost_a_run =
-                command.rivals_fault == Some(Kind::CtrlC) && runs.iter().any(is_stopped_by_rival);
-            let has_doubled = self
-                .doubles(runs)
-                .iter()
-                .flatten()
-                .any(|run| command.network.has_started(run));
-            let has_reason = has_fault || has_failed_run || has_lost_a_run || has_doubled;
-            return if has_reason {
-                Ok(())
-            } else {
-                Err("An apply has failed for no reason.".to_owned())
-            };
+            return inquest.explain();
         }
         let Some(results) = &command.results else {
             return Ok(());
@@ -278,7 +204,9 @@ impl Record {
             ));
         }
         let can_count = !is_replacement || self.expired.is_empty();
-        if can_count && undone > 0 && !command.has_said(&format!("This plan runs {undone} task")) {
+        let count = format!("This plan runs {undone} task");
+        let has_count = |it: &Diagnostic| format!("{} {}", it.summary, it.detail).contains(&count);
+        if can_count && undone > 0 && !command.warnings.iter().any(has_count) {
             return Err(format!("The plan did not say that it runs {undone} tasks."));
         }
         Ok(())
@@ -335,7 +263,7 @@ impl Record {
         };
         if owners
             .iter()
-            .any(|owner| owner.has_said("Two runs of these began"))
+            .any(|owner| owner.has_reported_double(&work.0))
         {
             self.sights.insert(Sight::ReportedDouble);
         } else if later_owner.has_survived()
@@ -361,7 +289,7 @@ impl Record {
                 "From {began:.2} to {ended:.2}, met {:?} at {:?}: {:?}\n",
                 command.fault,
                 command.network.hit(),
-                command.said
+                command.told
             );
             for run in runs.iter().filter(|run| command.network.has_started(run)) {
                 let times = ["created_at", "started_at", "updated_at"]

@@ -4,9 +4,13 @@
 //! |---|---|
 //! | `mod` | What is drawn |
 //! | `walk` | Takes the steps |
+//! | `command` | One command, and what came of it |
 //! | `checks` | What must hold of the runs |
+//! | `failures` | What must have happened for each error |
 
 mod checks;
+mod command;
+mod failures;
 mod walk;
 
 use std::collections::BTreeMap;

@@ -1,9 +1,9 @@
 //! Taking the steps of a story, as Terraform would.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::mpsc, time::Duration};
 
 use plugin::{
-    Failure,
+    Catalog, Failure, Object, Provider, Schema,
     driver::{Change, Instance, Process},
 };
 use scwjobs_emulator::{Attempt, Emulator, Latency, Options, Reading, Timing};
@@ -13,10 +13,14 @@ use uuid::Uuid;
 
 use super::{
     Config, Loss, SHORT_LAG_MILLIS, Step, Story,
-    checks::{Command, Record, Sight, has_ended},
+    checks::{Record, Sight},
+    command::{Command, Told, has_ended},
 };
 use crate::{
+    batch::terraform::JobBatch,
+    platform::Platform,
     provider::Scwjobs,
+    terraform::Context,
     testing::{platform, seed_job},
     tests::{
         model::{
@@ -30,6 +34,28 @@ use crate::{
 const TYPE: &str = "scwjobs_job_batch";
 /// Longer than any lag, and than any request takes to arrive.
 const SETTLED: u64 = 12;
+
+/// The provider with only its batch, whose errors and warnings it passes on with their types.
+struct Witnessed(mpsc::Sender<Told>);
+
+impl Provider for Witnessed {
+    type Session = Platform;
+
+    fn schema(&self) -> &'static Schema {
+        Scwjobs.schema()
+    }
+
+    fn catalog(&self) -> Catalog<Platform> {
+        Catalog {
+            resources: vec![Box::new(JobBatch(self.0.clone()))],
+            ..Catalog::default()
+        }
+    }
+
+    fn configure(&self, cx: &Context, config: &Object) -> plugin::Result<Platform> {
+        Scwjobs.configure(cx, config)
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -228,7 +254,8 @@ impl<'a> Walk<'a> {
     ) -> Command {
         let network = Network::new(&self.emulator, fault);
         let began = self.emulator.now();
-        let process = Process::start(Scwjobs, network.platform());
+        let (sender, told) = mpsc::channel();
+        let process = Process::start(Witnessed(sender), network.platform());
         let ctrl_c = async {
             network.interrupt.cancelled().await;
             process.interrupt();
@@ -241,13 +268,6 @@ impl<'a> Walk<'a> {
             outcome = Box::pin(self.plan_and_apply(&process, mode, state)) => Some(outcome),
         };
         let is_success = matches!(outcome, Some(Ok(())));
-        let mut diagnostics = process.take_warnings();
-        diagnostics.extend(
-            outcome
-                .and_then(Result::err)
-                .into_iter()
-                .flat_map(|failure| failure.errors),
-        );
         let results = state
             .as_ref()
             .filter(|_| is_success)
@@ -263,16 +283,15 @@ impl<'a> Walk<'a> {
             rivals_fault: None,
             is_success,
             results,
-            said: diagnostics
-                .iter()
-                .map(|each| format!("{}: {}", each.summary, each.detail))
-                .collect(),
+            is_killed: outcome.is_none(),
+            told: told.try_iter().collect(),
+            warnings: process.take_warnings(),
         }
     }
 
     async fn plan_and_apply(
         &self,
-        process: &Process<Scwjobs>,
+        process: &Process<Witnessed>,
         mode: Mode,
         state: &mut Option<Instance>,
     ) -> Result<(), Failure> {
