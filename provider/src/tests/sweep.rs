@@ -1,12 +1,12 @@
 //! Breaks each request of a change in turn, in every way, then applies again.
 
-use std::{sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
 use scwjobs_emulator::{Fault, Latency, Options, Reading};
 use tokio::sync::Notify;
 
 use super::*;
-use crate::testing::{answer, seed_job};
+use crate::testing::{SECRETS, answer, seed_job};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Break {
@@ -67,8 +67,11 @@ impl Conditions {
 }
 
 /// The configurations to apply first, and the one to break. Null destroys.
+#[derive(Clone, Default)]
 struct Change {
     history: Vec<Json>,
+    /// How many deleted versions the one secret gets after the first configuration.
+    old_versions: usize,
     wanted: Json,
 }
 
@@ -123,9 +126,14 @@ async fn sweep(
     {
         for at in 0.. {
             let (emulator, mut driver) = (conditions.emulator(at), driver(resource));
-            let Change { history, wanted } = change(&emulator);
+            let Change {
+                history,
+                mut old_versions,
+                wanted,
+            } = change(&emulator);
             for config in &history {
                 driver.apply(|| platform(&emulator), config).await.unwrap();
+                add_deleted_versions(&emulator, mem::take(&mut old_versions));
             }
             let allowed = [history.last(), Some(&wanted)]
                 .into_iter()
@@ -172,6 +180,19 @@ async fn sweep(
         }
     }
     assert!(swept >= 2 * BREAKS.len(), "only {swept} cases");
+}
+
+fn add_deleted_versions(emulator: &Emulator, count: usize) {
+    if count == 0 {
+        return;
+    }
+    let secret = &emulator.snapshot().secrets[0];
+    let versions = format!("{SECRETS}/secrets/{}/versions", text(&secret["id"]));
+    for _ in 0..count {
+        let (_, version) = emulator.call("POST", &versions, json!({ "data": "eA==" }));
+        let path = format!("{versions}/{}", version["revision"]);
+        assert_eq!(emulator.call("DELETE", &path, Json::Null).0, 204);
+    }
 }
 
 /// A job's own secrets: variable or path to value.
@@ -252,6 +273,7 @@ async fn sweep_job(history: Vec<Json>, wanted: Json) {
     let change = |_: &Emulator| Change {
         history: history.clone(),
         wanted: wanted.clone(),
+        ..Change::default()
     };
     sweep("scwjobs_job_definition", change, exactly_the_job).await;
 }
@@ -283,7 +305,21 @@ async fn moving_variables_between_plain_and_secret() {
 #[tokio::test(start_paused = true)]
 async fn moving_to_a_fresh_secret_at_the_quota_of_versions() {
     let nth = |n: u32| job(json!({ "secret_env": { "A": n.to_string() } }));
-    sweep_job((1..=20).map(nth).collect(), nth(21)).await;
+    let change = Change {
+        history: vec![nth(1), nth(20)],
+        old_versions: 18,
+        wanted: nth(21),
+    };
+    sweep(
+        "scwjobs_job_definition",
+        |_| change.clone(),
+        |config, stored, snapshot| {
+            let revision = live_versions(snapshot)[0]["revision"].as_u64();
+            same("a fresh secret", revision < Some(20), true)?;
+            exactly_the_job(config, stored, snapshot)
+        },
+    )
+    .await;
 }
 
 /// Five secrets fill a job under the awkward readings.
@@ -315,6 +351,7 @@ async fn creating_changing_and_destroying_a_runner() {
         let change = |_: &Emulator| Change {
             history: history.clone(),
             wanted: wanted.clone(),
+            ..Change::default()
         };
         sweep("scwjobs_job_runner", change, |config, stored, snapshot| {
             let counts =
@@ -360,6 +397,7 @@ async fn creating_rotating_and_destroying_a_wiring() {
             Change {
                 history: before.map(config).into_iter().collect(),
                 wanted: after.map(config).into(),
+                ..Change::default()
             }
         };
         sweep("scwjobs_secret_wiring", change, |_, _, snapshot| {
@@ -391,6 +429,7 @@ async fn rotating_and_destroying_a_shared_secret() {
         let change = |_: &Emulator| Change {
             history: vec![config("one"), config("two")],
             wanted: wanted.clone(),
+            ..Change::default()
         };
         sweep("scwjobs_secret", change, |_, _, snapshot| {
             let data = live_versions(snapshot)
@@ -416,8 +455,8 @@ async fn creating_a_trigger() {
     let change = |emulator: &Emulator| {
         let wanted = json!({ "job_definition_id": seed_job(emulator, json!({})), "name": "hourly", "schedule": "0 * * * *" });
         Change {
-            history: vec![],
             wanted,
+            ..Change::default()
         }
     };
     sweep("scwjobs_job_trigger", change, |_, _, snapshot| {
