@@ -314,8 +314,8 @@ async fn moving_to_a_fresh_secret_at_the_quota_of_versions() {
         "scwjobs_job_definition",
         |_| change.clone(),
         |config, stored, snapshot| {
-            let revision = live_versions(snapshot)[0]["revision"].as_u64();
-            same("a fresh secret", revision < Some(20), true)?;
+            let revision = live_versions(snapshot)[0]["revision"].as_u64().unwrap();
+            same("a fresh secret", revision < 20, true)?;
             exactly_the_job(config, stored, snapshot)
         },
     )

@@ -246,7 +246,8 @@ impl Night {
                     }
                     Event::Skip
                 }
-                _ if is_replaced => Event::Replacement,
+                None if is_replaced => Event::Replacement,
+                Some(Err(error)) if is_replaced && comes_of_a_stop(error) => Event::Replacement,
                 None if process.fault.is_some_and(Kind::is_kill) => Event::Kill,
                 // An earlier attempt has stopped its step for the fault that it met.
                 Some(Err(pipeline::Error::Step { source, .. }))
@@ -426,4 +427,15 @@ impl World {
         programs.sort_by_key(|program| program.began_at);
         programs
     }
+}
+
+/// Whether SIGTERM explains the error, or a stop of its step.
+fn comes_of_a_stop(error: &pipeline::Error) -> bool {
+    let error = match error {
+        pipeline::Error::Run(error) => error,
+        pipeline::Error::Step { source, .. } => source,
+        _ => return false,
+    };
+    Kind::CtrlC.explains(error)
+        || matches!(error, run::Error::Failed(failure) if failure.cause == run::error::Cause::Cancelled)
 }

@@ -344,7 +344,8 @@ impl Walker {
         for job in 0..fleet::JOBS {
             // A kill anywhere before the run's own change, as between the job's update and that, excuses nothing.
             let was_running = self.terraform.state().unsaved.contains(&Address::Run(job));
-            if was_running || outcome.lost_sight_of_first_run(job) {
+            let may_lose_sight = fault.fails_requests() && !is_outcome_known;
+            if was_running || (may_lose_sight && outcome.lost_sight_of_first_run(job)) {
                 self.ledger.excuse(job);
             }
         }

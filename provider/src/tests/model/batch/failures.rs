@@ -6,16 +6,22 @@ use jiff::SignedDuration;
 use scaleway::Halt;
 use serde_json::{Value as Json, json};
 
-use super::command::{Command, time, was_going};
+use super::{
+    Config,
+    command::{Command, Told, time, was_going},
+};
 use crate::{
     batch::{
         Error,
-        error::{Cut, Double, FailedTask, GoingRun, Reason, Undone},
+        error::{Counts, Cut, Double, FailedTask, GoingRun, Reason, Undone},
     },
     rules::MARKER_VARIABLE,
     run::{self, error::RunStatus},
     tests::{
-        model::{Violation, network::Kind},
+        model::{
+            Violation,
+            network::{Kind, Network},
+        },
         text,
     },
 };
@@ -146,7 +152,10 @@ impl Inquest<'_> {
 
     fn has_just_failed(&self, run: &Json, owner: &Command) -> bool {
         // Ctrl-C stops an apply's own runs, which another may have been counting on.
-        let was_stopped = run["state"] == "interrupted" && owner.fault == Some(Kind::CtrlC);
+        let is_of_the_rival = self.command.rivals_fault == Some(Kind::CtrlC);
+        let was_stopped = run["state"] == "interrupted"
+            && owner.fault == Some(Kind::CtrlC)
+            && (is_of_the_rival || self.command.network.has_started(run));
         (run["state"] == "failed" || was_stopped)
             && time(run, "updated_at") > self.command.began - OLD_NEWS
     }
@@ -161,7 +170,7 @@ impl Inquest<'_> {
             .len()
     }
 
-    /// An attempt of each start began, of which one was made while the other was going or after it had succeeded.
+    /// One start is the command's own. An attempt of each began, of which one was made while the other was going or after it had succeeded.
     fn has_happened(&self, double: &Double) -> bool {
         let [ones, others] = double.runs.each_ref().map(|it| self.begun_attempts(it));
         let doubles = |earlier: &Json, later: &Json| {
@@ -169,11 +178,14 @@ impl Inquest<'_> {
             time(earlier, "created_at") < made
                 && (earlier["state"] == "succeeded" || was_going(earlier, made))
         };
-        (ones.iter()).any(|one| {
+        let is_either_doubled = |one| {
             others
                 .iter()
                 .any(|other| doubles(one, other) || doubles(other, one))
-        })
+        };
+        let mut all = ones.iter().chain(&others);
+        all.any(|run| self.command.network.has_started(run))
+            && ones.iter().copied().any(is_either_doubled)
     }
 
     fn begun_attempts(&self, status: &RunStatus) -> Vec<&Json> {
@@ -191,5 +203,58 @@ impl Inquest<'_> {
     fn find(&self, status: &RunStatus) -> Option<(&Json, &Command)> {
         let mut runs = self.runs.iter().copied();
         runs.find(|(run, _)| run["id"] == json!(status.id.uuid))
+    }
+}
+
+#[test]
+fn a_fault_explains_only_what_can_come_of_it() {
+    let explain = |fault, cut, not_started| {
+        let emulator = crate::testing::emulator();
+        let undone = Undone {
+            cut,
+            counts: Counts {
+                not_started,
+                ..Counts::default()
+            },
+            ..Undone::default()
+        };
+        let command = Command {
+            config: Config {
+                tasks: [].into(),
+                trigger: 0,
+                max_concurrent: 1,
+                max_failures: None,
+                stop_on_cancel: true,
+            },
+            network: Network::new(&emulator, None),
+            fault: Some(fault),
+            began: emulator.now(),
+            ended: emulator.now(),
+            began_settled: true,
+            has_rival: false,
+            rivals_fault: None,
+            is_success: false,
+            results: None,
+            is_killed: false,
+            told: vec![Told::Error(Error::Undone(Box::new(undone)))],
+            warnings: Vec::new(),
+        };
+        Inquest {
+            command: &command,
+            runs: Vec::new(),
+        }
+        .explain()
+    };
+    let interrupted = || Some(Cut::Halted(Halt::Cancelled));
+    assert_eq!(explain(Kind::CtrlC, interrupted(), 1), Ok(()));
+    for (cut, not_started, unexplained) in [
+        (interrupted(), 1, "why it was cut short"),
+        (None, 1, "the tasks that were not started"),
+        (None, 0, "an error that names no cause"),
+    ] {
+        assert_eq!(
+            explain(Kind::Refused, cut, not_started),
+            require(false, unexplained)
+        );
     }
 }

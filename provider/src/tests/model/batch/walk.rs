@@ -47,7 +47,9 @@ impl Provider for Witnessed {
 
     fn catalog(&self) -> Catalog<Platform> {
         Catalog {
-            resources: vec![Box::new(JobBatch(self.0.clone()))],
+            resources: vec![Box::new(JobBatch {
+                witness: self.0.clone(),
+            })],
             ..Catalog::default()
         }
     }
