@@ -253,3 +253,27 @@ fn the_workflow_keeps_inputs_out_of_its_commands_and_fetches_this_version() {
     assert!(commands.iter().all(|(_, command)| !command.contains("${{")));
     assert!(workflow.contains(concat!("default: ", env!("CARGO_PKG_VERSION"), "\n")));
 }
+
+on_both_clis! {
+    fn the_guides_commands_move_a_secret_to_a_new_unit(lab) {
+        const SECRET: &str = "resource \"scwjobs_secret\" \"db\" {\nname = \"db\"\nvalue = \"x\"\n}\n";
+        let lab = with_stack(lab);
+        let declare = |unit: &str, blocks: &str| {
+            let backend = format!("terraform {{\nbackend \"local\" {{ path = {:?} }}\n}}\n", lab.path(&format!("{unit}.tfstate")));
+            lab.write(&format!("{STACK}/{unit}/terragrunt.hcl"), "");
+            lab.write(&format!("{STACK}/{unit}/main.tf"), [REQUIRED_PROVIDERS, &backend, blocks].concat());
+        };
+        declare("old", &(job("") + SECRET));
+        terragrunt(&lab, "old", "apply -auto-approve").ok();
+        declare("old", &job(""));
+        declare("new", SECRET);
+
+        let mut blocks = code_blocks("docs/guides/terragrunt.md", "shell").into_iter();
+        let commands = blocks.find(|block| block.contains("state mv")).unwrap();
+        let mut shell = lab.command("bash");
+        Running::start(shell.current_dir(lab.path(STACK)).args(["-ec", &commands])).wait().ok();
+        for unit in ["old", "new"] {
+            terragrunt(&lab, unit, "plan -detailed-exitcode").ok();
+        }
+    }
+}
