@@ -85,7 +85,9 @@ impl Provider for Scwjobs {
             resources: vec![
                 Box::new(job::terraform::JobDefinition::default()),
                 Box::new(run::terraform::JobRun),
-                Box::new(batch::terraform::JobBatch(())),
+                Box::new(batch::terraform::JobBatch {
+                    witness: batch::terraform::Nobody,
+                }),
                 Box::new(runner::terraform::JobRunner),
                 Box::new(identity::terraform::JobIdentity),
                 Box::new(trigger::terraform::JobTrigger),

@@ -90,7 +90,7 @@ fn an_apply_names_the_runs_that_it_has_stopped_though_its_plan_saw_none() {
 fn a_run_resource_names_its_run_if_that_did_not_get_to_end() {
     let lab = Lab::new();
     let config = |version: u32| job("") + &run(&format!("wait = false\nargs = [{version}]"));
-    let stopped = || format!("{} (interrupted)", text(&lab.state(RUN)["id"]));
+    let stopped = || format!("{WERE_STOPPED}: {}", text(&lab.state(RUN)["id"]));
     lab.script([Attempt::endless()]);
     lab.configure(&config(1)).apply().omits(WERE_STOPPED);
     let first = stopped();

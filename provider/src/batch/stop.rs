@@ -12,8 +12,8 @@ use crate::{
 };
 
 /// Stops the unfinished runs that the resource has started or taken over, whatever their inputs, and waits for them
-/// to end. Those that another resource has taken over go on, and so do the others of its name. It
-/// tells of those, and of what it has stopped. A job that is gone is no error.
+/// to end. Those that another resource has taken over go on. So do the others of its name, with a warning. A job that
+/// is gone is no error.
 ///
 /// # Errors
 /// If the runs cannot be listed or stopped, or have not ended within `limit`.
@@ -22,7 +22,8 @@ pub async fn stop_tasks(
     series: &Series,
     ledger: &Ledger,
     limit: Option<Duration>,
-) -> run::Result<Vec<Warning>> {
+    warn: &mut (dyn FnMut(Warning) + Send),
+) -> run::Result<()> {
     let platform = &platform.with_clock(platform.clock().within(limit.unwrap_or(run::ENDING)));
     let job = match platform.client.definition(series.job()).await.optional() {
         // A job that is gone may be denied. Its runs are not, and say whether it is.
@@ -30,7 +31,7 @@ pub async fn stop_tasks(
         job => job.during("read the job")?,
     };
     let Some(job) = job else {
-        return Ok(Vec::new());
+        return Ok(());
     };
     let mut runs = run::unfinished(platform, &job).await?;
     runs.retain(|run| series.includes(run) && !ledger.left_going.contains_key(&run.id));
@@ -43,10 +44,11 @@ pub async fn stop_tasks(
     let read = history::read(&platform.client, &known).await;
     runs.extend(read.during("read the runs that were left going")?);
     runs.retain(|run| custody::claim_stop(platform, run));
-    let stopped = run::cut_short(platform, &job, runs).await?;
-    let mut warnings = Vec::from_iter(run::Warning::of_stopped(stopped).map(Warning::Run));
-    warnings.extend((!left.is_empty()).then_some(Warning::LeftGoing(left)));
-    Ok(warnings)
+    run::cut_short(platform, &job, runs, &mut |it| warn(Warning::Run(it))).await?;
+    if !left.is_empty() {
+        warn(Warning::LeftGoing(left));
+    }
+    Ok(())
 }
 
 async fn has_no_run(platform: &Platform, job: Uuid) -> bool {

@@ -171,9 +171,8 @@ async fn stop_runs(
     job: &Definition,
     warnings: &mut Vec<Warning>,
 ) -> Result<()> {
-    let stopped = run::stop_all(platform, job).await.map_err(Box::new)?;
-    warnings.extend(run::Warning::of_stopped(stopped).map(Warning::Run));
-    Ok(())
+    let warn = &mut |warning| warnings.push(Warning::Run(warning));
+    Ok(run::stop_all(platform, job, warn).await.map_err(Box::new)?)
 }
 
 async fn delete(platform: &Platform, job: &Definition, warnings: &mut Vec<Warning>) -> Result<()> {

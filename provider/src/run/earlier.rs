@@ -3,11 +3,10 @@
 use scaleway::{jobs::Definition, runs::Run};
 
 use super::{
-    Event, Inputs, Leftovers, Listener, Options, Result, Warning,
+    Event, Inputs, Leftovers, Listener, Options, Result,
     attempt::Attempt,
     claims::Sender,
     custody,
-    error::RunStatus,
     feed::Feed,
     followers::followers_of,
     history::{self, Search},
@@ -15,6 +14,7 @@ use super::{
     retry::last_attempts,
     stop,
     success::succeeded,
+    watch::cut_short,
 };
 use crate::platform::{During, Platform};
 
@@ -82,11 +82,12 @@ impl Next<'_> {
     ) -> Result<Earlier> {
         let platform = &self.platform;
         let has_same_key = |run: &Run| marker.is_keyed() && marker.shares_key_with(run);
-        self.tell_of(stop::stop_by_id(platform, &leftovers.superseded, has_same_key).await?);
+        let warn = &mut |warning| (self.listener)(Event::Warning(warning));
+        stop::stop_by_id(platform, &leftovers.superseded, has_same_key, warn).await?;
         let mut earlier = Earlier::default();
         match &leftovers.attempt {
             Some(attempt) if !attempt.is_for(self.inputs) => {
-                self.tell_of(stop::stop_attempt(platform, attempt, has_same_key).await?);
+                stop::stop_attempt(platform, attempt, has_same_key, warn).await?;
             }
             Some(attempt)
                 if self.claim(marker, attempt.marker.as_deref().map(Marker::sender_in)) =>
@@ -132,35 +133,12 @@ impl Next<'_> {
         overtaken.retain(|run| !earlier.includes(run) && !marker.shares_key_with(run));
         let mut overtaken = last_attempts(overtaken, self.job.retries());
         overtaken.retain(|run| history::is_unfinished(&platform.client, self.job, run));
-        self.stop_overtaken(overtaken, leftovers.attempt.as_ref())
-            .await?;
+        // All but those of its own attempt may belong to an apply that is still going, so an exclusive run waits for them.
+        let is_own = |run: &Run| leftovers.attempt.as_ref().is_some_and(|it| it.made(run));
+        overtaken.retain(|run| is_own(run) || !self.options.exclusive);
+        overtaken.retain(|run| custody::claim_stop(platform, run));
+        cut_short(platform, self.job, overtaken, warn).await?;
         Ok(earlier)
-    }
-
-    /// Stops the unfinished runs of earlier updates. All but those of the `own` attempt may belong to an apply that is
-    /// still going, so an exclusive run waits for them instead.
-    async fn stop_overtaken(&self, mut runs: Vec<Run>, own: Option<&Attempt>) -> Result<()> {
-        let is_own = |run: &Run| own.is_some_and(|attempt| attempt.made(run));
-        runs.retain(|run| is_own(run) || !self.options.exclusive);
-        runs.retain(|run| custody::claim_stop(&self.platform, run));
-        let of_others = runs.iter().filter(|run| !is_own(run));
-        let of_others: Vec<_> = of_others
-            .map(|run| RunStatus::of(&self.platform, run))
-            .collect();
-        if !of_others.is_empty() {
-            let runs = of_others.clone();
-            (self.listener)(Event::Warning(Warning::Overtaken { runs }));
-        }
-        let mut stopped = stop::cut_short(&self.platform, self.job, runs).await?;
-        stopped.retain(|run| of_others.iter().all(|told| told.id != run.id));
-        self.tell_of(stopped);
-        Ok(())
-    }
-
-    fn tell_of(&self, stopped: Vec<RunStatus>) {
-        if let Some(warning) = Warning::of_stopped(stopped) {
-            (self.listener)(Event::Warning(warning));
-        }
     }
 
     /// Whether a try without a key looks for a run with its inputs that is still going.

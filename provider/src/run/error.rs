@@ -121,9 +121,7 @@ pub enum Warning {
         runs: Vec<RunStatus>,
     },
     /// A destroy, or an update with other inputs, has cut these runs short.
-    Stopped { runs: Vec<RunStatus> },
-    /// These runs of another update from the same state are stopped.
-    Overtaken { runs: Vec<RunStatus> },
+    Stopped { job: String, runs: Vec<RunStatus> },
     /// The work of a repeat or of a deploy has been done already.
     DoneSince { run: Id },
     /// The run of an update that failed was taken, and no other started.
@@ -154,11 +152,6 @@ pub enum Warning {
 }
 
 impl Warning {
-    /// The warning that these runs were cut short, if there are any.
-    pub fn of_stopped(runs: Vec<RunStatus>) -> Option<Self> {
-        (!runs.is_empty()).then_some(Self::Stopped { runs })
-    }
-
     /// Why a start that got no answer was not sent again. It may have made a run all the same.
     pub fn after_lost_start(refusal: Error) -> Self {
         match refusal {

@@ -57,8 +57,8 @@ pub use self::{
     own_runs::OwnRuns,
     refusal::Refusal,
     single::{DUPLICATE_WINDOW, QUOTA_PATIENCE},
-    stop::{ENDING, check_for_unfinished, cut_short, stop_all},
-    watch::{await_end, await_success, stop_and_wait, unfinished, unfinished_attempt},
+    stop::{ENDING, check_for_unfinished, stop_all},
+    watch::{await_end, await_success, cut_short, stop_and_wait, unfinished, unfinished_attempt},
 };
 
 /// What makes one run differ from another.
@@ -219,3 +219,6 @@ pub enum Event {
 
 /// Receives each [`Event`] as it happens.
 pub type Listener<'a> = &'a (dyn Fn(Event) + Sync);
+
+/// Receives each warning, whether or not the work then succeeds.
+pub type Warn<'a> = &'a mut (dyn FnMut(Warning) + Send);

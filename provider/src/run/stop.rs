@@ -10,42 +10,27 @@ use scaleway::{
 use uuid::Uuid;
 
 use super::{
-    Leftovers, Result, Warning,
+    Leftovers, Result, Warn, Warning,
     attempt::Attempt,
     custody,
     error::RunStatus,
     generations::Recorded,
     history::{self, none_if_gone},
-    watch::{stop_and_wait, unfinished},
+    watch::{cut_short, unfinished},
 };
 use crate::platform::{During, Platform};
 
 /// How long stopped runs may take to end, unless the caller sets a limit.
 pub const ENDING: Duration = Duration::from_secs(10 * 60);
 
-/// Stops every unfinished run of the job, whoever started it, and waits for them to end. Gives those that it has cut short.
+/// Stops every unfinished run of the job, whoever started it, and waits for them to end.
 ///
 /// # Errors
 /// If the runs cannot be listed or stopped, or have not ended after ten minutes.
-pub async fn stop_all(platform: &Platform, job: &Definition) -> Result<Vec<RunStatus>> {
+pub async fn stop_all(platform: &Platform, job: &Definition, warn: Warn<'_>) -> Result<()> {
     let platform = platform.with_clock(platform.clock().within(ENDING));
     let runs = unfinished(&platform, job).await?;
-    cut_short(&platform, job, runs).await
-}
-
-/// Stops runs and their retries, and waits for them to end. Gives those that did not get to end by themselves.
-///
-/// # Errors
-/// If a stop keeps being refused, or the platform's clock halts first.
-pub async fn cut_short(
-    platform: &Platform,
-    job: &Definition,
-    mut runs: Vec<Run>,
-) -> Result<Vec<RunStatus>> {
-    runs.retain(|run| !run.has_ended() || run.state == state::FAILED);
-    let ended = stop_and_wait(platform, job, runs).await?;
-    let stopped = ended.iter().filter(|run| run.state == state::INTERRUPTED);
-    Ok(stopped.map(|run| RunStatus::of(platform, run)).collect())
+    cut_short(&platform, job, runs, warn).await
 }
 
 /// For a plan that destroys `subject`, such as "The job etl": a warning of the runs that it would stop now.
@@ -80,7 +65,7 @@ pub async fn check_for_unfinished(
     Ok(Some(Warning::WillBeStopped { subject, runs }))
 }
 
-/// Stops what a resource has left going, waits for it to end, and tells of it.
+/// Stops what a resource has left going, and waits for it to end.
 ///
 /// # Errors
 /// If the runs cannot be read or stopped, or have not ended within `limit`.
@@ -88,16 +73,17 @@ pub async fn stop_leftovers(
     platform: &Platform,
     leftovers: &Leftovers,
     limit: Option<Duration>,
-) -> Result<Option<Warning>> {
+    warn: Warn<'_>,
+) -> Result<()> {
     let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
-    let mut stopped = stop_by_id(&platform, &leftovers.superseded, |_| false).await?;
+    stop_by_id(&platform, &leftovers.superseded, |_| false, warn).await?;
     if let Some(attempt) = &leftovers.attempt {
-        stopped.extend(stop_attempt(&platform, attempt, |_| false).await?);
+        stop_attempt(&platform, attempt, |_| false, warn).await?;
     }
-    Ok(Warning::of_stopped(stopped))
+    Ok(())
 }
 
-/// Stops what updates from this state have left going without its knowledge, and tells of it.
+/// Stops what updates from this state have left going without its knowledge.
 ///
 /// # Errors
 /// As for [`stop_leftovers`].
@@ -106,17 +92,13 @@ pub async fn stop_followers(
     job: Uuid,
     recorded: &Recorded,
     limit: Option<Duration>,
-) -> Result<Option<Warning>> {
+    warn: Warn<'_>,
+) -> Result<()> {
     let platform = platform.with_clock(platform.clock().within(limit.unwrap_or(ENDING)));
     let listed = history::newest_and_unfinished(&platform.client, job).await;
     let mut runs = none_if_gone(listed).during("list the job's runs")?;
-    runs.retain(|run| recorded.is_followed_by(run) && custody::claim_stop(&platform, run));
-    let going = runs.iter().filter(|run| run.is_going());
-    let mut going: Vec<_> = going.map(|run| RunStatus::of(&platform, run)).collect();
-    going.sort_by_key(|run| run.id.uuid);
-    going.dedup();
-    stop_unfinished(&platform, runs).await?;
-    Ok((!going.is_empty()).then_some(Warning::Overtaken { runs: going }))
+    runs.retain(|run| recorded.is_followed_by(run));
+    stop_unfinished(&platform, runs, warn).await
 }
 
 /// Stops the runs, in whatever regions, except those that `may_go_on`. One that is gone is no error.
@@ -124,8 +106,8 @@ pub async fn stop_by_id(
     platform: &Platform,
     ids: &[Id],
     may_go_on: impl Fn(&Run) -> bool,
-) -> Result<Vec<RunStatus>> {
-    let mut stopped = Vec::new();
+    warn: Warn<'_>,
+) -> Result<()> {
     for of_one_region in ids.chunk_by(|a, b| a.region == b.region) {
         let platform = platform.at(&of_one_region[0]);
         let uuids: Vec<_> = of_one_region.iter().map(|id| id.uuid).collect();
@@ -133,9 +115,9 @@ pub async fn stop_by_id(
             .await
             .during("read the earlier runs")?;
         runs.retain(|run| !may_go_on(run));
-        stopped.extend(stop_unfinished(&platform, runs).await?);
+        stop_unfinished(&platform, runs, warn).await?;
     }
-    Ok(stopped)
+    Ok(())
 }
 
 /// Stops the runs of an attempt, if it made any, except those that `may_go_on`.
@@ -143,7 +125,8 @@ pub async fn stop_attempt(
     platform: &Platform,
     attempt: &Attempt,
     may_go_on: impl Fn(&Run) -> bool,
-) -> Result<Vec<RunStatus>> {
+    warn: Warn<'_>,
+) -> Result<()> {
     let mut runs = attempt.find(platform).await?;
     if runs.is_empty() && attempt.runs.is_empty() {
         // The answer to its start was lost, and a list may yet show a run.
@@ -155,21 +138,22 @@ pub async fn stop_attempt(
         runs = attempt.find(platform).await?;
     }
     runs.retain(|run| !may_go_on(run));
-    stop_unfinished(&platform.at(&attempt.job), runs).await
+    stop_unfinished(&platform.at(&attempt.job), runs, warn).await
 }
 
 /// Stops those of one job's runs that have not ended for good, unless another resource counts on them. The job may be gone.
-async fn stop_unfinished(platform: &Platform, mut runs: Vec<Run>) -> Result<Vec<RunStatus>> {
+async fn stop_unfinished(platform: &Platform, mut runs: Vec<Run>, warn: Warn<'_>) -> Result<()> {
     runs.retain(|run| !run.has_ended() || run.state == state::FAILED);
     runs.retain(|run| custody::claim_stop(platform, run));
     let Some(id) = runs.first().map(|run| run.job_definition_id) else {
-        return Ok(Vec::new());
+        return Ok(());
     };
     let job = platform.client.definition(id).await;
     let job = job.optional().during("read the job")?;
     let job = job.unwrap_or(Definition {
         id,
+        name: id.to_string(),
         ..Definition::default()
     });
-    cut_short(platform, &job, runs).await
+    cut_short(platform, &job, runs, warn).await
 }

@@ -1,14 +1,17 @@
 //! Following runs that are there already, through their retries: to their ends, or while they are stopped.
 
 use engine::{GiveUp, Goal, Outcome, Report, Role, Wanted};
-use scaleway::{jobs::Definition, runs::Run};
+use scaleway::{
+    jobs::Definition,
+    runs::{Run, state},
+};
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
-    Error, Event, Inputs, Listener, Result,
+    Error, Event, Inputs, Listener, Result, Warn, Warning,
     driver::{self, Outset, Work},
-    error::Purpose,
+    error::{Purpose, RunStatus},
     feed::{Feed, Snapshot},
     history,
     marker::Marker,
@@ -67,6 +70,30 @@ pub async fn stop_and_wait(
     Ok(progress.elected(&report))
 }
 
+/// Like [`stop_and_wait`], and tells of the runs that it has cut short, also if others then outlast the wait.
+///
+/// # Errors
+/// As for [`stop_and_wait`].
+pub async fn cut_short(
+    platform: &Platform,
+    job: &Definition,
+    mut runs: Vec<Run>,
+    warn: Warn<'_>,
+) -> Result<()> {
+    runs.retain(|run| !run.has_ended() || run.state == state::FAILED);
+    let progress = drive(platform, job, runs, Goal::Stopped, &mut |_| {}).await?;
+    let attempts = progress.elected(&progress.engine.report(0));
+    let stopped = attempts
+        .iter()
+        .filter(|run| run.state == state::INTERRUPTED);
+    let runs = Vec::from_iter(stopped.map(|run| RunStatus::of(platform, run)));
+    if !runs.is_empty() {
+        let job = job.name.clone();
+        warn(Warning::Stopped { job, runs });
+    }
+    report(platform, &progress, Goal::Stopped).map(drop)
+}
+
 /// The job's runs that have not ended or may yet be retried, whoever started them, oldest first.
 ///
 /// # Errors
@@ -118,6 +145,18 @@ async fn follow(
     goal: Goal,
     observe: &mut (dyn FnMut(&Progress) + Send),
 ) -> Result<(Progress, Report)> {
+    let progress = drive(platform, job, runs, goal, observe).await?;
+    let report = report(platform, &progress, goal)?;
+    Ok((progress, report))
+}
+
+async fn drive(
+    platform: &Platform,
+    job: &Definition,
+    runs: Vec<Run>,
+    goal: Goal,
+    observe: &mut (dyn FnMut(&Progress) + Send),
+) -> Result<Progress> {
     let given = Given(runs.iter().map(|run| run.id).collect());
     let mut history = Snapshot::begin(&platform.client);
     let listed = history::possible_retries(&platform.client, job, &runs).await;
@@ -132,11 +171,14 @@ async fn follow(
         goal,
         ..Wanted::default()
     };
-    let progress = driver::drive(platform, wanted, &given, outset, observe).await;
+    Ok(driver::drive(platform, wanted, &given, outset, observe).await)
+}
 
+/// The engine's report, unless it has given up.
+fn report(platform: &Platform, progress: &Progress, goal: Goal) -> Result<Report> {
     let report = progress.engine.report(0);
     let Some(Outcome::GivenUp(cause)) = report.outcome else {
-        return Ok((progress, report));
+        return Ok(report);
     };
     let halt = progress.halt.filter(|_| cause == GiveUp::Interrupted);
     let error = progress.wait_error(progress.statuses(platform, &report.pending), halt);

@@ -39,15 +39,20 @@ struct BatchName {
 struct Handovers(Mutex<HashMap<String, Ledger>>);
 
 /// Runs each of its tasks once.
-pub struct JobBatch<W>(pub W);
+pub struct JobBatch<W> {
+    pub witness: W,
+}
 
-/// Is given the errors and warnings of an apply or a destroy with their types, which a diagnostic does not keep.
+/// Is given the errors and warnings of an apply or a destroy. The model test judges them by their types, which a
+/// diagnostic does not keep.
 pub trait Witness: Send + Sync + 'static {
     fn error(&self, _error: Error) {}
     fn warning(&self, _warning: Warning) {}
 }
 
-impl Witness for () {}
+pub struct Nobody;
+
+impl Witness for Nobody {}
 
 #[async_trait]
 impl<W: Witness> Resource<Platform> for JobBatch<W> {
@@ -165,10 +170,9 @@ impl<W: Witness> Resource<Platform> for JobBatch<W> {
         let spec = model::spec(platform.slow_digest, &prior.values)?;
         let ledger = model::ledger(platform.slow_digest, &prior)?;
         let limit = model::delete_limit(&prior.values)?;
-        let told = stop_tasks(&platform, &spec.series, &ledger, limit).await;
-        for warning in told.map_err(|error| self.fail(error.into()))? {
-            self.warn(cx, warning);
-        }
+        let warn = &mut |warning| self.warn(cx, warning);
+        let stopped = stop_tasks(&platform, &spec.series, &ledger, limit, warn).await;
+        stopped.map_err(|error| self.fail(error.into()))?;
         hand_over(&platform, &spec, ledger);
         Ok(())
     }
@@ -192,12 +196,12 @@ impl<W: Witness> JobBatch<W> {
 
     fn warn(&self, cx: &Context, warning: Warning) {
         terraform::warn(cx, &warning);
-        self.0.warning(warning);
+        self.witness.warning(warning);
     }
 
     fn fail(&self, error: Error) -> Failure {
         let diagnostic = terraform::diagnostic(error.explain(Audience::Terraform));
-        self.0.error(error);
+        self.witness.error(error);
         diagnostic.into()
     }
 }

@@ -126,7 +126,10 @@ async fn remove_job(platform: &Platform, id: Uuid) -> job::Result<()> {
         }
         let job = platform.job(id).await?;
         // The wait for stopped runs would set a longer limit of its own.
-        let stopped = client.clock.race(run::stop_all(platform, &job)).await;
+        let stopped = client
+            .clock
+            .race(run::stop_all(platform, &job, &mut drop))
+            .await;
         stopped.during("stop the job's runs")?.map_err(Box::new)?;
         // A list that lags may not have shown them all.
         let waited = client.clock.sleep(Duration::from_secs(1)).await;

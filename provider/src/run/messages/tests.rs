@@ -262,9 +262,6 @@ fn warnings() -> Vec<Warning> {
         },
         Warning::WinnerCancelled { run: id() },
         Warning::NotResent { job: job() },
-        Warning::Overtaken {
-            runs: vec![status("running")],
-        },
         Warning::AnothersRunLeft { run: id() },
         Warning::RecordsOtherWork {
             run: id(),
@@ -275,7 +272,8 @@ fn warnings() -> Vec<Warning> {
             runs: vec![status("running")],
         },
         Warning::Stopped {
-            runs: vec![status("interrupted")],
+            job: job(),
+            runs: vec![status("interrupted"); 7],
         },
         Warning::AttemptTaken {
             job: job(),

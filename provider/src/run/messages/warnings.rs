@@ -5,7 +5,7 @@ use scaleway::Id;
 use super::{about_differing, choose, listed_late, overrides, waiting::NAMED};
 use crate::{
     message::{Audience, Explain, Message, api, bullets},
-    run::Warning,
+    run::{Warning, error::RunStatus},
 };
 
 impl Explain for Warning {
@@ -78,21 +78,14 @@ impl Explain for Warning {
                 );
                 Message::new("Unfinished runs will be stopped", detail)
             }
-            Self::Stopped { runs } => {
+            Self::Stopped { job, runs } => {
+                // Terraform shows only one of the warnings that have the same summary.
+                let summary = format!("Unfinished runs were stopped: {}", ids(runs));
                 let detail = format!(
-                    "{} run(s) did not get to finish. Check what they have done:{}",
-                    runs.len(),
-                    bullets(runs.iter().take(NAMED))
+                    "{} run(s) of {job} did not get to finish. Check what they have done.",
+                    runs.len()
                 );
-                Message::new("Unfinished runs were stopped", detail)
-            }
-            Self::Overtaken { runs } => {
-                let detail = format!(
-                    "These come from {earlier_try} for the same resource, which was killed or is still going. Check \
-                     what they have done:{}",
-                    bullets(runs.iter().take(NAMED))
-                );
-                Message::new(format!("The runs of {earlier_try} are stopped"), detail)
+                Message::new(summary, detail)
             }
             Self::DoneSince { run } => {
                 let detail = format!(
@@ -159,6 +152,14 @@ impl Explain for Warning {
             ),
         }
     }
+}
+
+fn ids(runs: &[RunStatus]) -> String {
+    let mut named = Vec::from_iter(runs.iter().take(NAMED).map(|run| run.id.to_string()));
+    if runs.len() > NAMED {
+        named.push(format!("{} more", runs.len() - NAMED));
+    }
+    named.join(", ")
 }
 
 fn running_twice(job: &str, run: &Id, finding: &str, earlier_try: &str) -> Message {

@@ -262,12 +262,13 @@ impl Resource<Platform> for JobRun {
             ..arguments::options(values, &DELETE_TIMEOUT)?
         };
         let leftovers = private.leftovers(&prior);
-        let stopped = stop::stop_leftovers(&platform, &leftovers, options.timeout).await;
-        terraform::warn_of_all(cx, stopped.or_fail()?.as_slice());
+        let (limit, warn) = (options.timeout, &mut |it| terraform::warn(cx, &it));
+        let stopped = stop::stop_leftovers(&platform, &leftovers, limit, warn).await;
+        stopped.or_fail()?;
         if let Some(recorded) = private.recorded(&prior) {
             let job = values.get(&JOB)?.uuid;
-            let stopped = stop::stop_followers(&platform, job, &recorded, options.timeout).await;
-            terraform::warn_of_all(cx, stopped.or_fail()?.as_slice());
+            let stopped = stop::stop_followers(&platform, job, &recorded, limit, warn).await;
+            stopped.or_fail()?;
         }
         if values.get(&RUN_ON)? == RunOn::Destroy {
             run_at_destroy(cx, &platform, values, &options, &mut private).await?;

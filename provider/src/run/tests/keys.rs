@@ -297,7 +297,7 @@ async fn a_retry_that_one_resource_counts_on_is_not_stopped_with_the_failure_tha
         superseded: vec![process.id(recorded)],
         attempt: None,
     };
-    stop::stop_leftovers(&process, &leftovers, None)
+    stop::stop_leftovers(&process, &leftovers, None, &mut drop)
         .await
         .unwrap();
     assert_eq!(bench.states(), ["failed", "running"]);

@@ -49,7 +49,7 @@ async fn a_run_that_looks_like_a_retry_does_not_hide_the_real_one_from_a_stop() 
     bench.start_by_hand();
     let process = platform(&bench.emulator);
     let job = process.job(bench.inputs.job).await.unwrap();
-    stop_all(&process, &job).await.unwrap();
+    stop_all(&process, &job, &mut drop).await.unwrap();
     sleep(MINUTE).await;
     assert_eq!(bench.states(), ["interrupted"; 2]);
 }
@@ -306,4 +306,26 @@ async fn nor_does_it_keep_the_failure_from_being_rerun() {
     let process = platform(&bench.emulator);
     let going = unfinished_attempt(&process, &job, &failed).await.unwrap();
     assert_eq!(going.map(|run| run.id), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_was_stopped_is_named_although_another_cannot_be() {
+    let bench = Bench::lasting(60 * MINUTE);
+    bench.start_by_hand();
+    bench.start_by_hand();
+    let stubborn = bench.run_id(1);
+    let _fault = inject(&bench.emulator, move |call| {
+        (is_stop(call) && call.path.contains(&stubborn))
+            .then(|| answer(400, json!({ "message": "no" })))
+    });
+    let process = platform(&bench.emulator);
+    let job = process.job(bench.inputs.job).await.unwrap();
+    let mut warnings = Vec::new();
+    let stopped = stop_all(&process, &job, &mut |it| warnings.push(it)).await;
+    assert!(matches!(stopped, Err(Error::Wait { .. })));
+    let [Warning::Stopped { runs, .. }] = warnings.as_slice() else {
+        panic!("{warnings:?}");
+    };
+    let named = Vec::from_iter(runs.iter().map(|run| run.id.uuid.to_string()));
+    assert_eq!(named, [bench.run_id(0)]);
 }
