@@ -270,8 +270,15 @@ on_both_clis! {
 
         let mut blocks = code_blocks("docs/guides/terragrunt.md", "shell").into_iter();
         let commands = blocks.find(|block| block.contains("state mv")).unwrap();
-        let mut shell = lab.command("bash");
-        Running::start(shell.current_dir(lab.path(STACK)).args(["-ec", &commands])).wait().ok();
+        let paste = || {
+            let mut shell = lab.command("bash");
+            shell.current_dir(lab.path(STACK)).env("TMPDIR", lab.path("../home"));
+            Running::start(shell.args(["-c", &commands])).wait()
+        };
+        lab.write(&format!("{STACK}/new/terragrunt.hcl"), "broken {");
+        paste().fails();
+        declare("new", SECRET);
+        paste().ok();
         for unit in ["old", "new"] {
             terragrunt(&lab, unit, "plan -detailed-exitcode").ok();
         }
