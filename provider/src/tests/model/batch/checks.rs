@@ -113,7 +113,7 @@ impl Record {
                 was_going(run, command.began) && command.results.as_ref().is_some_and(is_result)
             };
             sights.extend(runs.iter().any(is_picked_up).then_some(Sight::PickedUpRun));
-            if command.has_rival && command.is_success && runs.iter().any(gave_way) {
+            if command.rival.is_some() && command.is_success && runs.iter().any(gave_way) {
                 sights.push(Sight::RivalGaveWay);
             }
         }
@@ -269,7 +269,7 @@ impl Record {
         } else if later_owner.has_survived()
             || owners
                 .iter()
-                .any(|owner| owner.has_rival && owner.has_survived())
+                .any(|owner| owner.rival.is_some() && owner.has_survived())
         {
             return Err(format!(
                 "{work:?} began twice, and a survivor did not say so."

@@ -41,9 +41,8 @@ pub struct Command {
     pub ended: Timestamp,
     /// Whether lists showed all that earlier commands had done.
     pub began_settled: bool,
-    pub has_rival: bool,
-    /// The fault that the other apply met.
-    pub rivals_fault: Option<Kind>,
+    /// The network of the other apply, if there were two.
+    pub rival: Option<Network>,
     pub is_success: bool,
     /// Those of the state, after a success.
     pub results: Option<Json>,

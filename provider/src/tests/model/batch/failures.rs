@@ -99,7 +99,11 @@ impl Inquest<'_> {
             .config
             .max_failures
             .is_some_and(|most| self.failed_tasks() + failed_requests >= most);
-        let was_cancelled = undone.was_cancelled && command.rivals_fault == Some(Kind::CtrlC);
+        let was_cancelled = undone.was_cancelled
+            && self
+                .runs
+                .iter()
+                .any(|(run, owner)| self.was_stopped(run, owner));
         let has_lost_the_job = undone
             .failures
             .iter()
@@ -151,13 +155,16 @@ impl Inquest<'_> {
     }
 
     fn has_just_failed(&self, run: &Json, owner: &Command) -> bool {
-        // Ctrl-C stops an apply's own runs, which another may have been counting on.
-        let is_of_the_rival = self.command.rivals_fault == Some(Kind::CtrlC);
-        let was_stopped = run["state"] == "interrupted"
-            && owner.fault == Some(Kind::CtrlC)
-            && (is_of_the_rival || self.command.network.has_started(run));
-        (run["state"] == "failed" || was_stopped)
+        (run["state"] == "failed" || self.was_stopped(run, owner))
             && time(run, "updated_at") > self.command.began - OLD_NEWS
+    }
+
+    /// Ctrl-C stops an apply's own runs, which its rival may have been counting on.
+    fn was_stopped(&self, run: &Json, owner: &Command) -> bool {
+        let mut networks = self.command.rival.iter().chain([&self.command.network]);
+        run["state"] == "interrupted"
+            && owner.fault == Some(Kind::CtrlC)
+            && networks.any(|it| it.has_started(run))
     }
 
     /// With those that a rival's run has done since.
@@ -231,8 +238,7 @@ fn a_fault_explains_only_what_can_come_of_it() {
             began: emulator.now(),
             ended: emulator.now(),
             began_settled: true,
-            has_rival: false,
-            rivals_fault: None,
+            rival: None,
             is_success: false,
             results: None,
             is_killed: false,

@@ -221,11 +221,10 @@ impl<'a> Walk<'a> {
             self.command(Mode::Apply, &mut other_state, faults[1]).await
         };
         let (own, other) = tokio::join!(self.command(Mode::Apply, &mut state, faults[0]), rival);
-        let (own_fault, other_fault) = (own.fault, other.fault);
+        let (own_network, other_network) = (own.network.clone(), other.network.clone());
         let commands =
-            [(own, other_fault), (other, own_fault)].map(|(command, rivals_fault)| Command {
-                has_rival: true,
-                rivals_fault,
+            [(own, other_network), (other, own_network)].map(|(command, rival)| Command {
+                rival: Some(rival),
                 ..command
             });
         self.save(state, commands)
@@ -281,8 +280,7 @@ impl<'a> Walk<'a> {
             began,
             ended: self.emulator.now(),
             began_settled: self.idle >= SETTLED,
-            has_rival: false,
-            rivals_fault: None,
+            rival: None,
             is_success,
             results,
             is_killed: outcome.is_none(),
