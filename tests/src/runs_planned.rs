@@ -73,6 +73,27 @@ on_both_clis! {
 }
 
 #[test]
+fn a_plan_and_its_apply_each_name_the_runs_of_every_resource() {
+    let lab = Lab::new();
+    let config = |version: u32| {
+        job("")
+            + &run(&format!(
+                "count = 3\nwait = false\nargs = [{version}, count.index]"
+            ))
+    };
+    lab.script([Attempt::endless()]);
+    lab.configure(&config(1)).apply();
+    let going = lab.runs();
+    let mut applied = lab.configure(&config(2)).apply();
+    for run in &going {
+        for summary in [STOPPED, WERE_STOPPED] {
+            applied = applied.says(&format!("{summary}: fr-par/{}", text(&run["id"])));
+        }
+    }
+    assert_eq!(going.len(), 3);
+}
+
+#[test]
 fn an_apply_names_the_runs_that_it_has_stopped_though_its_plan_saw_none() {
     let lab = Lab::new();
     lab.configure(&job("")).apply();

@@ -40,15 +40,14 @@ pub async fn stop_tasks(
         .filter(|run| run.is_going() && !custody::is_taken_over(platform, run))
         .map(|run| RunStatus::of(platform, &run))
         .collect();
+    if !left.is_empty() {
+        warn(Warning::LeftGoing(left));
+    }
     let known: Vec<Uuid> = ledger.left_going.keys().copied().collect();
     let read = history::read(&platform.client, &known).await;
     runs.extend(read.during("read the runs that were left going")?);
     runs.retain(|run| custody::claim_stop(platform, run));
-    run::cut_short(platform, &job, runs, &mut |it| warn(Warning::Run(it))).await?;
-    if !left.is_empty() {
-        warn(Warning::LeftGoing(left));
-    }
-    Ok(())
+    run::cut_short(platform, &job, runs, &mut |it| warn(Warning::Run(it))).await
 }
 
 async fn has_no_run(platform: &Platform, job: Uuid) -> bool {

@@ -85,7 +85,7 @@ pub async fn cut_short(
     let attempts = progress.elected(&progress.engine.report(0));
     let stopped = attempts
         .iter()
-        .filter(|run| run.state == state::INTERRUPTED);
+        .filter(|run| [state::INTERRUPTING, state::INTERRUPTED].contains(&run.state.as_str()));
     let runs = Vec::from_iter(stopped.map(|run| RunStatus::of(platform, run)));
     if !runs.is_empty() {
         let job = job.name.clone();

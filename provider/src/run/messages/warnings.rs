@@ -4,7 +4,7 @@ use scaleway::Id;
 
 use super::{about_differing, choose, listed_late, overrides, waiting::NAMED};
 use crate::{
-    message::{Audience, Explain, Message, api, bullets},
+    message::{Audience, Explain, Message, api},
     run::{Warning, error::RunStatus},
 };
 
@@ -72,20 +72,17 @@ impl Explain for Warning {
             Self::AlsoFailed(error) => error.explain(audience),
             Self::WillBeStopped { subject, runs } => {
                 let detail = format!(
-                    "{subject} has {} unfinished run(s), which are stopped first:{}",
-                    runs.len(),
-                    bullets(runs.iter().take(NAMED))
+                    "{subject} has {} unfinished run(s), which are stopped first.",
+                    runs.len()
                 );
-                Message::new("Unfinished runs will be stopped", detail)
+                Message::new(naming("Unfinished runs will be stopped", runs), detail)
             }
             Self::Stopped { job, runs } => {
-                // Terraform shows only one of the warnings that have the same summary.
-                let summary = format!("Unfinished runs were stopped: {}", ids(runs));
                 let detail = format!(
                     "{} run(s) of {job} did not get to finish. Check what they have done.",
                     runs.len()
                 );
-                Message::new(summary, detail)
+                Message::new(naming("Unfinished runs were stopped", runs), detail)
             }
             Self::DoneSince { run } => {
                 let detail = format!(
@@ -154,12 +151,13 @@ impl Explain for Warning {
     }
 }
 
-fn ids(runs: &[RunStatus]) -> String {
+/// A summary with the runs in it, since Terraform shows only one of the warnings that have the same.
+fn naming(summary: &str, runs: &[RunStatus]) -> String {
     let mut named = Vec::from_iter(runs.iter().take(NAMED).map(|run| run.id.to_string()));
     if runs.len() > NAMED {
         named.push(format!("{} more", runs.len() - NAMED));
     }
-    named.join(", ")
+    format!("{summary}: {}", named.join(", "))
 }
 
 fn running_twice(job: &str, run: &Id, finding: &str, earlier_try: &str) -> Message {
