@@ -120,7 +120,7 @@ pub enum Warning {
         subject: String,
         runs: Vec<RunStatus>,
     },
-    /// A destroy, or an update with other inputs, has cut these runs short.
+    /// A destroy, or an update with other inputs, has stopped these runs. Some may still be ending.
     Stopped { job: String, runs: Vec<RunStatus> },
     /// The work of a repeat or of a deploy has been done already.
     DoneSince { run: Id },

@@ -79,7 +79,7 @@ impl Explain for Warning {
             }
             Self::Stopped { job, runs } => {
                 let detail = format!(
-                    "{} run(s) of {job} did not get to finish. Check what they have done.",
+                    "{} run(s) of {job} were stopped before they had finished. Check what they have done.",
                     runs.len()
                 );
                 Message::new(naming("Unfinished runs were stopped", runs), detail)

@@ -329,3 +329,24 @@ async fn a_run_that_was_stopped_is_named_although_another_cannot_be() {
     let named = Vec::from_iter(runs.iter().map(|run| run.id.uuid.to_string()));
     assert_eq!(named, [bench.run_id(0)]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn so_is_one_that_outlasts_the_wait_for_its_end() {
+    let emulator = Emulator::new(scwjobs_emulator::Options {
+        timing: Timing {
+            interrupting: 60 * MINUTE,
+            ..Timing::default()
+        },
+        ..Default::default()
+    });
+    let bench = Bench::on(emulator, json!({}), vec![Attempt::endless()]);
+    bench.start_by_hand();
+    sleep(MINUTE).await;
+    let process = platform(&bench.emulator);
+    let job = process.job(bench.inputs.job).await.unwrap();
+    let mut warnings = Vec::new();
+    let stopped = stop_all(&process, &job, &mut |it| warnings.push(it)).await;
+    assert!(matches!(stopped, Err(Error::Wait { .. })));
+    assert_eq!(bench.states(), ["interrupting"]);
+    assert!(matches!(warnings.as_slice(), [Warning::Stopped { runs, .. }] if runs.len() == 1));
+}

@@ -99,11 +99,10 @@ impl Inquest<'_> {
             .config
             .max_failures
             .is_some_and(|most| self.failed_tasks() + failed_requests >= most);
-        let was_cancelled = undone.was_cancelled
-            && self
-                .runs
-                .iter()
-                .any(|(run, owner)| self.was_stopped(run, owner));
+        let is_stopped_by_rival = |&(run, owner): &(&Json, &Command)| {
+            self.was_stopped(run, owner) && !command.network.has_started(run)
+        };
+        let was_cancelled = undone.was_cancelled && self.runs.iter().any(is_stopped_by_rival);
         let has_lost_the_job = undone
             .failures
             .iter()
