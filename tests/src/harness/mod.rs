@@ -142,9 +142,9 @@ impl Lab {
             ("CHECKPOINT_DISABLE", "1".to_owned()),
             ("TF_IN_AUTOMATION", "1".to_owned()),
             ("TF_INPUT", "0".to_owned()),
-            // A short command spends much of its time collecting garbage, and waking its threads.
-            ("GOGC", "400".to_owned()),
-            ("GOMAXPROCS", "1".to_owned()),
+            // A short command spends a fifth of its time collecting garbage.
+            ("GOGC", "off".to_owned()),
+            ("GOMEMLIMIT", "512MiB".to_owned()),
             ("SCWJOBS_CLOCK_SPEED", "20".to_owned()),
         ];
         let settings = settings.into_iter().chain(server.env());
@@ -171,7 +171,7 @@ impl Lab {
 
     /// Takes away what only makes tests faster.
     pub fn use_real_settings(&mut self) {
-        for name in ["SCWJOBS_CLOCK_SPEED", "GOGC", "GOMAXPROCS"] {
+        for name in ["SCWJOBS_CLOCK_SPEED", "GOGC", "GOMEMLIMIT"] {
             self.env.remove(name);
         }
     }
