@@ -64,7 +64,7 @@ check-model: ## Try every history of the run engine with three processes and two
 soak: ## Draw a million histories of the run engine, 20,000 steps of a fleet, of races, batches, deploys and pipelines, two years of a monitor, the doctor's whole sweep, and each reading alone
 	@scripts/tools.sh protoc terraform
 	cargo test --locked --package scwjobs-engine --test engine soak::soak -- --ignored --nocapture
-	cargo test --locked --profile soak --package terraform-provider-scwjobs --lib ::soak -- --ignored --nocapture
+	cargo test --locked --workspace --lib ::soak -- --ignored --nocapture
 	cargo test --locked --workspace --tests soak_each_reading -- --ignored --nocapture
 
 mutants: ## Count the deliberate mistakes in the run engine and in `status` that the tests catch

@@ -15,7 +15,7 @@ case $1 in
     ;;
   status)
     subject=(--package terraform-provider-scwjobs --cargo-arg=--lib --file 'provider/src/status/{judge,matching,past}.rs')
-    quick=(-- status::tests::cases::)
+    quick=(--cargo-arg=--config=profile.dev.package.terraform-provider-scwjobs.opt-level=0 -- status::tests::cases::)
     all=(-- status::)
     ;;
   *) echo "Name engine or status." >&2 && exit 2 ;;

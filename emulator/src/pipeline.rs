@@ -113,9 +113,12 @@ async fn pause(since: Instant, duration: Duration) {
 
 fn respond(answer: Answer, mut headers: HeaderMap, now: Timestamp) -> Response<Vec<u8>> {
     let (content_type, body) = match answer.body {
-        Value::Null => (None, String::new()),
-        Value::String(text) => (Some("text/plain; charset=utf-8"), text),
-        json => (Some("application/json"), json.to_string()),
+        Value::Null => (None, Vec::new()),
+        Value::String(text) => (Some("text/plain; charset=utf-8"), text.into_bytes()),
+        json => (
+            Some("application/json"),
+            serde_json::to_vec(&json).expect("any Value can be written"),
+        ),
     };
     if let Some(content_type) = content_type {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
@@ -128,7 +131,7 @@ fn respond(answer: Answer, mut headers: HeaderMap, now: Timestamp) -> Response<V
     {
         headers.insert(DATE, date);
     }
-    let mut response = Response::new(body.into_bytes());
+    let mut response = Response::new(body);
     *response.status_mut() =
         StatusCode::from_u16(answer.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     *response.headers_mut() = headers;

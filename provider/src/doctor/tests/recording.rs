@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use regex_lite::Regex;
+use regex::Regex;
 use scaleway::Traffic;
 use scwjobs_emulator::{Fault, Latency, Reading, replay};
 
