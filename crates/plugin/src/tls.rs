@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256};
 use rustls::{
     DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme,
     client::danger::HandshakeSignatureValid,
@@ -45,21 +46,27 @@ impl Identity {
                 .map_err(TlsError::ClientCertificate)?,
             algorithms: provider.signature_verification_algorithms,
         };
-        let ours = rcgen::generate_simple_self_signed(["localhost".to_owned()])
-            .map_err(TlsError::OwnCertificate)?;
-        let key = PrivatePkcs8KeyDer::from(ours.signing_key.serialize_der());
+        let (ours, key) = own_certificate().map_err(TlsError::OwnCertificate)?;
         let mut config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(TlsError::Configuration)?
             .with_client_cert_verifier(Arc::new(verifier))
-            .with_single_cert(vec![ours.cert.der().clone()], key.into())
+            .with_single_cert(vec![ours.clone()], key.into())
             .map_err(TlsError::Configuration)?;
         config.alpn_protocols = vec![b"h2".to_vec()];
         Ok(Self {
             acceptor: Arc::new(config).into(),
-            certificate: ours.cert.der().to_vec(),
+            certificate: ours.to_vec(),
         })
     }
+}
+
+/// One command starts several providers, and both sides compute on P-256 far faster than on rcgen's default curve.
+fn own_certificate() -> Result<(CertificateDer<'static>, PrivatePkcs8KeyDer<'static>), rcgen::Error>
+{
+    let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
+    let certificate = CertificateParams::new(["localhost".to_owned()])?.self_signed(&key)?;
+    Ok((certificate.into(), key.into()))
 }
 
 /// Accepts one certificate. Terraform's is its own CA, which the stock verifier refuses.
