@@ -48,22 +48,26 @@ impl Plugin {
         command
             .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
             .env("PLUGIN_PROTOCOL_VERSIONS", "6,5");
-        let mut child = command.env("PLUGIN_CLIENT_CERT", pem).spawn().unwrap();
+        let (plugin, network) = Self::spawn(command.env("PLUGIN_CLIENT_CERT", pem));
+        assert_eq!(network, "tcp");
+        plugin
+    }
+
+    /// Also gives the kind of its address.
+    fn spawn(command: &mut Command) -> (Self, String) {
+        let mut child = command.spawn().unwrap();
         let mut line = String::new();
         BufReader::new(child.stdout.as_mut().unwrap())
             .read_line(&mut line)
             .unwrap();
         let fields: Vec<_> = line.trim_end().split('|').collect();
-        assert_eq!(
-            [fields[0], fields[1], fields[2], fields[4]],
-            ["1", "6", "tcp", "grpc"]
-        );
-        let certificate = BASE64_STANDARD_NO_PAD.decode(fields[5]).unwrap().into();
-        Self {
+        let plugin = Self {
             child,
             address: fields[3].to_owned(),
-            certificate,
-        }
+            certificate: BASE64_STANDARD_NO_PAD.decode(fields[5]).unwrap().into(),
+        };
+        assert_eq!([fields[0], fields[1], fields[4]], ["1", "6", "grpc"]);
+        (plugin, fields[2].to_owned())
     }
 
     /// Whether the server speaks HTTP/2 to a client that shows a certificate and signs with a key.
@@ -91,12 +95,14 @@ impl Plugin {
         config.alpn_protocols = vec![b"h2".to_vec()];
         let connection =
             ClientConnection::new(config.into(), "localhost".try_into().unwrap()).unwrap();
-        let mut stream = StreamOwned::new(connection, TcpStream::connect(&self.address).unwrap());
-        stream
-            .write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
-            .is_ok()
-            && stream.read_exact(&mut [0; 9]).is_ok()
+        let socket = TcpStream::connect(&self.address).unwrap();
+        speaks_http2(StreamOwned::new(connection, socket))
     }
+}
+
+fn speaks_http2(mut stream: impl Read + Write) -> bool {
+    let preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+    stream.write_all(preface).is_ok() && stream.read_exact(&mut [0; 9]).is_ok()
 }
 
 impl Drop for Plugin {
@@ -118,14 +124,41 @@ fn only_the_holder_of_terraforms_certificate_is_admitted() {
     assert!(plugin.admits(Some((&certificate, &key))));
 }
 
+fn without_tls() -> Command {
+    let mut command = provider();
+    command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE);
+    command
+}
+
+#[cfg(unix)]
 #[test]
-fn it_does_not_serve_without_tls() {
-    let output = provider()
-        .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
-        .output()
-        .unwrap();
-    assert_eq!(output.status.code(), Some(1));
-    assert!(String::from_utf8_lossy(&output.stdout).contains("unset TF_DISABLE_PLUGIN_TLS"));
+fn without_tls_only_its_own_user_can_reach_it() {
+    use std::{
+        os::unix::{fs::PermissionsExt, net::UnixStream},
+        path::Path,
+    };
+
+    let temporary = tempfile::tempdir().unwrap();
+    let (plugin, network) = Plugin::spawn(without_tls().env("TMPDIR", temporary.path()));
+    assert_eq!(network, "unix");
+    let folder = Path::new(&plugin.address).parent().unwrap();
+    assert_eq!(folder.parent(), Some(temporary.path()));
+    let mode = folder.metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o700);
+    assert!(speaks_http2(UnixStream::connect(&plugin.address).unwrap()));
+}
+
+#[test]
+fn it_does_not_serve_with_neither_tls_nor_a_private_socket() {
+    let temporary = tempfile::tempdir().unwrap();
+    let too_long = temporary.path().join("x".repeat(110));
+    std::fs::create_dir(&too_long).unwrap();
+    for folder in [&too_long, &temporary.path().join("missing")] {
+        let output = without_tls().env("TMPDIR", folder).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(String::from_utf8_lossy(&output.stdout).contains("unset TF_DISABLE_PLUGIN_TLS"));
+    }
+    assert_eq!(too_long.read_dir().unwrap().count(), 0);
 }
 
 #[test]

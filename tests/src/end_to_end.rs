@@ -19,6 +19,7 @@ fn the_demo_runs_a_job_that_uses_its_secret() {
 /// Installs the provider, then applies and destroys the example, seeing only what a user sees.
 fn quickstart(mut lab: Lab) {
     lab.use_mirror();
+    lab.use_tls();
     std::fs::remove_file(lab.path("versions.tf")).unwrap();
     let example = std::fs::read_to_string(repository("examples/quickstart/main.tf")).unwrap();
     lab.configure(&example.replace(

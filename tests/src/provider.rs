@@ -216,7 +216,8 @@ on_both_clis! {
 
 #[test]
 fn a_value_of_megabytes_gets_its_own_error() {
-    let lab = Lab::new();
+    let mut lab = Lab::new();
+    lab.use_tls();
     lab.write("big.txt", "x".repeat(5 << 20));
     lab.configure(&job("files = { \"/big\" = file(\"big.txt\") }"))
         .run("plan")
@@ -227,7 +228,8 @@ fn a_value_of_megabytes_gets_its_own_error() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_provider_exits_when_terraform_is_killed() {
-    let lab = Lab::new();
+    let mut lab = Lab::new();
+    lab.use_tls();
     lab.script([scwjobs_emulator::Attempt::endless()]);
     let running = lab
         .configure(&(job("") + &run("")))

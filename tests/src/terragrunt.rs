@@ -13,6 +13,7 @@ const DB_URL: &str = "postgres://u:p${a}%{b}$${c}$(d)<é\"\\@db";
 /// Lays out a user's repository, with the stack and the module, and the script beside it.
 fn with_stack(mut lab: Lab) -> Lab {
     lab.use_mirror();
+    lab.use_tls();
     fs::remove_file(lab.path("versions.tf")).unwrap();
     lab.copy(&repository(STACK), STACK);
     lab.copy(&repository("modules"), "modules");
@@ -272,7 +273,7 @@ on_both_clis! {
         let commands = blocks.find(|block| block.contains("state mv")).unwrap();
         let paste = || {
             let mut shell = lab.command("bash");
-            shell.current_dir(lab.path(STACK)).env("TMPDIR", lab.path("../home"));
+            shell.current_dir(lab.path(STACK));
             Running::start(shell.args(["-c", &commands])).wait()
         };
         lab.write(&format!("{STACK}/new/terragrunt.hcl"), "broken {");

@@ -122,6 +122,7 @@
 //! ```
 
 mod attribute;
+mod channel;
 mod codec;
 mod context;
 mod declared;
@@ -139,6 +140,7 @@ mod loose;
 mod nested;
 mod object;
 mod schema;
+mod serve_error;
 mod server;
 mod state;
 #[cfg(test)]
@@ -159,7 +161,8 @@ pub use failure::{Failure, Result};
 pub use function::{AnyFunction, argument_error, parameter};
 pub use object::Object;
 pub use schema::Schema;
-pub use server::{ServeError, is_launched_by_terraform, serve};
+pub use serve_error::ServeError;
+pub use server::{is_launched_by_terraform, serve};
 pub use state::State;
 pub use tf_provider::{
     AttributePath, Diagnostic, Diagnostics, Function,

@@ -127,6 +127,8 @@ impl Lab {
         let inherited = env::var_os("PATH").unwrap();
         // `make test-versions` names a folder with an older CLI.
         let older = env::var_os("SCWJOBS_TEST_CLI_DIR").map(PathBuf::from);
+        // Terraform spends a quarter of its time on a key and a handshake for each provider that it starts.
+        let skips_tls = cli == "terraform" && older.is_none() && cfg!(unix);
         let path = older
             .into_iter()
             .chain([repository(".tools/bin"), binaries()])
@@ -138,6 +140,7 @@ impl Lab {
                 env::join_paths(path).unwrap().into_string().unwrap(),
             ),
             ("HOME", own("home")),
+            ("TMPDIR", own("")),
             ("TF_CLI_CONFIG_FILE", own("home/terraformrc")),
             ("CHECKPOINT_DISABLE", "1".to_owned()),
             ("TF_IN_AUTOMATION", "1".to_owned()),
@@ -147,7 +150,10 @@ impl Lab {
             ("GOMEMLIMIT", "512MiB".to_owned()),
             ("SCWJOBS_CLOCK_SPEED", "20".to_owned()),
         ];
-        let settings = settings.into_iter().chain(server.env());
+        let settings = settings
+            .into_iter()
+            .chain(skips_tls.then(|| ("TF_DISABLE_PLUGIN_TLS", "1".to_owned())))
+            .chain(server.env());
         let env = settings
             .map(|(name, value)| (name.to_owned(), value))
             .collect();
@@ -174,6 +180,12 @@ impl Lab {
         for name in ["SCWJOBS_CLOCK_SPEED", "GOGC", "GOMEMLIMIT"] {
             self.env.remove(name);
         }
+        self.use_tls();
+    }
+
+    /// Has Terraform reach the provider as it does by default. OpenTofu and older CLIs always do.
+    pub fn use_tls(&mut self) {
+        self.env.remove("TF_DISABLE_PLUGIN_TLS");
     }
 
     /// Where the emulator listens.
