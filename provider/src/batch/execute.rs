@@ -43,13 +43,7 @@ pub async fn execute(
     ledger: &mut Ledger,
     warnings: &mut Vec<Warning>,
 ) -> Result<Found, Error> {
-    let receipts = ledger.receipts(&spec.tasks);
-    let undone = spec
-        .tasks
-        .iter()
-        .zip(receipts)
-        .filter(|(_, receipt)| receipt.is_none());
-    let undone: Vec<&Assignment> = undone.map(|(task, _)| task).collect();
+    let undone = ledger.undone(&spec.tasks);
     if undone.is_empty() {
         return Ok(Found::AllDone);
     }

@@ -69,6 +69,15 @@ impl Ledger {
         tasks.iter().map(receipt).collect()
     }
 
+    /// Those of `tasks` that have no receipt.
+    pub fn undone<'a>(&self, tasks: &'a [Assignment]) -> Vec<&'a Assignment> {
+        let paired = tasks.iter().zip(self.receipts(tasks));
+        paired
+            .filter(|(_, receipt)| receipt.is_none())
+            .map(|(task, _)| task)
+            .collect()
+    }
+
     /// What has to be stored beside a state whose results are those of `shown`. The oldest go if it is too much.
     pub fn beside(mut self, shown: &[Assignment]) -> Self {
         let shown: HashSet<String> = shown.iter().map(|task| task.work_id.to_string()).collect();

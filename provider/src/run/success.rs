@@ -19,10 +19,7 @@ pub fn succeeded(run: &Run, success_exit_codes: &[i64]) -> bool {
             .unwrap_or(success_exit_codes)
             .contains(&code)
     };
-    let program_exited = matches!(
-        run.reason.as_deref(),
-        None | Some("" | "exited_with_error" | "unknown_reason")
-    );
+    let program_exited = platforms_reason(run).is_none();
     match (run.state.as_str(), run.exit_code) {
         (state::SUCCEEDED, None) => true,
         (state::SUCCEEDED, Some(code)) => is_accepted(code),
@@ -44,15 +41,17 @@ pub fn is_try(run: &Run, success_exit_codes: &[i64], is_history: bool) -> bool {
 
 /// Why a run that has ended did not succeed, in two or three words.
 pub fn in_brief(run: &Run) -> String {
-    let reason = run
-        .reason
-        .as_deref()
-        .filter(|reason| !matches!(*reason, "" | "exited_with_error" | "unknown_reason"));
-    match (reason, run.exit_code) {
+    match (platforms_reason(run), run.exit_code) {
         (Some(reason), _) => reason.replace('_', " "),
         (None, Some(code)) => format!("exit code {code}"),
         (None, None) => "no reason given".to_owned(),
     }
+}
+
+/// Why the platform ended the run, unless its program did.
+fn platforms_reason(run: &Run) -> Option<&str> {
+    let reason = run.reason.as_deref();
+    reason.filter(|reason| !matches!(*reason, "" | "exited_with_error" | "unknown_reason"))
 }
 
 #[cfg(test)]

@@ -51,13 +51,7 @@ pub async fn tasks_to_run(
         );
     };
 
-    let receipts = ledger.receipts(&spec.tasks);
-    let undone = spec
-        .tasks
-        .iter()
-        .zip(receipts)
-        .filter(|(_, receipt)| receipt.is_none());
-    let mut undone: Vec<&Assignment> = undone.map(|(task, _)| task).collect();
+    let mut undone = ledger.undone(&spec.tasks);
     let going = drop_those_in_the_history(platform, &spec, &mut undone).await;
     let done = spec.tasks.len() - undone.len() - going.unwrap_or(0);
 
