@@ -56,10 +56,7 @@ impl Plugin {
     /// Also gives the kind of its address.
     fn spawn(command: &mut Command) -> (Self, String) {
         let mut child = command.spawn().unwrap();
-        let mut line = String::new();
-        BufReader::new(child.stdout.as_mut().unwrap())
-            .read_line(&mut line)
-            .unwrap();
+        let line = first_line(&mut child);
         let fields: Vec<_> = line.trim_end().split('|').collect();
         let plugin = Self {
             child,
@@ -100,6 +97,14 @@ impl Plugin {
     }
 }
 
+fn first_line(child: &mut Child) -> String {
+    let mut line = String::new();
+    BufReader::new(child.stdout.as_mut().unwrap())
+        .read_line(&mut line)
+        .unwrap();
+    line
+}
+
 fn speaks_http2(mut stream: impl Read + Write) -> bool {
     let preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
     stream.write_all(preface).is_ok() && stream.read_exact(&mut [0; 9]).is_ok()
@@ -130,35 +135,49 @@ fn without_tls() -> Command {
     command
 }
 
+#[cfg(not(unix))]
+#[test]
+fn it_does_not_serve_without_tls() {
+    let output = without_tls().output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("unset TF_DISABLE_PLUGIN_TLS"));
+}
+
 #[cfg(unix)]
 #[test]
 fn without_tls_only_its_own_user_can_reach_it() {
-    use std::{
-        os::unix::{fs::PermissionsExt, net::UnixStream},
-        path::Path,
-    };
+    use std::os::unix::{fs::PermissionsExt, net::UnixStream};
 
     let temporary = tempfile::tempdir().unwrap();
     let (plugin, network) = Plugin::spawn(without_tls().env("TMPDIR", temporary.path()));
     assert_eq!(network, "unix");
-    let folder = Path::new(&plugin.address).parent().unwrap();
+    let folder = std::path::Path::new(&plugin.address).parent().unwrap();
     assert_eq!(folder.parent(), Some(temporary.path()));
     let mode = folder.metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o700);
     assert!(speaks_http2(UnixStream::connect(&plugin.address).unwrap()));
 }
 
+#[cfg(unix)]
 #[test]
 fn it_does_not_serve_with_neither_tls_nor_a_private_socket() {
     let temporary = tempfile::tempdir().unwrap();
-    let too_long = temporary.path().join("x".repeat(110));
-    std::fs::create_dir(&too_long).unwrap();
-    for folder in [&too_long, &temporary.path().join("missing")] {
-        let output = without_tls().env("TMPDIR", folder).output().unwrap();
-        assert_eq!(output.status.code(), Some(1));
-        assert!(String::from_utf8_lossy(&output.stdout).contains("unset TF_DISABLE_PLUGIN_TLS"));
+    let expect_refusal = |folder: &std::path::Path| {
+        let mut child = without_tls().env("TMPDIR", folder).spawn().unwrap();
+        let line = first_line(&mut child);
+        let is_refused = line.contains("unset TF_DISABLE_PLUGIN_TLS");
+        if !is_refused {
+            child.kill().unwrap();
+        }
+        assert_eq!(child.wait().unwrap().code(), Some(1), "{line}");
+    };
+    expect_refusal(&temporary.path().join("missing"));
+    for name in [&"x".repeat(110), "a|b", "a\nb"] {
+        let folder = temporary.path().join(name);
+        std::fs::create_dir(&folder).unwrap();
+        expect_refusal(&folder);
+        assert_eq!(folder.read_dir().unwrap().count(), 0);
     }
-    assert_eq!(too_long.read_dir().unwrap().count(), 0);
 }
 
 #[test]

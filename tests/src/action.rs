@@ -39,7 +39,8 @@ fn each_invocation_runs_the_job_and_a_failed_run_exits_1() {
 
 #[test]
 fn progress_and_log_lines_show_while_the_run_goes_and_ctrl_c_stops_it() {
-    let lab = with_action("log_lines = 1");
+    let mut lab = with_action("log_lines = 1");
+    lab.use_tls();
     lab.script([Attempt::endless().logging(["working on it"])]);
     let running = lab.start(INVOKE);
     wait_until("progress shows", || {

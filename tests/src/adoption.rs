@@ -139,7 +139,8 @@ fn a_configured_variable_takes_over_an_imported_reference_but_not_its_secret() {
 
 #[test]
 fn query_finds_a_projects_jobs_and_generates_their_configuration() {
-    let lab = Lab::new();
+    let mut lab = Lab::new();
+    lab.use_tls();
     lab.foreign_job("first", json!({ "image_uri": "alpine" }));
     lab.foreign_job("second", json!({}));
     lab.foreign_job(

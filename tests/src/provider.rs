@@ -214,6 +214,21 @@ on_both_clis! {
     }
 }
 
+#[cfg(unix)]
+on_both_clis! {
+    fn without_tls_an_apply_leaves_no_socket_behind(lab) {
+        let mut lab = lab;
+        lab.set_env("TF_DISABLE_PLUGIN_TLS", "1");
+        lab.set_env("TMPDIR", "missing");
+        lab.configure(&job("")).run("plan").fails().says("cannot make a socket in TMPDIR");
+
+        std::fs::create_dir(lab.path("sockets")).unwrap();
+        lab.set_env("TMPDIR", "sockets");
+        lab.apply();
+        assert_eq!(lab.path("sockets").read_dir().unwrap().count(), 0);
+    }
+}
+
 #[test]
 fn a_value_of_megabytes_gets_its_own_error() {
     let mut lab = Lab::new();

@@ -55,8 +55,13 @@ pub async fn serve_without_tls(
         .tempdir()
         .map_err(ServeError::Socket)?;
     let path = folder.path().join("socket");
-    let listener = tokio::net::UnixListener::bind(&path).map_err(ServeError::Socket)?;
-    announce("unix", &path.to_string_lossy(), &[])?;
+    // The handshake is one line of fields, with no way to escape.
+    let address = path
+        .to_str()
+        .filter(|address| !address.contains(['|', '\n']))
+        .ok_or_else(|| ServeError::Socket(io::ErrorKind::InvalidFilename.into()))?;
+    let listener = tokio::net::UnixListener::bind(address).map_err(ServeError::Socket)?;
+    announce("unix", address, &[])?;
     let connections = stream::poll_fn(move |cx| listener.poll_accept(cx).map(Some))
         .map(|accepted| accepted.map(|(socket, _)| socket));
     router

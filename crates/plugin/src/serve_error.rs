@@ -14,9 +14,7 @@ pub enum ServeError {
     #[error("on this system the provider only talks over mutual TLS: unset TF_DISABLE_PLUGIN_TLS")]
     TlsDisabled,
     /// The CLI gave no certificate, and no private socket could be made.
-    #[error(
-        "cannot make a socket in TMPDIR: set that to a short path, or unset TF_DISABLE_PLUGIN_TLS"
-    )]
+    #[error("cannot make a socket in TMPDIR: set that to /tmp, or unset TF_DISABLE_PLUGIN_TLS")]
     Socket(#[source] io::Error),
     /// The CLI's certificate, or this process's own, cannot be used.
     #[error("cannot set up TLS")]
