@@ -169,7 +169,9 @@ fn it_does_not_serve_with_neither_tls_nor_a_private_socket() {
         if !is_refused {
             child.kill().unwrap();
         }
-        assert_eq!(child.wait().unwrap().code(), Some(1), "{line}");
+        let status = child.wait().unwrap();
+        assert!(is_refused, "{line}");
+        assert_eq!(status.code(), Some(1));
     };
     expect_refusal(&temporary.path().join("missing"));
     for name in [&"x".repeat(110), "a|b", "a\nb"] {
